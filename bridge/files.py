@@ -1,0 +1,46 @@
+"""File access that names the file when it fails, and writes whole files or none."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from bridge.errors import BridgeError, FileAccessError, MissingFileError
+
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def accessing(path: StrPath) -> Iterator[None]:
+    """Turn an OSError inside the block into our own error, which names `path`."""
+    try:
+        yield
+    except BridgeError:
+        raise
+    except OSError as error:
+        kind = MissingFileError if isinstance(error, FileNotFoundError) else FileAccessError
+        raise kind(f"{os.fspath(path)}: {error.strerror or error}") from error
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[BinaryIO]:
+    """Open a new file, which takes the place of `path` only if the block ends well."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{os.urandom(6).hex()}.tmp")
+    with accessing(path):
+        if Path(path).exists() and not Path(path).is_file():
+            # A device or pipe such as /dev/stdout must be written to, never replaced.
+            with open(path, "wb") as stream:
+                yield stream
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("xb") as file:
+                yield file
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,35 @@
+name: onnx-dotnet-bridge
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # The product
+  - python=3.11
+  - numpy
+  - ml_dtypes
+  - onnx=1.22
+  - onnxruntime=1.26=*cpu
+  - pythonnet
+  - typer
+  - rich
+  - jinja2
+  - pyarrow
+  # The build
+  - dotnet-sdk=10
+  - pip
+  - hatchling
+  - editables
+  - python-build
+  # Tests and benchmarks
+  - pytest
+  - pytest-xdist
+  - hypothesis
+  - ruff
+  - mypy
+  - types-protobuf
+  - onnx-ir
+  - pandas
+  - polars
+  - scikit-learn
+  - skl2onnx
+  - selenium

@@ -1,5 +1,7 @@
 """Every error that the package raises. Each is also the built-in that a caller would catch."""
 
+import re
+
 
 class BridgeError(Exception):
     """The base of all errors of this package."""
@@ -35,3 +37,21 @@ class RunError(BridgeError, RuntimeError):
 
 class SetupError(BridgeError, RuntimeError):
     """.NET or a dependency is missing or broken."""
+
+
+_DECLINED = re.compile(
+    r"NOT_IMPLEMENTED|ErrorCode:NotImplemented"
+    r"|is not a registered function/op"
+    r"|Unsupported model IR version"
+    r"|Current official support for domain"
+    r"|is not currently registered or supported"
+    r"|No Op registered for"
+)
+_BAD_MODEL = re.compile(r"INVALID_PROTOBUF|INVALID_GRAPH|ErrorCode:(InvalidProtobuf|InvalidGraph|NoModel)")
+
+
+def runtime_error(message: str) -> BridgeError:
+    """Our error for a message of ONNX Runtime, through its Python or its C# binding."""
+    if _DECLINED.search(message):
+        return UnsupportedError(message)
+    return FormatError(message) if _BAD_MODEL.search(message) else RunError(message)

@@ -1,0 +1,26 @@
+using Google.Protobuf;
+using OnnxBridge.Protos;
+
+namespace OnnxBridge.Interop;
+
+/// <summary>Moves a data message across the boundary as its wire bytes, in one call.</summary>
+public static unsafe class ProtoBytes
+{
+    /// <summary>Parses memory that the caller owns. The message keeps no pointer into it.</summary>
+    public static object Parse(string name, long address, int length)
+    {
+        MessageParser parser = name switch
+        {
+            nameof(TensorProto) => TensorProto.Parser,
+            nameof(SparseTensorProto) => SparseTensorProto.Parser,
+            nameof(SequenceProto) => SequenceProto.Parser,
+            nameof(MapProto) => MapProto.Parser,
+            nameof(OptionalProto) => OptionalProto.Parser,
+            _ => throw new ArgumentException($"{name} is not a data message.", nameof(name)),
+        };
+        return parser.ParseFrom(new ReadOnlySpan<byte>((void*)address, length));
+    }
+
+    /// <summary>The wire bytes, which Python reads in place through the buffer protocol.</summary>
+    public static byte[] Serialize(IMessage message) => message.ToByteArray();
+}

@@ -1,0 +1,124 @@
+"""Publishes the C# projects to bridge/dotnet/lib, if that is stale. `./dev` and the wheel's build call it."""
+
+import filecmp
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SOURCES = ROOT / "dotnet"
+LIBRARY = ROOT / "bridge" / "dotnet" / "lib"
+STAMP = LIBRARY / "sources.sha256"
+
+
+class BuildError(RuntimeError):
+    """The .NET SDK is missing, or the C# does not compile."""
+
+
+def publish() -> None:
+    """Bring the library folder up to date. Safe to call from several processes at once."""
+    if _is_fresh():
+        return
+    with build_lock():
+        if _is_fresh():  # whoever held the lock has done it
+            return
+        print("Building the .NET part...", file=sys.stderr)
+        fingerprint = _fingerprint()  # taken first, so that an edit during the build counts as new
+        with tempfile.TemporaryDirectory(dir=SOURCES / "obj") as staging:
+            _run_sdk("publish", "OnnxBridge.Bundle", "--configuration", "Release", "--output", staging)
+            _install(Path(staging))
+        STAMP.write_text(fingerprint)
+
+
+@contextmanager
+def build_lock() -> Iterator[None]:
+    """Keep other builds out of the projects' bin and obj folders. The lock ends with the process."""
+    (SOURCES / "obj").mkdir(exist_ok=True)
+    with open(SOURCES / "obj" / "build.lock", "wb") as file:
+        if sys.platform == "win32":
+            import msvcrt
+
+            while True:
+                try:
+                    msvcrt.locking(file.fileno(), msvcrt.LK_LOCK, 1)
+                    break
+                except OSError:  # LK_LOCK gives up after ten seconds
+                    continue
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def _is_fresh() -> bool:
+    return STAMP.is_file() and STAMP.read_text() == _fingerprint()
+
+
+def _fingerprint() -> str:
+    digest = hashlib.sha256()
+    for folder, children, names in os.walk(SOURCES):
+        children[:] = sorted(set(children) - {"bin", "obj", "OnnxBridge.Tests"})
+        for name in sorted(names):
+            if name.endswith((".cs", ".csproj", ".props", ".proto")):
+                path = Path(folder, name)
+                digest.update(path.relative_to(SOURCES).as_posix().encode() + b"\0" + path.read_bytes())
+    return digest.hexdigest()
+
+
+def _run_sdk(*arguments: str) -> None:
+    # A conda environment that is not activated has its SDK off the PATH.
+    folders = [
+        Path(sys.prefix, "lib", "dotnet"),
+        Path(sys.prefix, "dotnet"),
+        os.environ.get("DOTNET_ROOT", ""),
+    ]
+    with_sdk = [str(folder) for folder in folders if folder and Path(folder, "sdk").is_dir()]
+    dotnet = shutil.which("dotnet", path=os.pathsep.join([*with_sdk, *os.get_exec_path()]))
+    if dotnet is None:
+        raise BuildError(
+            "Building from source needs the .NET SDK, and there is no `dotnet` on the PATH. Install .NET SDK 10 "
+            "from https://dotnet.microsoft.com/download, or with `conda install -c conda-forge dotnet-sdk`."
+        )
+    quiet = {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_NOLOGO": "1"}
+    result = subprocess.run(
+        # A build server would outlive us, and hold the caller's pipes open.
+        [dotnet, *arguments, "--disable-build-servers", "--verbosity", "quiet"],
+        cwd=SOURCES,
+        env=quiet | dict(os.environ),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    )
+    if result.returncode:
+        raise BuildError(f"{result.stdout.strip()}\n`dotnet {arguments[0]}` failed: see above.")
+
+
+def _install(staging: Path) -> None:
+    """Move changed files in by rename: a process that has the old ones mapped goes on unharmed."""
+    LIBRARY.mkdir(parents=True, exist_ok=True)
+    STAMP.unlink(missing_ok=True)
+    # Windows import libraries and symbols are of no use at run time.
+    built = {path.name: path for path in staging.iterdir() if path.suffix not in (".lib", ".pdb")}
+    for name, path in built.items():
+        if not (LIBRARY / name).is_file() or not filecmp.cmp(path, LIBRARY / name, shallow=False):
+            path.replace(LIBRARY / name)
+    for path in LIBRARY.iterdir():
+        if path.name not in built:
+            path.unlink()
+
+
+if __name__ == "__main__":
+    try:
+        publish()
+    except BuildError as error:
+        print(error, file=sys.stderr)
+        sys.exit(3)

@@ -1,0 +1,105 @@
+"""What a comparison found, as plain data and as one line of text."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bridge.compare.tolerance import Tolerance
+
+Key = int | bytes
+Scalar = bool | int | float | complex | bytes
+Kind = Literal["type", "shape", "length", "keys", "presence", "values"]
+
+_SHOWN_CHARACTERS = 40
+
+
+@dataclass(frozen=True)
+class Element:
+    """One element that differs. `index` is its place in a tensor, or its key in a map."""
+
+    index: tuple[Key, ...]
+    actual: Scalar
+    expected: Scalar
+
+    def __str__(self) -> str:
+        start = _shared_start(self.actual, self.expected)
+        where = f"[{','.join(map(show, self.index))}] " if self.index else ""
+        return f"{where}got {show(self.actual, start)}, expected {show(self.expected, start)}"
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The first place at which two values differ.
+
+    Attributes:
+        kind: What differs. The counts, elements and errors are filled in for "values" only.
+        path: The sequence positions and map keys that lead to the place.
+        actual, expected: The two sides in words, for every kind but "values".
+        mismatched, total: How many elements differ there, and how many were compared.
+        first: The first few elements that differ.
+        worst: The element with the largest absolute error; None for strings and bools.
+        max_abs_error, max_rel_error: The largest errors among the elements that differ. A NaN or an
+            infinity out of place counts as an infinite error. None for strings and bools.
+        tolerance: The tolerance that was applied; None where the comparison is exact.
+        others: How many more members of the enclosing sequences and maps differ.
+    """
+
+    kind: Kind
+    path: tuple[Key, ...] = ()
+    actual: str = ""
+    expected: str = ""
+    mismatched: int = 0
+    total: int = 0
+    first: tuple[Element, ...] = ()
+    worst: Element | None = None
+    max_abs_error: float | None = None
+    max_rel_error: float | None = None
+    tolerance: Tolerance | None = None
+    others: int = 0
+
+    def __str__(self) -> str:
+        if self.kind == "values":
+            text = self._describe_values()
+        else:
+            verb = "differ" if self.kind == "keys" else "differs"
+            text = f"{self.kind} {verb}: got {self.actual}, expected {self.expected}"
+        if self.path:
+            text = f"at {''.join(f'[{show(key)}]' for key in self.path)}: {text}"
+        if self.others:
+            text += f"; {self.others} more {'member differs' if self.others == 1 else 'members differ'}"
+        return text
+
+    def _describe_values(self) -> str:
+        text = f"{self.mismatched} of {self.total} elements differ"
+        if self.tolerance is not None:
+            text += f" (rtol {self.tolerance.rtol:g}, atol {self.tolerance.atol:g})"
+        parts = [str(element) for element in self.first]
+        if self.mismatched > len(self.first):
+            parts.append("...")
+        if self.worst is not None:
+            error = self.max_abs_error
+            amount = str(error) if isinstance(error, int) else f"{error:.3g}"
+            where = f" at [{','.join(map(show, self.worst.index))}]" if self.mismatched > 1 else ""
+            parts.append(f"largest error {amount}{where}, largest relative error {self.max_rel_error:.3g}")
+        return f"{text}: {'; '.join(parts)}"
+
+
+def show(value: Scalar, start: int = 0) -> str:
+    """A short printable form of `value`. A string is shown from byte `start` on."""
+    if not isinstance(value, bytes):
+        return repr(value)
+    end = start + _SHOWN_CHARACTERS
+    part = value[start:end]
+    try:
+        text = repr(part.decode())
+    except UnicodeDecodeError:
+        text = repr(part)
+    return f"{'...' if start else ''}{text}{'...' if end < len(value) else ''}"
+
+
+def _shared_start(actual: Scalar, expected: Scalar) -> int:
+    """Where to start showing two strings, so that their first difference is in sight."""
+    if not isinstance(actual, bytes) or not isinstance(expected, bytes):
+        return 0
+    pairs = enumerate(zip(actual, expected, strict=False))
+    shared = next((i for i, (a, b) in pairs if a != b), min(len(actual), len(expected)))
+    return 0 if shared < _SHOWN_CHARACTERS else shared - _SHOWN_CHARACTERS // 4

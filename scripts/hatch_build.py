@@ -1,4 +1,4 @@
-"""The wheel's build hook: publishes the C# projects into the package, and tags the wheel for this platform."""
+"""The wheel's build hook: publishes the C# projects into it, and tags it for this platform."""
 
 import platform
 import runpy

@@ -83,8 +83,8 @@ def _run_sdk(*arguments: str) -> None:
     dotnet = shutil.which("dotnet", path=os.pathsep.join([*with_sdk, *os.get_exec_path()]))
     if dotnet is None:
         raise BuildError(
-            "Building from source needs the .NET SDK, and there is no `dotnet` on the PATH. Install .NET SDK 10 "
-            "from https://dotnet.microsoft.com/download, or with `conda install -c conda-forge dotnet-sdk`."
+            "Building from source needs the .NET SDK, and there is no `dotnet` on the PATH. Install "
+            ".NET SDK 10 from https://dotnet.microsoft.com/download, or conda-forge's dotnet-sdk."
         )
     quiet = {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_NOLOGO": "1"}
     result = subprocess.run(

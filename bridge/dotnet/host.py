@@ -12,7 +12,7 @@ from typing import Any
 from bridge.dotnet import locate
 from bridge.errors import InvalidValueError, SetupError
 
-__all__ = ["clr_type", "entry_points", "start", "versions"]
+__all__ = ["apply_telemetry_setting", "clr_type", "entry_points", "running", "start", "versions"]
 
 _ASSEMBLIES = ("OnnxBridge.Protos.dll", "OnnxBridge.TestData.dll", "OnnxBridge.Interop.dll")
 _RUNTIME_CONFIG = "OnnxBridge.Bundle.runtimeconfig.json"
@@ -25,7 +25,6 @@ class Host:
     pid: int
     joined: bool  # whether someone else had chosen the runtime
     ort_dir: Path
-    telemetry: bool
 
 
 _lock = threading.Lock()
@@ -73,7 +72,7 @@ def entry_points() -> int:
 
 
 def versions() -> dict[str, str]:
-    """Start .NET, and give the versions in use: dotnet, onnxruntime_managed, onnxruntime_native, pythonnet."""
+    """Start .NET, and give the versions of dotnet, onnxruntime_managed, onnxruntime_native, pythonnet."""
     from importlib.metadata import version
 
     hosting = clr_type("OnnxBridge.Interop.Hosting")
@@ -85,6 +84,15 @@ def versions() -> dict[str, str]:
     }
 
 
+def apply_telemetry_setting() -> bool:
+    """Turn ONNX Runtime's telemetry off, unless ORT_DISABLE_TELEMETRY=0. Returns whether it stays on."""
+    if os.environ.get("ORT_DISABLE_TELEMETRY") == "0":
+        return True
+    # The library reads this as it loads: its API's switch would come too late.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    return False
+
+
 def _start(wanted: Path | None) -> Host:
     for name in (*_ASSEMBLIES, _RUNTIME_CONFIG, locate.MANAGED_ORT, locate.NATIVE_ORT):
         if not (locate.LIBRARY / name).is_file():
@@ -92,10 +100,7 @@ def _start(wanted: Path | None) -> Host:
                 f"{locate.LIBRARY / name} is missing. Reinstall onnx-dotnet-bridge for this platform; "
                 "in a checkout, run the command through ./dev."
             )
-    # The library reads this as it loads: its API's switch would come too late.
-    telemetry = os.environ.get("ORT_DISABLE_TELEMETRY") == "0"
-    if not telemetry:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    telemetry = apply_telemetry_setting()
     joined = _load_runtime()
     loaded = _loaded_ort_dir()
     folder = loaded or wanted or locate.LIBRARY.resolve()
@@ -117,7 +122,7 @@ def _start(wanted: Path | None) -> Host:
             f"cannot load the ONNX Runtime in {folder}: {error.GetBaseException().Message.strip()}\n"
             "The folder needs one release of Microsoft.ML.OnnxRuntime, 1.20.1 or later, for this platform."
         ) from None
-    return Host(os.getpid(), joined, folder, telemetry)
+    return Host(os.getpid(), joined, folder)
 
 
 def _load_runtime() -> bool:

@@ -1,0 +1,91 @@
+"""Tries each thing that the package stands on, and says what it found or how to mend it."""
+
+import os
+import platform
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from bridge.dotnet import host
+from bridge.errors import SetupError
+
+__all__ = ["Finding", "examine"]
+
+_PACKAGES = ("numpy", "ml_dtypes", "onnx", "onnxruntime", "pythonnet")
+_MODEL = '<ir_version: 8, opset_import: ["": 17]> negate (float[2] x) => (float[2] y) { y = Neg(x) }'
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line of the report. Where `ok` is false, `detail` has the cause and the remedy."""
+
+    subject: str
+    ok: bool
+    detail: str
+
+
+def examine(ort_dir: Path | None = None) -> Iterator[Finding]:
+    """Yield findings as they are made, and leave out those that depend on one that failed. Starts .NET."""
+    yield Finding("Python", True, f"{platform.python_version()} in {sys.prefix}")
+    # Before Python's onnxruntime loads, since that reads the same setting.
+    telemetry = host.apply_telemetry_setting()
+    packages = [_try(name, partial(_package, name)) for name in _PACKAGES]
+    yield from packages
+    runtime = _try(".NET", partial(_runtime, ort_dir))
+    yield runtime
+    if not runtime.ok:
+        return
+    yield _try("ONNX Runtime", _onnx_runtime)
+    yield Finding("Telemetry", True, "on" if telemetry else "off; ORT_DISABLE_TELEMETRY=0 turns it on")
+    if all(package.ok for package in packages):
+        yield _try("Run on .NET", partial(_run, "bridge.dotnet"))
+        yield _try("Run on Python", partial(_run, "onnxruntime"))
+
+
+def _try(subject: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(subject, True, check())
+    except Exception as error:  # a broken installation can raise anything, and each is a finding
+        return Finding(subject, False, str(error))
+
+
+def _package(name: str) -> str:
+    from importlib.metadata import version
+
+    try:
+        module = import_module(name)
+    except Exception as error:
+        raise SetupError(f"cannot import it: {error}. Run `pip install --force-reinstall {name}`.") from error
+    return getattr(module, "__version__", None) or version(name)
+
+
+def _runtime(ort_dir: Path | None) -> str:
+    host.start(ort_dir)
+    folder = host.clr_type("System.Runtime.InteropServices.RuntimeEnvironment").GetRuntimeDirectory()
+    joined = ", chosen through pythonnet" if host.running().joined else ""
+    return f"{host.clr_type('System.Environment').Version} in {os.path.normpath(folder)}{joined}"
+
+
+def _onnx_runtime() -> str:
+    found = host.versions()
+    return (
+        f"managed {found['onnxruntime_managed']}, native {found['onnxruntime_native']} "
+        f"in {host.running().ort_dir}"
+    )
+
+
+def _run(module: str) -> str:
+    import numpy as np
+    import onnx.parser
+
+    engine: Any = import_module(module)
+    model = onnx.parser.parse_model(_MODEL).SerializeToString()
+    session = engine.InferenceSession(model, providers=["CPUExecutionProvider"])
+    (result,) = session.run(None, {"x": np.array([1, -2], np.float32)})
+    if result.tolist() != [-1, 2]:
+        raise SetupError(f"Neg of [1, -2] gave {result.tolist()}. Reinstall the package that holds {module}.")
+    return f"{module} ran a model in this process"

@@ -1,0 +1,211 @@
+"""Start-up happens once per process, so most of these tests spawn one."""
+
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from bridge import SetupError
+from bridge.dotnet import host, locate
+
+PACKAGES = ElementTree.parse(Path(__file__).parents[2] / "dotnet" / "Directory.Packages.props")
+BUNDLED = PACKAGES.find(".//*[@Include='Microsoft.ML.OnnxRuntime']").get("Version")
+PRELUDE = """
+import os, sys
+from bridge import BridgeError, dotnet
+from bridge.dotnet import host, locate
+
+def negate(engine):
+    import numpy, onnx.parser
+    text = '<ir_version: 8, opset_import: ["": 17]> g (float[2] x) => (float[2] y) { y = Neg(x) }'
+    session = engine.InferenceSession(onnx.parser.parse_model(text).SerializeToString())
+    return session.run(None, {"x": numpy.array([1, -2], "float32")})[0].tolist()
+
+def refusal(*arguments):
+    try:
+        host.start(*arguments)
+    except BridgeError as error:
+        return f"{type(error).__name__}: {error}"
+"""
+
+
+def run(script, *arguments, **variables):
+    """The stdout of a script in a new process. A variable set to None is removed."""
+    env = {name: value for name, value in (os.environ | variables).items() if value is not None}
+    command = [sys.executable, "-c", PRELUDE + textwrap.dedent(script), *map(str, arguments)]
+    result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def fake_runtime(root, version):
+    (root / "shared" / "Microsoft.NETCore.App" / version).mkdir(parents=True)
+    return root
+
+
+def test_the_bundled_onnx_runtime_is_the_one_that_the_build_names():
+    versions = host.versions()
+    assert (versions["onnxruntime_managed"], versions["onnxruntime_native"]) == (BUNDLED, BUNDLED)
+    assert (locate.dotnet_root() / "shared" / "Microsoft.NETCore.App" / versions["dotnet"]).is_dir()
+    assert host.entry_points() == host.entry_points() != 0
+
+
+def test_start_is_lazy_happens_once_among_threads_and_imports_no_onnx():
+    script = """
+        from concurrent.futures import ThreadPoolExecutor
+        print("pythonnet" in sys.modules)
+        with ThreadPoolExecutor(8) as pool:
+            hosts = list(pool.map(lambda _: host.running(), range(8)))
+        print(len(set(map(id, hosts))), "onnx" in sys.modules, os.environ["ORT_DISABLE_TELEMETRY"])
+    """
+    assert run(script, ORT_DISABLE_TELEMETRY=None).split() == ["False", "1", "False", "1"]
+
+
+@pytest.mark.parametrize(("given", "on"), [("", False), ("1", False), ("0", True)])
+def test_only_an_explicit_zero_leaves_telemetry_on(monkeypatch, given, on):
+    monkeypatch.setattr(os, "environ", {"ORT_DISABLE_TELEMETRY": given})
+    assert host.apply_telemetry_setting() is on
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == ("0" if on else "1")
+
+
+@pytest.mark.parametrize("order", ["onnxruntime bridge.dotnet", "bridge.dotnet onnxruntime"])
+def test_pythons_onnxruntime_works_in_the_same_process(order):
+    script = """
+        from importlib import import_module
+        print([negate(import_module(name)) for name in sys.argv[1:] * 2], end=" ")
+        print(host.versions()["onnxruntime_native"])
+    """
+    assert run(script, *order.split(), ORT_DISABLE_TELEMETRY="1") == f"{[[-1.0, 2.0]] * 4} {BUNDLED}"
+
+
+def test_joins_a_runtime_in_which_the_user_already_uses_onnx_runtime():
+    script = """
+        import pythonnet
+        pythonnet.load("coreclr", dotnet_root=locate.dotnet_root())
+        from System.Reflection import Assembly
+        Assembly.LoadFrom(str(locate.LIBRARY / locate.MANAGED_ORT))
+        from Microsoft.ML.OnnxRuntime import OrtEnv
+        print(OrtEnv.Instance().GetVersionString(), negate(dotnet), host.running().joined)
+    """
+    assert run(script, ORT_DISABLE_TELEMETRY="1") == f"{BUNDLED} [-1.0, 2.0] True"
+
+
+def test_starts_with_no_activation_and_no_path():
+    assert run("print(host.versions()['onnxruntime_native'])", DOTNET_ROOT=None, PATH="") == BUNDLED
+
+
+def test_starts_without_icu():
+    # Asking for a release of ICU that does not exist is as fatal to .NET as having none.
+    script = "print(host.clr_type('System.Globalization.CultureInfo')('de-DE').Name)"
+    variables = {
+        "DOTNET_SYSTEM_GLOBALIZATION_APPLOCALICU": "1",
+        "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": None,
+    }
+    assert run(script, **variables) == "de-DE"
+
+
+def test_a_conda_prefix_comes_before_the_system(monkeypatch, tmp_path):
+    root = fake_runtime(tmp_path / ("dotnet" if sys.platform == "win32" else "lib/dotnet"), "10.0.1")
+    monkeypatch.delenv("DOTNET_ROOT", raising=False)
+    monkeypatch.setattr(sys, "prefix", str(tmp_path))
+    assert locate.dotnet_root() == root
+
+
+def test_a_runtime_that_is_too_old_is_named_with_the_remedy(monkeypatch, tmp_path):
+    monkeypatch.setenv("DOTNET_ROOT", str(fake_runtime(tmp_path, "6.0.36")))
+    with pytest.raises(SetupError, match=r"no \.NET 8 or later in DOTNET_ROOT.*only 6\.0\.36.*Install"):
+        locate.dotnet_root()
+
+
+def test_a_broken_runtime_is_an_error_after_which_start_can_succeed(tmp_path):
+    script = """
+        print(refusal())
+        os.environ["DOTNET_ROOT"] = sys.argv[1]
+        print(refusal())
+    """
+    output = run(script, locate.dotnet_root(), DOTNET_ROOT=str(fake_runtime(tmp_path, "9.0.0")))
+    assert output.startswith(f"SetupError: .NET did not start from {tmp_path}")
+    assert output.endswith("set DOTNET_ROOT to the folder that holds it.\nNone")
+
+
+def test_a_package_without_its_assemblies_says_to_reinstall(tmp_path):
+    output = run("locate.LIBRARY = locate.Path(sys.argv[1]); print(refusal())", tmp_path)
+    assert f"SetupError: {tmp_path / 'OnnxBridge.Protos.dll'} is missing. Reinstall" in output
+
+
+def test_a_child_process_is_told_to_use_spawn(monkeypatch):
+    parent = host.running().pid
+    monkeypatch.setattr(os, "getpid", lambda: parent + 1)
+    with pytest.raises(SetupError, match=r'fork.*get_context\("spawn"\)'):
+        host.start()
+
+
+@pytest.fixture(scope="module")
+def build_output(tmp_path_factory):
+    """Gives the output folder of a user's project that references some release of ONNX Runtime."""
+
+    def build(version):
+        folder = tmp_path_factory.getbasetemp() / f"app {version}"
+        if not folder.exists():
+            folder.mkdir()
+            (folder / "App.csproj").write_text(
+                '<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup><TargetFramework>net8.0</TargetFramework>'
+                "<CopyLocalLockFileAssemblies>true</CopyLocalLockFileAssemblies></PropertyGroup><ItemGroup>"
+                f'<PackageReference Include="Microsoft.ML.OnnxRuntime" Version="{version}" />'
+                "</ItemGroup></Project>"
+            )
+            dotnet = shutil.which("dotnet", path=locate.dotnet_root())
+            subprocess.run([dotnet, "build", "--disable-build-servers", "-o", "out"], cwd=folder, check=True)
+        return folder / "out"
+
+    return build
+
+
+def test_ort_dir_runs_on_the_users_release_and_refuses_a_mixed_one(build_output, tmp_path):
+    old = build_output("1.20.1")
+    script = """
+        host.start(sys.argv[1])
+        versions = host.versions()
+        print(versions["onnxruntime_managed"], versions["onnxruntime_native"], negate(dotnet))
+        print(refusal(sys.argv[1]), refusal(locate.LIBRARY))
+    """
+    first, second = run(script, old).splitlines()
+    assert first == "1.20.1 1.20.1 [-1.0, 2.0]"
+    assert second.startswith("None SetupError: cannot use the ONNX Runtime in")
+    assert f"already loaded the one in {old}" in second
+
+    shutil.copy(locate.LIBRARY / locate.MANAGED_ORT, tmp_path)
+    shutil.copy(locate.native_ort(old), tmp_path)
+    output = run("print(refusal(sys.argv[1]))", tmp_path)
+    assert f"its native library, 1.20.1, is older than its managed one, {BUNDLED}" in output
+
+
+def test_ort_dir_runs_the_release_that_asks_for_its_library_by_the_windows_name(build_output):
+    script = "host.start(sys.argv[1]); print(host.versions()['onnxruntime_native'], negate(dotnet))"
+    assert run(script, build_output("1.24.1")) == "1.24.1 [-1.0, 2.0]"
+
+
+@pytest.mark.parametrize("damaged", [locate.MANAGED_ORT, locate.NATIVE_ORT])
+def test_a_damaged_library_in_ort_dir_is_an_error(tmp_path, damaged):
+    for name in (locate.MANAGED_ORT, locate.NATIVE_ORT):
+        shutil.copy(locate.LIBRARY / name, tmp_path)
+    (tmp_path / damaged).write_bytes(b"not a library")
+    output = run("print(refusal(sys.argv[1]))", tmp_path)
+    assert output.startswith(f"SetupError: cannot load the ONNX Runtime in {tmp_path}")
+
+
+def test_ort_dir_says_what_the_folder_lacks(tmp_path):
+    with pytest.raises(SetupError, match="is not a folder"):
+        host.start(tmp_path / "missing")
+    with pytest.raises(SetupError, match=f"has no {locate.MANAGED_ORT}"):
+        host.start(tmp_path)
+    (tmp_path / locate.MANAGED_ORT).touch()
+    with pytest.raises(SetupError, match=f"has no {locate.NATIVE_ORT}, at its top or under runtimes/"):
+        host.start(tmp_path)
+    with pytest.raises(ValueError, match="not valid Unicode"):
+        host.start(tmp_path / "\udcff")

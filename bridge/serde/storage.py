@@ -1,0 +1,104 @@
+"""Models and data in files. Errors name the file, and a file is written whole or not at all."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import EncodeError, Message
+
+from bridge import ir
+from bridge.errors import FormatError, InvalidTypeError, InvalidValueError
+from bridge.files import StrPath, accessing, replacing
+from bridge.serde.data import data_to_proto, parse_data
+from bridge.serde.external import DataWriter, Folder, resolve
+from bridge.serde.graph_writer import GraphWriter
+from bridge.serde.protos import from_proto, writing
+from bridge.serde.tensors import TensorWriter
+from bridge.serde.wire import MAX_BYTES, parse, reading
+
+
+def _path(path: StrPath) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InvalidTypeError(f"expected a file's path, got {type(path).__name__}")
+    return Path(path)
+
+
+def _read(path: Path) -> bytes:
+    with accessing(path), path.open("rb") as file:
+        if os.fstat(file.fileno()).st_size > MAX_BYTES:
+            raise FormatError("it is over 2 GiB, which no protobuf message can be")
+        content = file.read()
+    if content.startswith(b"version https://git-lfs"):
+        raise FormatError("it is a Git LFS pointer, not the file itself: run `git lfs pull`")
+    return content
+
+
+def _encode(proto: Message) -> bytes:
+    try:
+        encoded = proto.SerializeToString()
+        if len(encoded) <= MAX_BYTES:
+            return encoded
+    except EncodeError:
+        pass
+    raise InvalidValueError("the message is over protobuf's limit of 2 GiB: save a model with external_data")
+
+
+def load(path: StrPath) -> ir.Model:
+    """Read a model. Its external data is checked now, and memory-mapped when a tensor is asked for."""
+    file = _path(path)
+    with reading(str(file)):
+        return from_proto(parse(onnx.ModelProto, _read(file)), base_dir=file.parent)
+
+
+def save(model: ir.Model, path: StrPath, external_data: StrPath | None = None) -> None:
+    """Write a model. Tensors of 1 KiB and more go to `external_data`, a path relative to the model's folder.
+
+    Without it, all tensors go into the one file. The files that the model was loaded from may be overwritten.
+    """
+    if not isinstance(model, ir.Model):
+        raise InvalidTypeError(f"save takes an ir.Model, got {type(model).__name__}: see serde.from_proto")
+    file = _path(path)
+    external = None
+    with replacing(file) as stream, ExitStack() as stack:
+        if external_data is not None:
+            location = _path(external_data).as_posix()
+            target = _data_path(file, location)
+            external = DataWriter(stack.enter_context(replacing(target)), location, target)
+        with writing():
+            GraphWriter(TensorWriter(external)).model(proto := onnx.ModelProto(), model)
+        stream.write(_encode(proto))
+        # A full disk must show before the data file takes its place.
+        stream.flush()
+    if external is not None:
+        external.repoint()
+
+
+def _data_path(model: Path, location: str) -> Path:
+    try:
+        target = resolve(model.parent, location)
+    except FormatError as error:
+        raise InvalidValueError(f"{error}: give a path relative to the model's folder") from None
+    if target == Path(os.path.realpath(model)):
+        raise InvalidValueError(f"external_data {location!r} is the model's own file")
+    return target
+
+
+def data_from_bytes(buffer: bytes | bytearray | memoryview, type: ir.Type | None = None) -> ir.Data:
+    """Parse the message that `type` calls for, a tensor by default. Dtypes and shapes are as stored."""
+    return parse_data(bytes(buffer), type, Folder(None))
+
+
+def load_data(path: StrPath, type: ir.Type | None = None) -> ir.Data:
+    """Read a .pb file as `data_from_bytes` does, with external data relative to the file's folder."""
+    file = _path(path)
+    with reading(str(file)):
+        return parse_data(_read(file), type, Folder(file.parent))
+
+
+def save_data(data: object, path: StrPath, name: str | None = None) -> None:
+    """Write IR data, or anything that `ir.to_data` takes, as a .pb file; `name` replaces the data's own."""
+    with writing():
+        encoded = _encode(data_to_proto(ir.to_data(data), name))
+    with replacing(_path(path)) as stream:
+        stream.write(encoded)

@@ -1,7 +1,6 @@
 name: onnx-dotnet-bridge
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   # The product
   - python=3.11

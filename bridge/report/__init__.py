@@ -1,0 +1,1 @@
+"""Results as people and programs read them. Each format is a module, imported by whoever needs it."""

@@ -1,0 +1,92 @@
+"""The names in a case folder, in any letter case, and the search for such folders."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from bridge.errors import FormatError
+from bridge.files import StrPath, accessing
+
+MODEL = "model.onnx"
+SETTINGS = "data.json"
+DATA_SET = "test_data_set"
+
+_VALUE_FILE = re.compile(r"(input|output)_([0-9]+)\.pb")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The entries of a folder that belong to a case. Data sets are in numeric order."""
+
+    model: Path | None
+    settings: Path | None
+    data_sets: list[Path]
+
+
+def visible_names(folder: Path) -> list[str]:
+    """The folder's entries, without hidden ones such as the `._model.onnx` that macOS leaves."""
+    with accessing(folder):
+        return sorted(name for name in os.listdir(folder) if not name.startswith("."))
+
+
+def read_layout(folder: Path) -> Layout:
+    names = visible_names(folder)
+
+    def one(wanted: str) -> Path | None:
+        found = [name for name in names if name.lower() == wanted]
+        if len(found) > 1:
+            raise FormatError(f"{folder}: holds both {found[0]!r} and {found[1]!r}: remove one")
+        return folder / found[0] if found else None
+
+    data_sets = sorted((name for name in names if _is_data_set(folder, name)), key=_numeric_order)
+    return Layout(one(MODEL), one(SETTINGS), [folder / name for name in data_sets])
+
+
+def _is_data_set(folder: Path, name: str) -> bool:
+    # A dangling link counts, so that it is reported; test_data_set_0.zip does not.
+    return name.lower().startswith(DATA_SET) and not os.path.isfile(folder / name)
+
+
+def _numeric_order(name: str) -> list[str | int]:
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split("([0-9]+)", name.lower()))]
+
+
+def value_files(data_set: Path) -> tuple[dict[int, Path], dict[int, Path]]:
+    """A data set's input files and output files, each by its number and in numeric order."""
+    found: dict[str, dict[int, Path]] = {"input": {}, "output": {}}
+    for name in visible_names(data_set):
+        if match := _VALUE_FILE.fullmatch(name.lower()):
+            files, number = found[match[1]], int(match[2])
+            if number in files:
+                raise FormatError(f"{data_set}: holds both {files[number].name!r} and {name!r}: remove one")
+            files[number] = data_set / name
+        elif name.lower().endswith(".pb"):
+            # Passing over a misspelt output file would leave that output unchecked.
+            raise FormatError(f"{data_set}: {name!r} is neither input_K.pb nor output_K.pb: rename it")
+    return dict(sorted(found["input"].items())), dict(sorted(found["output"].items()))
+
+
+def find_cases(path: StrPath) -> list[Path]:
+    """The case folders at and below `path`, sorted. Given a model.onnx, its folder.
+
+    A folder with a model.onnx or a data set counts even if it lacks the other, so that loading it
+    reports the fault. Hidden folders are passed over, and one reached through several links counts once.
+    """
+    root = Path(path)
+    if root.name.lower() == MODEL and os.path.isfile(root):
+        return [root.parent]
+    cases = []
+    seen = set()
+    pending = [root]
+    while pending:
+        folder = pending.pop()
+        if (real := os.path.realpath(folder)) in seen:
+            continue
+        seen.add(real)
+        names = visible_names(folder)
+        others = [name for name in names if name.lower() != MODEL and not _is_data_set(folder, name)]
+        if len(others) < len(names):
+            cases.append(folder)
+        pending += [folder / name for name in reversed(others) if os.path.isdir(folder / name)]
+    return sorted(cases)

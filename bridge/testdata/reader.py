@@ -1,0 +1,148 @@
+"""A case from its folder."""
+
+import json
+import os
+from pathlib import Path
+
+from bridge import ir, serde
+from bridge.compare import Tolerance
+from bridge.errors import FormatError, InvalidTypeError, InvalidValueError, MissingFileError
+from bridge.files import StrPath, accessing
+from bridge.testdata.binding import Side, sides
+from bridge.testdata.case import Case, DataSet
+from bridge.testdata.layout import DATA_SET, MODEL, read_layout, value_files
+
+_MAX_SETTINGS_BYTES = 1 << 20
+
+
+def load_case(folder: StrPath) -> Case:
+    """Read a case, and check each of its values against the model. Errors name the file at fault."""
+    root = Path(folder)
+    layout = read_layout(root)
+    if layout.model is None:
+        raise MissingFileError(f"{root}: is not a case: it has no {MODEL}")
+    if not layout.data_sets:
+        raise MissingFileError(f"{root}: is not a case: it has no {DATA_SET}_N folder")
+    model = serde.load(layout.model)
+    input_side, output_side = sides(model)
+    data_sets = []
+    for data_set in layout.data_sets:
+        input_files, output_files = value_files(data_set)
+        inputs = _read_side(input_side, input_files, data_set)
+        data_sets.append(DataSet(data_set.name, inputs, _read_side(output_side, output_files, data_set)))
+    tolerance = Tolerance() if layout.settings is None else _read_tolerance(layout.settings)
+    return Case(os.path.basename(os.path.abspath(root)), model, layout.model, tuple(data_sets), tolerance)
+
+
+def _read_tolerance(path: Path) -> Tolerance:
+    with accessing(path), path.open("rb") as file:
+        content = file.read(_MAX_SETTINGS_BYTES + 1)
+    if len(content) > _MAX_SETTINGS_BYTES:
+        raise FormatError(f"{path}: is over the limit of 1 MiB")
+    try:
+        settings = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise FormatError(f"{path}: is not JSON: {error}") from None
+    if not isinstance(settings, dict):
+        raise FormatError(f'{path}: must be an object such as {{"rtol": 0.001, "atol": 1e-7}}')
+    try:
+        return Tolerance(**{k.lower(): v for k, v in settings.items() if k.lower() in ("rtol", "atol")})
+    except (InvalidTypeError, InvalidValueError) as error:
+        raise FormatError(f"{path}: {error}") from None
+
+
+def _read_side(side: Side, files: dict[int, Path], folder: Path) -> dict[str, ir.Data]:
+    paths = list(files.values())
+    guesses = [*side.positions, *[None] * len(paths)]
+    read = [_read_file(side, path, guess) for path, guess in zip(paths, guesses, strict=False)]
+    names = [data.name or "" for data in read]
+    if len(set(names)) < len(names) or not all(name in side.types for name in names):
+        _check_positions(side, files, names, folder)
+        names = side.positions
+    values: dict[str, ir.Data] = {}
+    for name, path, data in zip(names, paths, read, strict=False):
+        value = _without_stand_ins(data, side.types[name])
+        try:
+            side.check(name, value)
+        except (InvalidTypeError, InvalidValueError) as error:
+            raise FormatError(f"{path}: {error}") from None
+        # An output that the graph lists twice has two files, of which one would go unchecked.
+        if name in values and serde.to_proto(values[name]) != serde.to_proto(value):
+            raise FormatError(f"{path}: differs from an earlier file for the same {side.role} {name!r}")
+        values[name] = value
+    try:
+        return side.complete(values)
+    except InvalidValueError as error:
+        raise FormatError(f"{folder}: {error}") from None
+
+
+def _read_file(side: Side, path: Path, guess: str | None) -> ir.Data:
+    """Read a file as the type of the value whose name it holds, or else as that of `guess`.
+
+    A file does not say what kind of message it is, and each kind keeps the name in another place.
+    """
+    guessed = None if guess is None else side.types[guess]
+    first = _attempt(path, guessed)
+    if not isinstance(first, FormatError) and first.name == guess:
+        return first
+    for declared in {type(declared): declared for declared in side.types.values()}.values():
+        data = first if type(declared) is type(guessed) else _attempt(path, declared)
+        if not isinstance(data, FormatError) and data.name in side.types:
+            named = side.types[data.name]
+            if type(named) is type(declared):
+                # Only the right type completes empty containers rightly.
+                return data if isinstance(data, ir.Tensor) else serde.load_data(path, named)
+    if isinstance(first, FormatError):
+        raise first if guess is None else FormatError(f"{first} ({side.role} {guess!r} is {guessed})")
+    return first
+
+
+def _attempt(path: Path, declared: ir.Type | None) -> ir.Data | FormatError:
+    try:
+        return serde.load_data(path, declared)
+    except FormatError as error:
+        return error
+
+
+def _check_positions(side: Side, files: dict[int, Path], names: list[str], folder: Path) -> None:
+    """Raise unless the order of the files tells beyond doubt which value each holds."""
+    if len(files) != len(side.positions):
+        stranger = next((name for name in names if name and name not in side.types), None)
+        note = "" if stranger is None else f"; no {side.role} is named {stranger!r}"
+        raise FormatError(f"{folder}: {side.wrong_count(len(files))}{note}")
+    for number, (path, name, wanted) in enumerate(
+        zip(files.values(), names, side.positions, strict=True), min(*files, 1)
+    ):
+        if number not in files:
+            raise FormatError(f"{folder}: {side.role}_{number}.pb is missing")
+        if name != wanted and name in side.types:
+            raise FormatError(
+                f"{path}: is named {name!r} but stands in the place of {side.role} {wanted!r}: "
+                f"give each file the name of its {side.role}"
+            )
+
+
+def _without_stand_ins(data: ir.Data, declared: ir.Type | None) -> ir.Data:
+    """`data` with float16 and bfloat16 in place of the uint16 bit patterns that older writers store."""
+    if ir.conforms(data.type, declared, dims=False):
+        return data
+    match data, declared:
+        case ir.Tensor(dtype=ir.DataType.UINT16), ir.TensorType():
+            return _as_floats(data, declared.dtype)
+        case ir.SparseTensor(dtype=ir.DataType.UINT16), ir.SparseTensorType():
+            shape = [dim for dim in data.shape if isinstance(dim, int)]
+            return ir.SparseTensor(_as_floats(data.values, declared.dtype), data.indices, shape)
+        case ir.Sequence(), ir.SequenceType(inner):
+            return ir.Sequence([_without_stand_ins(element, inner) for element in data], name=data.name)
+        case ir.Optional(value=value), ir.OptionalType(inner) if value is not None:
+            return ir.Optional(_without_stand_ins(value, inner), name=data.name)
+        case ir.Map(values=values), ir.MapType(_, inner):
+            column = inner if isinstance(values, ir.Tensor) else ir.SequenceType(inner)
+            return ir.Map(data.keys, _without_stand_ins(values, column), data.name)
+    return data
+
+
+def _as_floats(bits: ir.Tensor, dtype: ir.DataType) -> ir.Tensor:
+    if dtype not in (ir.DataType.FLOAT16, ir.DataType.BFLOAT16):
+        return bits
+    return ir.Tensor(bits.numpy().view(dtype.numpy()), bits.name)

@@ -1,0 +1,101 @@
+"""A case to its folder, whole or not at all."""
+
+import json
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from bridge import serde
+from bridge.compare import Tolerance
+from bridge.errors import FileAccessError, InvalidTypeError, InvalidValueError
+from bridge.files import StrPath, accessing
+from bridge.testdata.binding import bind
+from bridge.testdata.case import Case, DataSet
+from bridge.testdata.layout import DATA_SET, MODEL, SETTINGS, read_layout, visible_names
+
+
+def save_case(case: Case, folder: StrPath) -> None:
+    """Write `case` to a folder that is new, empty, or an earlier case.
+
+    The earlier model, data sets and data.json go, and other files beside them stay. If anything fails,
+    the folder is left as it was. Data sets are numbered from 0, whatever their names.
+    """
+    data_sets = _checked(case)
+    target = Path(folder)
+    with accessing(target):
+        existed = target.exists()
+        earlier = _earlier_entries(target) if existed else []
+        scratch = target / f".{os.urandom(6).hex()}.tmp"
+        new, old = scratch / "new", scratch / "old"
+        try:
+            old.mkdir(parents=True)
+            written = _write(case, data_sets, new)
+            # The model leaves first and arrives last: a process killed between leaves no case that loads.
+            leaving = [(path, old / path.name) for path in earlier]
+            _move_all(leaving + [(new / name, target / name) for name in written])
+        except BaseException:
+            # What could not be moved back is the only copy, and must stay.
+            if not old.is_dir() or not any(old.iterdir()):
+                shutil.rmtree(scratch, ignore_errors=True)
+            if not existed:
+                with suppress(OSError):
+                    target.rmdir()
+            raise
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _checked(case: Case) -> list[DataSet]:
+    if not case.data_sets:
+        raise InvalidValueError(f"case {case.name!r} has no data set, so nothing would be checked")
+    checked = []
+    for data_set in case.data_sets:
+        try:
+            checked.append(bind(case.model, data_set.inputs, data_set.outputs))
+        except (InvalidTypeError, InvalidValueError) as error:
+            raise type(error)(f"case {case.name!r}, data set {data_set.name!r}: {error}") from None
+    return checked
+
+
+def _earlier_entries(folder: Path) -> list[Path]:
+    """What a save replaces, the model first. Raises if that could be anything but an earlier case."""
+    if not visible_names(folder):
+        return []
+    layout = read_layout(folder)
+    if layout.model is None or not layout.model.is_file() or not layout.data_sets:
+        raise FileAccessError(f"{folder}: is neither empty nor a case: save to another folder")
+    foreign = [layout.settings] if layout.settings and not layout.settings.is_file() else []
+    for data_set in layout.data_sets:
+        paths = (data_set / name for name in visible_names(data_set))
+        foreign += [path for path in paths if path.suffix.lower() != ".pb" or not path.is_file()]
+    if foreign:
+        raise FileAccessError(f"{foreign[0]}: saving would delete it: move it, or save to another folder")
+    return [layout.model, *layout.data_sets, *([layout.settings] if layout.settings else [])]
+
+
+def _write(case: Case, data_sets: list[DataSet], folder: Path) -> list[str]:
+    """Write the case's entries and return their names, the model's last."""
+    names = [f"{DATA_SET}_{index}" for index in range(len(data_sets))]
+    for name, data_set in zip(names, data_sets, strict=True):
+        (folder / name).mkdir(parents=True)
+        for role, values in (("input", data_set.inputs), ("output", data_set.outputs)):
+            for number, (value_name, data) in enumerate(values.items()):
+                serde.save_data(data, folder / name / f"{role}_{number}.pb", name=value_name)
+    if case.tolerance != Tolerance():
+        settings = {"atol": case.tolerance.atol, "rtol": case.tolerance.rtol}
+        (folder / SETTINGS).write_bytes(f"{json.dumps(settings)}\n".encode())
+        names.append(SETTINGS)
+    serde.save(case.model, folder / MODEL)
+    return [*names, MODEL]
+
+
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    done = []
+    try:
+        for source, destination in moves:
+            source.rename(destination)
+            done.append((source, destination))
+    except BaseException:
+        for source, destination in reversed(done):
+            destination.rename(source)
+        raise

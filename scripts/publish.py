@@ -74,12 +74,8 @@ def _fingerprint() -> str:
 
 def _run_sdk(*arguments: str) -> None:
     # A conda environment that is not activated has its SDK off the PATH.
-    folders = [
-        Path(sys.prefix, "lib", "dotnet"),
-        Path(sys.prefix, "dotnet"),
-        os.environ.get("DOTNET_ROOT", ""),
-    ]
-    with_sdk = [str(folder) for folder in folders if folder and Path(folder, "sdk").is_dir()]
+    folders = [f"{sys.prefix}/lib/dotnet", f"{sys.prefix}/dotnet", os.environ.get("DOTNET_ROOT", "")]
+    with_sdk = [folder for folder in folders if folder and Path(folder, "sdk").is_dir()]
     dotnet = shutil.which("dotnet", path=os.pathsep.join([*with_sdk, *os.get_exec_path()]))
     if dotnet is None:
         raise BuildError(

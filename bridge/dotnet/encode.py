@@ -1,0 +1,93 @@
+"""IR data into a request. Tensors of whole-byte dtypes cross as pointers to their own memory."""
+
+import numpy as np
+
+from bridge import ir
+from bridge.dotnet.wire import Request, Tag
+from bridge.errors import UnsupportedError
+from bridge.ir.tensors import Array, encode_strings
+
+# An empty container of unknown type still needs some type in ONNX Runtime.
+_ANY_TYPE = ir.TensorType(ir.DataType.FLOAT)
+
+
+def write_data(request: Request, data: ir.Data) -> None:
+    match data:
+        case ir.Tensor() if data.dtype.is_string():
+            write_strings(request, data.numpy())
+        case ir.Tensor():
+            request.words += (Tag.TENSOR, data.dtype)
+            request.counted(data.shape)
+            raw = data.raw()
+            alignment = data.dtype.numpy().alignment
+            request.buffer(raw.copy() if alignment > 1 and raw.ctypes.data % alignment else raw)
+            request.read_only |= not raw.flags.writeable
+        case ir.Sequence():
+            if data.elem_type is None:
+                raise UnsupportedError("ONNX Runtime must know an empty sequence's element type: pass type")
+            request.words.append(Tag.SEQUENCE)
+            _write_type(request, data.elem_type)
+            request.words.append(len(data))
+            for element in data:
+                write_data(request, element)
+        case ir.Map():
+            if not isinstance(data.values, ir.Tensor):
+                raise UnsupportedError(f"ONNX Runtime cannot hold a {data.type}: its maps hold scalars")
+            request.words.append(Tag.MAP)
+            write_data(request, data.keys)
+            write_data(request, data.values)
+        case ir.SparseTensor():
+            _write_sparse(request, data)
+        case ir.Optional(value=None):
+            request.words.append(Tag.OPTIONAL)
+            _write_type(request, data.elem_type)
+        case ir.Optional(value=held) if held is not None:
+            write_data(request, held)
+
+
+def write_strings(request: Request, strings: Array) -> None:
+    """All the strings in one buffer, each followed by a NUL, and the offsets of those NULs."""
+    items = strings.ravel().tolist()
+    try:
+        joined = "\0".join([*items, ""]).encode()
+    except (TypeError, UnicodeEncodeError):
+        items = encode_strings(strings)
+        joined = b"\0".join([*items, b""])
+    ends = np.flatnonzero(np.frombuffer(joined, np.uint8) == 0)
+    if len(ends) != len(items):  # some string holds a NUL of its own
+        ends = np.cumsum([len(item) + 1 for item in encode_strings(strings)]) - 1
+    request.words.append(Tag.STRINGS)
+    request.counted(strings.shape)
+    request.buffer(joined)
+    request.buffer(ends.astype(np.int64, copy=False))
+
+
+def _write_sparse(request: Request, sparse: ir.SparseTensor) -> None:
+    # ONNX Runtime takes coordinates for a matrix only, and its sparse operators want them there.
+    coordinates = len(sparse.shape) == 2 and len(sparse.indices.shape) == 2
+    indices = np.ascontiguousarray(sparse.indices.numpy() if coordinates else sparse.flat_indices(), np.int64)
+    request.words.append(Tag.SPARSE)
+    request.counted(sparse.shape)
+    write_data(request, sparse.values)
+    request.words.append(indices.size)
+    request.buffer(indices)
+
+
+def _write_type(request: Request, type: ir.Type | None) -> None:
+    inner: ir.Type | None = None
+    match known := type or _ANY_TYPE:
+        case ir.TensorType():
+            request.words += (Tag.TENSOR, known.dtype)
+        case ir.SparseTensorType():
+            request.words += (Tag.SPARSE, known.dtype)
+        case ir.MapType():
+            request.words += (Tag.MAP, known.key_type)
+            inner = known.value_type or _ANY_TYPE
+        case ir.SequenceType() | ir.OptionalType():
+            request.words += (Tag.SEQUENCE if isinstance(known, ir.SequenceType) else Tag.OPTIONAL, 0)
+            inner = known.elem_type or _ANY_TYPE
+        case ir.OpaqueType():
+            request.words += (Tag.OPAQUE, 0)
+    request.words.append(inner is not None)
+    if inner is not None:
+        _write_type(request, inner)

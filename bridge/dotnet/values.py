@@ -1,0 +1,83 @@
+"""IR data as OrtValues in .NET, and back."""
+
+from typing import Any
+
+from bridge import ir
+from bridge.dotnet.decode import read_data
+from bridge.dotnet.encode import write_data
+from bridge.dotnet.host import clr_type
+from bridge.dotnet.owner import HANDLES, Owner
+from bridge.dotnet.wire import Handle, Operation, Request
+from bridge.errors import InvalidTypeError, InvalidValueError
+
+
+class OrtValue(Owner):
+    """Owns a Microsoft.ML.OnnxRuntime.OrtValue, and keeps the memory under it alive. See `to_ort_value`."""
+
+    def __init__(self, handle: Handle, type: ir.Type) -> None:
+        super().__init__(handle)
+        self._type = type
+
+    @property
+    def type(self) -> ir.Type:
+        return self._type
+
+    def detach(self) -> Any:
+        """A copy in ONNX Runtime's memory, which C# owns and disposes. This value stays open."""
+        request = Request(Operation.COPY_VALUE)
+        request.handle(self._open())
+        if isinstance(self._type, ir.OptionalType) and isinstance(data := from_ort_value(self), ir.Optional):
+            request = request if data.value is not None else _creation(data)
+        copy = request.send().handle()
+        return clr_type(HANDLES).GiveUp(copy.number)
+
+    def __repr__(self) -> str:
+        return f"<OrtValue {self._type}{', closed' if self.closed else ''}>"
+
+
+def _creation(data: ir.Data) -> Request:
+    request = Request(Operation.CREATE_VALUE)
+    write_data(request, data)
+    return request
+
+
+def to_ort_value(data: object, type: ir.Type | None = None) -> OrtValue:
+    """Make a .NET OrtValue from anything that `ir.to_data` takes.
+
+    A contiguous array of a whole-byte dtype is shared, not copied: each side sees what the other writes.
+    Raises UnsupportedError for what ONNX Runtime cannot hold.
+    """
+    given = ir.to_data(data, type)
+    if not ir.conforms(given.type, type):
+        raise InvalidValueError(f"expected {type}, got {given.type}")
+    if isinstance(given, ir.Optional) and isinstance(given.value, ir.Optional):
+        raise InvalidTypeError(f"ONNX has no {given.type}: an optional cannot hold an optional")
+    request = _creation(given)
+    handle = request.send().handle()
+    handle.roots, handle.read_only = request.buffers, request.read_only
+    return OrtValue(handle, given.type)
+
+
+def from_ort_value(value: Any, *, take: bool = False) -> ir.Data:
+    """Read an OrtValue of ours, or a bare one from C#, as IR data.
+
+    A tensor of ours is not copied: its array shares the memory and keeps it alive, even past `close()`. A bare
+    value is copied and stays its owner's. With `take=True` it is not copied and becomes ours, and disposing the
+    C# object then does nothing.
+    """
+    if isinstance(value, OrtValue):
+        data = _read(value._open())
+        return ir.to_data(data, value.type) if isinstance(value.type, ir.OptionalType) else data
+    value = getattr(value, "__implementation__", value)  # pythonnet's wrapper of an interface
+    if not isinstance(value, clr_type("Microsoft.ML.OnnxRuntime.OrtValue")):
+        raise InvalidTypeError(f"expected an OrtValue, got {type(value).__name__}")
+    request = Request(Operation.ADOPT_VALUE, take)
+    request.handle(Handle(clr_type(HANDLES).Refer(value)))
+    reply = request.send()
+    return _read(reply.handle()) if reply.word() else ir.Optional()
+
+
+def _read(handle: Handle) -> ir.Data:
+    request = Request(Operation.READ_VALUE)
+    request.handle(handle)
+    return read_data(request.send(), handle)

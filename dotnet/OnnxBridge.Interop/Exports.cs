@@ -1,0 +1,103 @@
+using System.Runtime.InteropServices;
+using Microsoft.ML.OnnxRuntime;
+using OnnxBridge.Interop.Wire;
+
+namespace OnnxBridge.Interop;
+
+/// <summary>The functions that Python calls by pointer. bridge/dotnet/wire.py describes what crosses.</summary>
+public static unsafe class Exports
+{
+    private static readonly nint* Functions = MakeTable();
+
+    private enum Operation { CountHandles, CreateValue, ReadValue, CopyValue, OpenSession, ReadMetadata, Run, AdoptValue }
+
+    private enum Outcome { Done, RuntimeFailed, Unsupported, Invalid, Failed }
+
+    /// <summary>The address of an array that holds the addresses of Call and Release.</summary>
+    public static long Table() => (long)Functions;
+
+    private static nint* MakeTable()
+    {
+        var table = (nint*)NativeMemory.Alloc(2, (nuint)sizeof(nint));
+        table[0] = (nint)(delegate* unmanaged<long*, nint*, long*, void>)&Call;
+        table[1] = (nint)(delegate* unmanaged<long, void>)&Release;
+        return table;
+    }
+
+    // An exception that left either of these would end the process.
+    [UnmanagedCallersOnly]
+    private static void Call(long* words, nint* buffers, long* destination)
+    {
+        Reply reply = Reply.OfThisThread;
+        try
+        {
+            Dispatch(new Request(words, buffers), reply);
+            reply.Send((long)Outcome.Done, destination);
+        }
+        catch (Exception error)
+        {
+            reply.Discard();
+            Outcome outcome = error switch
+            {
+                OnnxRuntimeException => Outcome.RuntimeFailed,
+                NotSupportedException => Outcome.Unsupported,
+                ArgumentException or ObjectDisposedException => Outcome.Invalid,
+                _ => Outcome.Failed,
+            };
+            reply.Text(outcome == Outcome.Failed ? error.ToString() : error.Message);
+            reply.Send((long)outcome, destination);
+        }
+    }
+
+    [UnmanagedCallersOnly]
+    private static void Release(long handle)
+    {
+        try
+        {
+            Handles.Release(handle);
+        }
+        catch (Exception error)
+        {
+            Console.Error.WriteLine($"onnx-dotnet-bridge could not release a value: {error}");
+        }
+    }
+
+    private static void Dispatch(Request request, Reply reply)
+    {
+        switch ((Operation)request.Word())
+        {
+            case Operation.Run:
+                request.Handle<Session>().Run(request, reply);
+                break;
+            case Operation.CountHandles:
+                reply.Word(Handles.Count);
+                break;
+            case Operation.CreateValue:
+                reply.Hand(ValueReader.Read(request));
+                break;
+            case Operation.ReadValue:
+                ValueWriter.WriteBorrowed(request.Handle<OrtValue>(), reply);
+                break;
+            case Operation.CopyValue:
+                reply.Hand(TestData.Containers.Copy(request.Handle<OrtValue>()));
+                break;
+            case Operation.AdoptValue:
+                OrtValue? adopted = Handles.Adopt(take: request.Word() != 0, handle: request.Word());
+                reply.Word(adopted is null ? 0 : 1);
+                if (adopted is not null)
+                {
+                    reply.Hand(adopted);
+                }
+
+                break;
+            case Operation.OpenSession:
+                Session.Open(request, reply);
+                break;
+            case Operation.ReadMetadata:
+                request.Handle<Session>().WriteMetadata(reply);
+                break;
+            default:
+                throw new InvalidOperationException("the Python package and its .NET libraries are of different builds");
+        }
+    }
+}

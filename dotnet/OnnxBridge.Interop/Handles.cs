@@ -1,0 +1,89 @@
+using System.Collections.Concurrent;
+using System.Runtime.CompilerServices;
+using Microsoft.ML.OnnxRuntime;
+using OnnxBridge.TestData;
+using OnnxBridge.TestData.Reach;
+
+namespace OnnxBridge.Interop;
+
+/// <summary>The objects that Python owns, by number. Python releases each once, when its last reference goes.</summary>
+public static class Handles
+{
+    private static readonly ConcurrentDictionary<long, IDisposable> Owned = new();
+    private static readonly ConditionalWeakTable<OrtValue, object?> Lent = [];
+    private static long last;
+
+    internal static int Count => Owned.Count;
+
+    /// <summary>The ONNX Runtime object behind a handle. Python still owns it.</summary>
+    public static object Lend(long handle)
+    {
+        IDisposable owned = Get<IDisposable>(handle);
+        if (owned is OrtValue value)
+        {
+            Lent.AddOrUpdate(value, null);
+        }
+
+        return owned is Session session ? session.Managed : owned;
+    }
+
+    /// <summary>Gives a value to the caller for good. Python's later release of the handle does nothing.</summary>
+    public static OrtValue GiveUp(long handle) => Owned.TryRemove(handle, out IDisposable? owned)
+        ? (OrtValue)owned
+        : throw new ObjectDisposedException(nameof(OrtValue));
+
+    /// <summary>A handle that names a value from C# without owning it.</summary>
+    public static long Refer(OrtValue value) => Add(new Reference(value));
+
+    /// <summary>The value that a handle refers to, moved or copied; null for an empty optional.</summary>
+    internal static OrtValue? Adopt(long handle, bool take)
+    {
+        OrtValue value = Get<Reference>(handle).Value;
+        if (Internals.IsDisposed(value))
+        {
+            throw new ArgumentException("this OrtValue has been disposed, closed or taken");
+        }
+
+        if (take && Lent.TryGetValue(value, out _))
+        {
+            throw new ArgumentException("this OrtValue is borrowed from a Python owner, so it cannot be taken");
+        }
+
+        return take ? Internals.Move(value) : value.IsEmptyOptional() ? null : Containers.Copy(value);
+    }
+
+    internal static long Add(IDisposable owned)
+    {
+        long handle = Interlocked.Increment(ref last);
+        Owned[handle] = owned;
+        return handle;
+    }
+
+    internal static T Get<T>(long handle)
+        where T : IDisposable
+    {
+        IDisposable owned = Owned[handle];
+        return owned is OrtValue value && Lent.TryGetValue(value, out _) && Internals.IsDisposed(value)
+            ? throw new ArgumentException("the value's .clr was disposed, though it is only borrowed: use detach() to give C# its own")
+            : (T)owned;
+    }
+
+    internal static void Release(long handle)
+    {
+        if (Owned.TryRemove(handle, out IDisposable? owned))
+        {
+            owned.Dispose();
+            if (owned is OrtValue value && Lent.TryGetValue(value, out _))
+            {
+                Internals.Bury(value);
+            }
+        }
+    }
+
+    private sealed record Reference(OrtValue Value) : IDisposable
+    {
+        public void Dispose()
+        {
+        }
+    }
+}

@@ -1,0 +1,101 @@
+using Microsoft.ML.OnnxRuntime;
+using OnnxBridge.Interop.Wire;
+using OnnxBridge.TestData;
+using OnnxBridge.TestData.Reach;
+
+namespace OnnxBridge.Interop;
+
+/// <summary>An InferenceSession whose inputs and outputs Python names by their place in its signature.</summary>
+internal sealed class Session(InferenceSession managed) : IDisposable
+{
+    private readonly string[] inputs = [.. managed.InputNames, .. managed.OverridableInitializerMetadata.Keys];
+    private readonly string[] outputs = [.. managed.OutputNames];
+
+    public InferenceSession Managed => managed;
+
+    /// <summary>Replies with the session, and the names and types of its inputs, overridable initializers and outputs.</summary>
+    public static void Open(Request request, Reply reply)
+    {
+        using var options = new SessionOptions();
+        Options.Apply(request, options);
+        InferenceSession managed = request.Word() == 0
+            ? Sessions.Open(request.Text(), options)
+            : Sessions.Open(request.Bytes().ToArray(), options);
+        reply.Hand(new Session(managed));
+        WriteSignature(managed, managed.InputNames, NativeTypes.OfInput, reply);
+        WriteSignature(managed, [.. managed.OverridableInitializerMetadata.Keys], NativeTypes.OfInitializer, reply);
+        WriteSignature(managed, managed.OutputNames, NativeTypes.OfOutput, reply);
+    }
+
+    public void WriteMetadata(Reply reply)
+    {
+        ModelMetadata metadata = managed.ModelMetadata;
+        Array.ForEach([metadata.ProducerName, metadata.GraphName, metadata.Domain, metadata.Description, metadata.GraphDescription], reply.Text);
+        reply.Word(metadata.Version);
+        reply.Word(metadata.CustomMetadataMap.Count);
+        foreach ((string key, string value) in metadata.CustomMetadataMap)
+        {
+            reply.Text(key);
+            reply.Text(value);
+        }
+    }
+
+    public void Run(Request request, Reply reply)
+    {
+        string[] outputNames = Names(request, outputs), inputNames = Names(request, inputs);
+        var values = new OrtValue[inputNames.Length];
+        var made = new OrtValue?[inputNames.Length];
+        OrtValue[] results = [];
+        int written = 0;
+        try
+        {
+            for (int index = 0; index < values.Length; index++)
+            {
+                var tag = (Tag)request.Word();
+                values[index] = tag == Tag.Existing ? request.Handle<OrtValue>() : made[index] = ValueReader.Read(tag, request);
+            }
+
+            results = Sessions.Run(managed, null, inputNames, values, outputNames);
+            while (written < results.Length)
+            {
+                ValueWriter.WriteOwned(results[written++], reply, values);
+            }
+        }
+        finally
+        {
+            while (written < results.Length)
+            {
+                results[written++].Dispose();
+            }
+
+            foreach (OrtValue? value in made)
+            {
+                value?.Dispose();
+            }
+        }
+    }
+
+    public void Dispose() => managed.Dispose();
+
+    private static string[] Names(Request request, string[] all)
+    {
+        string[] names = new string[request.Int()];
+        for (int index = 0; index < names.Length; index++)
+        {
+            names[index] = all[request.Int()];
+        }
+
+        return names;
+    }
+
+    private static void WriteSignature(
+        InferenceSession session, IReadOnlyList<string> names, Func<InferenceSession, int, ValueSpec> typeOf, Reply reply)
+    {
+        reply.Word(names.Count);
+        for (int index = 0; index < names.Count; index++)
+        {
+            reply.Text(names[index]);
+            ValueWriter.WriteType(typeOf(session, index), reply);
+        }
+    }
+}

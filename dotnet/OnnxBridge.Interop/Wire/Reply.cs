@@ -1,0 +1,102 @@
+using System.Text;
+
+namespace OnnxBridge.Interop.Wire;
+
+/// <summary>Gathers the answer to one call: words, the bytes that they point into, and objects for Python to own.</summary>
+internal sealed unsafe class Reply
+{
+    /// <summary>The size of the buffer that Python passes.</summary>
+    private const int Capacity = 1024;
+
+    private const int HeaderWords = 5;
+
+    [ThreadStatic]
+    private static Reply? current;
+
+    private readonly List<IDisposable> handed = [];
+    private Block words = new();
+    private Block bytes = new();
+
+    public static Reply OfThisThread => current ??= new();
+
+    public void Word(long word) => words.Add(word);
+
+    public void Shape(long[] shape)
+    {
+        Word(shape.Length);
+        foreach (long dim in shape)
+        {
+            Word(dim);
+        }
+    }
+
+    /// <summary>Copies the data, and writes where it starts and how long it is.</summary>
+    public void Bytes(void* data, long length)
+    {
+        Word(bytes.Length);
+        Word(length);
+        bytes.Add(data, length);
+    }
+
+    public void Text(string text)
+    {
+        byte[] encoded = Encoding.UTF8.GetBytes(text);
+        fixed (byte* data = encoded)
+        {
+            Bytes(data, encoded.Length);
+        }
+    }
+
+    /// <summary>Takes an object over for Python, and writes its place among this reply's handles.</summary>
+    public void Hand(IDisposable owned)
+    {
+        handed.Add(owned);
+        Word(handed.Count - 1);
+    }
+
+    /// <summary>Forgets what was gathered, and frees what it had taken over.</summary>
+    public void Discard()
+    {
+        handed.ForEach(owned => owned.Dispose());
+        Clear();
+    }
+
+    /// <summary>
+    /// Writes the header (outcome, counts of words, handles and bytes, and whether they follow it), then words,
+    /// handles and bytes. When they do not fit, the header is followed by a handle and an address for the words and
+    /// handles, and the same for the bytes.
+    /// </summary>
+    public void Send(long outcome, long* destination)
+    {
+        destination[0] = outcome;
+        destination[1] = words.Length / sizeof(long);
+        destination[2] = handed.Count;
+        destination[3] = bytes.Length;
+        foreach (IDisposable owned in handed)
+        {
+            words.Add(Handles.Add(owned));
+        }
+
+        long* body = destination + HeaderWords;
+        bool fits = (HeaderWords * sizeof(long)) + words.Length + bytes.Length <= Capacity;
+        destination[4] = fits ? 1 : 0;
+        if (fits)
+        {
+            Buffer.MemoryCopy(words.Start, body, words.Length, words.Length);
+            Buffer.MemoryCopy(bytes.Start, (byte*)body + words.Length, bytes.Length, bytes.Length);
+        }
+        else
+        {
+            (body[0], body[1], body[2], body[3]) = (Handles.Add(words), (long)words.Start, Handles.Add(bytes), (long)bytes.Start);
+            (words, bytes) = (new(), new());
+        }
+
+        Clear();
+    }
+
+    private void Clear()
+    {
+        handed.Clear();
+        words.Length = bytes.Length = 0;
+    }
+}

@@ -1,0 +1,42 @@
+using System.Text;
+
+namespace OnnxBridge.Interop.Wire;
+
+/// <summary>Reads, in order, the words and buffers of one call. Python keeps them alive until it returns.</summary>
+internal sealed unsafe class Request(long* words, nint* buffers)
+{
+    private long* words = words;
+    private nint* buffers = buffers;
+
+    public long Word() => *words++;
+
+    public int Int() => checked((int)Word());
+
+    public nint Buffer() => *buffers++;
+
+    public T Handle<T>()
+        where T : IDisposable => Handles.Get<T>(Word());
+
+    public long[] Shape()
+    {
+        int rank = Int();
+        long[] shape = new ReadOnlySpan<long>(words, rank).ToArray();
+        words += rank;
+        return shape;
+    }
+
+    public ReadOnlySpan<byte> Bytes() => new((void*)Buffer(), Int());
+
+    public string Text() => Encoding.UTF8.GetString(Bytes());
+
+    public Dictionary<string, string> Pairs()
+    {
+        var pairs = new Dictionary<string, string>();
+        for (int left = Int(); left > 0; left--)
+        {
+            pairs[Text()] = Text();
+        }
+
+        return pairs;
+    }
+}

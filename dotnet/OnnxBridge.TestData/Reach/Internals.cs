@@ -1,0 +1,126 @@
+using System.Reflection;
+using System.Runtime.CompilerServices;
+using Microsoft.ML.OnnxRuntime;
+using Microsoft.ML.OnnxRuntime.Tensors;
+
+namespace OnnxBridge.TestData.Reach;
+
+/// <summary>The private members of ONNX Runtime's managed API that we use. Each is looked up when first needed.</summary>
+internal static class Internals
+{
+    private const BindingFlags Hidden = BindingFlags.NonPublic | BindingFlags.Static | BindingFlags.Instance;
+    private static readonly Lazy<bool> NarrowTypesAdded = new(AddNarrowTypes);
+    private static readonly Lazy<OrtValue> Tombstone =
+        new(() => OrtValue.CreateAllocatedTensorValue(OrtAllocator.DefaultInstance, TensorElementType.UInt8, [0]));
+
+    /// <summary>The native value. The caller keeps <paramref name="value"/> reachable while it uses the result.</summary>
+    public static nint Handle(OrtValue value)
+    {
+        ObjectDisposedException.ThrowIf(IsDisposed(value), value);
+        return Reached("OrtValue._handle", value, static value => HandleField(value));
+    }
+
+    public static nint Handle(InferenceSession session)
+    {
+        nint handle = Reached("InferenceSession._nativeHandle", session, static session => HandleField(session));
+        ObjectDisposedException.ThrowIf(handle == 0, session);
+        return handle;
+    }
+
+    public static bool IsDisposed(OrtValue value) =>
+        Reached("OrtValue._disposed", value, static value => DisposedField(value));
+
+    /// <summary>A managed owner of a native value. Unlike the stock route, it does not look into the value.</summary>
+    public static OrtValue Wrap(nint handle, OnnxValueType kind) =>
+        Reached("OrtValue's constructor", (handle, kind), static given => NewValue(given.handle, given.kind));
+
+    /// <summary>
+    /// Points a disposed value at an empty tensor. The stock methods pass their handle on unchecked, so a
+    /// reference that outlived the value would otherwise crash the process.
+    /// </summary>
+    public static void Bury(OrtValue value)
+    {
+        nint tombstone = Handle(Tombstone.Value);
+        DisposedField(value) = true;
+        HandleField(value) = tombstone;
+    }
+
+    /// <summary>Moves all that a value owns to a new object; disposing the old one then does nothing.</summary>
+    public static OrtValue Move(OrtValue value)
+    {
+        _ = Handle(value);
+        var moved = (OrtValue)Clone(value);
+        Bury(value);
+        return moved;
+    }
+
+    /// <summary>Lets InferenceSession open models whose signature has a dtype past bfloat16. It is process-wide.</summary>
+    public static void AllowNarrowTypes() => _ = NarrowTypesAdded.Value;
+
+    /// <summary>An entry of the C function table, as the managed API has loaded it.</summary>
+    public static nint Function(string name)
+    {
+        object? table = typeof(OrtValue).Assembly.GetType("Microsoft.ML.OnnxRuntime.NativeMethods")
+            ?.GetField("api_", Hidden)?.GetValue(null);
+        return table?.GetType().GetField(name)?.GetValue(table) is nint address and not 0
+            ? address
+            : throw Gone($"the C function {name}");
+    }
+
+    public static OnnxRuntimeException Failure(int code, string message)
+    {
+        Type codes = typeof(OrtValue).Assembly.GetType("Microsoft.ML.OnnxRuntime.ErrorCode") ?? throw Gone("ErrorCode");
+        ConstructorInfo make = typeof(OnnxRuntimeException).GetConstructor(Hidden & ~BindingFlags.Static, [codes, typeof(string)])
+            ?? throw Gone("OnnxRuntimeException's constructor");
+        return (OnnxRuntimeException)make.Invoke([Enum.ToObject(codes, code), message]);
+    }
+
+    private static bool AddNarrowTypes()
+    {
+        if (typeof(TensorBase).GetField("tensorElementTypeInfoMap", Hidden)?.GetValue(null)
+            is not Dictionary<TensorElementType, TensorElementTypeInfo> known)
+        {
+            // Only a model that has such a type then fails, in the stock constructor.
+            return false;
+        }
+
+        for (var type = ElementType.Float8E4M3FN; type <= ElementType.Float6E3M2; type++)
+        {
+            // The managed API multiplies this size by the element count, so 1 would overrun a packed tensor.
+            int size = type <= ElementType.Float8E5M2FNUZ ? 1 : 0;
+            known.TryAdd((TensorElementType)type, new TensorElementTypeInfo(typeof(byte), size));
+        }
+
+        return true;
+    }
+
+    private static TResult Reached<T, TResult>(string member, T argument, Func<T, TResult> reach)
+    {
+        try
+        {
+            return reach(argument);
+        }
+        catch (MissingMemberException)
+        {
+            throw Gone(member);
+        }
+    }
+
+    private static NotSupportedException Gone(string member) =>
+        new($"this needs {member}, which ONNX Runtime {typeof(OrtValue).Assembly.GetName().Version?.ToString(3)} does not have");
+
+    [UnsafeAccessor(UnsafeAccessorKind.Field, Name = "_handle")]
+    private static extern ref nint HandleField(OrtValue value);
+
+    [UnsafeAccessor(UnsafeAccessorKind.Field, Name = "_disposed")]
+    private static extern ref bool DisposedField(OrtValue value);
+
+    [UnsafeAccessor(UnsafeAccessorKind.Field, Name = "_nativeHandle")]
+    private static extern ref nint HandleField(InferenceSession session);
+
+    [UnsafeAccessor(UnsafeAccessorKind.Constructor)]
+    private static extern OrtValue NewValue(nint handle, OnnxValueType kind);
+
+    [UnsafeAccessor(UnsafeAccessorKind.Method, Name = "MemberwiseClone")]
+    private static extern object Clone(object value);
+}

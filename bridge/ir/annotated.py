@@ -2,7 +2,7 @@
 
 
 class Annotated:
-    """A doc string, metadata, and `extra`: the encoded fields of the source message that the IR does not model.
+    """A doc string, metadata, and `extra`: the source message's fields that the IR does not model.
 
     Serde writes `extra` back as it is, which is how fields newer than this code survive.
     """

@@ -249,7 +249,7 @@ def _convert(value: object, kind: Type | None) -> Data:
 def _from_dict(items: collections.abc.Mapping[object, object], kind: MapType | None) -> Map:
     if not items and kind is None:
         raise InvalidValueError("an empty dict does not tell its key and value types: pass type")
-    keys = tensor(list(items), kind and kind.key_type)
+    keys = tensor(list(items), None if kind is None else kind.key_type)
     values, value_type = list(items.values()), kind and kind.value_type
     scalars = all(isinstance(value, int | float | complex | str | bytes | np.generic) for value in values)
     if scalars and isinstance(value_type, TensorType):

@@ -9,6 +9,9 @@ import numpy.typing as npt
 
 from bridge.errors import InvalidTypeError
 
+# ml_dtypes extends numpy's iinfo and finfo to the narrow types; only some releases annotate them.
+_LIMITS: Any = ml_dtypes
+
 
 class DataType(IntEnum):
     """An element type, under ONNX's name and number. A fact that does not apply is a TypeError."""
@@ -45,7 +48,7 @@ class DataType(IntEnum):
 
     @classmethod
     def from_numpy(cls, dtype: npt.DTypeLike) -> "DataType":
-        """The type of a numpy dtype, in either byte order. object, str_, bytes_ and StringDType are STRING."""
+        """The type of a numpy dtype of either byte order. object, str_, bytes_, StringDType are STRING."""
         try:
             given = np.dtype(dtype)
         except TypeError:
@@ -122,12 +125,12 @@ class DataType(IntEnum):
     @property
     def min(self) -> float:
         """The lowest finite value."""
-        return int(ml_dtypes.iinfo(self.numpy()).min) if self.is_integer() else float(self._finfo("min").min)
+        return int(self._iinfo().min) if self.is_integer() else float(self._finfo("min").min)
 
     @property
     def max(self) -> float:
         """The highest finite value."""
-        return int(ml_dtypes.iinfo(self.numpy()).max) if self.is_integer() else float(self._finfo("max").max)
+        return int(self._iinfo().max) if self.is_integer() else float(self._finfo("max").max)
 
     @property
     def precision(self) -> int:
@@ -153,10 +156,13 @@ class DataType(IntEnum):
             raise self._lacks(fact)
         return _TABLE[self]
 
+    def _iinfo(self) -> Any:
+        return _LIMITS.iinfo(self.numpy())
+
     def _finfo(self, fact: str) -> Any:
         if not self.is_floating_point():
             raise self._lacks(fact)
-        return ml_dtypes.finfo(self.numpy())
+        return _LIMITS.finfo(self.numpy())
 
     def _lacks(self, fact: str) -> InvalidTypeError:
         return InvalidTypeError(f"{self} has no {fact}")

@@ -101,7 +101,7 @@ class Tensor:
                 return clean_bools(flat)
             return pack(flat, self._dtype.bitwidth) if self._dtype.bitwidth < 8 else flat
         buffer = self._source() if callable(self._source) else self._source
-        raw = np.frombuffer(buffer, np.uint8)  # type: ignore[arg-type]
+        raw = np.frombuffer(buffer, np.uint8)
         if raw.size != self.nbytes:
             raise InvalidValueError(f"{self.type} takes {self.nbytes} bytes, got {raw.size}")
         return clean_bools(raw) if self._dtype is DataType.BOOL else raw

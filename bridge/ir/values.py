@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from bridge.errors import InvalidTypeError
 from bridge.ir.annotated import Annotated
+from bridge.ir.data import SparseTensor
+from bridge.ir.tensors import Tensor
 from bridge.ir.types import SparseTensorType, TensorType
 
 if TYPE_CHECKING:
-    from bridge.ir.data import SparseTensor
     from bridge.ir.dtypes import DataType
     from bridge.ir.graphs import Graph
     from bridge.ir.nodes import Node
-    from bridge.ir.tensors import Tensor
     from bridge.ir.types import Shape, Type
 
 
@@ -32,12 +33,12 @@ class Value(Annotated):
     __slots__ = (
         "_as_input",
         "_as_output",
+        "_const_value",
         "_graph",
         "_name",
         "_producer",
         "_stated",
         "_users",
-        "const_value",
         "type",
     )
 
@@ -51,7 +52,7 @@ class Value(Annotated):
     ) -> None:
         self._name = name
         self.type = type
-        self.const_value = const_value
+        self._const_value = const_value
         self.doc_string = doc_string
         self._metadata = dict(metadata_props) if metadata_props else None
         self.extra = b""
@@ -60,7 +61,7 @@ class Value(Annotated):
         self._users: Node | dict[Node, None] | None = None
         self._graph: Graph | None = None
         self._as_input = self._as_output = 0
-        # The type as it was read, and its message (None if absent), which is written back until `type` changes.
+        # The type as it was read, and its message (None if absent), written back until `type` changes.
         self._stated: tuple[Type | None, bytes | None] | None = None
 
     @property
@@ -72,6 +73,24 @@ class Value(Annotated):
         if self._graph is not None and self.is_initializer():
             self._graph.initializers._rename(self, name)
         self._name = name
+
+    @property
+    def const_value(self) -> Tensor | SparseTensor | None:
+        """The data of an initializer. A type that was the old constant's own follows the new one."""
+        return self._const_value
+
+    @const_value.setter
+    def const_value(self, constant: Tensor | SparseTensor | None) -> None:
+        old = self._const_value
+        if constant is not None:
+            if not isinstance(constant, Tensor | SparseTensor):
+                raise InvalidTypeError(
+                    f"the const_value of {self._name!r} must be an ir.Tensor, got {type(constant).__name__}: "
+                    "make one with ir.tensor"
+                )
+            if old is not None and self.type == old.type != constant.type:
+                self.type = constant.type
+        self._const_value = constant
 
     @property
     def dtype(self) -> DataType | None:

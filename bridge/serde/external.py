@@ -44,10 +44,13 @@ class DataFile:
         self._stamp = _stamp(status)
         self._mapping: weakref.ref[mmap.mmap] | None = None
 
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_mapping": None}
+
     def view(self, offset: int, length: int) -> Bytes:
         if not length:
             return np.empty(0, np.uint8)
-        mapping = self._mapping and self._mapping()
+        mapping = None if self._mapping is None else self._mapping()
         with accessing(self.path), self.path.open("rb") as file:
             # Offsets into a file that has been rewritten would give other weights without a sign.
             if _stamp(os.fstat(file.fileno())) != self._stamp:

@@ -185,7 +185,7 @@ class GraphReader:
             else:
                 stated_already.add(value)
                 graph._declared.append(value)
-                if value.const_value is None:
+                if value._const_value is None:
                     self._state(value, info)
                 else:
                     _adopt_statement(value, self.value(info))

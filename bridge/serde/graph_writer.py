@@ -28,7 +28,7 @@ def _has_statement(value: Value) -> bool:
     """Whether value_info would say anything that an initializer does not."""
     if value.doc_string or value._metadata or value.extra:
         return True
-    constant = value.const_value
+    constant = value._const_value
     if constant is not None and value.is_initializer() and value.type == constant.type:
         return False
     return value.type is not None
@@ -125,7 +125,7 @@ class GraphWriter:
                     self._tensors.sparse(proto.sparse_initializer.add(), sparse, name)
                 case other:
                     raise InvalidValueError(
-                        f"initializer {name!r} needs an ir.Tensor as its const_value, got {type(other).__name__}"
+                        f"initializer {name!r} needs an ir.Tensor as const_value, got {type(other).__name__}"
                     )
         self._body(proto, graph, list(graph.initializers.values()), {*graph.inputs, *graph.outputs})
         for annotation in graph.quantization_annotations:

@@ -123,6 +123,6 @@ def to_proto(source: object) -> Any:
                 write_type(proto := onnx.TypeProto(), source)
             case _:
                 raise InvalidTypeError(
-                    f"to_proto takes an IR object, got {type(source).__name__}: ir.to_data converts Python values"
+                    f"to_proto takes an IR object, got {type(source).__name__}: see ir.to_data"
                 )
     return proto

@@ -62,7 +62,8 @@ def save(model: ir.Model, path: StrPath, external_data: StrPath | None = None) -
     external = None
     with replacing(file) as stream, ExitStack() as stack:
         if external_data is not None:
-            location = _path(external_data).as_posix()
+            data, folder = _path(external_data), file.absolute().parent
+            location = (data.relative_to(folder) if data.is_relative_to(folder) else data).as_posix()
             target = _data_path(file, location)
             external = DataWriter(stack.enter_context(replacing(target)), location, target)
         with writing():

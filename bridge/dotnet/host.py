@@ -102,7 +102,7 @@ def _start(wanted: Path | None) -> Host:
             )
     telemetry = apply_telemetry_setting()
     joined = _load_runtime()
-    loaded = _loaded_ort_dir()
+    loaded = _loaded_ort_dir() if joined else None  # a retry after a failed start also joins
     folder = loaded or wanted or locate.LIBRARY.resolve()
     _refuse_second_ort(folder, wanted)
     try:

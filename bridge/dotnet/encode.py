@@ -40,7 +40,6 @@ def write_data(request: Request, data: ir.Data) -> None:
             _write_sparse(request, data)
         case ir.Optional(value=None):
             request.words.append(Tag.OPTIONAL)
-            _write_type(request, data.elem_type)
         case ir.Optional(value=held) if held is not None:
             write_data(request, held)
 

@@ -15,11 +15,9 @@ class Owner:
 
     @property
     def clr(self) -> Any:
-        """The .NET object, borrowed: it is valid while this is open, and C# must never dispose it."""
+        """The .NET object, borrowed: valid while this is open and referenced. C# must not dispose it."""
         handle = self._open()
-        borrowed = clr_type(HANDLES).Lend(handle.number)
-        borrowed._python_owner = self  # so that `to_ort_value(x).clr` outlives its expression
-        return borrowed
+        return clr_type(HANDLES).Lend(handle.number)
 
     @property
     def closed(self) -> bool:

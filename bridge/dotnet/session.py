@@ -119,7 +119,7 @@ def _listed(args: list[NodeArg]) -> str:
 
 
 def _checked(arg: NodeArg, value: Any) -> "ir.Data | OrtValue | np.ndarray[Any, Any]":
-    """The value, ready to cross, if the model takes it. A string array stays as it is, to be encoded in bulk."""
+    """The value, ready to cross, if the model takes it. A string array stays one, to be encoded in bulk."""
     takes = arg.ir_type
     held = takes.elem_type if isinstance(takes, ir.OptionalType) else takes
     found: ir.Type | None

@@ -26,19 +26,11 @@ class OrtValue(Owner):
         """A copy in ONNX Runtime's memory, which C# owns and disposes. This value stays open."""
         request = Request(Operation.COPY_VALUE)
         request.handle(self._open())
-        if isinstance(self._type, ir.OptionalType) and isinstance(data := from_ort_value(self), ir.Optional):
-            request = request if data.value is not None else _creation(data)
         copy = request.send().handle()
         return clr_type(HANDLES).GiveUp(copy.number)
 
     def __repr__(self) -> str:
         return f"<OrtValue {self._type}{', closed' if self.closed else ''}>"
-
-
-def _creation(data: ir.Data) -> Request:
-    request = Request(Operation.CREATE_VALUE)
-    write_data(request, data)
-    return request
 
 
 def to_ort_value(data: object, type: ir.Type | None = None) -> OrtValue:
@@ -52,7 +44,8 @@ def to_ort_value(data: object, type: ir.Type | None = None) -> OrtValue:
         raise InvalidValueError(f"expected {type}, got {given.type}")
     if isinstance(given, ir.Optional) and isinstance(given.value, ir.Optional):
         raise InvalidTypeError(f"ONNX has no {given.type}: an optional cannot hold an optional")
-    request = _creation(given)
+    request = Request(Operation.CREATE_VALUE)
+    write_data(request, given)
     handle = request.send().handle()
     handle.roots, handle.read_only = request.buffers, request.read_only
     return OrtValue(handle, given.type)
@@ -61,9 +54,9 @@ def to_ort_value(data: object, type: ir.Type | None = None) -> OrtValue:
 def from_ort_value(value: Any, *, take: bool = False) -> ir.Data:
     """Read an OrtValue of ours, or a bare one from C#, as IR data.
 
-    A tensor of ours is not copied: its array shares the memory and keeps it alive, even past `close()`. A bare
-    value is copied and stays its owner's. With `take=True` it is not copied and becomes ours, and disposing the
-    C# object then does nothing.
+    A tensor of ours is not copied: its array shares the memory and keeps it alive, even past `close()`.
+    A bare value is copied and stays its owner's. With `take=True` it is not copied and becomes ours, and
+    disposing the C# object then does nothing.
     """
     if isinstance(value, OrtValue):
         data = _read(value._open())
@@ -73,8 +66,7 @@ def from_ort_value(value: Any, *, take: bool = False) -> ir.Data:
         raise InvalidTypeError(f"expected an OrtValue, got {type(value).__name__}")
     request = Request(Operation.ADOPT_VALUE, take)
     request.handle(Handle(clr_type(HANDLES).Refer(value)))
-    reply = request.send()
-    return _read(reply.handle()) if reply.word() else ir.Optional()
+    return _read(request.send().handle())
 
 
 def _read(handle: Handle) -> ir.Data:

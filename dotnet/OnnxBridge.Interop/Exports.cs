@@ -82,13 +82,7 @@ public static unsafe class Exports
                 reply.Hand(TestData.Containers.Copy(request.Handle<OrtValue>()));
                 break;
             case Operation.AdoptValue:
-                OrtValue? adopted = Handles.Adopt(take: request.Word() != 0, handle: request.Word());
-                reply.Word(adopted is null ? 0 : 1);
-                if (adopted is not null)
-                {
-                    reply.Hand(adopted);
-                }
-
+                reply.Hand(Handles.Adopt(take: request.Word() != 0, handle: request.Word()));
                 break;
             case Operation.OpenSession:
                 Session.Open(request, reply);

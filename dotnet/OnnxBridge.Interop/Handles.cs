@@ -35,8 +35,8 @@ public static class Handles
     /// <summary>A handle that names a value from C# without owning it.</summary>
     public static long Refer(OrtValue value) => Add(new Reference(value));
 
-    /// <summary>The value that a handle refers to, moved or copied; null for an empty optional.</summary>
-    internal static OrtValue? Adopt(long handle, bool take)
+    /// <summary>The value that a handle refers to, moved or copied.</summary>
+    internal static OrtValue Adopt(long handle, bool take)
     {
         OrtValue value = Get<Reference>(handle).Value;
         if (Internals.IsDisposed(value))
@@ -49,7 +49,7 @@ public static class Handles
             throw new ArgumentException("this OrtValue is borrowed from a Python owner, so it cannot be taken");
         }
 
-        return take ? Internals.Move(value) : value.IsEmptyOptional() ? null : Containers.Copy(value);
+        return take ? Internals.Move(value) : Containers.Copy(value);
     }
 
     internal static long Add(IDisposable owned)

@@ -16,7 +16,7 @@ internal static unsafe class ValueReader
         Tag.Sequence => Sequence(request),
         Tag.Map => Map(request),
         Tag.Sparse => Sparse(request),
-        Tag.Optional => Containers.EmptyOptional(Type(request)),
+        Tag.Optional => Containers.EmptyOptional(),
         _ => throw new InvalidOperationException($"a value cannot start with {tag}"),
     };
 

@@ -11,7 +11,7 @@ internal static class Internals
     private const BindingFlags Hidden = BindingFlags.NonPublic | BindingFlags.Static | BindingFlags.Instance;
     private static readonly Lazy<bool> NarrowTypesAdded = new(AddNarrowTypes);
     private static readonly Lazy<OrtValue> Tombstone =
-        new(() => OrtValue.CreateAllocatedTensorValue(OrtAllocator.DefaultInstance, TensorElementType.UInt8, [0]));
+        new(() => OrtValue.CreateAllocatedTensorValue(OrtAllocator.DefaultInstance, TensorElementType.UInt8, new long[16]));
 
     /// <summary>The native value. The caller keeps <paramref name="value"/> reachable while it uses the result.</summary>
     public static nint Handle(OrtValue value)
@@ -35,14 +35,15 @@ internal static class Internals
         Reached("OrtValue's constructor", (handle, kind), static given => NewValue(given.handle, given.kind));
 
     /// <summary>
-    /// Points a disposed value at an empty tensor. The stock methods pass their handle on unchecked, so a
-    /// reference that outlived the value would otherwise crash the process.
+    /// Makes each use of a disposed value an error: its kind becomes unknown, and its handle that of a tensor that
+    /// no model takes. The stock methods pass a null handle on unchecked, which crashes the process.
     /// </summary>
     public static void Bury(OrtValue value)
     {
         nint tombstone = Handle(Tombstone.Value);
         DisposedField(value) = true;
         HandleField(value) = tombstone;
+        SetKind(value, OnnxValueType.ONNX_TYPE_UNKNOWN);
     }
 
     /// <summary>Moves all that a value owns to a new object; disposing the old one then does nothing.</summary>
@@ -117,6 +118,9 @@ internal static class Internals
 
     [UnsafeAccessor(UnsafeAccessorKind.Field, Name = "_nativeHandle")]
     private static extern ref nint HandleField(InferenceSession session);
+
+    [UnsafeAccessor(UnsafeAccessorKind.Method, Name = "set_OnnxType")]
+    private static extern void SetKind(OrtValue value, OnnxValueType kind);
 
     [UnsafeAccessor(UnsafeAccessorKind.Constructor)]
     private static extern OrtValue NewValue(nint handle, OnnxValueType kind);

@@ -11,7 +11,11 @@ internal static class Containers
 {
     public static bool IsEmptyOptional(this OrtValue value) => value.OnnxType == OnnxValueType.ONNX_TYPE_OPTIONAL;
 
-    public static OrtValue EmptyOptional(ValueSpec held) => TinyModels.EmptyOptional(held);
+    /// <summary>
+    /// An empty optional of no type. The stock Run crashes when it is fed one that has a type, and refuses this one
+    /// with an error; <see cref="Sessions.Run"/> leaves it out, which is how ONNX Runtime is told "empty".
+    /// </summary>
+    public static OrtValue EmptyOptional() => TinyModels.EmptyOptional();
 
     /// <summary>A sequence of <paramref name="count"/> new values of one type, which it then owns.</summary>
     public static OrtValue Sequence(ValueSpec elementType, int count, Func<int, OrtValue> make)
@@ -72,7 +76,7 @@ internal static class Containers
     /// <summary>A new copy of a sequence's element, or of a map's keys (0) or values (1).</summary>
     public static OrtValue Part(this OrtValue container, int index) => container.GetValue(index, OrtAllocator.DefaultInstance);
 
-    /// <summary>A copy in ONNX Runtime's memory that shares nothing with <paramref name="value"/>, which is not an empty optional.</summary>
+    /// <summary>A copy in ONNX Runtime's memory that shares nothing with <paramref name="value"/>.</summary>
     public static OrtValue Copy(OrtValue value)
     {
         OrtValue copy = value.OnnxType switch
@@ -81,6 +85,7 @@ internal static class Containers
             OnnxValueType.ONNX_TYPE_SEQUENCE => Sequence(ElementOf(value), value.GetValueCount(), index => value.Part(index)),
             OnnxValueType.ONNX_TYPE_MAP => Map(() => value.Part(0), () => value.Part(1)),
             OnnxValueType.ONNX_TYPE_SPARSETENSOR => CopySparse(value),
+            OnnxValueType.ONNX_TYPE_OPTIONAL => EmptyOptional(),
             _ => throw new NotSupportedException($"a value of the kind {value.OnnxType} cannot be copied"),
         };
         GC.KeepAlive(value);

@@ -9,13 +9,15 @@ namespace OnnxBridge.TestData;
 /// </summary>
 internal static class TinyModels
 {
-    private const int IntAttribute = 2, IntsAttribute = 7, StringsAttribute = 8, TypeAttribute = 13;
+    private const int IntAttribute = 2, IntsAttribute = 7, StringsAttribute = 8;
 
     public static InferenceSession PassThrough(ValueSpec type) => Open([.. Field(11, Value("y", type)), .. Field(12, Value("y", type))]);
 
-    public static OrtValue EmptyOptional(ValueSpec held) => Make(
-        new(OnnxValueType.ONNX_TYPE_OPTIONAL, Inner: held),
-        Node("Optional", "", "type", TypeAttribute, Field(14, Type(held))));
+    public static OrtValue EmptyOptional()
+    {
+        using InferenceSession session = PassThrough(new(OnnxValueType.ONNX_TYPE_OPTIONAL, Inner: ValueSpec.Tensor(ElementType.Float32)));
+        return Sessions.Run(session, null, [], [], ["y"])[0];
+    }
 
     public static OrtValue EmptySequence(ValueSpec element)
     {

@@ -75,12 +75,14 @@ def _is_narrow(kind: ir.Type | None) -> bool:
 def _to_feed(data: ir.Data) -> object:
     if isinstance(data, ir.SparseTensor) or _is_narrow(data.type):
         return _to_ort_value(data)
-    for member in data if isinstance(data, ir.Sequence) else [data]:
-        if isinstance(member, ir.Map):
-            if not len(member):
-                raise _cannot("take an empty map")
-            if member.type.value_type != ir.TensorType(ir.DataType.FLOAT):
-                raise _cannot("take a map whose values are not float32")
+    match data:
+        case ir.Sequence(elem_type=ir.MapType()):
+            # It refuses a list of dicts, and of any other iterable it repeats the first.
+            raise _cannot("take a sequence of maps")
+        case ir.Map() if not len(data):
+            raise _cannot("take an empty map")
+        case ir.Map() if data.type.value_type != ir.TensorType(ir.DataType.FLOAT):
+            raise _cannot("take a map whose values are not float32")
     try:
         return ir.to_python(data)
     except InvalidValueError as error:
@@ -92,7 +94,7 @@ def _to_ort_value(data: ir.Data) -> Any:
         sparse = onnxruntime.SparseTensor.sparse_coo_from_numpy(
             np.array(data.shape, np.int64),
             np.ascontiguousarray(data.values.numpy()),
-            np.ascontiguousarray(data.flat_indices()),
+            np.ascontiguousarray(data.indices.numpy(), np.int64),
             onnxruntime.OrtDevice.make("cpu", 0),
         )
         value = onnxruntime.OrtValue.ort_value_from_sparse_tensor(sparse)
@@ -128,9 +130,9 @@ def _from_ort_value(value: Any) -> ir.Tensor | None:
 
 
 def _from_result(result: Any) -> object:
-    if hasattr(result, "as_coo_view"):
+    if hasattr(result, "get_coo_data"):
         return ir.SparseTensor(
-            result.values().copy(), result.as_coo_view().indices().copy(), result.dense_shape()
+            result.values().copy(), result.get_coo_data().indices().copy(), result.dense_shape()
         )
     return result
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from bridge import testdata
+from bridge import ir, serde, testdata
 from bridge.conformance import Result, Status
 from bridge.conformance.engines import ENGINES
 
-OUR_CASES = Path(__file__).parents[2] / "testdata"
+OUR_CASES = Path(__file__).parents[2] / "testdata" / "cases"
 PASS = Result(Status.PASS)
 
 
@@ -94,3 +94,41 @@ def test_only_python_declines_strings_that_are_not_utf8(write_case):
     assert ENGINES["python"].check(folder) == Result(
         Status.UNSUPPORTED, "Python's onnxruntime cannot take strings that are not UTF-8"
     )
+
+
+@pytest.mark.parametrize("folder", testdata.find_cases(OUR_CASES), ids=lambda folder: folder.name)
+def test_our_own_cases_pass(check, folder):
+    assert check(folder) == PASS
+
+
+FLOAT_MAP = helper.make_map_type_proto(TensorProto.INT64, helper.make_tensor_type_proto(1, []))
+DOUBLE_MAP = helper.make_map_type_proto(TensorProto.INT64, helper.make_tensor_type_proto(11, []))
+MAPS = helper.make_sequence_type_proto(FLOAT_MAP)
+SPARSE = helper.make_sparse_tensor_type_proto(TensorProto.FLOAT, [2, 2])
+BFLOATS = helper.make_tensor_type_proto(TensorProto.BFLOAT16, [2])
+
+
+@pytest.mark.parametrize(
+    ("declared", "data", "on_python"),
+    [
+        (MAPS, ir.Sequence([{1: 2.0}, {3: 4.0}]), "unsupported"),
+        (SPARSE, ir.SparseTensor([1.0, 2.0], [0, 3], [2, 2]), "pass"),
+        (SPARSE, ir.SparseTensor([1.0, 2.0], [[0, 1], [1, 0]], [2, 2]), "pass"),
+        (helper.make_optional_type_proto(BFLOATS), ir.Optional(np.ones(2, ml_dtypes.bfloat16)), "pass"),
+        (
+            helper.make_sequence_type_proto(BFLOATS),
+            ir.Sequence([np.ones(2, ml_dtypes.bfloat16)]),
+            "unsupported",
+        ),
+        (FLOAT_MAP, ir.Map(np.int64([]), np.float32([])), "unsupported"),
+        (DOUBLE_MAP, ir.Map([1], np.float64([2])), "unsupported"),
+    ],
+)
+def test_the_limits_of_pythons_binding_are_no_errors(tmp_path, declared, data, on_python):
+    values = [helper.make_value_info("x", declared)]
+    graph = helper.make_graph([], "passes_through", values, values)
+    model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
+    data_set = testdata.DataSet("test_data_set_0", {"x": data}, {"x": data})
+    testdata.save_case(testdata.Case("c", serde.from_proto(model), data_sets=[data_set]), tmp_path / "c")
+    assert ENGINES["dotnet"].check(tmp_path / "c") == PASS
+    assert ENGINES["python"].check(tmp_path / "c").status == on_python

@@ -20,6 +20,8 @@ from bridge.errors import InvalidValueError
 from bridge.files import StrPath
 
 _MAX_DEFAULT_JOBS = 8
+_BATCH_SIZE = 32
+_BATCHES_PER_JOB = 16
 _MAX_TIMEOUT = 7 * 24 * 3600
 
 _Versions = dict[str, str]
@@ -63,19 +65,22 @@ def run(
     for team in teams:
         idle.put(team)
 
-    def check(case: CaseFolder) -> CaseResult:
+    def check(batch: Sequence[CaseFolder]) -> list[CaseResult]:
         team = idle.get()
         try:
-            results = {name: _check(case, name, team[name], timeout) for name in chosen}
+            results = {name: _check(batch, name, team[name], timeout) for name in chosen}
         finally:
             idle.put(team)
-        row = CaseResult(case, results)
-        on_result(row)
-        return row
+        rows = [CaseResult(case, {name: results[name][i] for name in chosen}) for i, case in enumerate(batch)]
+        for row in rows:
+            on_result(row)
+        return rows
 
+    # Batches spare the switches between processes. Striding spreads neighbours, which are often slow alike.
+    count = min(len(cases), max(len(teams) * _BATCHES_PER_JOB, len(cases) // _BATCH_SIZE))
     threads = ThreadPoolExecutor(len(teams))
     try:
-        rows = _gather([threads.submit(check, case) for case in cases])
+        rows = _gather([threads.submit(check, cases[first::count]) for first in range(count)])
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         for worker in workers:
@@ -87,7 +92,7 @@ def run(
     versions = {"bridge": __version__, "python": platform.python_version(), "onnx": onnx.__version__}
     for worker in workers:
         versions |= worker.setup_result or {}
-    return Report(tuple(chosen), versions, rows, allow_unsupported)
+    return Report(tuple(chosen), versions, tuple(rows[case] for case in cases), allow_unsupported)
 
 
 def _choose(names: Sequence[str]) -> dict[str, Engine]:
@@ -98,19 +103,25 @@ def _choose(names: Sequence[str]) -> dict[str, Engine]:
     return {name: ENGINES[name] for name in names}
 
 
-def _check(case: CaseFolder, engine: str, worker: Worker[_Versions], timeout: float) -> Result:
-    result = worker.call(partial(ENGINES[engine].check, case.path), timeout)
-    if isinstance(result, Lost):
-        result = Result(Status.TIMEOUT if result.timed_out else Status.CRASH, result.detail)
-    return replace(result, known=known_failures.reason(case, result))
+def _check(
+    batch: Sequence[CaseFolder], engine: str, worker: Worker[_Versions], timeout: float
+) -> list[Result]:
+    answers = worker.call_each([partial(ENGINES[engine].check, case.path) for case in batch], timeout)
+    return [_result(case, answer) for case, answer in zip(batch, answers, strict=True)]
 
 
-def _gather(futures: list[Future[CaseResult]]) -> tuple[CaseResult, ...]:
-    """All results in order, or the first error as soon as there is one."""
+def _result(case: CaseFolder, answer: Result | Lost) -> Result:
+    if isinstance(answer, Lost):
+        return Result(Status.TIMEOUT if answer.timed_out else Status.CRASH, answer.detail)
+    return replace(answer, known=known_failures.reason(case, answer))
+
+
+def _gather(futures: list[Future[list[CaseResult]]]) -> dict[CaseFolder, CaseResult]:
+    """All results, or the first error as soon as there is one."""
     pending = set(futures)
     while pending:
         # Windows delivers Ctrl-C only between waits.
         done, pending = wait(pending, timeout=0.25, return_when=FIRST_EXCEPTION)
         for future in done:
             future.result()
-    return tuple(future.result() for future in futures)
+    return {row.case: row for future in futures for row in future.result()}

@@ -4,7 +4,7 @@ The child is a fresh interpreter. .NET does not survive a fork, and multiprocess
 the caller's main script again.
 """
 
-import faulthandler
+import math
 import os
 import pickle
 import queue
@@ -13,7 +13,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any, Generic, TypeVar, cast
@@ -24,7 +25,8 @@ T = TypeVar("T")
 S = TypeVar("S")
 
 _START_SECONDS = 120.0
-_GRACE_SECONDS = 5.0
+_GRACE_SECONDS = 5
+_TICK_SECONDS = 0.1
 _LAST_WORDS_BYTES = 1000
 
 # The pipes leave descriptors 0 and 1 before any import, so that nothing a library prints can reach them.
@@ -47,7 +49,7 @@ class Lost:
 
 
 class Worker(Generic[S]):
-    """Makes one call at a time in a child, which is started on demand and again after each loss.
+    """Makes calls, one after another, in a child, which is started on demand and again after each loss.
 
     Each new child runs `setup` first, on a clock of its own. Calls and answers must pickle.
     """
@@ -60,12 +62,23 @@ class Worker(Generic[S]):
         self._closed = False
         self._lock = threading.Lock()
 
-    def call(self, function: Callable[[], T], timeout: float) -> T | Lost:
-        """Return what `function` returns, or raise its error. A child that cannot start is a SetupError."""
-        answer = (self._child or self._start()).call(function, timeout)
-        if self._child and not self._child.alive:
-            self._discard()
-        return answer
+    def call_each(self, functions: Sequence[Callable[[], T]], timeout: float) -> list[T | Lost]:
+        """What each function returns, given `timeout` seconds for each.
+
+        All are sent ahead, so that the child never waits for us. A function's error is raised here,
+        and a child that cannot start is a SetupError.
+        """
+        answers: list[T | Lost] = []
+        try:
+            while len(answers) < len(functions):
+                child = self._child or self._start()
+                answers += child.call_each(functions[len(answers) :], timeout)
+                if child.lost:
+                    self._discard()
+        except BaseException:
+            self._discard()  # Answers that are still on their way must not reach a later call.
+            raise
+        return answers
 
     def interrupt(self) -> None:
         """Kill the child and start no other. This is the one method that any thread may call."""
@@ -85,14 +98,11 @@ class Worker(Generic[S]):
                 raise RunError(f"{self._name} is closed")
             child = self._child = _Child()
         try:
-            answer = child.call(self._setup, _START_SECONDS)
+            (answer,) = child.call_each([self._setup], _START_SECONDS)
             if isinstance(answer, Lost):
                 raise RunError(answer.detail)
-        except BaseException as error:
-            self._discard()
-            if isinstance(error, RunError):
-                raise SetupError(f"{self._name} did not start: {error}") from error
-            raise
+        except RunError as error:
+            raise SetupError(f"{self._name} did not start: {error}") from error
         self.setup_result = answer
         return child
 
@@ -108,7 +118,10 @@ class _Child:
 
     def __init__(self) -> None:
         self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (closed in close)
+        self.lost = False
         self._timed_out = False
+        self._deadline = math.inf
+        self._clock = threading.Lock()
         # A killed .NET process would leave its diagnostics sockets in the temp folder.
         env = {"DOTNET_EnableDiagnostics": "0", **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
         try:
@@ -124,29 +137,27 @@ class _Child:
             raise SetupError(f"cannot start a worker process with {sys.executable}: {error}") from error
         self._requests = cast(IO[bytes], self._process.stdin)
         self._answers = cast(IO[bytes], self._process.stdout)
+        threading.Thread(target=self._watch, daemon=True).start()
 
-    @property
-    def alive(self) -> bool:
-        return not self._timed_out and self._process.poll() is None
-
-    def call(self, function: Callable[[], T], timeout: float) -> T | Lost:
-        request = pickle.dumps(function)
-        log_start = self._log.tell()
-        clock = threading.Timer(timeout, self._time_out)
-        clock.daemon = True
-        clock.start()
-        try:
-            pickle.dump((request, timeout), self._requests)
+    def call_each(self, functions: Sequence[Callable[[], T]], timeout: float) -> Iterator[T | Lost]:
+        """Yield answers in order, until all have come or the child is lost."""
+        self._allow(timeout)
+        with suppress(OSError):  # A dead child shows when its answer is read.
+            self._requests.write(b"".join(pickle.dumps((pickle.dumps(call), timeout)) for call in functions))
             self._requests.flush()
-            value, error = pickle.load(self._answers)
-        except (EOFError, OSError, pickle.UnpicklingError):
-            return self._lost(timeout, log_start)
-        finally:
-            clock.cancel()
-            clock.join()
-        if error is not None:
-            raise error
-        return cast(T, value)
+        for _ in functions:
+            try:
+                value, error = pickle.load(self._answers)
+            except (EOFError, OSError, pickle.UnpicklingError):
+                yield self._loss(timeout)
+                return
+            self._allow(timeout)
+            if error is not None:
+                raise error
+            yield cast(T, value)
+            if self.lost:  # It answered just as it was killed, which is no fault of the next call.
+                return
+        self._allow(math.inf)
 
     def kill(self) -> None:
         self._process.kill()
@@ -159,15 +170,25 @@ class _Child:
         self._answers.close()
         self._log.close()
 
-    def _time_out(self) -> None:
-        self._timed_out = True
-        self.kill()
+    def _allow(self, seconds: float) -> None:
+        with self._clock:
+            self._deadline = time.monotonic() + seconds
+            self.lost |= self._timed_out
 
-    def _lost(self, timeout: float, log_start: int) -> Lost:
+    def _watch(self) -> None:
+        while self._process.poll() is None:
+            time.sleep(_TICK_SECONDS)
+            with self._clock:
+                if time.monotonic() > self._deadline:
+                    self._timed_out = True
+                    self.kill()
+
+    def _loss(self, timeout: float) -> Lost:
+        self.lost = True
         code = self._process.wait()
         if self._timed_out:
             return Lost(timed_out=True, detail=f"no answer within {timeout:g} s")
-        self._log.seek(log_start)
+        self._log.seek(0)
         last_words = self._log.read(_LAST_WORDS_BYTES).decode(errors="replace").strip()
         return Lost(timed_out=False, detail=f"the process {_fate(code)}\n{last_words}".strip())
 
@@ -189,12 +210,20 @@ def serve(requests: int, answers: int) -> None:
     with open(answers, "wb") as stream:
         while True:
             request, timeout = inbox.get()
-            # This ends an orphan that hangs holding the GIL, which _listen cannot.
-            faulthandler.dump_traceback_later(timeout + _GRACE_SECONDS, exit=True)
+            # The log holds what one call printed, to quote if it is the last.
+            if os.lseek(2, 0, os.SEEK_CUR):
+                os.ftruncate(2, os.lseek(2, 0, os.SEEK_SET))
+            _die_after(math.ceil(timeout) + _GRACE_SECONDS)
             answer = _answer(request)
-            faulthandler.cancel_dump_traceback_later()
+            _die_after(0)
             pickle.dump(answer, stream)
             stream.flush()
+
+
+def _die_after(seconds: int) -> None:
+    """End an orphan that hangs holding the GIL, as _listen cannot. 0 takes it back."""
+    if sys.platform != "win32":
+        signal.alarm(seconds)
 
 
 def _listen(requests: int, inbox: queue.SimpleQueue[tuple[bytes, float]]) -> None:

@@ -16,6 +16,11 @@ def script(source):
     return partial(exec, source, {})
 
 
+def call(worker, function, timeout):
+    (answer,) = worker.call_each([function], timeout)
+    return answer
+
+
 @pytest.fixture(scope="module")
 def worker():
     with closing(Worker("the worker", os.getpid)) as worker:
@@ -23,45 +28,75 @@ def worker():
 
 
 def test_calls_share_one_other_process(worker):
-    assert worker.call(os.getpid, 30) == worker.call(os.getpid, 30) == worker.setup_result != os.getpid()
+    assert call(worker, os.getpid, 30) == call(worker, os.getpid, 30) == worker.setup_result != os.getpid()
 
 
 def test_what_a_call_prints_or_reads_does_not_disturb_the_answers(worker, capfd):
     noisy = script("import os; os.write(1, b'\\x80noise' * 100_000); assert os.read(0, 10) == b''")
-    assert worker.call(noisy, 30) is None
+    assert call(worker, noisy, 30) is None
     assert capfd.readouterr() == ("", "")
 
 
 def test_our_errors_arrive_as_they_are_and_others_as_run_errors(worker):
     with pytest.raises(MissingFileError, match=r"^gone$"):
-        worker.call(script("from bridge.errors import *; raise MissingFileError('gone')"), 30)
+        call(worker, script("from bridge.errors import *; raise MissingFileError('gone')"), 30)
     with pytest.raises(RunError, match=r"^ValueError: invalid literal"):
-        worker.call(partial(int, "x"), 30)
+        call(worker, partial(int, "x"), 30)
 
 
 def test_a_native_crash_costs_one_call(worker):
-    before = worker.call(os.getpid, 30)
-    lost = worker.call(os.abort if os.name == "nt" else partial(ctypes.string_at, 8), 30)
+    before = call(worker, os.getpid, 30)
+    lost = call(worker, os.abort if os.name == "nt" else partial(ctypes.string_at, 8), 30)
     assert isinstance(lost, Lost) and not lost.timed_out
     assert ("exited with code" if os.name == "nt" else "SIGSEGV") in lost.detail
-    assert worker.call(os.getpid, 30) == worker.setup_result != before
+    assert call(worker, os.getpid, 30) == worker.setup_result != before
 
 
 def test_a_crash_quotes_what_that_call_printed(worker):
-    worker.call(partial(os.write, 2, b"an earlier call"), 30)
-    lost = worker.call(script("import os; os.write(2, b'last words'); os._exit(0)"), 30)
+    call(worker, partial(os.write, 2, b"an earlier call"), 30)
+    lost = call(worker, script("import os; os.write(2, b'last words'); os._exit(0)"), 30)
     assert lost == Lost(timed_out=False, detail="the process exited with code 0\nlast words")
 
 
 def test_a_hang_that_holds_the_gil_costs_one_call(worker):
-    lost = worker.call(script("import re; re.match('(a+)+$', 'a' * 99 + 'b')"), 0.2)
+    lost = call(worker, script("import re; re.match('(a+)+$', 'a' * 99 + 'b')"), 0.2)
     assert lost == Lost(timed_out=True, detail="no answer within 0.2 s")
-    assert worker.call(partial(abs, -1), 30) == 1
+    assert call(worker, partial(abs, -1), 30) == 1
+
+
+def test_a_loss_in_a_batch_is_laid_on_the_call_that_caused_it(worker):
+    calls = [
+        partial(abs, -1),
+        partial(os._exit, 3),
+        partial(abs, -2),
+        partial(time.sleep, 60),
+        partial(abs, -3),
+    ]
+    assert worker.call_each(calls, 1) == [
+        1,
+        Lost(timed_out=False, detail="the process exited with code 3"),
+        2,
+        Lost(timed_out=True, detail="no answer within 1 s"),
+        3,
+    ]
+
+
+def test_each_call_of_a_batch_has_its_own_time_and_idling_costs_none(worker):
+    assert worker.call_each([partial(time.sleep, 0.2)] * 7, 1) == [None] * 7
+    child = worker.setup_result
+    time.sleep(1.2)
+    assert call(worker, os.getpid, 1) == child
+
+
+def test_answers_after_an_error_do_not_reach_a_later_call(worker):
+    with pytest.raises(RunError):
+        worker.call_each([partial(int, "x"), partial(abs, -1)], 30)
+    assert call(worker, partial(abs, -2), 30) == 2
 
 
 def test_start_up_does_not_count_against_a_call():
     with closing(Worker("slow", partial(time.sleep, 1))) as worker:
-        assert worker.call(partial(abs, -1), 0.9) == 1
+        assert call(worker, partial(abs, -1), 0.9) == 1
 
 
 @pytest.mark.parametrize(
@@ -73,14 +108,14 @@ def test_a_failure_in_start_up_is_a_setup_error(setup, cause):
         closing(Worker("the engine", setup)) as worker,
         pytest.raises(SetupError, match=f"the engine did not start: {cause}"),
     ):
-        worker.call(os.getpid, 30)
+        call(worker, os.getpid, 30)
 
 
 def test_a_closed_worker_starts_no_process():
     worker = Worker("the engine", os.getpid)
     worker.close()
     with pytest.raises(RunError, match="closed"):
-        worker.call(os.getpid, 30)
+        call(worker, os.getpid, 30)
 
 
 def test_a_busy_child_ends_when_its_parent_is_killed(tmp_path):
@@ -89,7 +124,7 @@ def test_a_busy_child_ends_when_its_parent_is_killed(tmp_path):
     parent = f"""
 from functools import partial
 from bridge.conformance.worker import Worker
-Worker("busy", int).call(partial(exec, {beat!r}, {{}}), 60)
+Worker("busy", int).call_each([partial(exec, {beat!r}, {{}})], 60)
 """
     with subprocess.Popen([sys.executable, "-c", parent]) as process:
         while not heartbeat.exists() and process.poll() is None:

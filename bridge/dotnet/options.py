@@ -16,6 +16,17 @@ class GraphOptimizationLevel(IntEnum):
     ORT_ENABLE_ALL = 99
 
 
+_THREADS = range(2**31)
+_ALLOWED: dict[str, range | list[int]] = {
+    "intra_op_num_threads": _THREADS,
+    "inter_op_num_threads": _THREADS,
+    "graph_optimization_level": [level.value for level in GraphOptimizationLevel],
+    "log_severity_level": range(-1, 5),
+    "enable_cpu_mem_arena": range(2),
+    "enable_mem_pattern": range(2),
+}
+
+
 @dataclass(slots=True)
 class SessionOptions:
     intra_op_num_threads: int = 0
@@ -47,6 +58,11 @@ def write_options(request: Request, options: Any) -> None:
                 value = int(getattr(options, option.name).__index__())
             except AttributeError:
                 raise InvalidTypeError(f"sess_options needs a whole number for {option.name}") from None
+            if value not in (allowed := _ALLOWED[option.name]):
+                shown = (
+                    f"{allowed[0]} to {allowed[-1]}" if isinstance(allowed, range) else f"one of {allowed}"
+                )
+                raise InvalidValueError(f"sess_options.{option.name} is {shown}, got {value}")
             if value != option.default:
                 changed[option.name] = str(value)
     request.pairs(changed)

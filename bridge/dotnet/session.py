@@ -123,6 +123,8 @@ def _checked(arg: NodeArg, value: Any) -> "ir.Data | OrtValue | np.ndarray[Any, 
     takes = arg.ir_type
     held = takes.elem_type if isinstance(takes, ir.OptionalType) else takes
     found: ir.Type | None
+    if value is None and held is takes:
+        raise InvalidTypeError(f"input {arg.name!r}: the model takes {takes}, got None")
     if isinstance(value, OrtValue):
         found = value.type
     elif type(value) is np.ndarray and value.dtype.kind in "OUST":
@@ -130,7 +132,7 @@ def _checked(arg: NodeArg, value: Any) -> "ir.Data | OrtValue | np.ndarray[Any, 
     else:
         try:
             # Only Python's own values take their type from the model: so the error can say what was given.
-            typed = isinstance(value, np.ndarray | ir.Tensor | ir.SparseTensor | ir.Map)
+            typed = isinstance(value, np.ndarray | np.number | ir.Tensor | ir.SparseTensor | ir.Map)
             value = ir.to_data(value, None if typed else takes)
         except BridgeError as error:
             raise type(error)(f"input {arg.name!r}: the model takes {takes}: {error}") from None

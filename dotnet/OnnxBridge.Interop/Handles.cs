@@ -24,7 +24,7 @@ public static class Handles
             Lent.AddOrUpdate(value, null);
         }
 
-        return owned is Session session ? session.Managed : owned;
+        return owned is Session session ? session.Lend() : owned;
     }
 
     /// <summary>Gives a value to the caller for good. Python's later release of the handle does nothing.</summary>

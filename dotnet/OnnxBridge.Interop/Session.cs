@@ -10,8 +10,14 @@ internal sealed class Session(InferenceSession managed) : IDisposable
 {
     private readonly string[] inputs = [.. managed.InputNames, .. managed.OverridableInitializerMetadata.Keys];
     private readonly string[] outputs = [.. managed.OutputNames];
+    private bool lent;
 
-    public InferenceSession Managed => managed;
+    /// <summary>The managed session, for code that may dispose it or keep it too long.</summary>
+    public InferenceSession Lend()
+    {
+        lent = true;
+        return managed;
+    }
 
     /// <summary>Replies with the session, and the names and types of its inputs, overridable initializers and outputs.</summary>
     public static void Open(Request request, Reply reply)
@@ -29,6 +35,7 @@ internal sealed class Session(InferenceSession managed) : IDisposable
 
     public void WriteMetadata(Reply reply)
     {
+        ThrowIfDisposed();
         ModelMetadata metadata = managed.ModelMetadata;
         Array.ForEach([metadata.ProducerName, metadata.GraphName, metadata.Domain, metadata.Description, metadata.GraphDescription], reply.Text);
         reply.Word(metadata.Version);
@@ -42,6 +49,7 @@ internal sealed class Session(InferenceSession managed) : IDisposable
 
     public void Run(Request request, Reply reply)
     {
+        ThrowIfDisposed();
         string[] outputNames = Names(request, outputs), inputNames = Names(request, inputs);
         var values = new OrtValue[inputNames.Length];
         var made = new OrtValue?[inputNames.Length];
@@ -75,7 +83,22 @@ internal sealed class Session(InferenceSession managed) : IDisposable
         }
     }
 
-    public void Dispose() => managed.Dispose();
+    public void Dispose()
+    {
+        managed.Dispose();
+        if (lent)
+        {
+            Internals.Bury(managed);
+        }
+    }
+
+    private void ThrowIfDisposed()
+    {
+        if (lent && Internals.IsDisposed(managed))
+        {
+            throw new ArgumentException("the session's .clr was disposed, though it is only borrowed: open a new session");
+        }
+    }
 
     private static string[] Names(Request request, string[] all)
     {

@@ -164,7 +164,7 @@ def test_a_sparse_input_reaches_its_operator():
         ),
         (None, {"x": [[1, 2]]}, ValueError, r"takes float32\[N,3\], got float32\[1,2\]"),
         (None, {"x": np.array([["a"] * 3])}, TypeError, r"got string\[1,3\]"),
-        (None, {"x": None}, TypeError, "input 'x'.*optional"),
+        (None, {"x": None}, TypeError, "input 'x'.*got None"),
         (None, {"x": {1: 2}}, TypeError, "input 'x'.*map"),
         (None, {"x": object()}, TypeError, "input 'x'.*object"),
         (None, [1], TypeError, "input_feed"),
@@ -261,3 +261,45 @@ def test_session_options_reach_the_runtime(module):
     dotnet.InferenceSession(model)
     with pytest.raises(bridge.UnsupportedError, match="Dropout"):
         dotnet.InferenceSession(model, options)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "allowed"),
+    [
+        ("intra_op_num_threads", 2**40, "0 to 2147483647"),
+        ("inter_op_num_threads", -5, "0 to 2147483647"),
+        ("graph_optimization_level", 7, "one of [0, 1, 2, 3, 99]"),
+        ("log_severity_level", 9, "-1 to 4"),
+        ("enable_mem_pattern", 2, "0 to 1"),
+    ],
+)
+def test_an_option_out_of_range_is_named(name, value, allowed):
+    with pytest.raises(bridge.InvalidValueError) as caught:
+        dotnet.InferenceSession(parse(RELU), dotnet.SessionOptions(**{name: value}))
+    assert str(caught.value) == f"sess_options.{name} is {allowed}, got {value}"
+
+
+@pytest.mark.parametrize(("value", "got"), [(None, "None"), (np.float64(1), "float64[]")])
+def test_none_and_numpy_scalars_are_named_as_given(value, got):
+    with pytest.raises(bridge.InvalidTypeError) as caught:
+        dotnet.InferenceSession(parse(RELU)).run(None, {"x": value})
+    assert str(caught.value) == f"input 'x': the model takes float32[N,3], got {got}"
+
+
+def test_a_session_that_csharp_disposed_is_an_error():
+    session = dotnet.InferenceSession(parse(RELU))
+    session.clr.Dispose()
+    for call in (lambda: session.run(None, {"x": [[1, 2, 3]]}), session.get_modelmeta):
+        with pytest.raises(bridge.InvalidValueError, match="only borrowed"):
+            call()
+
+
+def test_a_managed_session_that_outlives_its_owner_throws():
+    for _ in range(2):  # disposing the first again must not harm the second
+        managed = dotnet.InferenceSession(parse(RELU)).clr
+        from Microsoft.ML.OnnxRuntime import OnnxRuntimeException, OrtValue, RunOptions
+        from System import Array, String
+
+        with dotnet.to_ort_value(np.zeros((1, 3), np.float32)) as x, pytest.raises(OnnxRuntimeException):
+            managed.Run(RunOptions(), Array[String](["x"]), Array[OrtValue]([x.clr]), Array[String](["y"]))
+        managed.Dispose()

@@ -13,6 +13,9 @@ internal static class Internals
     private static readonly Lazy<OrtValue> Tombstone =
         new(() => OrtValue.CreateAllocatedTensorValue(OrtAllocator.DefaultInstance, TensorElementType.UInt8, new long[16]));
 
+    private static readonly Lazy<InferenceSession> SessionTombstone =
+        new(() => TinyModels.PassThrough(new(OnnxValueType.ONNX_TYPE_SEQUENCE, Inner: ValueSpec.Tensor(ElementType.String))));
+
     /// <summary>The native value. The caller keeps <paramref name="value"/> reachable while it uses the result.</summary>
     public static nint Handle(OrtValue value)
     {
@@ -30,6 +33,9 @@ internal static class Internals
     public static bool IsDisposed(OrtValue value) =>
         Reached("OrtValue._disposed", value, static value => DisposedField(value));
 
+    public static bool IsDisposed(InferenceSession session) =>
+        Reached("InferenceSession._disposed", session, static session => DisposedField(session));
+
     /// <summary>A managed owner of a native value. Unlike the stock route, it does not look into the value.</summary>
     public static OrtValue Wrap(nint handle, OnnxValueType kind) =>
         Reached("OrtValue's constructor", (handle, kind), static given => NewValue(given.handle, given.kind));
@@ -44,6 +50,15 @@ internal static class Internals
         DisposedField(value) = true;
         HandleField(value) = tombstone;
         SetKind(value, OnnxValueType.ONNX_TYPE_UNKNOWN);
+    }
+
+    /// <summary>Makes a run of a disposed session an error, not a crash: it reaches a model that has other inputs.</summary>
+    public static void Bury(InferenceSession session)
+    {
+        if (IsDisposed(session))
+        {
+            HandleField(session) = Handle(SessionTombstone.Value);
+        }
     }
 
     /// <summary>Moves all that a value owns to a new object; disposing the old one then does nothing.</summary>
@@ -115,6 +130,9 @@ internal static class Internals
 
     [UnsafeAccessor(UnsafeAccessorKind.Field, Name = "_disposed")]
     private static extern ref bool DisposedField(OrtValue value);
+
+    [UnsafeAccessor(UnsafeAccessorKind.Field, Name = "_disposed")]
+    private static extern ref bool DisposedField(InferenceSession session);
 
     [UnsafeAccessor(UnsafeAccessorKind.Field, Name = "_nativeHandle")]
     private static extern ref nint HandleField(InferenceSession session);

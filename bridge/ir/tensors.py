@@ -203,8 +203,13 @@ def _from_python(data: object, dtype: DataType | None) -> Array:
     if dtype is DataType.STRING:
         return objects
     for kind in kinds:
-        if not issubclass(kind, int | float | complex | np.generic) or issubclass(kind, str | bytes):
+        no_number = issubclass(kind, str | bytes | np.datetime64 | np.timedelta64 | np.void)
+        if no_number or not issubclass(kind, int | float | complex | np.generic):
             raise InvalidTypeError(f"a {dtype} tensor cannot hold a {kind.__name__}")
+    if any(issubclass(kind, np.generic) for kind in kinds):
+        # Python's numbers compare exactly, and never drop an imaginary part.
+        items = [item.item() if isinstance(item, np.generic) else item for item in objects.flat]
+        objects = _object_array(items, objects.shape)
     if dtype.is_integer() or dtype is DataType.BOOL:
         low, high = (dtype.min, dtype.max) if dtype.is_integer() else (0, 1)
         for item in objects.flat:
@@ -217,7 +222,11 @@ def _from_python(data: object, dtype: DataType | None) -> Array:
         raise InvalidValueError(f"{dtype} cannot hold these numbers: {error}") from None
     with np.errstate(over="ignore", invalid="ignore"):
         narrow = wide.astype(dtype.numpy())
-        lost = np.isfinite(wide) != np.isfinite(narrow)
+        lost = (np.isfinite(wide) != np.isfinite(narrow)) | (np.isnan(wide) != np.isnan(narrow))
+        if dtype.bitwidth < 8:
+            # These have no infinity or NaN to overflow to: they would saturate from half a step past max.
+            half_step = 2.0 ** (math.frexp(dtype.max)[1] - 2) * dtype.eps
+            lost |= np.abs(wide) >= dtype.max + half_step
     if lost.any():
         raise InvalidValueError(f"{dtype} cannot hold {wide[lost][0].item()!r}")
     return narrow

@@ -84,3 +84,24 @@ def test_bytes_of_the_wrong_length_are_refused():
 
 def test_any_nonzero_byte_is_the_bool_one():
     assert ir.Tensor.from_bytes(b"\0\2", DataType.BOOL, [2]).tobytes() == b"\0\1"
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"),
+    [
+        (np.complex64(1 + 2j), DataType.FLOAT),
+        (np.datetime64("2020"), DataType.FLOAT),
+        (np.timedelta64(1), DataType.INT32),
+        (np.float64(2**63), DataType.INT64),
+        (7.0, DataType.FLOAT4E2M1),
+        (-100.0, DataType.FLOAT4E2M1),
+        (float("inf"), DataType.FLOAT8E4M3FN),
+    ],
+)
+def test_no_number_silently_becomes_another(value, dtype):
+    with pytest.raises(BridgeError, match="cannot hold"):
+        ir.tensor([value], dtype)
+
+
+def test_a_number_just_past_the_largest_is_rounded():
+    assert ir.tensor([6.9, np.float32(-6)], DataType.FLOAT4E2M1).numpy().tolist() == [6, -6]

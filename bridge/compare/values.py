@@ -24,6 +24,8 @@ def difference(actual: ir.Data, expected: ir.Data, tolerance: Tolerance = _DEFAU
     for value in (actual, expected):
         if not isinstance(value, ir.Data):
             raise InvalidTypeError(f"cannot compare a {type(value).__name__}: convert it with ir.to_data")
+    if not isinstance(tolerance, Tolerance):
+        raise InvalidTypeError(f"tolerance is a Tolerance(rtol, atol), got {type(tolerance).__name__}")
     if not ir.conforms(actual.type, expected.type, dims=False):
         return Difference("type", actual=str(actual.type), expected=str(expected.type))
     match actual, expected:

@@ -63,6 +63,8 @@ class Side:
 
 def sides(model: ir.Model) -> tuple[Side, Side]:
     """The model's inputs and its outputs."""
+    if not isinstance(model, ir.Model):
+        raise InvalidTypeError(f"expected an ir.Model, got {type(model).__name__}: see serde.from_proto")
     graph = model.graph
     inputs = {value.name or "": value.type for value in graph.inputs}
     outputs = {value.name or "": value.type for value in graph.outputs}

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from bridge.errors import FormatError
+from bridge.errors import FormatError, InvalidTypeError
 from bridge.files import StrPath, accessing
 
 MODEL = "model.onnx"
@@ -22,6 +22,17 @@ class Layout:
     model: Path | None
     settings: Path | None
     data_sets: list[Path]
+
+
+def as_path(path: StrPath) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InvalidTypeError(f"expected a folder's path, got {type(path).__name__}")
+    return Path(path)
+
+
+def is_model(path: Path) -> bool:
+    """Whether `path` is a model.onnx, which users give in place of its folder."""
+    return path.name.lower() == MODEL and os.path.isfile(path)
 
 
 def visible_names(folder: Path) -> list[str]:
@@ -73,8 +84,8 @@ def find_cases(path: StrPath) -> list[Path]:
     A folder with a model.onnx or a data set counts even if it lacks the other, so that loading it
     reports the fault. Hidden folders are passed over, and one reached through several links counts once.
     """
-    root = Path(path)
-    if root.name.lower() == MODEL and os.path.isfile(root):
+    root = as_path(path)
+    if is_model(root):
         return [root.parent]
     cases = []
     seen = set()

@@ -10,14 +10,16 @@ from bridge.errors import FormatError, InvalidTypeError, InvalidValueError, Miss
 from bridge.files import StrPath, accessing
 from bridge.testdata.binding import Side, sides
 from bridge.testdata.case import Case, DataSet
-from bridge.testdata.layout import DATA_SET, MODEL, read_layout, value_files
+from bridge.testdata.layout import DATA_SET, MODEL, as_path, is_model, read_layout, value_files
 
 _MAX_SETTINGS_BYTES = 1 << 20
 
 
 def load_case(folder: StrPath) -> Case:
     """Read a case, and check each of its values against the model. Errors name the file at fault."""
-    root = Path(folder)
+    root = as_path(folder)
+    if is_model(root):
+        root = root.parent
     layout = read_layout(root)
     if layout.model is None:
         raise MissingFileError(f"{root}: is not a case: it has no {MODEL}")
@@ -40,13 +42,19 @@ def _read_tolerance(path: Path) -> Tolerance:
     if len(content) > _MAX_SETTINGS_BYTES:
         raise FormatError(f"{path}: is over the limit of 1 MiB")
     try:
-        settings = json.loads(content)
+        settings = json.loads(content, object_pairs_hook=tuple)  # pairs, so that a repeated key shows
     except (ValueError, RecursionError) as error:
         raise FormatError(f"{path}: is not JSON: {error}") from None
-    if not isinstance(settings, dict):
+    if not isinstance(settings, tuple):
         raise FormatError(f'{path}: must be an object such as {{"rtol": 0.001, "atol": 1e-7}}')
+    given = {}
+    for key, value in settings:
+        if (name := key.lower()) in given:
+            raise FormatError(f"{path}: gives {name} twice: remove one")
+        if name in ("rtol", "atol"):
+            given[name] = value
     try:
-        return Tolerance(**{k.lower(): v for k, v in settings.items() if k.lower() in ("rtol", "atol")})
+        return Tolerance(**given)
     except (InvalidTypeError, InvalidValueError) as error:
         raise FormatError(f"{path}: {error}") from None
 

@@ -12,7 +12,7 @@ from bridge.errors import FileAccessError, InvalidTypeError, InvalidValueError
 from bridge.files import StrPath, accessing
 from bridge.testdata.binding import bind
 from bridge.testdata.case import Case, DataSet
-from bridge.testdata.layout import DATA_SET, MODEL, SETTINGS, read_layout, visible_names
+from bridge.testdata.layout import DATA_SET, MODEL, SETTINGS, as_path, read_layout, visible_names
 
 
 def save_case(case: Case, folder: StrPath) -> None:
@@ -22,7 +22,7 @@ def save_case(case: Case, folder: StrPath) -> None:
     the folder is left as it was. Data sets are numbered from 0, whatever their names.
     """
     data_sets = _checked(case)
-    target = Path(folder)
+    target = as_path(folder)
     with accessing(target):
         existed = target.exists()
         earlier = _earlier_entries(target) if existed else []
@@ -46,6 +46,8 @@ def save_case(case: Case, folder: StrPath) -> None:
 
 
 def _checked(case: Case) -> list[DataSet]:
+    if not isinstance(case, Case):
+        raise InvalidTypeError(f"save_case takes a Case and then a folder, got {type(case).__name__}")
     if not case.data_sets:
         raise InvalidValueError(f"case {case.name!r} has no data set, so nothing would be checked")
     checked = []

@@ -207,3 +207,9 @@ def test_a_tolerance_is_a_finite_number_that_is_not_negative(field, value):
 def test_plain_arrays_are_refused():
     with pytest.raises(InvalidTypeError, match=r"ir\.to_data"):
         difference(np.ones(1), t([1]))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_a_bare_number_is_no_tolerance(dtype):
+    with pytest.raises(InvalidTypeError, match=r"Tolerance\(rtol, atol\), got float"):
+        difference(t([1], dtype), t([1], dtype), 0.1)

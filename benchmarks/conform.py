@@ -1,0 +1,40 @@
+"""`conform` on ONNX's node cases, on both engines, beside a plain Python loop. Whole processes are timed."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from measure import Ratio, median_seconds, show
+
+from bridge import conformance
+
+LIMIT = 6
+
+
+def python(*arguments: str | Path) -> str:
+    return subprocess.run([sys.executable, *arguments], check=True, capture_output=True, text=True).stdout
+
+
+def main() -> int:
+    with conformance.collect(suite="node") as cases, tempfile.TemporaryDirectory() as scratch:
+        results = Path(scratch, "results.json")
+        loop = partial(python, Path(__file__).with_name("plain_loop.py"), cases[0].path.parent)
+        conform = partial(python, "-m", "bridge", "conform", "--onnx-suite", "node", "--json", results)
+        seconds = median_seconds({"loop": loop, "default": conform, "one job": partial(conform, "-j", "1")})
+        report = json.loads(results.read_text())
+        print(f"The plain loop passes {loop().strip()}.")
+    for engine, totals in report["totals"].items():
+        print(f"{engine}: {', '.join(f'{count} {status}' for status, count in totals.items())}")
+    print()
+    ratios = [
+        Ratio("Node cases on both engines", seconds["default"], seconds["loop"], LIMIT),
+        Ratio("The same with `-j 1`", seconds["one job"], seconds["loop"]),
+    ]
+    return show(ratios, "Plain loop", report["versions"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

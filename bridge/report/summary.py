@@ -98,7 +98,9 @@ def _verdict(report: Report) -> Iterator[Text]:
     elif all(report.counts(engine)[Status.PASS] == len(report.cases) for engine in report.engines):
         yield Text(f"OK: {cases} passed", "bold green")
     else:
-        yield Text(f"OK: no new failure in {cases}", "bold green")
+        idle = [engine for engine in report.engines if not report.counts(engine)[Status.PASS]]
+        caveat = f", but nothing passed on {' or '.join(idle)}" if idle else ""
+        yield Text(f"OK: no new failure in {cases}{caveat}", "bold yellow" if idle else "bold green")
 
 
 def _row(label: str, cells: Iterable[object], note: str = "") -> str:

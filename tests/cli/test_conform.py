@@ -8,7 +8,7 @@ import pytest
 import typer
 
 from bridge import dotnet
-from bridge.cli import app, main
+from bridge.cli import app
 from bridge.conformance import collect
 
 
@@ -16,16 +16,6 @@ from bridge.conformance import collect
 def relu():
     with collect(suite="simple", keyword="single_relu") as (case,):
         yield case.path
-
-
-@pytest.fixture
-def command(capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main(list(map(str, arguments)))
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_a_passing_run_reports_on_stdout_and_shows_progress_on_stderr(relu, tmp_path):

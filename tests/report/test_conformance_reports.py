@@ -54,7 +54,8 @@ def test_the_summary_shows_new_failures_then_causes_totals_and_versions(capsys):
 
 def test_the_last_line_gives_the_verdict(capsys):
     assert summary(capsys, {"a": (PASS, PASS)}).endswith("\nOK: 1 case passed\n")
-    assert summary(capsys, {"a": (PASS, RANDOM)}).endswith("\nOK: no new failure in 1 case\n")
+    assert summary(capsys, {"a": (PASS, RANDOM)}).endswith(" 1 case, but nothing passed on python\n")
+    assert summary(capsys, {"a": (PASS, RANDOM), "b": (PASS, PASS)}).endswith(": no new failure in 2 cases\n")
     assert summary(capsys, {"a": (RANDOM, NO_KERNEL)}).endswith("\nFAILED: nothing passed in 1 case\n")
     assert "--allow-unsupported" in summary(capsys, {"a": (PASS, NO_KERNEL)}, None).splitlines()[-1]
 

@@ -2,6 +2,7 @@
 
 from bridge.ir.attributes import Attr, AttributeType, RefAttr
 from bridge.ir.builders import node, val
+from bridge.ir.cloning import clone_nodes
 from bridge.ir.data import Data, Map, Optional, Sequence, SparseTensor, to_data, to_python
 from bridge.ir.dtypes import DataType
 from bridge.ir.graphs import Graph, QuantizationAnnotation
@@ -50,6 +51,7 @@ __all__ = [
     "Type",
     "Usage",
     "Value",
+    "clone_nodes",
     "conforms",
     "node",
     "tensor",

@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from bridge.errors import InvalidTypeError
 from bridge.ir.annotated import Annotated
 from bridge.ir.attributes import Attr
+from bridge.ir.cloning import Cloner
 from bridge.ir.graphs import Graph
 from bridge.ir.nodes import Node, by_name
 from bridge.ir.value_lists import ValueList
+
+
+def _set(owner: Model | Function | TrainingInfo, name: str, content: Any, *, closed: bool) -> None:
+    """Set a field. A graph learns whose it is, which decides what it sees and what follows its renames."""
+    object.__setattr__(owner, name, content)
+    if isinstance(content, Graph):
+        content._own(owner, closed=closed)
 
 
 class Function:
@@ -35,6 +46,20 @@ class Function:
         self.overload = overload
         self.graph = graph
         self.attributes = by_name(attributes)
+
+    def __setattr__(self, name: str, content: Any) -> None:
+        _set(self, name, content, closed=True)
+
+    def _training(self) -> list[TrainingInfo]:
+        return []
+
+    def clone(self) -> Function:
+        """A copy that shares the tensors."""
+        cloner = Cloner({}, None)
+        graph = cloner.graph(self.graph)
+        attributes = list(filter(None, map(cloner.attribute, self.attributes.values())))
+        cloner.finish()
+        return Function(*self.identifier(), graph=graph, attributes=attributes)
 
     def identifier(self) -> tuple[str, str, str]:
         return self.domain, self.name, self.overload
@@ -67,6 +92,12 @@ class TrainingInfo:
     initialization_binding: dict[str, str] = field(default_factory=dict)
     update_binding: dict[str, str] = field(default_factory=dict)
     extra: bytes = b""
+
+    def __setattr__(self, name: str, content: Any) -> None:
+        _set(self, name, content, closed=False)
+
+    def _training(self) -> list[TrainingInfo]:
+        return [self]
 
 
 class Model(Annotated):
@@ -110,6 +141,41 @@ class Model(Annotated):
         self.training_info: list[TrainingInfo] = []
         graph.opset_imports.update(opset_imports or {})
         graph.name_values()
+
+    def __setattr__(self, name: str, content: Any) -> None:
+        _set(self, name, content, closed=True)
+
+    def _training(self) -> list[TrainingInfo]:
+        return self.training_info
+
+    def _around(self, graph: Graph) -> Model:
+        """A model of `graph` with this one's plain fields, and no functions or training."""
+        made = Model.__new__(Model)
+        for slot in {*Model.__slots__, *Annotated.__slots__} - {"graph", "functions", "training_info"}:
+            setattr(made, slot, copy.copy(getattr(self, slot)))
+        made.graph, made.functions, made.training_info = graph, {}, []
+        return made
+
+    def clone(self) -> Model:
+        """A copy that shares the tensors, and can be edited on its own."""
+        cloner = Cloner({}, None)
+        made = self._around(cloner.graph(self.graph))
+        made.functions = {key: function.clone() for key, function in self.functions.items()}
+        made.training_info = [
+            dataclasses.replace(
+                info,
+                initialization=info.initialization and cloner.graph(info.initialization),
+                algorithm=info.algorithm and cloner.graph(info.algorithm),
+                initialization_binding=dict(info.initialization_binding),
+                update_binding=dict(info.update_binding),
+            )
+            for info in self.training_info
+        ]
+        cloner.finish()
+        return made
+
+    def __copy__(self) -> Model:
+        return self.clone()
 
     @property
     def opset_imports(self) -> dict[str, int]:

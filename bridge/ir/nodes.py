@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bridge.errors import InvalidTypeError, InvalidValueError
+from bridge.ir import edits, scopes
 from bridge.ir.annotated import Annotated
 from bridge.ir.values import Value
 
@@ -56,6 +57,11 @@ class Node(Annotated):
         for i, given in enumerate(self._inputs):
             self._check_input(i, given)
         self._outputs = self._new_outputs(num_outputs, outputs)
+        self._connect()
+
+    def _connect(self) -> None:
+        for graph in self.subgraphs() if self.attributes else ():
+            graph._holder = scopes.holder(graph) or self
         for value in self._outputs:
             value._producer = self
         for given in self._inputs:
@@ -109,12 +115,51 @@ class Node(Annotated):
         self._check_input(index, value)
         if not 0 <= index < len(self._inputs):
             raise InvalidValueError(f"{self.op_type} has {len(self._inputs)} inputs, so no input {index}")
+        if value is not None and self._graph is not None:
+            edits.check_use(value, self._graph, self)
         old = self._inputs[index]
         self._inputs = (*self._inputs[:index], value, *self._inputs[index + 1 :])
         if old is not None and old not in self._inputs:
             old._drop_user(self)
         if value is not None:
             value._add_user(self)
+
+    def resize_inputs(self, new_size: int) -> None:
+        """Drop inputs from the end, or add omitted ones."""
+        if new_size < 0:
+            raise InvalidValueError(f"{self.op_type} cannot have {new_size} inputs")
+        self._set_inputs((*self._inputs, *[None] * new_size)[:new_size])
+
+    def _set_inputs(self, inputs: tuple[Value | None, ...]) -> None:
+        for old in set(self._inputs).difference(inputs):
+            if old is not None:
+                old._drop_user(self)
+        self._inputs = inputs
+        for value in inputs:
+            if value is not None:
+                value._add_user(self)
+
+    def predecessors(self) -> tuple[Node, ...]:
+        """The producers of the inputs, each once."""
+        return tuple(dict.fromkeys(v._producer for v in self._inputs if v and v._producer))
+
+    def successors(self) -> tuple[Node, ...]:
+        """The consumers of the outputs, each once."""
+        return tuple(dict.fromkeys(user for value in self._outputs for user in value.consumers()))
+
+    def __copy__(self) -> Node:
+        from bridge.ir.cloning import clone_nodes
+
+        return clone_nodes([self])[0]
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return tuple([getattr(self, slot) for slot in _PICKLED])
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        for slot, content in zip(_PICKLED, state, strict=True):
+            setattr(self, slot, content)
+        self._graph = self._link = None
+        self._connect()
 
     def subgraphs(self) -> Iterator[Graph]:
         """The graphs in this node's own attributes."""
@@ -124,6 +169,9 @@ class Node(Annotated):
     def __repr__(self) -> str:
         inputs = [value and value.name for value in self._inputs]
         return f"Node({self.op_type!r}, {inputs} -> {[value.name for value in self._outputs]})"
+
+
+_PICKLED = [slot for slot in (*Annotated.__slots__, *Node.__slots__) if slot not in ("_graph", "_link")]
 
 
 def by_name(attributes: Iterable[Attr] | Mapping[str, Attr]) -> dict[str, Attr]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, MutableMapping, MutableSequence
 from typing import TYPE_CHECKING, Any, overload
 
 from bridge.errors import InvalidTypeError, InvalidValueError
+from bridge.ir import edits, names, scopes
 from bridge.ir.values import Value
 
 if TYPE_CHECKING:
@@ -32,6 +33,11 @@ def _release(value: Value) -> None:
         value._graph = None
 
 
+def _check_unneeded(value: Value, graph: Graph, role: str) -> None:
+    if value._as_output or scopes.is_used(value, graph):
+        raise InvalidValueError(f"cannot remove {role} {value.name!r}: it is still in use")
+
+
 class ValueList(MutableSequence[Value]):
     """The inputs or the outputs of a graph; used as a list."""
 
@@ -47,10 +53,27 @@ class ValueList(MutableSequence[Value]):
             check_definable(value, self._graph, "a graph input")
         else:
             check_value(value, "a graph output")
+            edits.check_use(value, self._graph, None)
 
     def _splice(self, where: int | slice, new: list[Value] | None) -> None:
         for value in new or ():
             self._check(value)
+        if self._is_input:
+            self._check_inputs(self._values[where] if isinstance(where, slice) else [self[where]], new or [])
+        self._store(where, new)
+
+    def _check_inputs(self, old: list[Value], new: list[Value]) -> None:
+        gone = set(old).difference(new)
+        for value in old:
+            if value in gone and not value.is_initializer():
+                _check_unneeded(value, self._graph, "the input")
+        moved = set(old)
+        if len(set(new)) != len(new) or any(value._as_input and value not in moved for value in new):
+            raise InvalidValueError(f"a value would be an input of graph {self._graph.name!r} twice")
+        names.check_all_free(self._graph, new, {value for value in gone if not value.is_initializer()})
+
+    def _store(self, where: int | slice, new: list[Value] | None) -> None:
+        """The change itself, with no check."""
         old = self._values[where] if isinstance(where, slice) else [self._values[where]]
         if new is None:
             del self._values[where]
@@ -66,6 +89,8 @@ class ValueList(MutableSequence[Value]):
                     _release(value)
                 else:
                     value._as_output += step
+        if self._is_input and new:
+            names.record(self._graph, new)
 
     @overload
     def __getitem__(self, where: int) -> Value: ...
@@ -85,6 +110,12 @@ class ValueList(MutableSequence[Value]):
 
     def extend(self, values: Iterable[Value]) -> None:
         self._splice(slice(len(self), None), list(values))
+
+    def clear(self) -> None:
+        del self[:]
+
+    def reverse(self) -> None:
+        self._values.reverse()
 
     def __iter__(self) -> Iterator[Value]:
         return iter(self._values)
@@ -130,16 +161,31 @@ class Initializers(MutableMapping[str, Value]):
     def __setitem__(self, name: str, value: Value) -> None:
         if self._check(value) != name:
             raise InvalidValueError(f"initializer {value.name!r} cannot be stored under the name {name!r}")
-        if self._by_name.get(name, value) is not value:
+        old = self._by_name.get(name, value)
+        names.check_free(self._graph, value, name, () if old._as_input else (old,))
+        if old is not value:
             del self[name]
-        self._by_name[name] = value
+        self._store(value)
+
+    def _store(self, value: Value) -> None:
+        self._by_name[value._name or ""] = value
         self._order[value] = None
         value._graph = self._graph
+        names.record(self._graph, [value])
 
     def __delitem__(self, name: str) -> None:
-        value = self._by_name.pop(name)
-        del self._order[value]
+        value = self._by_name[name]
+        if not value._as_input:
+            _check_unneeded(value, self._graph, "the initializer")
+        del self._by_name[name], self._order[value]
         _release(value)
+
+    def clear(self) -> None:
+        for value in self._order:
+            if not value._as_input:
+                _check_unneeded(value, self._graph, "the initializer")
+        for name in list(self):
+            del self[name]
 
     def __contains__(self, name: object) -> bool:
         return name in self._by_name

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bridge.errors import InvalidTypeError
+from bridge.ir import edits, names
 from bridge.ir.annotated import Annotated
 from bridge.ir.data import SparseTensor
 from bridge.ir.tensors import Tensor
@@ -70,9 +71,7 @@ class Value(Annotated):
 
     @name.setter
     def name(self, name: str | None) -> None:
-        if self._graph is not None and self.is_initializer():
-            self._graph.initializers._rename(self, name)
-        self._name = name
+        names.rename(self, name)
 
     @property
     def const_value(self) -> Tensor | SparseTensor | None:
@@ -130,6 +129,15 @@ class Value(Annotated):
             if value is self
         )
 
+    def replace_all_uses_with(self, replacement: Value, /, replace_graph_outputs: bool = False) -> None:
+        """Make every node take `replacement` instead, in subgraphs too, except the one that produces it.
+
+        A graph output stays as it is unless `replace_graph_outputs`; it then has the replacement's name.
+        """
+        if not isinstance(replacement, Value):
+            raise InvalidTypeError(f"a replacement must be an ir.Value, got {type(replacement).__name__}")
+        edits.replace_uses(self, replacement, replace_graph_outputs)
+
     def is_graph_input(self) -> bool:
         return self._as_input > 0
 
@@ -153,6 +161,15 @@ class Value(Annotated):
             self._users.pop(node, None)
         elif self._users is node:
             self._users = None
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        # Nodes and graphs restore the links, which pickle would follow down a whole chain.
+        stated = self._stated, self.extra
+        return self._name, self.type, self._const_value, self.doc_string, self._metadata, *stated
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        Value.__init__(self, *state[:-2])
+        self._stated, self.extra = state[-2:]
 
     def __repr__(self) -> str:
         return f"Value({self._name!r})" if self.type is None else f"Value({self._name!r}, {self.type})"

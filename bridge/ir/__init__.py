@@ -5,6 +5,7 @@ from bridge.ir.builders import node, val
 from bridge.ir.cloning import clone_nodes
 from bridge.ir.data import Data, Map, Optional, Sequence, SparseTensor, to_data, to_python
 from bridge.ir.dtypes import DataType
+from bridge.ir.extraction import extract
 from bridge.ir.graphs import Graph, QuantizationAnnotation
 from bridge.ir.models import Function, Model, TrainingInfo
 from bridge.ir.nodes import Node
@@ -53,6 +54,7 @@ __all__ = [
     "Value",
     "clone_nodes",
     "conforms",
+    "extract",
     "node",
     "tensor",
     "to_data",

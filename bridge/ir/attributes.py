@@ -121,6 +121,12 @@ class Attr:
     def as_graphs(self) -> tuple[Graph, ...]:
         return tuple(self._as(AttributeType.GRAPHS))
 
+    def as_sparse_tensor(self) -> SparseTensor:
+        return cast(SparseTensor, self._as(AttributeType.SPARSE_TENSOR))
+
+    def as_type(self) -> Type:
+        return cast(Type, self._as(AttributeType.TYPE_PROTO))
+
     def _text(self, item: str | bytes) -> str:
         if isinstance(item, bytes):
             raise InvalidValueError(

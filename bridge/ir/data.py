@@ -9,7 +9,7 @@ import numpy as np
 
 from bridge.errors import InvalidTypeError, InvalidValueError
 from bridge.ir.dtypes import DataType
-from bridge.ir.tensors import Array, Tensor, check_dims, tensor
+from bridge.ir.tensors import Array, Tensor, check_dims, fixed_dims, tensor
 from bridge.ir.types import (
     MapType,
     OptionalType,
@@ -30,7 +30,7 @@ class SparseTensor:
     def __init__(self, values: object, indices: object, shape: Iterable[int]) -> None:
         self.values = values if isinstance(values, Tensor) else tensor(values)
         self.indices = indices if isinstance(indices, Tensor) else _indices(indices)
-        dims = tuple(map(int, shape))
+        dims = fixed_dims(shape)
         check_dims(dims)
         self.shape = Shape(dims)
         count = self.values.size
@@ -95,6 +95,8 @@ class Sequence(collections.abc.Sequence["Data"]):
     def __init__(
         self, elements: Iterable[object] = (), elem_type: Type | None = None, name: str | None = None
     ) -> None:
+        if not isinstance(elements, Iterable) or getattr(elements, "ndim", 1) == 0:
+            raise InvalidTypeError(f"a sequence takes a list of elements, got {type(elements).__name__}")
         self.elements: tuple[Data, ...] = tuple(to_data(element, elem_type) for element in elements)
         self.name = name
         self.elem_type = self.elements[0].type if self.elements else elem_type

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bridge.errors import InvalidTypeError, InvalidValueError
-from bridge.ir import edits, names, order, scopes
+from bridge.ir import edits, names, order, printing, scopes
 from bridge.ir.annotated import Annotated
 from bridge.ir.node_list import Link, NodeList
 from bridge.ir.nodes import Node
@@ -98,6 +98,7 @@ class Graph(Annotated):
 
     def _own(self, owner: Model | Function | TrainingInfo, *, closed: bool) -> None:
         self._owner, self._closed = owner, closed
+        self._names = None
         scopes.adopt(self)
 
     @property
@@ -328,6 +329,9 @@ class Graph(Annotated):
             while len(around) > 1 and names.named(around[-1], value._name):
                 value._name = next(free)
         names.record(self, unnamed)
+
+    def __str__(self) -> str:
+        return printing.text(printing.graph_lines(self))
 
     def __repr__(self) -> str:
         return f"Graph({self.name!r}, {self._inputs} -> {self._outputs}, {len(self)} nodes)"

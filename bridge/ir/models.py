@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bridge.errors import InvalidTypeError
+from bridge.ir import printing
 from bridge.ir.annotated import Annotated
 from bridge.ir.attributes import Attr
 from bridge.ir.cloning import Cloner
@@ -78,6 +79,9 @@ class Function:
 
     def __iter__(self) -> Iterator[Node]:
         return iter(self.graph)
+
+    def __str__(self) -> str:
+        return printing.text(printing.function_lines(self))
 
     def __repr__(self) -> str:
         return f"Function{self.identifier()!r}"
@@ -186,6 +190,9 @@ class Model(Annotated):
         """The main graph and every graph below it."""
         yield self.graph
         yield from self.graph.subgraphs()
+
+    def __str__(self) -> str:
+        return printing.text(printing.model_lines(self))
 
     def __repr__(self) -> str:
         return f"Model({self.graph!r}, ir_version={self.ir_version}, opset_imports={self.opset_imports})"

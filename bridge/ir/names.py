@@ -18,9 +18,10 @@ if TYPE_CHECKING:
 
 
 def _index(root: Graph) -> dict[str, tuple[Value, ...]]:
-    if root._names is None:
+    # The key "" marks an index made before the graph had nodes, which a reader links without a record.
+    if root._names is None or ("" in root._names and len(root)):
         adopt(root)
-        root._names = {}
+        root._names = {} if len(root) else {"": ()}
         for graph in (root, *root.subgraphs()):
             record(root, defined(graph))
     return root._names

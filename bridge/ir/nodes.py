@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from bridge.errors import InvalidTypeError, InvalidValueError
-from bridge.ir import edits, scopes
+from bridge.ir import edits, printing, scopes
 from bridge.ir.annotated import Annotated
 from bridge.ir.values import Value
 
@@ -165,6 +165,9 @@ class Node(Annotated):
         """The graphs in this node's own attributes."""
         for attribute in self.attributes.values():
             yield from attribute.graphs()
+
+    def __str__(self) -> str:
+        return printing.text(printing.node_lines(self))
 
     def __repr__(self) -> str:
         inputs = [value and value.name for value in self._inputs]

@@ -1,8 +1,9 @@
 """Dense tensors: over a numpy array, or over bytes in ONNX's raw layout that are read on demand."""
 
 import math
+import operator
 from collections.abc import Callable, Iterable
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -49,7 +50,7 @@ class Tensor:
     ) -> Self:
         """A tensor over bytes in raw_data's layout, with no copy. A callable is asked on each access."""
         tensor = cls.__new__(cls)
-        tensor._dtype, tensor._dims = data_type(dtype), tuple(map(int, shape))
+        tensor._dtype, tensor._dims = data_type(dtype), fixed_dims(shape)
         tensor._array, tensor._source = None, source
         tensor.name, tensor.doc_string, tensor.metadata_props = name, None, {}
         if tensor._dtype is DataType.STRING:
@@ -120,10 +121,37 @@ class Tensor:
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self.numpy(), dtype=dtype, copy=copy)
 
+    def __dlpack__(self, **options: Any) -> Any:
+        """Shares the memory. As in numpy, a dtype that DLPack cannot carry is a BufferError."""
+        return self.numpy().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return 1, 0  # The CPU.
+
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        _, slots = cast(tuple[None, dict[str, Any]], super().__getstate__())
+        if isinstance(self._source, memoryview):
+            slots["_source"] = self.raw()
+        return None, slots
+
     def __repr__(self) -> str:
         name = "" if self.name is None else f" {self.name!r}"
         small = self.size <= 8 and not callable(self._source)
         return f"<Tensor{name} {self.type}{f' {self.numpy().tolist()}' if small else ''}>"
+
+
+def fixed_dims(shape: Iterable[int]) -> tuple[int, ...]:
+    try:
+        return tuple(map(operator.index, shape))
+    except TypeError:
+        raise InvalidTypeError(f"the shape of data is a list of ints, got {shape!r:.80}") from None
+
+
+def _from_dlpack(data: Any) -> Array:
+    try:
+        return np.from_dlpack(data)
+    except (BufferError, RuntimeError, TypeError) as error:
+        raise InvalidTypeError(f"numpy cannot take this {type(data).__name__} by DLPack: {error}") from None
 
 
 def check_dims(dims: tuple[int, ...]) -> None:
@@ -179,7 +207,7 @@ def tensor(data: object, dtype: DataTypeLike | None = None, name: str | None = N
     elif hasattr(data, "__array__"):
         made = Tensor(np.asanyarray(data), name)
     elif hasattr(data, "__dlpack__"):
-        made = Tensor(np.from_dlpack(data), name)
+        made = Tensor(_from_dlpack(data), name)
     else:
         return Tensor(_from_python(data, wanted), name)
     if wanted is not None and made.dtype is not wanted:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bridge.errors import InvalidTypeError
-from bridge.ir import edits, names
+from bridge.ir import edits, names, printing
 from bridge.ir.annotated import Annotated
 from bridge.ir.data import SparseTensor
 from bridge.ir.tensors import Tensor
@@ -172,4 +172,8 @@ class Value(Annotated):
         self._stated, self.extra = state[-2:]
 
     def __repr__(self) -> str:
-        return f"Value({self._name!r})" if self.type is None else f"Value({self._name!r}, {self.type})"
+        return (
+            f"Value({self._name!r})"
+            if self.type is None
+            else f"Value({self._name!r}, {printing.printable(str(self.type))})"
+        )

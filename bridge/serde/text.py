@@ -1,0 +1,66 @@
+"""ONNX's text syntax, through onnx's own parser and printer."""
+
+import re
+from collections.abc import Iterable
+
+import onnx.parser
+import onnx.printer
+
+from bridge import ir
+from bridge.errors import FormatError, InvalidTypeError, InvalidValueError, UnsupportedError
+from bridge.ir.printing import printable
+from bridge.serde.protos import from_proto, to_proto
+from bridge.serde.wire import MAX_NESTING
+
+_BRACKETS = re.compile(r'"(?:\\.|[^"\\])*"|#[^\n]*|([({])|([)}])', re.DOTALL)
+
+
+def _parse(text: str) -> onnx.ModelProto:
+    depth = 0
+    # onnx's parser recurses without a limit, and a stack overflow would end the process.
+    for match in _BRACKETS.finditer(text):
+        depth += bool(match[1]) - bool(match[2])
+        if depth > 3 * MAX_NESTING:
+            raise FormatError(f"the text nests brackets more than {3 * MAX_NESTING} deep")
+    try:
+        return onnx.parser.parse_model(text)
+    except Exception as error:  # The C++ parser's failures arrive as many unrelated classes.
+        cause = error.args[0] if error.args else error
+        cause = cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)
+        raise FormatError(f"not ONNX's text syntax: {printable(' '.join(cause.split()))[:500]}") from None
+
+
+def from_onnx_text(model_text: str, /, initializers: Iterable[ir.Tensor] | None = None) -> ir.Model:
+    """Parse a model. Each of `initializers` becomes the constant of the value that has its name."""
+    if not isinstance(model_text, str):
+        raise InvalidTypeError(f"from_onnx_text takes a str, got {type(model_text).__name__}")
+    model = from_proto(_parse(model_text.removeprefix("\ufeff")))
+    used = {value.name: value for node in model.graph.all_nodes() for value in node.inputs if value}
+    used.update((value.name, value) for value in (*model.graph.outputs, *model.graph.inputs))
+    for tensor in initializers or ():
+        value = used.get(tensor.name)
+        if value is None or not ir.conforms(tensor.type, value.type):
+            raise InvalidValueError(f"the model has no value {tensor.name!r} that takes {tensor.type}")
+        value.const_value, value.type = tensor, value.type or tensor.type
+        model.graph.register_initializer(value)
+    return model
+
+
+def to_onnx_text(model: ir.Model, /, exclude_initializers: bool = False) -> str:
+    """The model as text that parses again. `exclude_initializers` writes the main graph's as inputs."""
+    if not isinstance(model, ir.Model):
+        raise InvalidTypeError(f"to_onnx_text takes an ir.Model, got {type(model).__name__}")
+    if exclude_initializers:
+        model = model.clone()
+        model.graph.inputs.extend(v for v in model.graph.initializers.values() if not v.is_graph_input())
+        model.graph.initializers.clear()
+    if any(
+        isinstance(v.const_value, ir.SparseTensor) for g in model.graphs() for v in g.initializers.values()
+    ):
+        raise UnsupportedError("ONNX's text syntax has no sparse initializers")
+    try:
+        text: str = onnx.printer.to_text(to_proto(model))
+        _parse(text)
+    except (FormatError, UnicodeDecodeError) as error:
+        raise UnsupportedError(f"onnx cannot write this model as text that it can read: {error}") from None
+    return text

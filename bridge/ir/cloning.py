@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 from collections.abc import Iterable, Mapping
 
@@ -14,7 +15,8 @@ from bridge.ir.values import Value
 
 
 def copy_annotations(source: Annotated, target: Annotated) -> None:
-    target._annotate(source.doc_string, source._metadata)
+    target.doc_string = source.doc_string
+    target._metadata = copy.copy(source._metadata) if source._metadata else None
     target.extra = source.extra
 
 
@@ -38,7 +40,9 @@ class Cloner:
 
     def graph(self, source: Graph) -> Graph:
         """An empty graph, which `finish` fills."""
-        made = Graph(name=source.name, opset_imports=source.opset_imports)
+        made = Graph(name=source.name)
+        # A dict that was read from a file knows how its entries were written, and dict() would lose that.
+        made.opset_imports = copy.copy(source.opset_imports)
         copy_annotations(source, made)
         made.quantization_annotations = [
             note._replace(parameters=dict(note.parameters)) for note in source.quantization_annotations

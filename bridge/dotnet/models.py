@@ -1,7 +1,11 @@
 """Gets a model, in any of its forms, into a .NET session."""
 
+import atexit
 import os
-from typing import Any
+import shutil
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from bridge import ir
 from bridge.dotnet.options import write_options
@@ -9,18 +13,29 @@ from bridge.dotnet.wire import Operation, Reply, Request
 from bridge.errors import BridgeError, FormatError, InvalidTypeError, SetupError
 from bridge.files import accessing
 
+if TYPE_CHECKING:
+    from bridge.serde.drafts import Draft
+
 _FROM_PATH, _FROM_BYTES = 0, 1
+_MAX_IN_MEMORY = 2**26
+"""Heavier weights reach ONNX Runtime in a file, which it maps: as bytes they are copied several times."""
 
 
 def open_session(model: Any, options: Any) -> Reply:
     """The reply holds the session's handle, and its inputs, overridable initializers and outputs."""
     request = Request(Operation.OPEN_SESSION)
     write_options(request, options)
-    if not isinstance(model, str | os.PathLike):
-        request.words.append(_FROM_BYTES)
-        request.bytes(_serialized(model))
-        return request.send()
-    path = os.fsdecode(model)
+    if isinstance(model, str | os.PathLike):
+        return _open_path(request, os.fsdecode(model))
+    source = _source(model)
+    if not isinstance(source, bytes):
+        return _open_through_files(request, source)
+    request.words.append(_FROM_BYTES)
+    request.bytes(source)
+    return request.send()
+
+
+def _open_path(request: Request, path: str) -> Reply:
     request.words.append(_FROM_PATH)
     request.text(path)
     with accessing(path), open(path, "rb"):
@@ -33,13 +48,43 @@ def open_session(model: Any, options: Any) -> Reply:
         raise type(error)(f"{path}: {error}") from None
 
 
-def _serialized(model: Any) -> bytes:
-    if isinstance(model, ir.Model):
-        from bridge import serde  # not above: a program that runs a file never pays for importing onnx
+def _open_through_files(request: Request, draft: "Draft") -> Reply:
+    from bridge.serde.storage import write_pair
 
-        model = serde.to_proto(model)
-    if type(model).__name__ == "ModelProto" and hasattr(model, "SerializeToString"):
-        model = model.SerializeToString()
+    with accessing(tempfile.gettempdir()):
+        folder = Path(tempfile.mkdtemp(prefix="onnx-bridge-"))
+    try:
+        write_pair(draft, folder / "model.onnx", "weights", folder / "weights", _stays_in_model)
+        request.words.append(_FROM_PATH)
+        request.text(str(folder / "model.onnx"))
+        return request.send()
+    finally:
+        # A mapping outlives its file's name. Windows alone refuses to remove a mapped file.
+        shutil.rmtree(folder, ignore_errors=True)
+        if folder.exists():
+            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+
+
+def _stays_in_model(size: int, is_initializer: bool) -> bool:
+    """Shape inference reads no external data, and neither do some kernels for their attributes."""
+    return size < (2**16 if is_initializer else _MAX_IN_MEMORY)
+
+
+def _source(model: Any) -> "bytes | Draft":
+    """The model's bytes, or a draft of one that is too heavy for that."""
+    if isinstance(model, ir.Model) or type(model).__name__ == "ModelProto":
+        # Not above: a program that runs a file never pays for importing onnx.
+        from bridge.serde import drafts, from_proto
+
+        if isinstance(model, ir.Model):
+            draft = drafts.Draft(model)
+            if draft.tensor_bytes > _MAX_IN_MEMORY:
+                return draft
+            model = draft.fill()
+        encoded = drafts.encode(model)
+        if encoded is None:
+            return drafts.Draft(from_proto(model))
+        model = encoded
     if not isinstance(model, bytes | bytearray | memoryview):
         raise InvalidTypeError(
             f"a model is an ir.Model, a path, bytes or a ModelProto, got {type(model).__name__}"

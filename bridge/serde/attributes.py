@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from google.protobuf.unknown_fields import UnknownFieldSet
 from onnx import AttributeProto, GraphProto
 
 from bridge import ir
@@ -42,10 +43,7 @@ def read_attribute(
 ) -> ir.Attr:
     fields = Fields(proto)
     name, reference = fields.word("name"), fields.word("ref_attr_name")
-    # Models of IR version 1 state no type.
-    kind = AttributeType(fields.take("type", 0)) or next(
-        (kind for kind, field in _FIELDS.items() if field in fields.left), AttributeType.UNDEFINED
-    )
+    kind = _take_type(proto, fields)
     value: Any = None
     item_type = ITEM_TYPES.get(kind, kind)
     is_list = item_type is not kind
@@ -69,14 +67,26 @@ def read_attribute(
     return attribute
 
 
+def _take_type(proto: AttributeProto, fields: Fields) -> AttributeType:
+    """UNDEFINED for a type that is newer than this code, whose number and value then stay in the rest."""
+    if proto.type in _FIELDS:
+        return AttributeType(fields.take("type"))
+    # Protobuf files a number that its own enum lacks with the unknown fields.
+    unknown: Any = UnknownFieldSet(proto)
+    if proto.type or any(field.field_number == AttributeProto.TYPE_FIELD_NUMBER for field in unknown):
+        return AttributeType.UNDEFINED
+    # Models of IR version 1 state no type.
+    return next((kind for kind, field in _FIELDS.items() if field in fields.left), AttributeType.UNDEFINED)
+
+
 def _read_message(
     proto: Any, kind: AttributeType, folder: Folder, read_graph: Callable[[GraphProto], ir.Graph]
 ) -> object:
     match kind:
         case AttributeType.TENSOR:
-            return read_tensor(proto, folder)
+            return read_tensor(proto, folder, in_model=True)
         case AttributeType.SPARSE_TENSOR:
-            return read_sparse(proto, folder)
+            return read_sparse(proto, folder, in_model=True)
         case AttributeType.GRAPH:
             return read_graph(proto)
     return read_type(proto)

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from bridge.errors import FileAccessError, FormatError
+from bridge.errors import FileAccessError, FormatError, InvalidValueError
 from bridge.files import StrPath, accessing
 from bridge.ir.packing import Bytes
 
@@ -66,12 +66,12 @@ class Span:
 
     __slots__ = ("entries", "file", "length", "offset")
 
-    def __init__(self, entries: dict[str, str], length: int) -> None:
+    def __init__(self, entries: dict[str, str], length: int | None) -> None:
         self.entries = entries
         self.file: DataFile | None = None
         self.offset = _number(entries, "offset", 0)
-        self.length = _number(entries, "length", length)
-        if self.length != length:
+        self.length = _number(entries, "length", length or 0)
+        if length is not None and self.length != length:
             raise FormatError(f"the dimensions take {length} bytes, but the external data has {self.length}")
 
     def __call__(self) -> Bytes:
@@ -99,16 +99,18 @@ class Folder:
         self._path = None if path is None else Path(path).absolute()
         self._files: dict[str, DataFile] = {}
 
-    def span(self, entries: dict[str, str], length: int) -> Span:
+    def span(self, entries: dict[str, str], length: int | None) -> Span:
         span = Span(entries, length)
         if self._path is not None:
             location = entries.get("location", "")
             if location not in self._files:
                 self._files[location] = DataFile(resolve(self._path, location))
             span.file = file = self._files[location]
-            if span.offset + length > file.size:
+            if length is None and "length" not in entries:
+                span.length = max(file.size - span.offset, 0)
+            if span.offset + span.length > file.size:
                 raise FormatError(
-                    f"the external data ends at byte {span.offset + length}, "
+                    f"the external data ends at byte {span.offset + span.length}, "
                     f"but {location!r} has only {file.size}"
                 )
         return span
@@ -126,6 +128,14 @@ class DataWriter:
 
     def overwrites(self, span: Span | None) -> bool:
         return span is not None and span.file is not None and span.file.path == self._path
+
+    def check_reference(self, span: Span) -> None:
+        """A reference whose bytes cannot be read must not come to point into the new file."""
+        if os.path.normpath(span.entries.get("location", "")) == os.path.normpath(self._location):
+            raise InvalidValueError(
+                f"saving would replace {self._location!r}, whose tensors were never read: "
+                "use bridge.load, or pass base_dir to from_proto"
+            )
 
     def add(self, raw: Bytes, source: Span | None) -> dict[str, str]:
         """Write `raw`, and give the entries of its external_data."""

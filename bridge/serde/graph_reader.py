@@ -125,9 +125,9 @@ class GraphReader:
         scope = {} if scope is None else scope
         scope.update((value.name or "", value) for value in graph.inputs)
         for dense in fields.take("initializer", ()):
-            _initialize(graph, scope, read_tensor(dense, self._folder))
+            _initialize(graph, scope, read_tensor(dense, self._folder, in_model=True))
         for sparse in fields.take("sparse_initializer", ()):
-            _initialize(graph, scope, read_sparse(sparse, self._folder))
+            _initialize(graph, scope, read_sparse(sparse, self._folder, in_model=True))
         self._nodes(graph, fields.take("node", ()), scope, outer)
 
         stated_already = set(graph.inputs)

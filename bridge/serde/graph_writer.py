@@ -95,7 +95,7 @@ class GraphWriter:
         assign(proto, overload=function.overload or None)
         write_entries(proto.opset_import, graph.opset_imports, "domain", "version")
         for attribute in function.attributes.values():
-            if attribute.value is None and not attribute.is_ref():
+            if attribute.value is None and not (attribute.is_ref() or attribute.extra):
                 proto.attribute.append(attribute.name)
             else:
                 self.attribute(proto.attribute_proto.add(), attribute)

@@ -9,15 +9,16 @@ import onnx
 from google.protobuf.message import Message
 
 from bridge import ir
-from bridge.errors import BridgeError, InvalidTypeError, InvalidValueError
+from bridge.errors import InvalidTypeError
 from bridge.files import StrPath
 from bridge.serde.data import DataProto, data_to_proto, read_data
+from bridge.serde.drafts import Draft
 from bridge.serde.external import Folder
 from bridge.serde.graph_reader import GraphReader, read_annotation
 from bridge.serde.graph_writer import GraphWriter, write_annotation, write_value
 from bridge.serde.tensors import TensorWriter
 from bridge.serde.types import read_shape, read_type, write_shape, write_type
-from bridge.serde.wire import reading
+from bridge.serde.wire import reading, writing
 
 
 @contextmanager
@@ -30,18 +31,6 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
-
-
-@contextmanager
-def writing() -> Iterator[None]:
-    """Protobuf's refusal of a field, such as a name that is no str, becomes our own error."""
-    try:
-        yield
-    except BridgeError:
-        raise
-    except (TypeError, ValueError) as error:
-        kind = InvalidTypeError if isinstance(error, TypeError) else InvalidValueError
-        raise kind(f"a name, text or number cannot be stored in ONNX: {error}") from error
 
 
 @overload
@@ -102,7 +91,7 @@ def to_proto(source: object) -> Any:
             return data_to_proto(source)
         match source:
             case ir.Model():
-                writer.model(proto := onnx.ModelProto(), source)
+                proto = Draft(source).fill()
             case ir.Graph():
                 writer.graph(proto := onnx.GraphProto(), source)
             case ir.Function():

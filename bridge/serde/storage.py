@@ -1,21 +1,21 @@
 """Models and data in files. Errors name the file, and a file is written whole or not at all."""
 
 import os
-from contextlib import ExitStack
+from collections.abc import Callable
 from pathlib import Path
 
 import onnx
-from google.protobuf.message import EncodeError, Message
+from google.protobuf.message import Message
 
 from bridge import ir
 from bridge.errors import FormatError, InvalidTypeError, InvalidValueError
 from bridge.files import StrPath, accessing, replacing
 from bridge.serde.data import data_to_proto, parse_data
+from bridge.serde.drafts import Draft, encode
 from bridge.serde.external import DataWriter, Folder, resolve
-from bridge.serde.graph_writer import GraphWriter
-from bridge.serde.protos import from_proto, writing
-from bridge.serde.tensors import TensorWriter
-from bridge.serde.wire import MAX_BYTES, parse, reading
+from bridge.serde.pairs import replace_pair
+from bridge.serde.protos import from_proto
+from bridge.serde.wire import MAX_BYTES, parse, reading, writing
 
 
 def _path(path: StrPath) -> Path:
@@ -35,13 +35,13 @@ def _read(path: Path) -> bytes:
 
 
 def _encode(proto: Message) -> bytes:
-    try:
-        encoded = proto.SerializeToString()
-        if len(encoded) <= MAX_BYTES:
-            return encoded
-    except EncodeError:
-        pass
-    raise InvalidValueError("the message is over protobuf's limit of 2 GiB: save a model with external_data")
+    encoded = encode(proto)
+    if encoded is None:
+        raise InvalidValueError(
+            "the message is over protobuf's limit of 2 GiB: save a model with external_data, "
+            "which takes all tensors but strings"
+        )
+    return encoded
 
 
 def load(path: StrPath) -> ir.Model:
@@ -59,20 +59,49 @@ def save(model: ir.Model, path: StrPath, external_data: StrPath | None = None) -
     if not isinstance(model, ir.Model):
         raise InvalidTypeError(f"save takes an ir.Model, got {type(model).__name__}: see serde.from_proto")
     file = _path(path)
-    external = None
-    with replacing(file) as stream, ExitStack() as stack:
-        if external_data is not None:
-            data, folder = _path(external_data), file.absolute().parent
-            location = (data.relative_to(folder) if data.is_relative_to(folder) else data).as_posix()
-            target = _data_path(file, location)
-            external = DataWriter(stack.enter_context(replacing(target)), location, target)
-        with writing():
-            GraphWriter(TensorWriter(external)).model(proto := onnx.ModelProto(), model)
-        stream.write(_encode(proto))
+    draft = Draft(model)
+    if external_data is None:
+        write_whole(draft, file)
+        return
+    data, folder = _path(external_data), file.absolute().parent
+    location = (data.relative_to(folder) if data.is_relative_to(folder) else data).as_posix()
+    target = _data_path(file, location)
+    with accessing(file):
+        overwrites = file.is_file() and target.is_file()
+    if overwrites:
+        _overwrite(draft, file, location, target)
+    else:
+        write_pair(draft, file, location, target)()
+
+
+def write_whole(draft: Draft, file: Path) -> None:
+    encoded = _encode(draft.fill())
+    with replacing(file) as stream:
+        stream.write(encoded)
+
+
+def write_pair(
+    draft: Draft, file: Path, location: str, home: Path, stays: Callable[[int, bool], bool] | None = None
+) -> Callable[[], None]:
+    """Write a model and its data as new files. Call the result once the data has the real path `home`."""
+    with replacing(file) as stream, replacing(file.parent / location) as data:
+        external = DataWriter(data, location, home)
+        stream.write(_encode(draft.fill(external, stays)))
         # A full disk must show before the data file takes its place.
         stream.flush()
-    if external is not None:
-        external.repoint()
+    return external.repoint
+
+
+def _overwrite(draft: Draft, file: Path, location: str, target: Path) -> None:
+    new_data = target.with_name(f"{os.urandom(6).hex()}.data")
+    with replacing(new_data) as stream:
+        external = DataWriter(stream, location, target)
+        final = _encode(draft.fill(external))
+        draft.relocate(new_data.relative_to(os.path.realpath(file.parent)).as_posix())
+        passing = _encode(draft.proto)
+        stream.flush()
+        os.fsync(stream.fileno())
+    replace_pair(Path(os.path.realpath(file)), target, new_data, passing, final, external.repoint)
 
 
 def _data_path(model: Path, location: str) -> Path:

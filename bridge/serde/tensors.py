@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from onnx import SparseTensorProto, TensorProto
 
-from bridge.errors import FormatError, InvalidValueError
+from bridge.errors import FormatError, InvalidValueError, UnsupportedError
 from bridge.ir import DataType, SparseTensor, Tensor, TensorType
 from bridge.ir.dtypes import data_type
-from bridge.ir.packing import packed_size
+from bridge.ir.packing import Bytes, packed_size
 from bridge.ir.tensors import Array, check_dims
 from bridge.serde.external import MIN_EXTERNAL_BYTES, DataWriter, Folder, Span
+from bridge.serde.types import is_newer
 from bridge.serde.wire import MAX_BYTES, Fields, assign, read_entries, reading, write_entries
 
 _ENTRY_TYPES: dict[str, Any] = {
@@ -33,22 +34,58 @@ class _StoredTensor(Tensor):
     typed: bool
 
 
+class _OpaqueTensor(_StoredTensor):
+    """A tensor of a newer dtype, or a segment. Its dtype reads UNDEFINED, and it can only be written back."""
+
+    __slots__ = ("kind",)
+
+    kind: str
+
+    @property
+    def nbytes(self) -> int:
+        return self._source.length if isinstance(self._source, Span) else len(self.extra)
+
+    def raw(self) -> Bytes:
+        raise UnsupportedError(f"tensor {self.name!r} {self.kind}: it can be saved, but not read")
+
+    def numpy(self) -> Array:
+        return self.raw()
+
+    def __repr__(self) -> str:
+        return f"<Tensor {self.name!r}, which {self.kind}>"
+
+
 class _StoredSparseTensor(SparseTensor):
     __slots__ = ("extra",)
 
     extra: bytes
 
 
-def read_tensor(proto: TensorProto, folder: Folder) -> Tensor:
+def read_tensor(proto: TensorProto, folder: Folder, in_model: bool = False) -> Tensor:
+    """A model keeps a tensor whose elements we cannot read. As run-time data it is refused."""
     fields = Fields(proto)
     name = fields.text("name")
+    opaque = in_model and (is_newer(proto.data_type) or "segment" in fields.left)
     with reading(f"tensor {name!r}" if name else ""):
-        tensor = _read_elements(fields, folder)
+        tensor = _read_opaque(fields, folder) if opaque else _read_elements(fields, folder)
     tensor.name = name
     tensor.doc_string = fields.text("doc_string")
     if props := fields.take("metadata_props"):
         tensor.metadata_props = read_entries(props)
     tensor.extra = fields.rest()
+    return tensor
+
+
+def _read_opaque(fields: Fields, folder: Folder) -> _StoredTensor:
+    tensor = _OpaqueTensor.__new__(_OpaqueTensor)
+    number = fields.left.get("data_type", 0)
+    tensor.kind = f"has the unknown element type {number}" if is_newer(number) else "is a segment"
+    tensor._dtype, tensor._dims = DataType.UNDEFINED, tuple(fields.take("dims", ()))
+    check_dims(tensor._dims)
+    tensor._array, tensor._source, tensor.metadata_props, tensor.typed = None, tensor.raw, {}, False
+    if fields.left.get("data_location") == TensorProto.EXTERNAL:
+        fields.take("data_location")
+        tensor._source = folder.span(read_entries(fields.take("external_data", ())), None)
     return tensor
 
 
@@ -126,17 +163,27 @@ def _to_typed(tensor: Tensor) -> Array:
     return flat.view(_ENTRY_TYPES[dtype.storage_field])
 
 
-def read_sparse(proto: SparseTensorProto, folder: Folder) -> SparseTensor:
+def read_sparse(proto: SparseTensorProto, folder: Folder, in_model: bool = False) -> SparseTensor:
     fields = Fields(proto)
     if "values" not in fields.left:
         raise FormatError("not a sparse tensor: it has no values")
-    values = read_tensor(fields.take("values"), folder)
+    values = read_tensor(fields.take("values"), folder, in_model)
     stated = fields.take("indices")
     indices = np.empty(0, np.int64) if stated is None else read_tensor(stated, folder)
     with reading(f"sparse tensor {values.name!r}" if values.name else ""):
         sparse = _StoredSparseTensor(values, indices, fields.take("dims", ()))
     sparse.extra = fields.rest()
     return sparse
+
+
+def _raw(tensor: Tensor) -> Bytes:
+    source = tensor._source
+    return source() if isinstance(tensor, _OpaqueTensor) and isinstance(source, Span) else tensor.raw()
+
+
+def embedded_size(tensor: Tensor) -> int:
+    """The bytes of data that the tensor brings into a message."""
+    return 0 if isinstance(tensor._source, Span) and tensor._source.file is None else tensor.nbytes
 
 
 class TensorWriter:
@@ -151,11 +198,15 @@ class TensorWriter:
         if stored is not None and stored.extra:
             proto.MergeFromString(stored.extra)
         assign(proto, name=tensor.name if name is None else name, doc_string=tensor.doc_string)
-        proto.data_type = tensor.dtype
+        opaque = isinstance(tensor, _OpaqueTensor)
+        if not opaque:
+            proto.data_type = tensor.dtype
         proto.dims.extend(tensor._dims)
         if tensor.metadata_props:
             write_entries(proto.metadata_props, tensor.metadata_props)
-        if tensor.dtype.is_string():
+        if opaque and not isinstance(tensor._source, Span):
+            self._embed(tensor)
+        elif tensor.dtype.is_string():
             self._embed(tensor)
             proto.string_data.extend(tensor.string_data())
         elif (entries := self._place(tensor)) is not None:
@@ -167,7 +218,7 @@ class TensorWriter:
             getattr(proto, tensor.dtype.storage_field).extend(_to_typed(tensor).tolist())
         else:
             self._embed(tensor)
-            proto.raw_data = tensor.tobytes()
+            proto.raw_data = _raw(tensor).tobytes()
 
     def sparse(self, proto: SparseTensorProto, sparse: SparseTensor, name: str | None = None) -> None:
         if isinstance(sparse, _StoredSparseTensor):
@@ -179,11 +230,13 @@ class TensorWriter:
     def _place(self, tensor: Tensor) -> dict[str, str] | None:
         """The entries of external_data, or None for a tensor that stays in the message."""
         span = tensor._source if isinstance(tensor._source, Span) else None
-        if span is not None and span.file is None:
-            return span.entries
         external = self._external
+        if span is not None and span.file is None:
+            if external is not None:
+                external.check_reference(span)
+            return span.entries
         if external is not None and (tensor.nbytes >= MIN_EXTERNAL_BYTES or external.overwrites(span)):
-            return external.add(tensor.raw(), span)
+            return external.add(_raw(tensor), span)
         return None
 
     def _embed(self, tensor: Tensor) -> None:

@@ -7,6 +7,13 @@ from bridge.errors import InvalidTypeError
 from bridge.ir.dtypes import data_type
 from bridge.serde.wire import assign, check_nesting, utf8
 
+_LAST_DTYPE = max(ir.DataType)
+
+
+def is_newer(dtype: int) -> bool:
+    """Whether a later ONNX may have given this number to an element type."""
+    return dtype > _LAST_DTYPE
+
 
 def read_shape(proto: TensorShapeProto) -> ir.Shape:
     dims = [dim.dim_value if dim.HasField("dim_value") else utf8(dim.dim_param) or None for dim in proto.dim]
@@ -26,12 +33,14 @@ def write_shape(proto: TensorShapeProto, shape: ir.Shape) -> None:
 
 
 def read_type(proto: TypeProto, depth: int = 0) -> ir.Type | None:
-    """None for a message that states no type."""
+    """None for a message that states no type, or one that is newer than this code."""
     check_nesting(depth, "types")
     denotation = utf8(proto.denotation) or None
     match proto.WhichOneof("value"):
         case "tensor_type" | "sparse_tensor_type" as field:
             stated = getattr(proto, field)
+            if is_newer(stated.elem_type):
+                return None
             shape = read_shape(stated.shape) if stated.HasField("shape") else None
             kind = ir.TensorType if field == "tensor_type" else ir.SparseTensorType
             return kind(stated.elem_type, shape, denotation=denotation)
@@ -39,7 +48,7 @@ def read_type(proto: TypeProto, depth: int = 0) -> ir.Type | None:
             return ir.SequenceType(read_type(proto.sequence_type.elem_type, depth + 1), denotation=denotation)
         case "optional_type":
             return ir.OptionalType(read_type(proto.optional_type.elem_type, depth + 1), denotation=denotation)
-        case "map_type":
+        case "map_type" if not is_newer(proto.map_type.key_type):
             value_type = read_type(proto.map_type.value_type, depth + 1)
             return ir.MapType(data_type(proto.map_type.key_type), value_type, denotation=denotation)
         case "opaque_type":

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from bridge.errors import FormatError, InvalidTypeError, InvalidValueError
+from bridge.errors import BridgeError, FormatError, InvalidTypeError, InvalidValueError
 
 MAX_NESTING = 30
 """The most subgraphs, or containers, inside one another. Protobuf's parser gives up just past it."""
@@ -25,6 +25,18 @@ def reading(place: str = "") -> Iterator[None]:
         yield
     except (FormatError, InvalidTypeError, InvalidValueError) as error:
         raise FormatError(f"{place}: {error}" if place else str(error)) from None
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """Protobuf's refusal of a field, such as a name that is no str, becomes our own error."""
+    try:
+        yield
+    except BridgeError:
+        raise
+    except (TypeError, ValueError) as error:
+        kind = InvalidTypeError if isinstance(error, TypeError) else InvalidValueError
+        raise kind(f"a name, text or number cannot be stored in ONNX: {error}") from error
 
 
 def check_nesting(depth: int, what: str) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,16 +11,23 @@ from bridge import serde
 from bridge.compare import Tolerance
 from bridge.errors import FileAccessError, InvalidTypeError, InvalidValueError
 from bridge.files import StrPath, accessing
+from bridge.serde.drafts import Draft
+from bridge.serde.storage import write_pair, write_whole
 from bridge.testdata.binding import bind
 from bridge.testdata.case import Case, DataSet
 from bridge.testdata.layout import DATA_SET, MODEL, SETTINGS, as_path, read_layout, visible_names
+
+_DATA = f"{MODEL}.data"
+_MAX_EMBEDDED = 2**30
+"""Heavier weights go beside the model, well before it reaches protobuf's limit."""
 
 
 def save_case(case: Case, folder: StrPath) -> None:
     """Write `case` to a folder that is new, empty, or an earlier case.
 
     The earlier model, data sets and data.json go, and other files beside them stay. If anything fails,
-    the folder is left as it was. Data sets are numbered from 0, whatever their names.
+    the folder is left as it was. Data sets are numbered from 0, whatever their names. Weights of over
+    1 GiB go to model.onnx.data.
     """
     data_sets = _checked(case)
     target = as_path(folder)
@@ -31,6 +39,10 @@ def save_case(case: Case, folder: StrPath) -> None:
         try:
             old.mkdir(parents=True)
             written = _write(case, data_sets, new)
+            repoint = _write_model(case, new, target)
+            written += [_DATA, MODEL] if repoint else [MODEL]
+            if repoint and (target / _DATA).is_file():
+                earlier.append(target / _DATA)
             # The model leaves first and arrives last: a process killed between leaves no case that loads.
             leaving = [(path, old / path.name) for path in earlier]
             _move_all(leaving + [(new / name, target / name) for name in written])
@@ -42,6 +54,8 @@ def save_case(case: Case, folder: StrPath) -> None:
                 with suppress(OSError):
                     target.rmdir()
             raise
+        if repoint:
+            repoint()
         shutil.rmtree(scratch, ignore_errors=True)
 
 
@@ -76,7 +90,7 @@ def _earlier_entries(folder: Path) -> list[Path]:
 
 
 def _write(case: Case, data_sets: list[DataSet], folder: Path) -> list[str]:
-    """Write the case's entries and return their names, the model's last."""
+    """Write the case's entries but the model, and return their names."""
     names = [f"{DATA_SET}_{index}" for index in range(len(data_sets))]
     for name, data_set in zip(names, data_sets, strict=True):
         (folder / name).mkdir(parents=True)
@@ -87,8 +101,16 @@ def _write(case: Case, data_sets: list[DataSet], folder: Path) -> list[str]:
         settings = {"atol": case.tolerance.atol, "rtol": case.tolerance.rtol}
         (folder / SETTINGS).write_bytes(f"{json.dumps(settings)}\n".encode())
         names.append(SETTINGS)
-    serde.save(case.model, folder / MODEL)
-    return [*names, MODEL]
+    return names
+
+
+def _write_model(case: Case, folder: Path, target: Path) -> Callable[[], None] | None:
+    """With a data file, the result is to be called once that has moved to `target`."""
+    draft = Draft(case.model)
+    if draft.tensor_bytes > _MAX_EMBEDDED:
+        return write_pair(draft, folder / MODEL, _DATA, Path(os.path.realpath(target)) / _DATA)
+    write_whole(draft, folder / MODEL)
+    return None
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:

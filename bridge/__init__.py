@@ -36,13 +36,14 @@ __all__ = [
     "dotnet",
     "ir",
     "load",
+    "passes",
     "save",
     "serde",
     "testdata",
 ]
 
 if TYPE_CHECKING:
-    from bridge import compare, conformance, dotnet, ir, serde, testdata
+    from bridge import compare, conformance, dotnet, ir, passes, serde, testdata
     from bridge.serde import load, save
 else:
 

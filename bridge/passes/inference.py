@@ -1,0 +1,122 @@
+"""onnx's own checker and shape inference, on a copy of the model that lacks the large tensors' bytes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import onnx
+
+from bridge import ir
+from bridge.errors import BridgeError, FormatError
+from bridge.passes.scopes import defined_in, graphs_in, model_pass, roots
+from bridge.serde.graph_writer import GraphWriter
+from bridge.serde.protos import writing
+from bridge.serde.tensors import TensorWriter
+from bridge.serde.types import read_type
+
+_SMALL = 1024
+_SMALL_INDEX_LIST = 2**20
+
+
+def _is_large(tensor: ir.Tensor) -> bool:
+    # Inference reads the values of shapes, axes and split sizes, and the last can be many.
+    is_index_list = tensor.dtype in (ir.DataType.INT64, ir.DataType.INT32) and len(tensor.shape) <= 1
+    limit = _SMALL_INDEX_LIST if is_index_list else _SMALL
+    return tensor.size > limit or tensor.nbytes > limit
+
+
+class _Outline(TensorWriter):
+    """Writes only the type and shape of a large tensor, be it an initializer or an attribute."""
+
+    def dense(self, proto: onnx.TensorProto, tensor: ir.Tensor, name: str | None = None) -> None:
+        if not _is_large(tensor):
+            return super().dense(proto, tensor, name)
+        proto.name = name or tensor.name or ""
+        proto.data_type = tensor.dtype
+        proto.dims.extend(tensor._dims)
+        proto.data_location = onnx.TensorProto.EXTERNAL
+        # To onnx, a location that starts with # is in memory, and no file is looked for.
+        proto.external_data.add(key="location", value="#left-out")
+
+    def sparse(self, proto: onnx.SparseTensorProto, sparse: ir.SparseTensor, name: str | None = None) -> None:
+        if _is_large(sparse.values) or _is_large(sparse.indices):
+            # The checker reads indices, which ir.SparseTensor has checked already.
+            values = ir.Tensor(np.empty(0, sparse.dtype.numpy()), sparse.name)
+            dims = [dim for dim in sparse.shape if isinstance(dim, int)]
+            sparse = ir.SparseTensor(values, np.empty(0, sparse.indices.dtype.numpy()), dims)
+        super().sparse(proto, sparse, name)
+
+
+@contextmanager
+def _outline(model: ir.Model, failure: str) -> Iterator[onnx.ModelProto]:
+    """The message for onnx, whose errors become ours. The names that writing gives last until the end."""
+    unnamed = [
+        value for graph in graphs_in(roots(model)) for value in defined_in(graph) if value.name is None
+    ]
+    try:
+        with writing():
+            GraphWriter(_Outline()).model(proto := onnx.ModelProto(), model)
+        yield proto
+    except BridgeError:
+        raise
+    except (
+        onnx.checker.ValidationError,
+        onnx.shape_inference.InferenceError,
+        ValueError,
+        RuntimeError,
+        IndexError,
+    ) as error:
+        raise FormatError(f"{failure}: {str(error).strip()}") from None
+    finally:
+        for value in unnamed:
+            value.name = None
+
+
+@model_pass
+def check(model: ir.Model, *, shapes: bool = True) -> bool:
+    """Raise a FormatError if onnx's checker or, with `shapes`, its strict inference rejects the model.
+
+    It never changes the model, and so returns False.
+    """
+    with _outline(model, "the model is not valid") as proto:
+        onnx.checker.check_model(proto, full_check=shapes)
+    return False
+
+
+@model_pass
+def infer_shapes(model: ir.Model, *, strict: bool = True) -> bool:
+    """Set the type and shape of the values in the main graph and its subgraphs, through function calls too.
+
+    A contradiction is a FormatError and changes nothing; with `strict=False` such a node is passed over.
+    """
+    with _outline(model, "shape inference failed") as proto:
+        inferred = onnx.shape_inference.infer_shapes(
+            proto, check_type=strict, strict_mode=strict, data_prop=True
+        )
+        news = list(_new_types(model.graph, inferred.graph, {}))
+    for value, kind in news:
+        value.type = kind
+    return bool(news)
+
+
+def _new_types(
+    graph: ir.Graph, proto: onnx.GraphProto, known: dict[bytes, ir.Type | None]
+) -> Iterator[tuple[ir.Value, ir.Type]]:
+    found: dict[str | None, ir.Type | None] = {}
+    for infos in (proto.value_info, proto.input, proto.output):
+        for info in infos:
+            if (encoded := info.type.SerializeToString()) not in known:
+                known[encoded] = read_type(info.type)
+            if known[encoded] is not None:
+                found[info.name] = known[encoded]
+    for value in defined_in(graph):
+        kind = found.get(value.name)
+        if kind is not None and kind != value.type and not value.is_initializer():
+            yield value, kind
+    for index, node in enumerate(graph):
+        if node.attributes and any(node.subgraphs()):
+            stored: Any
+            for attribute, stored in zip(node.attributes.values(), proto.node[index].attribute, strict=True):
+                for inner, inner_proto in zip(attribute.graphs(), stored.graphs or [stored.g], strict=False):
+                    yield from _new_types(inner, inner_proto, known)

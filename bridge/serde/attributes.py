@@ -69,7 +69,7 @@ def read_attribute(
 
 def _take_type(proto: AttributeProto, fields: Fields) -> AttributeType:
     """UNDEFINED for a type that is newer than this code, whose number and value then stay in the rest."""
-    if proto.type in _FIELDS:
+    if int(proto.type) in _FIELDS:
         return AttributeType(fields.take("type"))
     # Protobuf files a number that its own enum lacks with the unknown fields.
     unknown: Any = UnknownFieldSet(proto)

@@ -11,9 +11,9 @@ from bridge import ir
 from bridge.errors import BridgeError, FormatError
 from bridge.passes.scopes import defined_in, graphs_in, model_pass, roots
 from bridge.serde.graph_writer import GraphWriter
-from bridge.serde.protos import writing
 from bridge.serde.tensors import TensorWriter
 from bridge.serde.types import read_type
+from bridge.serde.wire import writing
 
 _SMALL = 1024
 _SMALL_INDEX_LIST = 2**20

@@ -19,7 +19,7 @@ def model_pass(
     """Check the argument, and keep the collector from scanning a large graph over and over."""
 
     @wraps(run)
-    def checked(model: ir.Model, *args: Options.args, **kwargs: Options.kwargs) -> bool:
+    def checked(model: ir.Model, /, *args: Options.args, **kwargs: Options.kwargs) -> bool:
         if not isinstance(model, ir.Model):
             raise InvalidTypeError(
                 f"{run.__name__} takes an ir.Model, got {type(model).__name__}: "

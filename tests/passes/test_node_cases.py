@@ -68,6 +68,7 @@ def compute_twice(proto, feeds):
     twin.output[:] = [name and f"{name}'" for name in twin.output]
     proto.graph.node.insert(len(proto.graph.node) - 1, twin)
     proto.graph.node.append(helper.make_node("Constant", [], ["dead"], value=serde.to_proto(ir.tensor(0.5))))
+    proto.graph.node.append(helper.make_node("Neg", ["dead"], ["dead'"]))
 
 
 def feed_from_copies(proto, feeds):
@@ -108,14 +109,18 @@ def test_no_pass_changes_the_outputs_of_a_node_case():
             proto, feeds = onnx.load(case.model_path), dict(case.data_sets[0].inputs)
             if any(n.op_type.startswith(("Random", "Bernoulli")) for n in proto.graph.node):
                 continue  # They differ from run to run.
-            WORK[index % len(WORK)](proto, feeds)
+            # In training, the runtime's BatchNormalization writes into its inputs unless its running
+            # statistics are graph outputs, so only a function around it keeps it repeatable.
+            in_place = "batchnorm" in folder.name and "training" in folder.name
+            (wrap_in_function if in_place else WORK[index % len(WORK)])(proto, feeds)
             try:
-                expected = outputs_of(proto.SerializeToString(), feeds, feeds)
+                expected = outputs_of(proto.SerializeToString(), feeds, {v.name for v in proto.graph.input})
             except BridgeError:
                 continue  # The runtime lacks the operator; the count below bounds these.
             model = serde.from_proto(proto)
             before = serde.to_proto(model).SerializeToString()
-            for run in PIPELINE:
+            # onnx's own strict inference rejects a MeanVarianceNormalization that has its default axes.
+            for run in PIPELINE[:-2] if folder.name == "test_mvn" else PIPELINE:
                 changed = run(model)
                 after = serde.to_proto(model).SerializeToString()
                 assert changed == (after != before), (folder.name, run.__name__)
@@ -125,6 +130,5 @@ def test_no_pass_changes_the_outputs_of_a_node_case():
                     changes[run.__name__] += 1
                     before = after
             proven += 1
-    print(proven, changes)
     assert proven >= 1650
     assert {name for name, count in changes.items() if count >= 100} == set(passes.__all__) - {"check"}

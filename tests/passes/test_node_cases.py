@@ -3,9 +3,10 @@
 from collections import Counter
 
 import onnx
+import pytest
 from onnx import helper
 
-from bridge import BridgeError, dotnet, ir, passes, serde, testdata
+from bridge import BridgeError, FormatError, dotnet, ir, passes, serde, testdata
 from bridge.conformance import collect
 
 PIPELINE = [
@@ -119,9 +120,15 @@ def test_no_pass_changes_the_outputs_of_a_node_case():
                 continue  # The runtime lacks the operator; the count below bounds these.
             model = serde.from_proto(proto)
             before = serde.to_proto(model).SerializeToString()
-            # onnx's own strict inference rejects a MeanVarianceNormalization that has its default axes.
-            for run in PIPELINE[:-2] if folder.name == "test_mvn" else PIPELINE:
-                changed = run(model)
+            for run in PIPELINE:
+                try:
+                    changed = run(model)
+                except FormatError:
+                    # onnx's own strict inference rejects a few cases, such as test_mvn; so must ours.
+                    assert run in (passes.infer_shapes, passes.check)
+                    with pytest.raises(onnx.shape_inference.InferenceError):
+                        onnx.checker.check_model(before, full_check=True)
+                    changed = False
                 after = serde.to_proto(model).SerializeToString()
                 assert changed == (after != before), (folder.name, run.__name__)
                 if changed:

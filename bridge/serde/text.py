@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
+import numpy as np
 import onnx.parser
 import onnx.printer
 
@@ -13,6 +15,7 @@ from bridge.serde.protos import from_proto, to_proto
 from bridge.serde.wire import MAX_NESTING
 
 _BRACKETS = re.compile(r'"(?:\\.|[^"\\])*"|#[^\n]*|([({])|([)}])', re.DOTALL)
+_STAND_INS = re.compile(r'"(?:\\.|[^"\\])*"|(?<![\w.])(\d(?:\.\d+)?e-\d\d)', re.DOTALL)
 
 
 def _parse(text: str) -> onnx.ModelProto:
@@ -28,6 +31,48 @@ def _parse(text: str) -> onnx.ModelProto:
         cause = error.args[0] if error.args else error
         cause = cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)
         raise FormatError(f"not ONNX's text syntax: {printable(' '.join(cause.split()))[:500]}") from None
+
+
+def _print_exactly(proto: onnx.ModelProto) -> str:
+    """onnx's printer can round to six digits, so it gets six-digit stand-ins, swapped back in the text."""
+    digits: dict[str, str] = {}
+
+    def stand_in(number: Any) -> float:
+        if number == 0 or not np.isfinite(number):
+            return float(number)
+        exponent, mantissa = divmod(len(digits), 900_000)
+        if exponent > 25:
+            raise UnsupportedError("too many floats for text: pass exclude_initializers=True")
+        token = float(f"{100_000 + mantissa}e-{15 + exponent}")
+        digits[f"{token:g}"] = str(number)
+        return token
+
+    def visit(message: Any) -> None:
+        if isinstance(message, onnx.TensorProto):
+            if message.data_type in (message.FLOAT, message.DOUBLE) and not message.external_data:
+                single = message.data_type == message.FLOAT
+                dtype, field = ("<f4", message.float_data) if single else ("<f8", message.double_data)
+                raw = message.raw_data
+                numbers = np.frombuffer(raw, dtype) if raw else np.array(field, dtype)
+                message.ClearField("raw_data")
+                field[:] = map(stand_in, numbers)
+            return
+        if isinstance(message, onnx.AttributeProto):
+            if message.HasField("f"):
+                message.f = stand_in(np.float32(message.f))
+            message.floats[:] = [stand_in(np.float32(number)) for number in message.floats]
+        for descriptor, content in message.ListFields():
+            if descriptor.message_type:
+                for child in [content] if hasattr(content, "ListFields") else content:
+                    visit(child)
+
+    copy = onnx.ModelProto()
+    copy.CopyFrom(proto)
+    visit(copy)
+    return _STAND_INS.sub(
+        lambda match: digits.get(f"{float(match[1]):g}", match[0]) if match[1] else match[0],
+        onnx.printer.to_text(copy),
+    )
 
 
 def from_onnx_text(model_text: str, /, initializers: Iterable[ir.Tensor] | None = None) -> ir.Model:
@@ -59,7 +104,7 @@ def to_onnx_text(model: ir.Model, /, exclude_initializers: bool = False) -> str:
     ):
         raise UnsupportedError("ONNX's text syntax has no sparse initializers")
     try:
-        text: str = onnx.printer.to_text(to_proto(model))
+        text = _print_exactly(to_proto(model))
         _parse(text)
     except (FormatError, UnicodeDecodeError) as error:
         raise UnsupportedError(f"onnx cannot write this model as text that it can read: {error}") from None

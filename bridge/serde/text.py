@@ -104,8 +104,15 @@ def to_onnx_text(model: ir.Model, /, exclude_initializers: bool = False) -> str:
     ):
         raise UnsupportedError("ONNX's text syntax has no sparse initializers")
     try:
-        text = _print_exactly(to_proto(model))
-        _parse(text)
+        proto = to_proto(model)
+        text = _print_exactly(proto)
+        parsed = _parse(text)
     except (FormatError, UnicodeDecodeError) as error:
         raise UnsupportedError(f"onnx cannot write this model as text that it can read: {error}") from None
+    for before, after in zip(proto.functions, parsed.functions, strict=True):
+        if len(before.attribute_proto) != len(after.attribute_proto):
+            raise UnsupportedError(
+                f"onnx's printer drops the attribute defaults of function {before.name!r}: "
+                "run passes.inline_functions first"
+            )
     return text

@@ -3,7 +3,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 from bridge import serde
-from bridge.errors import FormatError
+from bridge.errors import FormatError, UnsupportedError
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -21,3 +21,12 @@ def test_floats_survive_text_bit_for_bit(dtype):
 def test_deep_nesting_is_refused():
     with pytest.raises(FormatError, match="nests"):
         serde.from_onnx_text("g (" + "seq(" * 100_000)
+
+
+def test_attribute_defaults_are_not_dropped_silently():
+    model = serde.from_onnx_text("""
+        <ir_version: 10, opset_import: ["": 18, "l": 1]> g (float[2] x) => (float[2] y) { y = l.f(x) }
+        <domain: "l", opset_import: ["": 18]>
+        f <k: float = 0.25> (i) => (o) { o = LeakyRelu <alpha: float = @k> (i) }""")
+    with pytest.raises(UnsupportedError, match="attribute defaults"):
+        serde.to_onnx_text(model)

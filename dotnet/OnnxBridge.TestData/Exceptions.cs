@@ -1,0 +1,7 @@
+namespace OnnxBridge.TestData;
+
+/// <summary>Test data cannot be read or written, is damaged, or does not fit its model.</summary>
+public class OnnxTestDataException(string message, Exception? innerException = null) : Exception(message, innerException);
+
+/// <summary>An output differs from the expected one.</summary>
+public sealed class OnnxMismatchException(string message) : Exception(message);

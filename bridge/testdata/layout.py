@@ -12,12 +12,13 @@ MODEL = "model.onnx"
 SETTINGS = "data.json"
 DATA_SET = "test_data_set"
 
-_VALUE_FILE = re.compile(r"(input|output)_([0-9]+)\.pb")
+_VALUE_FILE = re.compile(r"(input|output)_([0-9]+)\.(pb|txt)")
+_ARCHIVE = re.compile(r"test_data_(set_)?[0-9]+\.npz")
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The entries of a folder that belong to a case. Data sets are in numeric order."""
+    """The entries of a folder that belong to a case. Data sets, folders or .npz, are in numeric order."""
 
     model: Path | None
     settings: Path | None
@@ -30,9 +31,19 @@ def as_path(path: StrPath) -> Path:
     return Path(path)
 
 
-def is_model(path: Path) -> bool:
-    """Whether `path` is a model.onnx, which users give in place of its folder."""
-    return path.name.lower() == MODEL and os.path.isfile(path)
+def case_folder(path: StrPath) -> Path:
+    """`path`, or the folder of the model that users give in its place."""
+    given = as_path(path)
+    if given.suffix.lower() != ".onnx" or not os.path.isfile(given):
+        return given
+    model = read_layout(given.parent).model
+    if model is None or not os.path.isfile(model) or not model.samefile(given):
+        raise FormatError(f"{given}: is not the model of the case in its folder: move it to one of its own")
+    return given.parent
+
+
+def is_archive(data_set: Path) -> bool:
+    return _ARCHIVE.fullmatch(data_set.name.lower()) is not None
 
 
 def visible_names(folder: Path) -> list[str]:
@@ -51,10 +62,21 @@ def read_layout(folder: Path) -> Layout:
         return folder / found[0] if found else None
 
     data_sets = sorted((name for name in names if _is_data_set(folder, name)), key=_numeric_order)
-    return Layout(one(MODEL), one(SETTINGS), [folder / name for name in data_sets])
+    model = one(MODEL)
+    if model is None and (others := [name for name in names if _is_onnx_file(folder / name)]):
+        if len(others) > 1 and data_sets:
+            raise FormatError(f"{folder}: holds both {others[0]!r} and {others[1]!r}: rename one to {MODEL}")
+        model = folder / others[0]
+    return Layout(model, one(SETTINGS), [folder / name for name in data_sets])
+
+
+def _is_onnx_file(path: Path) -> bool:
+    return path.suffix.lower() == ".onnx" and not os.path.isdir(path)
 
 
 def _is_data_set(folder: Path, name: str) -> bool:
+    if is_archive(folder / name):
+        return True
     # A dangling link counts, so that it is reported; test_data_set_0.zip does not.
     return name.lower().startswith(DATA_SET) and not os.path.isfile(folder / name)
 
@@ -79,14 +101,14 @@ def value_files(data_set: Path) -> tuple[dict[int, Path], dict[int, Path]]:
 
 
 def find_cases(path: StrPath) -> list[Path]:
-    """The case folders at and below `path`, sorted. Given a model.onnx, its folder.
+    """The case folders at and below `path`, sorted. Given a model, its folder.
 
     A folder with a model.onnx or a data set counts even if it lacks the other, so that loading it
     reports the fault. Hidden folders are passed over, and one reached through several links counts once.
     """
-    root = as_path(path)
-    if is_model(root):
-        return [root.parent]
+    root = case_folder(path)
+    if root != as_path(path):
+        return [root]
     cases = []
     seen = set()
     pending = [root]

@@ -8,32 +8,36 @@ from bridge import ir, serde
 from bridge.compare import Tolerance
 from bridge.errors import FormatError, InvalidTypeError, InvalidValueError, MissingFileError
 from bridge.files import StrPath, accessing
+from bridge.testdata.arrays import read_npz, unstack
 from bridge.testdata.binding import Side, sides
 from bridge.testdata.case import Case, DataSet
-from bridge.testdata.layout import DATA_SET, MODEL, as_path, is_model, read_layout, value_files
+from bridge.testdata.layout import DATA_SET, MODEL, case_folder, is_archive, read_layout, value_files
+from bridge.testdata.text import Text, read_text
 
 _MAX_SETTINGS_BYTES = 1 << 20
 
 
 def load_case(folder: StrPath) -> Case:
     """Read a case, and check each of its values against the model. Errors name the file at fault."""
-    root = as_path(folder)
-    if is_model(root):
-        root = root.parent
+    root = case_folder(folder)
     layout = read_layout(root)
     if layout.model is None:
-        raise MissingFileError(f"{root}: is not a case: it has no {MODEL}")
+        raise MissingFileError(f"{root}: is not a case: it has no {MODEL} or other .onnx file")
     if not layout.data_sets:
-        raise MissingFileError(f"{root}: is not a case: it has no {DATA_SET}_N folder")
+        raise MissingFileError(f"{root}: is not a case: it has no {DATA_SET}_N folder or test_data_N.npz")
     model = serde.load(layout.model)
     input_side, output_side = sides(model)
-    data_sets = []
-    for data_set in layout.data_sets:
-        input_files, output_files = value_files(data_set)
-        inputs = _read_side(input_side, input_files, data_set)
-        data_sets.append(DataSet(data_set.name, inputs, _read_side(output_side, output_files, data_set)))
+    data_sets = [_read_data_set(input_side, output_side, path) for path in layout.data_sets]
     tolerance = Tolerance() if layout.settings is None else _read_tolerance(layout.settings)
     return Case(os.path.basename(os.path.abspath(root)), model, layout.model, tuple(data_sets), tolerance)
+
+
+def _read_data_set(inputs: Side, outputs: Side, path: Path) -> DataSet:
+    if is_archive(path):
+        fed, expected = read_npz(path, ("inputs", "outputs")).values()
+        return DataSet(path.name, unstack(inputs, fed, path), unstack(outputs, expected, path))
+    input_files, output_files = value_files(path)
+    return DataSet(path.name, read_side(inputs, input_files, path), read_side(outputs, output_files, path))
 
 
 def _read_tolerance(path: Path) -> Tolerance:
@@ -59,17 +63,18 @@ def _read_tolerance(path: Path) -> Tolerance:
         raise FormatError(f"{path}: {error}") from None
 
 
-def _read_side(side: Side, files: dict[int, Path], folder: Path) -> dict[str, ir.Data]:
+def read_side(side: Side, files: dict[int, Path], folder: Path) -> dict[str, ir.Data]:
+    """The values in a data set's input files or output files, by the graph's names."""
     paths = list(files.values())
     guesses = [*side.positions, *[None] * len(paths)]
-    read = [_read_file(side, path, guess) for path, guess in zip(paths, guesses, strict=False)]
+    read = [read_file(side, path, guess) for path, guess in zip(paths, guesses, strict=False)]
     names = [data.name or "" for data in read]
     if len(set(names)) < len(names) or not all(name in side.types for name in names):
         _check_positions(side, files, names, folder)
         names = side.positions
     values: dict[str, ir.Data] = {}
     for name, path, data in zip(names, paths, read, strict=False):
-        value = _without_stand_ins(data, side.types[name])
+        value = typed(data, side.types[name])
         try:
             side.check(name, value)
         except (InvalidTypeError, InvalidValueError) as error:
@@ -84,11 +89,21 @@ def _read_side(side: Side, files: dict[int, Path], folder: Path) -> dict[str, ir
         raise FormatError(f"{folder}: {error}") from None
 
 
-def _read_file(side: Side, path: Path, guess: str | None) -> ir.Data:
+def typed(data: ir.Data | Text, declared: ir.Type | None) -> ir.Data:
+    """What `read_file` gave, now that it is known which value the file holds."""
+    if not isinstance(data, Text):
+        return _without_stand_ins(data, declared)
+    tensor = data.tensor(declared)
+    return ir.Optional(tensor, name=data.name) if isinstance(declared, ir.OptionalType) else tensor
+
+
+def read_file(side: Side, path: Path, guess: str | None) -> ir.Data | Text:
     """Read a file as the type of the value whose name it holds, or else as that of `guess`.
 
     A file does not say what kind of message it is, and each kind keeps the name in another place.
     """
+    if path.suffix.lower() == ".txt":
+        return read_text(path, side.types)
     guessed = None if guess is None else side.types[guess]
     first = _attempt(path, guessed)
     if not isinstance(first, FormatError) and first.name == guess:

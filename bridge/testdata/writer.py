@@ -15,7 +15,7 @@ from bridge.serde.drafts import Draft
 from bridge.serde.storage import write_pair, write_whole
 from bridge.testdata.binding import bind
 from bridge.testdata.case import Case, DataSet
-from bridge.testdata.layout import DATA_SET, MODEL, SETTINGS, as_path, read_layout, visible_names
+from bridge.testdata.layout import DATA_SET, MODEL, SETTINGS, as_path, is_archive, read_layout, visible_names
 
 _DATA = f"{MODEL}.data"
 _MAX_EMBEDDED = 2**30
@@ -81,7 +81,9 @@ def _earlier_entries(folder: Path) -> list[Path]:
     if layout.model is None or not layout.model.is_file() or not layout.data_sets:
         raise FileAccessError(f"{folder}: is neither empty nor a case: save to another folder")
     foreign = [layout.settings] if layout.settings and not layout.settings.is_file() else []
-    for data_set in layout.data_sets:
+    foreign += [layout.model] if layout.model.name.lower() != MODEL else []
+    foreign += filter(is_archive, layout.data_sets)
+    for data_set in filter(Path.is_dir, layout.data_sets):
         paths = (data_set / name for name in visible_names(data_set))
         foreign += [path for path in paths if path.suffix.lower() != ".pb" or not path.is_file()]
     if foreign:

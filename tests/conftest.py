@@ -1,8 +1,11 @@
 import gc
+import shutil
+import subprocess
 
 import pytest
 
 from bridge import dotnet
+from bridge.dotnet import locate
 
 
 @pytest.fixture
@@ -13,3 +16,24 @@ def no_leak():
     if dotnet.live_handles() > before:
         gc.collect()  # a caught exception's traceback holds the test's variables in a cycle
     assert dotnet.live_handles() <= before
+
+
+@pytest.fixture(scope="session")
+def build_output(tmp_path_factory):
+    """Gives the output folder of a user's project that references some release of ONNX Runtime."""
+
+    def build(version):
+        folder = tmp_path_factory.getbasetemp() / f"app {version}"
+        if not folder.exists():
+            folder.mkdir()
+            (folder / "App.csproj").write_text(
+                '<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup><TargetFramework>net8.0</TargetFramework>'
+                "<CopyLocalLockFileAssemblies>true</CopyLocalLockFileAssemblies></PropertyGroup><ItemGroup>"
+                f'<PackageReference Include="Microsoft.ML.OnnxRuntime" Version="{version}" />'
+                "</ItemGroup></Project>"
+            )
+            sdk = shutil.which("dotnet", path=locate.dotnet_root())
+            subprocess.run([sdk, "build", "--disable-build-servers", "-o", "out"], cwd=folder, check=True)
+        return folder / "out"
+
+    return build

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from bridge import compare, ir, testdata
 from bridge.conformance.results import Result, Status
+from bridge.conformance.samples import sample
 from bridge.errors import BridgeError, SetupError, UnsupportedError
 from bridge.files import StrPath
 
@@ -34,6 +35,14 @@ def check(open_session: Callable[[testdata.Case], AbstractContextManager[Run]], 
         return Result(Status.ERROR, str(error), unreadable=True)
     except Exception as error:
         return _failure(error)
+    nodes = case.model.graph.all_nodes()
+    operators = {".".join(filter(None, (node.domain, node.op_type))) for node in nodes}
+    return replace(_check_case(open_session, case), operators=tuple(sorted(operators)))
+
+
+def _check_case(
+    open_session: Callable[[testdata.Case], AbstractContextManager[Run]], case: testdata.Case
+) -> Result:
     try:
         with open_session(case) as run:
             results = [_check_data_set(run, case, data_set) for data_set in case.data_sets]
@@ -42,7 +51,7 @@ def check(open_session: Callable[[testdata.Case], AbstractContextManager[Run]], 
     worst = max(results, key=lambda result: result.status.severity)
     if worst.status is Status.PASS or len(results) == 1:
         return worst
-    return Result(worst.status, f"{case.data_sets[results.index(worst)].name}: {worst.detail}")
+    return replace(worst, detail=f"{case.data_sets[results.index(worst)].name}: {worst.detail}")
 
 
 def _check_data_set(run: Run, case: testdata.Case, data_set: testdata.DataSet) -> Result:
@@ -50,12 +59,15 @@ def _check_data_set(run: Run, case: testdata.Case, data_set: testdata.DataSet) -
         outputs = run(list(data_set.outputs), data_set.inputs)
     except BridgeError as error:
         return _failure(error)
-    lines = [
-        f"output {name!r}: {difference}"
+    found = [
+        (f"output {name!r}: {difference}", sample(name, actual, expected, difference))
         for (name, expected), actual in zip(data_set.outputs.items(), outputs, strict=True)
         if (difference := compare.difference(actual, expected, case.tolerance)) is not None
     ]
-    return Result(Status.MISMATCH if lines else Status.PASS, "\n".join(lines))
+    if not found:
+        return Result(Status.PASS)
+    lines, samples = zip(*found, strict=True)
+    return Result(Status.MISMATCH, "\n".join(lines), samples=tuple(filter(None, samples)))
 
 
 def _failure(error: Exception) -> Result:
@@ -105,7 +117,21 @@ def _open_python(case: testdata.Case) -> Iterator[Run]:
     yield PythonSession(case, options).run_data
 
 
+def _start_reference(ort_dir: StrPath | None) -> dict[str, str]:
+    import bridge.conformance.reference_session  # noqa: F401  (so that no case's time limit pays for it)
+
+    return {}
+
+
+@contextmanager
+def _open_reference(case: testdata.Case) -> Iterator[Run]:
+    from bridge.conformance.reference_session import ReferenceSession
+
+    yield ReferenceSession(case).run_data
+
+
 ENGINES = {
     "dotnet": Engine(_start_dotnet, partial(check, _open_dotnet)),
     "python": Engine(_start_python, partial(check, _open_python)),
+    "reference": Engine(_start_reference, partial(check, _open_reference)),
 }

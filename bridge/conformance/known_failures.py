@@ -1,4 +1,4 @@
-"""The cases of ONNX's suite that ONNX Runtime itself fails, from known_failures.toml."""
+"""The cases of ONNX's suite that ONNX Runtime or the reference evaluator itself fails, from known_failures.toml."""
 
 import re
 import tomllib
@@ -16,14 +16,15 @@ def _entries() -> list[dict[str, Any]]:
     return list(tomllib.loads(text)["failure"])
 
 
-def reason(case: CaseFolder, result: Result) -> str | None:
-    """Why `case` is known to fail in just this way, or None if the failure is news."""
+def reason(case: CaseFolder, result: Result, engine: str | None = None) -> str | None:
+    """Why `case` is known to fail in just this way on `engine`, or on any. None if the failure is news."""
     if case.suite is None or result.unreadable:
         return None
     parts = result.detail.split("\n") if result.status is Status.MISMATCH else [result.detail]
     for entry in _entries():
         if (
             result.status == entry["status"]
+            and (engine is None or (engine == "reference") == entry.get("reference", False))
             and case.path.name in entry.get(case.suite, ())
             and all(re.search(entry["detail"], part) for part in parts)
         ):

@@ -145,27 +145,6 @@ def test_a_child_process_is_told_to_use_spawn(monkeypatch):
         host.start()
 
 
-@pytest.fixture(scope="module")
-def build_output(tmp_path_factory):
-    """Gives the output folder of a user's project that references some release of ONNX Runtime."""
-
-    def build(version):
-        folder = tmp_path_factory.getbasetemp() / f"app {version}"
-        if not folder.exists():
-            folder.mkdir()
-            (folder / "App.csproj").write_text(
-                '<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup><TargetFramework>net8.0</TargetFramework>'
-                "<CopyLocalLockFileAssemblies>true</CopyLocalLockFileAssemblies></PropertyGroup><ItemGroup>"
-                f'<PackageReference Include="Microsoft.ML.OnnxRuntime" Version="{version}" />'
-                "</ItemGroup></Project>"
-            )
-            dotnet = shutil.which("dotnet", path=locate.dotnet_root())
-            subprocess.run([dotnet, "build", "--disable-build-servers", "-o", "out"], cwd=folder, check=True)
-        return folder / "out"
-
-    return build
-
-
 def test_ort_dir_runs_on_the_users_release_and_refuses_a_mixed_one(build_output, tmp_path):
     old = build_output("1.20.1")
     script = """

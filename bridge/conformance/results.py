@@ -1,10 +1,11 @@
 """What became of each case on each engine, and the verdict on a whole run."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from bridge.conformance.cases import CaseFolder
+from bridge.conformance.samples import Sample
 
 
 class Status(StrEnum):
@@ -32,6 +33,10 @@ class Result:
     """The case's files are at fault, so the engine was never asked."""
     known: str | None = None
     """The reason, if this very failure is listed as ONNX Runtime's."""
+    operators: tuple[str, ...] = field(default=(), compare=False)
+    """Those of the case's model, if the engine got to tell."""
+    samples: tuple[Sample, ...] = field(default=(), compare=False)
+    """For a mismatch, some elements of each output whose numbers differ."""
 
 
 @dataclass(frozen=True)

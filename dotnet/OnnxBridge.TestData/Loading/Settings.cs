@@ -1,0 +1,79 @@
+using System.Globalization;
+using System.Text.Json;
+
+namespace OnnxBridge.TestData;
+
+/// <summary>A case's data.json.</summary>
+internal static class Settings
+{
+    private const int MaxBytes = 1 << 20, MaxDepth = 1000;
+
+    public static OnnxTolerance ReadTolerance(Entry file) => Faults.At(file.Place, () =>
+    {
+        using JsonDocument settings = Parse(file);
+        if (settings.RootElement.ValueKind != JsonValueKind.Object)
+        {
+            throw new OnnxTestDataException("""must be an object such as {"rtol": 0.001, "atol": 1e-7}""");
+        }
+
+        var given = new Dictionary<string, JsonElement>();
+        foreach (JsonProperty setting in settings.RootElement.EnumerateObject())
+        {
+            if (NameOf(setting) is "rtol" or "atol" && !given.TryAdd(NameOf(setting), setting.Value))
+            {
+                throw new OnnxTestDataException($"gives {NameOf(setting)} twice: remove one");
+            }
+        }
+
+        return new OnnxTolerance(Number(given, "rtol") ?? OnnxTolerance.Default.Rtol, Number(given, "atol") ?? OnnxTolerance.Default.Atol);
+    });
+
+    private static JsonDocument Parse(Entry file)
+    {
+        if (file.IsFolder || file.Length > MaxBytes)
+        {
+            throw new OnnxTestDataException(file.IsFolder ? "Is a directory" : "is over the limit of 1 MiB");
+        }
+
+        using var text = new StreamReader(new MemoryStream(file.Read(0, (int)file.Length)));
+        try
+        {
+            return JsonDocument.Parse(text.ReadToEnd(), new() { MaxDepth = MaxDepth });
+        }
+        catch (JsonException error)
+        {
+            throw new OnnxTestDataException($"is not JSON: {error.Message}");
+        }
+    }
+
+    private static string NameOf(JsonProperty setting)
+    {
+        try
+        {
+            return setting.Name.ToLowerInvariant();
+        }
+        catch (InvalidOperationException)
+        {
+            // It holds a lone surrogate, and so is no key of ours.
+            return "";
+        }
+    }
+
+    private static double? Number(Dictionary<string, JsonElement> given, string name)
+    {
+        if (!given.TryGetValue(name, out JsonElement value))
+        {
+            return null;
+        }
+
+        string text = value.GetRawText();
+        if (value.ValueKind != JsonValueKind.Number)
+        {
+            throw new OnnxTestDataException($"{name} must be a number, got {(text is ['"', .. var inside, '"'] ? Faults.Excerpt(inside) : Faults.Excerpt(text)[1..^1])}");
+        }
+
+        double number = double.Parse(text, CultureInfo.InvariantCulture);
+        string shown = double.IsInfinity(number) ? (number < 0 ? "-inf" : "inf") : number.ToString(double.IsInteger(number) ? "0.0" : "g", CultureInfo.InvariantCulture);
+        return number is >= 0 and <= double.MaxValue ? number : throw new OnnxTestDataException($"{name} must be finite and not negative, got {shown}");
+    }
+}

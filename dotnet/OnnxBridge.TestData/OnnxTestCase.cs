@@ -1,0 +1,170 @@
+using System.IO.Compression;
+using System.Reflection;
+using Microsoft.ML.OnnxRuntime;
+using OnnxBridge.TestData.Reach;
+
+namespace OnnxBridge.TestData;
+
+/// <summary>
+/// A model with inputs and expected outputs, in the layout of ONNX's test suite. Loading reads every value and checks
+/// it against the model, or throws <see cref="OnnxTestDataException"/>. A case holds managed memory only.
+/// </summary>
+public sealed class OnnxTestCase
+{
+    private readonly CaseModel model;
+
+    private OnnxTestCase(Entry folder)
+    {
+        Layout layout = Layout.Read(folder);
+        if (layout.Model is null || layout.DataSets.Count == 0)
+        {
+            string lacking = layout.Model is null ? $"{Layout.ModelName} or other .onnx file" : $"{Layout.DataSetName}_N folder or test_data_N.npz";
+            throw new OnnxTestDataException($"{folder.Place}: is not a case: it has no {lacking}");
+        }
+
+        Name = folder.Name;
+        model = new(layout.Model, folder);
+        DataSets = [.. layout.DataSets.Select(dataSet => DataSetReader.Read(model.Signature, dataSet))];
+        DataSetNames = [.. DataSets.Select(dataSet => dataSet.Name)];
+        Tolerance = layout.Settings is null ? OnnxTolerance.Default : Settings.ReadTolerance(layout.Settings);
+        if (model.Signature.HasNarrowType)
+        {
+            Internals.AllowNarrowTypes();
+        }
+    }
+
+    /// <summary>The name of the case's folder.</summary>
+    public string Name { get; }
+
+    /// <summary>The model's full path. A case from an archive or from resources has none, and throws: see <see cref="OpenSession"/>.</summary>
+    public string ModelPath => model.Path
+        ?? throw new OnnxTestDataException($"case {Faults.Quoted(Name)} is not on disk, so its model has no path: use OpenSession or GetModelBytes");
+
+    /// <summary>That of data.json, or ONNX's default.</summary>
+    public OnnxTolerance Tolerance { get; }
+
+    /// <summary>The data sets' names, in numeric order.</summary>
+    public IReadOnlyList<string> DataSetNames { get; }
+
+    internal IReadOnlyList<StoredDataSet> DataSets { get; }
+
+    internal Signature Signature => model.Signature;
+
+    /// <summary>Loads a case folder, for which its model's path may stand.</summary>
+    public static OnnxTestCase Load(string folder) => new(Layout.CaseFolder(DiskEntry.Of(folder)));
+
+    /// <summary>Loads the one case in a zip archive, at its root or in a folder. The stream stays open, and is not needed afterwards.</summary>
+    public static OnnxTestCase Load(Stream zipArchive)
+    {
+        ArgumentNullException.ThrowIfNull(zipArchive);
+        string name = zipArchive is FileStream file ? Path.GetFileName(file.Name) : "archive.zip";
+        using ZipArchive archive = Faults.At(name, () => PackedEntry.OpenZip(zipArchive));
+        PackedEntry root = Faults.At(name, () => PackedEntry.Of(archive, name));
+        return Layout.FindCases(root) switch
+        {
+            [] => new(root),
+            [var only] => new(only),
+            var cases => throw new OnnxTestDataException(
+                $"{name}: holds {cases.Count} cases ({Faults.Listed([.. cases.Select(found => found.Name)])}): give each its own archive, or unpack it"),
+        };
+    }
+
+    /// <summary>Loads a case from embedded resources, named by MSBuild's default or by a LogicalName that is a path.</summary>
+    /// <param name="assembly">The assembly that holds them.</param>
+    /// <param name="resourcePrefix">The case's folder in the project, such as "cases/relu", or the start of the resources' names.</param>
+    public static OnnxTestCase Load(Assembly assembly, string resourcePrefix)
+    {
+        ArgumentNullException.ThrowIfNull(assembly);
+        ArgumentNullException.ThrowIfNull(resourcePrefix);
+        return new(PackedEntry.Of(assembly, resourcePrefix));
+    }
+
+    /// <summary><see cref="DiscoverFolders"/> as the rows of an xunit theory that takes one string.</summary>
+    public static IEnumerable<object[]> Discover(string root) => [.. DiscoverFolders(root).Select(folder => new object[] { folder })];
+
+    /// <summary>
+    /// The case folders at and below <paramref name="root"/>, sorted. None is loaded, so a broken case fails only its
+    /// own test. Throws if there is none, since a loop over none would pass.
+    /// </summary>
+    public static IReadOnlyList<string> DiscoverFolders(string root)
+    {
+        DiskEntry given = DiskEntry.Of(root), folder = Layout.CaseFolder(given);
+        List<Entry> cases = folder == given ? Layout.FindCases(folder) : [folder];
+        return cases.Count > 0
+            ? [.. cases.Select(found => found.Place)]
+            : throw new OnnxTestDataException($"{root}: holds no case: no folder there has a {Layout.ModelName} or a {Layout.DataSetName}_N");
+    }
+
+    /// <summary>A new copy of the model file, without any external data.</summary>
+    public byte[] GetModelBytes() => model.ReadBytes();
+
+    /// <summary>A session of the model, wherever the case came from and whatever its dtypes. The caller disposes it.</summary>
+    public InferenceSession OpenSession(SessionOptions? options = null)
+    {
+        using SessionOptions? defaults = options is null ? new() : null;
+        return model.Open(options ?? defaults!);
+    }
+
+    /// <summary>One data set as OrtValues. The caller disposes it.</summary>
+    public OnnxTestDataSet OpenDataSet(int index)
+    {
+        ArgumentOutOfRangeException.ThrowIfNegative(index);
+        ArgumentOutOfRangeException.ThrowIfGreaterThanOrEqual(index, DataSets.Count);
+        return new(Place(DataSets[index]), DataSets[index]);
+    }
+
+    /// <summary>Each data set in turn, for a foreach: it is disposed when the loop moves on or ends.</summary>
+    public IEnumerable<OnnxTestDataSet> OpenDataSets()
+    {
+        for (int index = 0; index < DataSets.Count; index++)
+        {
+            using OnnxTestDataSet dataSet = OpenDataSet(index);
+            yield return dataSet;
+        }
+    }
+
+    /// <summary>Runs every data set, and throws <see cref="OnnxMismatchException"/> naming each output that differs.</summary>
+    /// <param name="session">A session of the case's model, or of one that should compute the same.</param>
+    /// <param name="tolerance">One to use in place of <see cref="Tolerance"/>.</param>
+    public void Verify(InferenceSession session, OnnxTolerance? tolerance = null)
+    {
+        const int Shown = 10;
+        ArgumentNullException.ThrowIfNull(session);
+        ObjectDisposedException.ThrowIf(Internals.IsDisposed(session), session);
+        List<string> differences = [.. DataSets.SelectMany(dataSet => OnnxTestDataSet.Holding(Place(dataSet), () => Differences(session, dataSet, tolerance ?? Tolerance)))];
+        if (differences.Count > 0)
+        {
+            string more = differences.Count > Shown ? $"\nand {differences.Count - Shown} more" : "";
+            throw new OnnxMismatchException(string.Join('\n', differences.Take(Shown)) + more);
+        }
+    }
+
+    /// <summary>The case's name.</summary>
+    public override string ToString() => Name;
+
+    private string Place(StoredDataSet dataSet) => $"case {Faults.Quoted(Name)}, {Faults.Quoted(dataSet.Name)[1..^1]}";
+
+    private List<string> Differences(InferenceSession session, StoredDataSet dataSet, OnnxTolerance tolerance)
+    {
+        using var owner = new Owned();
+        Dictionary<string, OrtValue> inputs = OnnxTestDataSet.MakeInputs(dataSet, owner);
+        string[] names = [.. dataSet.Outputs.Keys];
+        if (Array.Find(names, name => !session.OutputMetadata.ContainsKey(name)) is { } absent)
+        {
+            return [$"{Place(dataSet)}, output {Faults.Quoted(absent)}: the session has no such output, only {Faults.Listed(session.OutputNames)}"];
+        }
+
+        OrtValue[] outputs = Array.ConvertAll(Sessions.Run(session, null, [.. inputs.Keys], [.. inputs.Values], names), owner.Add);
+        List<string> differences = [];
+        foreach ((string name, OrtValue output) in names.Zip(outputs))
+        {
+            Data expected = dataSet.Outputs[name];
+            if (DataComparer.Difference(OrtData.FromOrtValue(output, expected.Type), expected, tolerance) is { } difference)
+            {
+                differences.Add($"{Place(dataSet)}, output {Faults.Quoted(name)}: {difference}");
+            }
+        }
+
+        return differences;
+    }
+}

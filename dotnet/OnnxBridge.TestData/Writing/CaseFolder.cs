@@ -1,0 +1,141 @@
+using System.Globalization;
+using System.Security.Cryptography;
+using System.Text;
+using Google.Protobuf;
+
+namespace OnnxBridge.TestData;
+
+/// <summary>A case folder that grows by data sets. Each entry is written under a hidden name, and then renamed.</summary>
+internal sealed class CaseFolder
+{
+    private const string Model = "model.onnx", Settings = "data.json", DataSet = "test_data_set_";
+    private readonly string root;
+    private readonly List<(string Source, string Target)> copies;
+    private readonly OnnxTolerance? tolerance;
+    private readonly object gate = new();
+    private bool prepared;
+    private int next;
+
+    public CaseFolder(string folder, string modelPath, IEnumerable<string> externalFiles, OnnxTolerance? tolerance)
+    {
+        root = Path.GetFullPath(folder);
+        this.tolerance = tolerance;
+        string model = Path.GetFullPath(modelPath), beside = Path.GetDirectoryName(model)!;
+        copies = [.. externalFiles.Select(file => (Inside(beside, file), Inside(root, file))), (model, Path.Combine(root, Model))];
+        Accessing(CheckFolder);
+    }
+
+    public string AddDataSet(IEnumerable<(string Name, IMessage Message)> files)
+    {
+        string target = "";
+        Accessing(() =>
+        {
+            lock (gate)
+            {
+                Prepare();
+                Drafting(draft =>
+                {
+                    Directory.CreateDirectory(draft);
+                    foreach ((string name, IMessage message) in files)
+                    {
+                        using FileStream stream = File.Create(Path.Combine(draft, name));
+                        message.WriteTo(stream);
+                    }
+
+                    do
+                    {
+                        target = Path.Combine(root, DataSet + next++.ToString(CultureInfo.InvariantCulture));
+                    }
+                    while (Path.Exists(target));
+                    Directory.Move(draft, target);
+                });
+            }
+        });
+        return target;
+    }
+
+    private static string Inside(string folder, string location)
+    {
+        string path = Path.GetFullPath(location, folder);
+        return path.StartsWith(Path.TrimEndingDirectorySeparator(folder) + Path.DirectorySeparatorChar, StringComparison.Ordinal)
+            ? path
+            : throw new OnnxTestDataException($"the external data location {Wording.Quoted(location)} is not a file inside {folder}");
+    }
+
+    private static byte[] Digest(string path)
+    {
+        using FileStream stream = File.OpenRead(path);
+        return SHA256.HashData(stream);
+    }
+
+    // Data sets of one model beside another model would be checked against the wrong one.
+    private void CheckFolder()
+    {
+        bool used = Directory.Exists(root) && Directory.EnumerateFileSystemEntries(root).Any(entry => !Path.GetFileName(entry).StartsWith('.'));
+        if (used && !copies.All(copy => File.Exists(copy.Target) && (copy.Source == copy.Target || Digest(copy.Source).SequenceEqual(Digest(copy.Target)))))
+        {
+            throw new OnnxTestDataException($"{root}: is neither empty nor a case of this model: delete it, or record to another folder");
+        }
+    }
+
+    private void Prepare()
+    {
+        if (prepared)
+        {
+            return;
+        }
+
+        Directory.CreateDirectory(root);
+        foreach ((string source, string target) in copies.Where(copy => !File.Exists(copy.Target)))
+        {
+            Directory.CreateDirectory(Path.GetDirectoryName(target)!);
+            Drafting(draft =>
+            {
+                File.Copy(source, draft);
+                File.Move(draft, target);
+            });
+        }
+
+        if (tolerance is not null)
+        {
+            string json = $"{{\"atol\": {Wording.Number(tolerance.Atol)}, \"rtol\": {Wording.Number(tolerance.Rtol)}}}\n";
+            Drafting(draft =>
+            {
+                File.WriteAllBytes(draft, Encoding.UTF8.GetBytes(json));
+                File.Move(draft, Path.Combine(root, Settings), overwrite: true);
+            });
+        }
+
+        prepared = true;
+    }
+
+    private void Drafting(Action<string> write)
+    {
+        string draft = Path.Combine(root, $".{Guid.NewGuid():N}.tmp");
+        try
+        {
+            write(draft);
+        }
+        finally
+        {
+            if (Directory.Exists(draft))
+            {
+                Directory.Delete(draft, recursive: true);
+            }
+
+            File.Delete(draft);
+        }
+    }
+
+    private void Accessing(Action access)
+    {
+        try
+        {
+            access();
+        }
+        catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+        {
+            throw new OnnxTestDataException($"{root}: {error.Message}", error);
+        }
+    }
+}

@@ -61,13 +61,11 @@ def seconds(proto: onnx.ModelProto, copies: int) -> dict[str, float]:
     gc.collect()
     models = [serde.from_proto(proto) for _ in range(copies)]
     times = {}
-    gc.disable()
     for name in ORDER:
         start = time.process_time()
         for model in models:
             getattr(passes, name)(model)
         times[name] = (time.process_time() - start) / copies
-    gc.enable()
     return times
 
 

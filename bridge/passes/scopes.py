@@ -7,7 +7,7 @@ from typing import Concatenate, ParamSpec, TypeAlias
 
 from bridge import ir
 from bridge.errors import InvalidTypeError, InvalidValueError
-from bridge.serde.protos import _collector_paused
+from bridge.serde.protos import collector_paused
 
 Options = ParamSpec("Options")
 FunctionId: TypeAlias = tuple[str, str, str]
@@ -25,7 +25,7 @@ def model_pass(
                 f"{run.__name__} takes an ir.Model, got {type(model).__name__}: "
                 "see bridge.load and serde.from_proto"
             )
-        with _collector_paused():
+        with collector_paused():
             return run(model, *args, **kwargs)
 
     return checked

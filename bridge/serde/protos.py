@@ -22,7 +22,7 @@ from bridge.serde.wire import reading, writing
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Reading makes only live objects, and the collector would scan them again and again as they grow."""
     was_on = gc.isenabled()
     gc.disable()
@@ -49,7 +49,7 @@ def from_proto(proto: Message, type: ir.Type | None = None, *, base_dir: StrPath
     """
     folder = Folder(base_dir)
     reader = GraphReader(folder)
-    with reading(), _collector_paused():
+    with reading(), collector_paused():
         if isinstance(proto, DataProto):
             return read_data(proto, type, folder)
         match proto:

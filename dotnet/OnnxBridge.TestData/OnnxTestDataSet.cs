@@ -42,7 +42,7 @@ public sealed class OnnxTestDataSet : IDisposable
     /// <summary>Copies of the expected outputs. An empty optional has the OnnxType ONNX_TYPE_OPTIONAL.</summary>
     public IReadOnlyDictionary<string, OrtValue> Outputs => Alive(outputs);
 
-    /// <summary>Managed copies of <see cref="Inputs"/> for the older API, which has no narrow dtypes and no sparse tensors.</summary>
+    /// <summary>Managed copies of <see cref="Inputs"/> for the older API, which takes no narrow dtype, sparse tensor or empty sequence.</summary>
     public IReadOnlyList<NamedOnnxValue> NamedInputs => Alive(namedInputs ??= Holding(place, () => NamedValues.Of(stored.Inputs)));
 
     /// <summary>Managed copies of <see cref="Outputs"/> for the older API, without empty optionals.</summary>

@@ -151,6 +151,21 @@ public sealed class LoaderTests : IDisposable
     }
 
     [Fact]
+    public void AModelInAZipKeepsItsExternalWeights()
+    {
+        var weights = new TensorProto { Name = "x", DataType = 1, Dims = { 1 }, DataLocation = TensorProto.Types.DataLocation.External };
+        weights.ExternalData.Add(new StringStringEntryProto { Key = "location", Value = "sub/w.bin" });
+        byte[] tensor = weights.ToByteArray(), initializerOfTheGraph = [0x3A, (byte)(tensor.Length + 2), 0x2A, (byte)tensor.Length, .. tensor];
+        scratch.Write("model.onnx", [.. Scratch.PassThrough(1, 1), .. initializerOfTheGraph]);
+        scratch.Write("test_data_set_0/output_0.pb", Scratch.Floats("x", 1.5f).ToByteArray());
+        Assert.Contains("w.bin: No such file", Refusal(scratch.Folder));
+        scratch.Write("sub/w.bin", BitConverter.GetBytes(1.5f));
+        var testCase = OnnxTestCase.Load(Scratch.Zip(scratch.Folder));
+        using InferenceSession session = testCase.OpenSession();
+        testCase.Verify(session);
+    }
+
+    [Fact]
     public void AZipWithADamagedNumberIsRefused()
     {
         byte[] zip = Scratch.Zip(scratch.Case(Scratch.PassThrough(1, 1), Scratch.Floats("x", 1.2345f))).ToArray();

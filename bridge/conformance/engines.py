@@ -94,6 +94,18 @@ def _open_dotnet(case: testdata.Case) -> Iterator[Run]:
         yield session.run_data
 
 
+def _check_csharp(folder: Path) -> Result:
+    from bridge.dotnet import cases
+
+    try:
+        differences = cases.verify(folder)
+    except cases.UnreadableCaseError as error:
+        return Result(Status.ERROR, str(error), unreadable=True)
+    except BridgeError as error:
+        return _failure(error)
+    return Result(Status.PASS) if differences is None else Result(Status.MISMATCH, differences)
+
+
 def _start_python(ort_dir: StrPath | None) -> dict[str, str]:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
@@ -133,5 +145,6 @@ def _open_reference(case: testdata.Case) -> Iterator[Run]:
 ENGINES = {
     "dotnet": Engine(_start_dotnet, partial(check, _open_dotnet)),
     "python": Engine(_start_python, partial(check, _open_python)),
+    "csharp": Engine(_start_dotnet, _check_csharp),
     "reference": Engine(_start_reference, partial(check, _open_reference)),
 }

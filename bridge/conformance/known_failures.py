@@ -1,4 +1,4 @@
-"""The cases of ONNX's suite that ONNX Runtime or the reference evaluator itself fails, from known_failures.toml."""
+"""The cases of ONNX's suite that a runtime itself fails, from known_failures.toml."""
 
 import re
 import tomllib

@@ -9,11 +9,13 @@ from bridge import InvalidValueError
 from bridge.conformance import Status, collect, onnx_suite, run
 
 
-def test_the_node_suite_passes_on_dotnet():
-    with collect(suite="node") as cases:
-        report = run(cases, ["dotnet"])
+def test_the_whole_suite_passes_on_dotnet_and_csharp_alike():
+    with collect(suite="all") as cases:
+        report = run(cases, ["dotnet", "csharp"])
     assert report.faults == []
-    assert report.counts("dotnet")[Status.PASS] >= 1670
+    assert [row for row in report.cases if row.results["csharp"].status != row.results["dotnet"].status] == []
+    passed = [row.case for row in report.cases if row.results["dotnet"].status is Status.PASS]
+    assert sum(case.suite == "node" for case in passed) >= 1670
 
 
 def test_all_is_every_kind_that_onnx_ships():

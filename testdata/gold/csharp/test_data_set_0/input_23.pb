@@ -1,0 +1,2 @@
+
+optional_of_empty_sequence*

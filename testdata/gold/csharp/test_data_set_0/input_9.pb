@@ -1,0 +1,1 @@
+Bint4_odd_countJ‡

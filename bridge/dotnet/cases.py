@@ -1,7 +1,7 @@
 """The C# package's loader, writer and comparer: for the `csharp` engine, and to hold them against ours."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -16,7 +16,11 @@ Message = tuple[bytes, bytes]
 """A TypeProto, and the data message that it selects."""
 
 _CASES = "OnnxBridge.Interop.Cases"
-_ERRORS = {"runtime": runtime_error, "declined": UnsupportedError, "failed": RunError}
+_ERRORS: dict[str, Callable[[str], Exception]] = {
+    "runtime": runtime_error,
+    "declined": UnsupportedError,
+    "failed": RunError,
+}
 
 
 class UnreadableCaseError(FormatError):

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from bridge.cli import conform, doctor, inspect
+from bridge.cli import conform, doctor, inspect, record
 from bridge.errors import BridgeError, RunError, SetupError, UnsupportedError
 from bridge.report.terminal import printable
 
@@ -23,6 +23,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(conform.conform)
+app.command()(record.record)
 app.command()(inspect.inspect)
 app.command()(doctor.doctor)
 

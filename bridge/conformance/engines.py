@@ -142,6 +142,13 @@ def _open_reference(case: testdata.Case) -> Iterator[Run]:
     yield ReferenceSession(case).run_data
 
 
+SESSIONS: dict[str, Callable[[testdata.Case], AbstractContextManager[Run]]] = {
+    "dotnet": _open_dotnet,
+    "python": _open_python,
+    "reference": _open_reference,
+}
+"""The engines whose outputs reach Python."""
+
 ENGINES = {
     "dotnet": Engine(_start_dotnet, partial(check, _open_dotnet)),
     "python": Engine(_start_python, partial(check, _open_python)),

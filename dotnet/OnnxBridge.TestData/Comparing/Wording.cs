@@ -63,28 +63,7 @@ internal static class Wording
         return shared < ShownBytes ? 0 : shared - (ShownBytes / 4);
     }
 
-    public static string Quoted(string text) => Quoted(Encoding.UTF8.GetBytes(text));
-
-    /// <summary>As Python writes a str, or bytes if it is not UTF-8.</summary>
-    public static string Quoted(ReadOnlySpan<byte> bytes)
-    {
-        bool valid = Utf8.IsValid(bytes);
-        var shown = new StringBuilder(valid ? "'" : "b'");
-        foreach (Rune rune in (valid ? Encoding.UTF8 : Encoding.Latin1).GetString(bytes).EnumerateRunes())
-        {
-            bool hidden = Rune.GetUnicodeCategory(rune) is >= UnicodeCategory.SpaceSeparator and <= UnicodeCategory.PrivateUse;
-            shown.Append(rune.Value switch
-            {
-                '\\' or '\'' => $"\\{rune}",
-                '\n' => "\\n",
-                '\r' => "\\r",
-                '\t' => "\\t",
-                ' ' => " ",
-                int code when hidden || (!valid && code > 127) => code < 256 ? $"\\x{code:x2}" : $"\\u{code:x4}",
-                _ => rune.ToString(),
-            });
-        }
-
-        return shown.Append('\'').ToString();
-    }
+    private static string Quoted(ReadOnlySpan<byte> bytes) => Utf8.IsValid(bytes)
+        ? Faults.Quoted(Encoding.UTF8.GetString(bytes))
+        : "b" + string.Concat(Faults.Quoted(Encoding.Latin1.GetString(bytes)).Select(c => c > 127 ? $"\\x{(int)c:x2}" : $"{c}"));
 }

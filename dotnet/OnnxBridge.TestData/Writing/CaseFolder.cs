@@ -59,7 +59,7 @@ internal sealed class CaseFolder
         string path = Path.GetFullPath(location, folder);
         return path.StartsWith(Path.TrimEndingDirectorySeparator(folder) + Path.DirectorySeparatorChar, StringComparison.Ordinal)
             ? path
-            : throw new OnnxTestDataException($"the external data location {Wording.Quoted(location)} is not a file inside {folder}");
+            : throw new OnnxTestDataException($"the external data location {Faults.Quoted(location)} is not a file inside {folder}");
     }
 
     private static byte[] Digest(string path)

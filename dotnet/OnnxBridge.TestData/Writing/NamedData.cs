@@ -27,7 +27,7 @@ internal static class NamedData
             IDictionary<string, double> map => Map(map),
             IDictionary<string, string> map => Map(map),
             var value => Tensor(value) ?? throw new OnnxTestDataException(
-                $"{Wording.Quoted(named.Name ?? "")} holds {value?.GetType().Name ?? "null"}, which is no tensor, sequence or map of ONNX Runtime"),
+                $"{Faults.Quoted(named.Name ?? "")} holds {value?.GetType().Name ?? "null"}, which is no tensor, sequence or map of ONNX Runtime"),
         };
     }
 

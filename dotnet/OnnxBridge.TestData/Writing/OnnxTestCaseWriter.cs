@@ -55,7 +55,7 @@ public sealed class OnnxTestCaseWriter
                 side.Check(name, value);
                 if (!bound.TryAdd(name, value))
                 {
-                    throw new OnnxTestDataException($"{role} {Wording.Quoted(name)} is given twice");
+                    throw new OnnxTestDataException($"{role} {Faults.Quoted(name)} is given twice");
                 }
             }
 

@@ -1,0 +1,63 @@
+"""`onnx-bridge record`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bridge.cli import options
+
+
+def record(
+    model: Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="The model to run.")],
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="FOLDER", help="The case folder to write.")
+    ],
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[NAME=]PATH",
+            help="A .npz, .npy, .pb or .txt file (repeat for more), or a data set or case folder. "
+            "Without it, the inputs are random.",
+        ),
+    ] = None,
+    shape: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=DIMS", help="The shape of a random input, or the size of a named dimension."
+        ),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="The seed of the random inputs.")] = 0,
+    engine: Annotated[
+        str, typer.Option(metavar="NAME", help="Whose outputs to expect: python, dotnet or reference.")
+    ] = "python",
+    rtol: Annotated[float, typer.Option(metavar="X", help="The case's relative tolerance.")] = 1e-3,
+    atol: Annotated[float, typer.Option(metavar="X", help="The case's absolute tolerance.")] = 1e-7,
+    ort_dir: options.OrtDir = None,
+) -> None:
+    """Run a model once, and write its inputs and outputs as a case folder.
+
+    \b
+    Examples:
+      onnx-bridge record model.onnx --inputs batch.npz -o cases/batch
+      onnx-bridge record model.onnx --shape pixels=2,3,224,224 --seed 1 -o cases/random
+    """
+    from bridge import conformance
+    from bridge.compare import Tolerance
+    from bridge.ir.printing import printable
+
+    case = conformance.record(
+        model,
+        output,
+        inputs or (),
+        shapes=shape or (),
+        seed=seed,
+        engine=engine.lower(),
+        tolerance=Tolerance(rtol, atol),
+        ort_dir=ort_dir,
+    )
+    for data_set in case.data_sets:
+        for role, values in (("input", data_set.inputs), ("output", data_set.outputs)):
+            for name, data in values.items():
+                print(printable(f"{data_set.name}: {role} {name!r}: {data.type}"))
+    print(printable(f"wrote {output}, with the outputs of the {engine.lower()} engine"))

@@ -1,0 +1,86 @@
+"""Write case folders: from a model and its inputs, or from cases that exist."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from bridge import ir, serde, testdata
+from bridge.compare import Tolerance
+from bridge.conformance.cases import CaseFolder
+from bridge.conformance.engines import ENGINES, SESSIONS
+from bridge.conformance.worker import Lost, Worker
+from bridge.errors import FileAccessError, InvalidValueError, RunError
+from bridge.files import StrPath, accessing
+from bridge.testdata.inputs import read_inputs
+from bridge.testdata.seeded import seeded_inputs
+
+_NO_TIME_LIMIT = 7 * 24 * 3600
+_DEFAULT = Tolerance()
+
+
+def record(
+    model_path: StrPath,
+    folder: StrPath,
+    inputs: Sequence[str] = (),
+    *,
+    shapes: Sequence[str] = (),
+    seed: int = 0,
+    engine: str = "python",
+    tolerance: Tolerance = _DEFAULT,
+    ort_dir: StrPath | None = None,
+) -> testdata.Case:
+    """Save a case whose expected outputs are what `engine` gives, in a process of its own, and return it.
+
+    Without `inputs` (see `read_inputs`), they are made up from `shapes` and `seed` (see `seeded_inputs`).
+    """
+    if engine not in SESSIONS:
+        raise InvalidValueError(
+            f"cannot record with the engine {engine!r}; choose from {', '.join(SESSIONS)}"
+        )
+    if inputs and shapes:
+        raise InvalidValueError("shapes are for random inputs: give either inputs or shapes")
+    model = serde.load(model_path)
+    feeds = read_inputs(model, inputs) if inputs else [seeded_inputs(model, shapes, seed)]
+    worker = Worker(f"the {engine} engine", partial(ENGINES[engine].start, ort_dir))
+    try:
+        (answer,) = worker.call_each([partial(_outputs, engine, Path(model_path), feeds)], _NO_TIME_LIMIT)
+    finally:
+        worker.close()
+    if isinstance(answer, Lost):
+        raise RunError(f"{os.fspath(model_path)}: on the {engine} engine {answer.detail}")
+    data_sets = [
+        testdata.bind(model, feed, outputs, f"test_data_set_{number}")
+        for number, (feed, outputs) in enumerate(zip(feeds, answer, strict=True))
+    ]
+    case = testdata.Case(Path(os.path.abspath(folder)).name, model, None, data_sets, tolerance)
+    testdata.save_case(case, folder)
+    return case
+
+
+def _outputs(engine: str, path: Path, feeds: list[dict[str, ir.Data]]) -> list[dict[str, ir.Data]]:
+    model = serde.load(path)
+    names = list(dict.fromkeys(value.name or "" for value in model.graph.outputs))
+    with SESSIONS[engine](testdata.Case(path.stem, model, path)) as run:
+        return [dict(zip(names, run(names, feed), strict=True)) for feed in feeds]
+
+
+def save_cases(cases: Sequence[CaseFolder], folder: StrPath) -> None:
+    """Copy cases byte for byte into a new or empty folder. ONNX's go under their kind."""
+    target = Path(os.path.realpath(folder))
+    draft = target.with_name(f".{os.urandom(6).hex()}.tmp")
+    with accessing(folder):
+        if target.exists() and any(target.iterdir()):
+            raise FileAccessError(f"{os.fspath(folder)}: is not empty: delete it, or save to another folder")
+        if holder := next((case for case in cases if case.path.resolve() in target.parents), None):
+            raise InvalidValueError(f"{os.fspath(folder)}: lies inside the case {holder.name!r}")
+        try:
+            for case in cases:
+                place = Path(case.suite, case.path.name) if case.suite else Path(case.name.lstrip("/"))
+                shutil.copytree(case.path, draft / place, dirs_exist_ok=True)
+            if target.exists():
+                target.rmdir()
+            draft.rename(target)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)

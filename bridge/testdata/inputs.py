@@ -1,0 +1,110 @@
+"""A model's inputs from the files that users have: .npz, .npy, .pb, .txt, or a data set's folder."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from bridge import ir
+from bridge.errors import FormatError, InvalidTypeError, InvalidValueError
+from bridge.files import accessing
+from bridge.testdata.arrays import read_npy, read_npz, unstack
+from bridge.testdata.binding import Side, listed, sides
+from bridge.testdata.layout import is_archive, read_layout, value_files
+from bridge.testdata.reader import read_file, read_side, typed
+
+
+def read_inputs(model: ir.Model, sources: Sequence[str]) -> list[dict[str, ir.Data]]:
+    """The inputs of each run that `sources` describe. A source is a path, or NAME=PATH.
+
+    A case folder gives one run for each data set. Files give one run together: each goes to the input whose
+    name it was given, holds or has, and the others to the remaining inputs in order. Nothing is cast.
+    """
+    side = sides(model)[0]
+    given = [_split(side, source) for source in sources]
+    if len(given) == 1 and given[0][0] is None and (given[0][1].is_dir() or is_archive(given[0][1])):
+        return _read_folder(side, given[0][1])
+
+    values: dict[str, ir.Data] = {}
+    unnamed = []
+    for name, path in given:
+        if not (found := list(_named_values(side, name, path))):
+            unnamed.append(path)
+        for input_name, data in found:
+            if input_name in values:
+                raise InvalidValueError(f"{path}: input {input_name!r} is given twice")
+            values[input_name] = _checked(side, input_name, data, path)
+    rest = [name for name in side.positions if name not in values]
+    if unnamed and len(unnamed) != len(rest):
+        raise InvalidValueError(
+            f"{unnamed[0]}: cannot tell which input it is, of {listed(side.positions)}: give it as NAME=PATH"
+        )
+    for name, path in zip(rest, unnamed, strict=False):
+        ((_, data),) = _named_values(side, name, path)
+        values[name] = _checked(side, name, data, path)
+    return [side.complete(values)]
+
+
+def _split(side: Side, source: str) -> tuple[str | None, Path]:
+    for name in sorted(side.types, key=len, reverse=True):
+        if source.startswith(f"{name}="):
+            return name, Path(source[len(name) + 1 :])
+    if "=" in source and not Path(source).exists():
+        raise InvalidValueError(
+            f"the model has no input {source.partition('=')[0]!r}, only {listed(side.types)}"
+        )
+    with accessing(source):
+        Path(source).stat()
+    return None, Path(source)
+
+
+def _read_folder(side: Side, path: Path) -> list[dict[str, ir.Data]]:
+    runs = []
+    for data_set in (path.is_dir() and read_layout(path).data_sets) or [path]:
+        if is_archive(data_set):
+            runs.append(unstack(side, read_npz(data_set, ("inputs",))["inputs"], data_set))
+        else:
+            runs.append(read_side(side, value_files(data_set)[0], data_set))
+    return runs
+
+
+def _named_values(side: Side, name: str | None, path: Path) -> Iterable[tuple[str, object]]:
+    """What the file holds, by input; nothing if only its position can tell which input it is."""
+    stem = path.stem if path.stem in side.types else None
+    match path.suffix.lower():
+        case ".npz":
+            arrays = read_npz(path)
+            if len(arrays) == 1 and (name is not None or not arrays.keys() & side.types.keys()):
+                return [(name, *arrays.values())] if name is not None else []  # type: ignore[list-item]
+            if list(arrays) == [f"arr_{place}" for place in range(len(side.positions))]:
+                return zip(side.positions, arrays.values(), strict=True)
+            if strangers := [key for key in arrays if key not in side.types]:
+                raise FormatError(
+                    f"{path}: the model has no input {strangers[0]!r}, only {listed(side.types)}"
+                )
+            return arrays.items()
+        case ".npy":
+            return [(target, read_npy(path))] if (target := name or stem) else []
+        case ".pb" | ".txt":
+            return _stored_value(side, name, stem, path)
+    raise InvalidValueError(f"{path}: inputs are .npz, .npy, .pb or .txt files, or one folder")
+
+
+def _stored_value(side: Side, name: str | None, stem: str | None, path: Path) -> list[tuple[str, object]]:
+    try:
+        data = read_file(side, path, name or stem)
+    except FormatError:
+        if name or stem:
+            raise
+        return []  # It may be a container with no name, which reads once its type is known.
+    target = name or (data.name if data.name in side.types else stem)
+    return [(target, typed(data, side.types[target]))] if target else []
+
+
+def _checked(side: Side, name: str, value: object, path: Path) -> ir.Data:
+    try:
+        data = ir.to_data(value)
+        if isinstance(side.types[name], ir.OptionalType) and not isinstance(data, ir.Optional):
+            data = ir.Optional(data)
+        side.check(name, data)
+    except (InvalidTypeError, InvalidValueError) as error:
+        raise FormatError(f"{path}: {error}") from None
+    return data

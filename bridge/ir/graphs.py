@@ -226,12 +226,7 @@ class Graph(Annotated):
 
     def sort(self) -> None:
         """Order the nodes topologically, in subgraphs too. Only nodes that are needed earlier move."""
-        orders = [(graph, order.sorted_nodes(graph)) for graph in (self, *self.subgraphs())]
-        for graph, nodes in orders:
-            if nodes != list(graph):
-                for node in nodes:
-                    graph._nodes.remove(graph._link_of(node))
-                graph._link(nodes)
+        order.sort(self)
 
     def clone(
         self, values: dict[Value, Value | None] | None = None, attributes: Mapping[str, Attr] | None = None

@@ -6,17 +6,21 @@ any other is searched only among the ranks between its two ends.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from bridge.errors import InvalidValueError
-from bridge.ir.scopes import lift, needs
+from bridge.ir.scopes import held, lift, needs
 
 if TYPE_CHECKING:
     from bridge.ir.graphs import Graph
     from bridge.ir.nodes import Node
+    from bridge.ir.values import Value
 
 _GAP = 2**20
 """Room between two ranks for the nodes that are inserted later."""
+_WAITING = -1
+"""In place of a position: the node's producers are being placed."""
 
 
 def producers(node: Node) -> list[Node]:
@@ -25,29 +29,53 @@ def producers(node: Node) -> list[Node]:
     return [p for value in needs(node) if (p := value._producer) is not None and p._graph is graph]
 
 
-def sorted_nodes(graph: Graph, *, strict: bool = True) -> list[Node]:
-    """The nodes in their order, but with each one's producers pulled before it. `strict` refuses a cycle."""
-    done: dict[Node, None] = {}
-    waiting: set[Node] = set()
-    position: dict[Node, int] = {}
-    for first in graph:
-        stack = [first]
+def sorted_nodes(graph: Graph, *, strict: bool = True, holders: list[Node] | None = None) -> tuple[Node, ...]:
+    """The nodes in their order, but with each one's producers pulled before it. `strict` refuses a cycle.
+
+    The nodes that have subgraphs are added to `holders`, which spares the caller a walk of its own.
+    """
+    nodes = graph._nodes.listed()
+    # The position of each node that is not placed yet.
+    left: dict[Node | None, int] = dict(zip(nodes, range(len(nodes)), strict=True))
+    done: list[Node] = []
+    for first in nodes:
+        stack = [first] if first in left else None
         while stack:
             node = stack.pop()
-            if node in done:
+            if (position := left.get(node)) is None:
                 continue
-            missing = [] if node in waiting else [p for p in producers(node) if p not in done]
-            if not missing:
-                waiting.discard(node)
-                done[node] = None
-                continue
-            waiting.add(node)
-            if strict and not waiting.isdisjoint(missing):
-                raise InvalidValueError(f"graph {graph.name!r} has a cycle through {node!r}")
-            position = position or {each: i for i, each in enumerate(graph)}
-            stack.append(node)
-            stack += sorted((p for p in missing if p not in waiting), key=position.__getitem__, reverse=True)
-    return list(done)
+            if position != _WAITING:
+                used: Sequence[Value | None] = node._inputs
+                if node.attributes and held(node):
+                    used = needs(node)
+                    if holders is not None:
+                        holders.append(node)
+                if missing := [left[v._producer] for v in used if v is not None and v._producer in left]:
+                    left[node] = _WAITING
+                    stack.append(node)
+                    missing.sort(reverse=True)
+                    for index in missing:
+                        if index not in (_WAITING, position):
+                            stack.append(nodes[index])
+                        elif strict:
+                            raise InvalidValueError(f"graph {graph.name!r} has a cycle through {node!r}")
+                    continue
+            del left[node]
+            done.append(node)
+    return tuple(done)
+
+
+def sort(top: Graph) -> tuple[bool, bool]:
+    """Sort a graph and all below it, or none. Tells whether a node moved, and whether there are subgraphs."""
+    graphs, orders = [top], []
+    for graph in graphs:
+        holders: list[Node] = []
+        if (nodes := sorted_nodes(graph, holders=holders)) != graph._nodes.listed():
+            orders.append((graph, nodes))
+        graphs += [inner for node in holders for inner in held(node)]
+    for graph, nodes in orders:
+        graph._nodes.reorder(nodes)
+    return bool(orders), len(graphs) > 1
 
 
 def rank_new(node: Node, graph: Graph) -> None:

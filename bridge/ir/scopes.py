@@ -17,6 +17,15 @@ def holder(graph: Graph) -> Node | None:
     return node if node is not None and graph in node.subgraphs() else None
 
 
+def held(node: Node) -> list[Graph]:
+    """The graphs in the node's own attributes."""
+    graphs: list[Graph] = []
+    for attribute in node.attributes.values():
+        if not attribute._encoded:
+            graphs += attribute.graphs()
+    return graphs
+
+
 def adopt(nodes: Iterable[Node]) -> bool:
     """Record the holder of every graph below `nodes`, and tell whether any was not known."""
     found, pending = False, [nodes]

@@ -41,6 +41,9 @@ class Content:
 
 
 def tensor_key(tensor: ir.Tensor | ir.SparseTensor) -> Hashable:
+    if tensor.dtype is ir.DataType.UNDEFINED:
+        # Its elements cannot be read, so it equals only itself.
+        return id(tensor)
     if isinstance(tensor, ir.Tensor):
         return tensor.type, Content(tensor)
     return tensor.type, Content(tensor.values), Content(tensor.indices)
@@ -56,4 +59,6 @@ def attribute_key(attribute: ir.Attr) -> Hashable:
                 value = array("f", items).tobytes()
             case AttributeType.TENSOR | AttributeType.SPARSE_TENSOR:
                 value = tuple(map(tensor_key, items))
-    return attribute.name, kind, attribute.ref_attr_name, value
+    # The value of an attribute of a newer type stands in `extra`.
+    unknown = attribute.extra if kind is AttributeType.UNDEFINED else b""
+    return attribute.name, kind, attribute.ref_attr_name, value, unknown

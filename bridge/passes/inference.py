@@ -1,6 +1,6 @@
 """onnx's own checker and shape inference, on a copy of the model that lacks the large tensors' bytes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,7 +9,8 @@ import onnx
 
 from bridge import ir
 from bridge.errors import BridgeError, FormatError
-from bridge.passes.scopes import defined_in, graphs_in, model_pass, roots
+from bridge.ir.scopes import held
+from bridge.passes.scopes import defined_in, given_to, graphs_in, model_pass, nodes_of, roots
 from bridge.serde.graph_writer import GraphWriter
 from bridge.serde.tensors import TensorWriter
 from bridge.serde.types import read_type
@@ -26,6 +27,11 @@ def _is_large(tensor: ir.Tensor) -> bool:
     return tensor.size > limit or tensor.nbytes > limit
 
 
+def _stored_dtype(tensor: ir.Tensor) -> int:
+    """The element type as the file gave it: one that reads UNDEFINED is among the fields kept as bytes."""
+    return tensor.dtype or onnx.TensorProto.FromString(getattr(tensor, "extra", b"")).data_type
+
+
 class _Outline(TensorWriter):
     """Writes only the type and shape of a large tensor, be it an initializer or an attribute."""
 
@@ -33,30 +39,45 @@ class _Outline(TensorWriter):
         if not _is_large(tensor):
             return super().dense(proto, tensor, name)
         proto.name = name or tensor.name or ""
-        proto.data_type = tensor.dtype
+        proto.data_type = _stored_dtype(tensor)
         proto.dims.extend(tensor._dims)
         proto.data_location = onnx.TensorProto.EXTERNAL
         # To onnx, a location that starts with # is in memory, and no file is looked for.
         proto.external_data.add(key="location", value="#left-out")
 
     def sparse(self, proto: onnx.SparseTensorProto, sparse: ir.SparseTensor, name: str | None = None) -> None:
-        if _is_large(sparse.values) or _is_large(sparse.indices):
-            # The checker reads indices, which ir.SparseTensor has checked already.
-            values = ir.Tensor(np.empty(0, sparse.dtype.numpy()), sparse.name)
-            dims = [dim for dim in sparse.shape if isinstance(dim, int)]
-            sparse = ir.SparseTensor(values, np.empty(0, sparse.indices.dtype.numpy()), dims)
-        super().sparse(proto, sparse, name)
+        if not (_is_large(sparse.values) or _is_large(sparse.indices)):
+            return super().sparse(proto, sparse, name)
+        # The checker reads indices, which ir.SparseTensor has checked already.
+        values = ir.Tensor(np.empty(0, np.uint8), sparse.name)
+        dims = [dim for dim in sparse.shape if isinstance(dim, int)]
+        super().sparse(proto, ir.SparseTensor(values, np.empty(0, sparse.indices.dtype.numpy()), dims), name)
+        proto.values.data_type = _stored_dtype(sparse.values)
+        proto.values.ClearField("raw_data")
+
+
+class _Writer(GraphWriter):
+    """Notes the values that writing names. Most models have none, and are spared the search."""
+
+    def __init__(self, model: ir.Model) -> None:
+        super().__init__(_Outline())
+        self._model = model
+        self.unnamed: list[ir.Value] = []
+
+    def _name(self, value: ir.Value) -> str:
+        if value._name is None and not self.unnamed:
+            graphs = graphs_in(roots(self._model))
+            self.unnamed = [each for graph in graphs for each in defined_in(graph) if each._name is None]
+        return super()._name(value)
 
 
 @contextmanager
 def _outline(model: ir.Model, failure: str) -> Iterator[onnx.ModelProto]:
     """The message for onnx, whose errors become ours. The names that writing gives last until the end."""
-    unnamed = [
-        value for graph in graphs_in(roots(model)) for value in defined_in(graph) if value.name is None
-    ]
+    writer = _Writer(model)
     try:
         with writing():
-            GraphWriter(_Outline()).model(proto := onnx.ModelProto(), model)
+            writer.model(proto := onnx.ModelProto(), model)
         yield proto
     except BridgeError:
         raise
@@ -69,7 +90,7 @@ def _outline(model: ir.Model, failure: str) -> Iterator[onnx.ModelProto]:
     ) as error:
         raise FormatError(f"{failure}: {str(error).strip()}") from None
     finally:
-        for value in unnamed:
+        for value in writer.unnamed:
             value.name = None
 
 
@@ -94,29 +115,41 @@ def infer_shapes(model: ir.Model, *, strict: bool = True) -> bool:
         inferred = onnx.shape_inference.infer_shapes(
             proto, check_type=strict, strict_mode=strict, data_prop=True
         )
-        news = list(_new_types(model.graph, inferred.graph, {}))
-    for value, kind in news:
+        values: list[ir.Value] = []
+        types: list[ir.Type] = []
+        _find_new_types(model.graph, inferred.graph, {}, values, types)
+    for value, kind in zip(values, types, strict=True):
         value.type = kind
-    return bool(news)
+    return bool(values)
 
 
-def _new_types(
-    graph: ir.Graph, proto: onnx.GraphProto, known: dict[bytes, ir.Type | None]
-) -> Iterator[tuple[ir.Value, ir.Type]]:
-    found: dict[str | None, ir.Type | None] = {}
+def _find_new_types(
+    graph: ir.Graph,
+    proto: onnx.GraphProto,
+    known: dict[bytes, ir.Type | None],
+    values: list[ir.Value],
+    types: list[ir.Type],
+) -> None:
+    """Add each value whose type differs in `proto` to `values`, and that type to `types`."""
+    found: dict[str | None, ir.Type] = {}
     for infos in (proto.value_info, proto.input, proto.output):
         for info in infos:
             if (encoded := info.type.SerializeToString()) not in known:
                 known[encoded] = read_type(info.type)
-            if known[encoded] is not None:
-                found[info.name] = known[encoded]
-    for value in defined_in(graph):
-        kind = found.get(value.name)
-        if kind is not None and kind != value.type and not value.is_initializer():
-            yield value, kind
-    for index, node in enumerate(graph):
-        if node.attributes and any(node.subgraphs()):
+            if (kind := known[encoded]) is not None:
+                found[info.name] = kind
+
+    def compare(candidates: Iterable[ir.Value]) -> None:
+        for value in candidates:
+            if (kind := found.get(value._name)) is not None and (value.type is None or kind != value.type):
+                values.append(value)
+                types.append(kind)
+
+    compare(value for value in given_to(graph) if not value.is_initializer())
+    for index, node in enumerate(nodes_of(graph)):
+        compare(node._outputs)
+        if node.attributes and held(node):
             stored: Any
             for attribute, stored in zip(node.attributes.values(), proto.node[index].attribute, strict=True):
                 for inner, inner_proto in zip(attribute.graphs(), stored.graphs or [stored.g], strict=False):
-                    yield from _new_types(inner, inner_proto, known)
+                    _find_new_types(inner, inner_proto, known, values, types)

@@ -8,6 +8,7 @@ import onnx.defs
 
 from bridge import ir
 from bridge.errors import InvalidValueError
+from bridge.ir.scopes import held
 from bridge.passes.names import FreshNames, unshadow, value_names
 from bridge.passes.scopes import (
     FunctionId,
@@ -19,6 +20,7 @@ from bridge.passes.scopes import (
     graphs_in,
     model_pass,
     nodes_in,
+    nodes_of,
 )
 
 MAX_INLINED_NODES = 10_000_000
@@ -43,15 +45,23 @@ def inline_functions(model: ir.Model) -> bool:
     model.opset_imports.update(_missing_opsets(model, functions))
 
     unshadow(model)
-    values = value_names(graphs_in(tops))
-    nodes = FreshNames(node.name for node in nodes_in(tops))
-    waiting = deque(node for top in tops for node in top)
-    while waiting:
-        node = waiting.popleft()
-        if (called := model.functions.get(node.op_identifier())) is not None:
-            waiting += _inline(node, called, values, nodes)
-        elif node.attributes:
-            waiting += (child for inner in node.subgraphs() for child in inner)
+    graphs = graphs_in(tops)
+    values = value_names(graphs)
+    nodes = FreshNames({node.name for graph in graphs for node in nodes_of(graph)})
+    waiting = deque(node for top in tops for node in nodes_of(top))
+    try:
+        while waiting:
+            node = waiting.popleft()
+            if (called := model.functions.get(node.op_identifier())) is not None:
+                waiting += _inline(node, called, values, nodes)
+            elif node.attributes:
+                for inner in held(node):
+                    graphs.append(inner)
+                    waiting += nodes_of(inner)
+    finally:
+        # The bodies took over the calls' outputs unchecked, which the ranks know nothing of.
+        for graph in graphs:
+            graph._ranks = None
     model.functions.clear()
     return True
 
@@ -122,10 +132,8 @@ def _inline(
             body.append(ir.Node("", "Identity", [result]))
             result = body[-1].outputs[0]
         unclaimed.discard(result)
-        # Graph.replace hands on the name of the call's output.
-        result.name, result.type = None, output.type or result.type
-        result.doc_string, result._metadata = output.doc_string, output._metadata
-        results[output] = result
+        result.name = None
+        results[result] = output
 
     nested = graphs_in(inner for node in body if node.attributes for inner in node.subgraphs())
     for value in (*made, *(value for inner in nested for value in defined_in(inner))):
@@ -134,6 +142,22 @@ def _inline(
     for node in (*body, *(node for inner in nested for node in inner)):
         if node.name:
             node.name = node_names.like(f"{call.name or function.name}_{node.name}")
-    assert call.graph is not None
-    call.graph.replace(call, body, list(results), list(results.values()))
+    graph = call.graph
+    assert graph is not None
+    graph.insert_before(call, body)
+    _hand_over(results, body, nested)
+    call._outputs = tuple(output for output in call.outputs if output.producer() is call)
+    graph.remove(call)
     return body
+
+
+def _hand_over(results: dict[ir.Value, ir.Value], body: list[ir.Node], nested: list[ir.Graph]) -> None:
+    """Let the body make the call's own outputs in place of its results, so that no use of them has to move."""
+    for user in dict.fromkeys(user for result in results for user in result.consumers()):
+        user._set_inputs(tuple([value and results.get(value, value) for value in user.inputs]))
+    for result, output in results.items():
+        output._producer, output.type = result._producer, output.type or result.type
+    for node in body:
+        node._outputs = tuple([results.get(value, value) for value in node._outputs])
+    for inner in nested:
+        inner.outputs._store(slice(None), [results.get(value, value) for value in inner.outputs])

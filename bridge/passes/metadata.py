@@ -7,7 +7,8 @@ from typing import Any
 from bridge import ir
 from bridge.ir import AttributeType
 from bridge.ir.annotated import Annotated
-from bridge.passes.scopes import defined_in, graphs_in, model_pass, roots
+from bridge.ir.scopes import held
+from bridge.passes.scopes import given_to, model_pass, nodes_of, roots
 
 
 @model_pass
@@ -16,18 +17,31 @@ def clear_metadata(model: ir.Model) -> bool:
     changed = _clear(model)
     for function in model.functions.values():
         changed |= _clear_attributes(function.attributes)
-    for graph in graphs_in(roots(model)):
+    graphs = roots(model)
+    for graph in graphs:
         changed |= _clear(graph)
-        for node in graph:
-            changed |= _clear(node)
+        for node in nodes_of(graph):
+            if node.doc_string or node._metadata:
+                changed |= _clear(node)
             if node.attributes:
                 changed |= _clear_attributes(node.attributes)
-        restated = (*graph._declared, *graph._restated_outputs.values())
-        for value in defined_in(graph) + [e if isinstance(e, ir.Value) else e.stated for e in restated]:
-            changed |= _clear(value)
-            if value.const_value is not None and (bare := _bare(value.const_value)) is not value.const_value:
-                value.const_value, changed = bare, True
+                graphs += held(node)
+            for value in node._outputs:
+                if value.doc_string or value._metadata or value._const_value is not None:
+                    changed |= _clear_value(value)
+        for value in given_to(graph):
+            changed |= _clear_value(value)
+        for entry in (*graph._declared, *graph._restated_outputs.values()):
+            changed |= _clear_value(entry if isinstance(entry, ir.Value) else entry.stated)
     return changed
+
+
+def _clear_value(value: ir.Value) -> bool:
+    if (constant := value._const_value) is not None and (bare := _bare(constant)) is not constant:
+        value.const_value = bare
+        _clear(value)
+        return True
+    return _clear(value)
 
 
 def _clear(target: Annotated) -> bool:
@@ -40,6 +54,8 @@ def _clear(target: Annotated) -> bool:
 def _clear_attributes(attributes: dict[str, ir.Attr]) -> bool:
     changed = False
     for name, attribute in attributes.items():
+        if attribute._encoded and not attribute.doc_string:
+            continue
         value = _bare(attribute.value)
         if value and attribute.type in (AttributeType.TENSORS, AttributeType.SPARSE_TENSORS):
             items = tuple(map(_bare, value))

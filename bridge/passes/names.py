@@ -5,29 +5,48 @@ from collections.abc import Iterable
 
 from bridge import ir
 from bridge.errors import InvalidValueError
-from bridge.passes.scopes import defined_in, entry_graphs, function_graphs, graphs_in, model_pass, roots
+from bridge.ir.scopes import held
+from bridge.passes.scopes import (
+    defined_in,
+    entry_graphs,
+    function_graphs,
+    given_to,
+    graphs_below,
+    graphs_in,
+    model_pass,
+    nodes_of,
+    roots,
+)
 
 
 class FreshNames:
-    """Hands out names that are not among `taken`, and none twice."""
+    """Hands out names that are not among `taken`, which it takes over, and none twice."""
 
-    def __init__(self, taken: Iterable[str | None]) -> None:
-        self._taken = set(taken)
+    def __init__(self, taken: set[str | None]) -> None:
+        self._taken = taken
+        # Every number up to a stem's last is in use, so numbered names need not be stored.
         self._last: dict[str, int] = {}
 
     def like(self, stem: str) -> str:
-        name, number = stem, self._last.get(stem, 0)
-        while name in self._taken:
+        number = self._last.get(stem, 0)
+        if not number and stem not in self._taken and not self._is_numbered(stem):
+            self._taken.add(stem)
+            return stem
+        number += 1
+        while (name := f"{stem}_{number}") in self._taken:
             number += 1
-            name = f"{stem}_{number}"
-        if number:
-            self._last[stem] = number
-        self._taken.add(name)
+        self._last[stem] = number
         return name
+
+    def _is_numbered(self, name: str) -> bool:
+        stem, _, digits = name.rpartition("_")
+        last = str(self._last.get(stem, 0))
+        is_number = digits.isascii() and digits.isdigit() and not digits.startswith("0")
+        return is_number and (len(digits), digits) <= (len(last), last)
 
 
 def value_names(graphs: Iterable[ir.Graph]) -> FreshNames:
-    return FreshNames(value.name for graph in graphs for value in defined_in(graph))
+    return FreshNames({value._name for graph in graphs for value in defined_in(graph)})
 
 
 @model_pass
@@ -49,28 +68,35 @@ def make_names_unique(model: ir.Model) -> bool:
 
 
 def _make_unique(tops: list[ir.Graph], keep_interface: bool) -> bool:
-    graphs = graphs_in(tops)
     kept = {value for top in tops if keep_interface for value in (*top.inputs, *top.outputs)}
-    seen = {value.name for value in kept}
-    # Training bindings name initializers, so these come first in line for their names.
-    values = [value for top in tops for value in top.initializers.values()]
-    values += (value for graph in graphs for value in defined_in(graph))
-    clashing = []
-    for value in dict.fromkeys(values):
-        name = value.name
-        if name is None or (name in seen and name and value not in kept):
-            clashing.append(value)
-        seen.add(name)
-    _rename(clashing, FreshNames(seen))
+    seen = {value._name for value in kept}
+    clashing: list[ir.Value] = []
 
-    seen = set()
+    def claim(values: Iterable[ir.Value]) -> None:
+        for value in values:
+            if (name := value._name) is not None and name not in seen:
+                seen.add(name)
+            elif name is None or (name and value not in kept):
+                clashing.append(value)
+
+    # Training bindings name initializers, so these come first in line for their names.
+    weights = dict.fromkeys(value for top in tops for value in top.initializers.values())
+    claim(weights)
+    node_names: set[str | None] = set()
     nodes = []
+    graphs = list(tops)
     for graph in graphs:
-        for node in graph:
-            if not node.name or node.name in seen:
+        claim(value for value in given_to(graph) if value not in weights)
+        for node in nodes_of(graph):
+            claim(node._outputs)
+            if not node.name or node.name in node_names:
                 nodes.append(node)
-            seen.add(node.name)
-    fresh = FreshNames(seen)
+            else:
+                node_names.add(node.name)
+            if node.attributes:
+                graphs += held(node)
+    _rename(clashing, FreshNames(seen))
+    fresh = FreshNames(node_names)
     for node in nodes:
         node.name = fresh.like(node.name or node.op_type)
     return bool(clashing or nodes)
@@ -83,7 +109,7 @@ def unshadow(model: ir.Model) -> None:
     """
 
     def hiding(graph: ir.Graph, outer: ChainMap[str | None, None]) -> list[ir.Value]:
-        below = [inner for node in graph if node.attributes for inner in node.subgraphs()]
+        below = graphs_below(graph)
         if not below and not outer:
             return []
         values = defined_in(graph)

@@ -1,18 +1,15 @@
 """The order of nodes."""
 
 from bridge import ir
+from bridge.ir import order
 from bridge.passes.names import unshadow
-from bridge.passes.scopes import model_pass, nodes_in, roots
+from bridge.passes.scopes import model_pass, roots
 
 
 @model_pass
 def topological_sort(model: ir.Model) -> bool:
     """Put each node after those that it or its subgraphs need. A cycle is an InvalidValueError."""
-    tops = roots(model)
-    before = list(nodes_in(tops))
-    for top in tops:
-        top.sort()
-    changed = before != list(nodes_in(tops))
-    if changed:
+    moved, nested = zip(*map(order.sort, roots(model)), strict=True)
+    if any(moved) and any(nested):
         unshadow(model)
-    return changed
+    return any(moved)

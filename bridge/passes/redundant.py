@@ -9,6 +9,7 @@ from bridge import ir
 from bridge.ir import AttributeType
 from bridge.passes.content import attribute_key
 from bridge.passes.names import unshadow
+from bridge.passes.rewiring import Rewiring
 from bridge.passes.scopes import (
     FunctionId,
     callees_first,
@@ -18,6 +19,7 @@ from bridge.passes.scopes import (
     is_standard,
     model_pass,
     nodes_in,
+    nodes_of,
     pinned_values,
     roots,
 )
@@ -29,7 +31,10 @@ _GRAPH_TYPES = (AttributeType.GRAPH, AttributeType.GRAPHS)
 class _Bypass:
     """Takes nodes out of one graph, whose outputs keep their names and stay distinct values made in it."""
 
-    def __init__(self, graph: ir.Graph, pinned: set[ir.Value], prepare: Callable[[], None]) -> None:
+    def __init__(
+        self, graph: ir.Graph, pinned: set[ir.Value], prepare: Callable[[], None], rewiring: Rewiring
+    ) -> None:
+        self._rewiring = rewiring
         self._prepare = prepare
         self._graph = graph
         self._pinned = pinned
@@ -47,7 +52,8 @@ class _Bypass:
         for old, new in pairs:
             for index in self._places.get(old, ()):
                 self._graph.outputs[index] = new
-            old.replace_all_uses_with(new)
+            self._rewiring.move(old, new)
+        self._rewiring.settle(node)
         self._graph.remove(node)
         for old, new in pairs:
             if old in self._places:
@@ -66,14 +72,17 @@ class _Bypass:
 @model_pass
 def eliminate_identities(model: ir.Model) -> bool:
     """Remove Identity nodes, but for those that make an output of an input, weight, outer value or output."""
-    pinned, unshadow_once = pinned_values(model), cache(lambda: unshadow(model))
+    graphs = graphs_in(roots(model))
+    pinned, unshadow_once = pinned_values(model, graphs), cache(lambda: unshadow(model))
     changed = False
-    for graph in graphs_in(roots(model)):
-        bypass = _Bypass(graph, pinned, unshadow_once)
-        for node in graph:
-            if is_standard(model, node, "Identity") and len(node.inputs) == len(node.outputs) == 1:
-                source = node.inputs[0]
-                changed |= source is not None and bypass(node, [source])
+    with Rewiring() as rewiring:
+        for graph in graphs:
+            bypass = _Bypass(graph, pinned, unshadow_once, rewiring)
+            for node in nodes_of(graph):
+                if is_standard(model, node, "Identity") and len(node.inputs) == len(node.outputs) == 1:
+                    rewiring.settle(node)
+                    source = node.inputs[0]
+                    changed |= source is not None and bypass(node, [source])
     return changed
 
 
@@ -99,16 +108,18 @@ def eliminate_common_subexpressions(model: ir.Model) -> bool:
     for function in callees_first(model):
         if all(map(is_pure, nodes_in(function_graphs(function)))):
             pure_functions.add(function.identifier())
-    pinned, unshadow_once = pinned_values(model), cache(lambda: unshadow(model))
+    pinned, unshadow_once = pinned_values(model, graphs_in(roots(model))), cache(lambda: unshadow(model))
     seen: dict[Hashable, ir.Node] = {}
+    rewiring = Rewiring()
 
     def merge(graph: ir.Graph) -> bool:
-        bypass, outer_count, changed = _Bypass(graph, pinned, unshadow_once), len(seen), False
-        for node in graph:
+        bypass, outer_count, changed = _Bypass(graph, pinned, unshadow_once, rewiring), len(seen), False
+        for node in nodes_of(graph):
             if node.attributes and any(a.type in _GRAPH_TYPES for a in node.attributes.values()):
                 for inner in node.subgraphs():
                     changed |= merge(inner)
             elif is_pure(node):
+                rewiring.settle(node)
                 first = seen.setdefault(_computation(node), node)
                 changed |= first is not node and bypass(node, first.outputs)
         while len(seen) > outer_count:
@@ -116,8 +127,9 @@ def eliminate_common_subexpressions(model: ir.Model) -> bool:
         return changed
 
     changed = False
-    for top in roots(model):
-        changed |= merge(top)
+    with rewiring:
+        for top in roots(model):
+            changed |= merge(top)
     return changed
 
 

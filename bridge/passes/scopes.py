@@ -7,6 +7,7 @@ from typing import Concatenate, ParamSpec, TypeAlias
 
 from bridge import ir
 from bridge.errors import InvalidTypeError, InvalidValueError
+from bridge.ir.scopes import held
 from bridge.serde.protos import collector_paused
 
 Options = ParamSpec("Options")
@@ -62,21 +63,40 @@ def roots(model: ir.Model) -> list[ir.Graph]:
     ]
 
 
+def nodes_of(graph: ir.Graph) -> tuple[ir.Node, ...]:
+    """The nodes of this graph alone. Unlike iterating the graph, it does not follow later edits."""
+    return graph._nodes.listed()
+
+
+def graphs_below(graph: ir.Graph) -> list[ir.Graph]:
+    """The graphs that this graph's own nodes hold."""
+    return [inner for node in nodes_of(graph) if node.attributes for inner in held(node)]
+
+
 def graphs_in(tops: Iterable[ir.Graph]) -> list[ir.Graph]:
     """These graphs, each followed by all below it."""
-    return [graph for top in tops for graph in (top, *top.subgraphs())]
+    return [graph for top in tops for graph in (top, *graphs_in(graphs_below(top)))]
 
 
 def nodes_in(tops: Iterable[ir.Graph]) -> Iterator[ir.Node]:
+    """Every node, each followed by the nodes of its subgraphs."""
     for top in tops:
-        yield from top.all_nodes()
+        for node in nodes_of(top):
+            yield node
+            if node.attributes and (below := held(node)):
+                yield from nodes_in(below)
+
+
+def given_to(graph: ir.Graph) -> list[ir.Value]:
+    """The inputs and initializers, each once."""
+    return [*graph.inputs, *(value for value in graph.initializers.values() if not value._as_input)]
 
 
 def defined_in(graph: ir.Graph) -> list[ir.Value]:
     """The inputs, initializers and node outputs of this graph alone, each once."""
-    values = list(dict.fromkeys((*graph.inputs, *graph.initializers.values())))
-    for node in graph:
-        values += node.outputs
+    values = given_to(graph)
+    for node in nodes_of(graph):
+        values += node._outputs
     return values
 
 
@@ -85,12 +105,12 @@ def is_needed(value: ir.Value) -> bool:
     return bool(value._users) or value.is_graph_output()
 
 
-def pinned_values(model: ir.Model) -> set[ir.Value]:
+def pinned_values(model: ir.Model, graphs: list[ir.Graph]) -> set[ir.Value]:
     """The values that must stay as they are, under their names.
 
     Training bindings and quantization annotations name them, or a graph other than their own returns them.
+    `graphs` are all of the model's.
     """
-    graphs = graphs_in(roots(model))
     pinned = {value for graph in graphs for value in graph.outputs if value.graph is not graph}
     names: set[str] = set()
     for info in model.training_info:
@@ -106,8 +126,11 @@ def pinned_values(model: ir.Model) -> set[ir.Value]:
 def called_functions(model: ir.Model) -> dict[FunctionId, set[FunctionId]]:
     """Each function that running the model can reach, with those that it calls itself."""
 
+    names = {name for _, name, _ in model.functions}
+
     def calls(graphs: list[ir.Graph]) -> set[FunctionId]:
-        return {key for node in nodes_in(graphs) if (key := node.op_identifier()) in model.functions}
+        found = {node.op_identifier() for node in nodes_in(graphs) if node.op_type in names}
+        return {key for key in found if key in model.functions}
 
     reached: dict[FunctionId, set[FunctionId]] = {}
     waiting = list(calls(entry_graphs(model))) if model.functions else []

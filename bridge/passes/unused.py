@@ -10,6 +10,7 @@ from bridge.passes.scopes import (
     is_needed,
     model_pass,
     nodes_in,
+    nodes_of,
     pinned_values,
     roots,
 )
@@ -18,20 +19,24 @@ from bridge.passes.scopes import (
 @model_pass
 def remove_unused_nodes(model: ir.Model) -> bool:
     """Remove the nodes whose outputs nothing needs. One that has no outputs is there for its effect."""
-    pinned = pinned_values(model)
-    waiting = list(nodes_in(roots(model)))
+    graphs = graphs_in(roots(model))
+    pinned = pinned_values(model, graphs)
+    waiting = [node for graph in graphs for node in nodes_of(graph)]
     changed = False
     while waiting:
-        node = waiting.pop()
-        graph, outputs = node.graph, node.outputs
-        if graph is None or not outputs or any(map(is_needed, outputs)) or not pinned.isdisjoint(outputs):
-            continue
-        released = list(node.inputs)
-        if node.attributes:
-            released += (value for inner in nodes_in(node.subgraphs()) for value in inner.inputs)
-        graph.remove(node)
-        waiting += (source for value in released if value and (source := value.producer()))
-        changed = True
+        # In rounds, so that a node with many outputs is not looked at again for each user that goes.
+        sources: dict[ir.Node, None] = {}
+        for node in reversed(waiting):
+            graph, outputs = node._graph, node._outputs
+            if graph is None or not outputs or any(map(is_needed, outputs)) or not pinned.isdisjoint(outputs):
+                continue
+            released = list(node.inputs)
+            if node.attributes:
+                released += (value for inner in nodes_in(node.subgraphs()) for value in inner.inputs)
+            graph.remove(node)
+            sources.update((source, None) for value in released if value and (source := value.producer()))
+            changed = True
+        waiting = list(sources)
     return changed
 
 
@@ -41,9 +46,10 @@ def remove_unused_initializers(model: ir.Model) -> bool:
 
     Before IR version 4 every initializer is listed as an input, and the main graph loses that entry too.
     """
-    pinned = pinned_values(model)
+    graphs = graphs_in(roots(model))
+    pinned = pinned_values(model, graphs)
     changed = False
-    for graph in graphs_in(roots(model)):
+    for graph in graphs:
         only_listed = model.ir_version < 4 and graph is model.graph
         unused = {
             value
@@ -57,16 +63,19 @@ def remove_unused_initializers(model: ir.Model) -> bool:
 @model_pass
 def remove_unused_inputs(model: ir.Model) -> bool:
     """Remove the model's unused inputs, with their defaults. Subgraphs and functions take theirs by place."""
-    pinned = pinned_values(model)
+    pinned = pinned_values(model, graphs_in(roots(model)))
     return _drop(model.graph, {v for v in model.graph.inputs if not is_needed(v) and v not in pinned})
 
 
 def _drop(graph: ir.Graph, values: set[ir.Value]) -> bool:
+    if not values:
+        return False
     if not values.isdisjoint(graph.inputs):
-        graph.inputs[:] = [value for value in graph.inputs if value not in values]
+        # Unchecked: the values are unused, and the others stay as they are.
+        graph.inputs._store(slice(None), [value for value in graph.inputs if value not in values])
     for name in [name for name, value in graph.initializers.items() if value in values]:
         del graph.initializers[name]
-    return bool(values)
+    return True
 
 
 @model_pass

@@ -31,6 +31,7 @@ __all__ = [
     "SetupError",
     "UnsupportedError",
     "__version__",
+    "backend",
     "compare",
     "conformance",
     "dotnet",
@@ -43,7 +44,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from bridge import compare, conformance, dotnet, ir, passes, serde, testdata
+    from bridge import backend, compare, conformance, dotnet, ir, passes, serde, testdata
     from bridge.serde import load, save
 else:
 

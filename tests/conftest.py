@@ -1,4 +1,5 @@
 import gc
+import os
 import shutil
 import subprocess
 
@@ -37,3 +38,23 @@ def build_output(tmp_path_factory):
         return folder / "out"
 
     return build
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """Headless Chromium, from the PATH."""
+    from selenium import webdriver
+
+    driver = shutil.which("chromedriver")
+    assert driver, "the HTML tests need Chromium: install the packages chromium and chromium-driver"
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium") or ""
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "window-size=1400,1000"]
+    flags += ["disable-background-networking", "disable-component-update", "disable-sync"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("no-sandbox")  # Chromium refuses to start as root with its sandbox
+    for flag in flags:
+        options.add_argument(f"--{flag}")
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chromium:
+        yield chromium

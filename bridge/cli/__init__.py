@@ -9,7 +9,7 @@ import typer
 
 from bridge.cli import conform, doctor, inspect, record
 from bridge.errors import BridgeError, RunError, SetupError, UnsupportedError
-from bridge.report.terminal import printable
+from bridge.text import printable
 
 __all__ = ["main"]
 

@@ -1,9 +1,12 @@
 """`onnx-bridge conform`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from bridge.cli import options
 
 
 def conform(
@@ -35,18 +38,18 @@ def conform(
     allow_unsupported: Annotated[
         bool, typer.Option("--allow-unsupported", help="Do not fail on cases that an engine declines.")
     ] = False,
-    json: Annotated[
-        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write every result to this file.")
-    ] = None,
-    ort_dir: Annotated[
+    baseline: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FOLDER",
-            exists=True,
-            file_okay=False,
-            help="Run .NET on the ONNX Runtime in this build output folder.",
-        ),
+        typer.Option(metavar="FILE", help="Fail only on what got worse since this earlier --json report."),
     ] = None,
+    save: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="First write the cases to this new folder, as files."),
+    ] = None,
+    json: options.JsonFile = None,
+    junit: options.JunitFile = None,
+    html: options.HtmlFile = None,
+    ort_dir: options.OrtDir = None,
 ) -> None:
     """Run case folders on each engine, against their expected outputs.
 
@@ -57,16 +60,23 @@ def conform(
     Examples:
       onnx-bridge conform --onnx-suite node
       onnx-bridge conform my-cases --engines dotnet --json results.json
+      onnx-bridge conform my-cases --baseline results.json --junit junit.xml --html report.html
     """
     from bridge import conformance
+    from bridge.report.conformance_junit import write_conformance_junit
+    from bridge.report.conformance_page import write_conformance_page
     from bridge.report.json_report import write_json
     from bridge.report.summary import print_summary
     from bridge.report.terminal import progress
 
+    options.check_report_paths(json, junit, html)
+    options.check_report_paths(junit, html, inputs=[baseline])  # --json may replace it: it is the next one
     with (
         conformance.collect(paths or (), suite=onnx_suite, keyword=keyword) as cases,
         progress(len(cases), "cases") as advance,
     ):
+        if save is not None:
+            conformance.save_cases(cases, save)
         outcome = conformance.run(
             cases,
             engines.lower().replace(",", " ").split(),
@@ -74,11 +84,16 @@ def conform(
             timeout=timeout,
             ort_dir=ort_dir,
             allow_unsupported=allow_unsupported,
+            baseline=baseline,
+            keyword=keyword,
             on_result=lambda _: advance(),
         )
     try:
-        if json is not None:
-            write_json(outcome, json)
+        options.write_reports(
+            (json, partial(write_json, outcome)),
+            (junit, partial(write_conformance_junit, outcome)),
+            (html, partial(write_conformance_page, outcome)),
+        )
     finally:
         print_summary(outcome)
     raise typer.Exit(outcome.exit_code)

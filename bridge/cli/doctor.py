@@ -26,7 +26,7 @@ def doctor(
       onnx-bridge doctor --ort-dir MyApp/bin/Release/net8.0
     """
     from bridge.dotnet.doctor import examine
-    from bridge.report.terminal import printable
+    from bridge.text import printable
 
     healthy = True
     for finding in examine(ort_dir):

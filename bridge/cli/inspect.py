@@ -20,7 +20,7 @@ def inspect(
       onnx-bridge inspect my-case/test_data_set_0/input_0.pb
     """
     from bridge.report.inspection import describe
-    from bridge.report.terminal import printable
+    from bridge.text import printable
 
     for line in describe(path, full):
         print(printable(line))

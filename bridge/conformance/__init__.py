@@ -1,7 +1,20 @@
 """Run case folders on engines, each in a process of its own, and judge the results."""
 
-from bridge.conformance.cases import CaseFolder, collect
-from bridge.conformance.results import CaseResult, Report, Result, Status
+from bridge.conformance.cases import CaseFolder, collect, save_suite
+from bridge.conformance.recording import record, save_cases
+from bridge.conformance.results import CaseResult, Change, Report, Result, Status
 from bridge.conformance.runner import run
 
-__all__ = ["CaseFolder", "CaseResult", "Report", "Result", "Status", "collect", "run"]
+__all__ = [
+    "CaseFolder",
+    "CaseResult",
+    "Change",
+    "Report",
+    "Result",
+    "Status",
+    "collect",
+    "record",
+    "run",
+    "save_cases",
+    "save_suite",
+]

@@ -56,6 +56,23 @@ class Fault:
     result: Result
 
 
+class Change(StrEnum):
+    """How a result stands to the baseline."""
+
+    WORSE = "worse"
+    BETTER = "better"
+    NEW = "new"
+    SAME = "same"
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """An earlier run's results, by case name and engine."""
+
+    source: str
+    results: dict[str, dict[str, Result]]
+
+
 @dataclass(frozen=True)
 class Report:
     """A whole run. `versions` is keyed by component."""
@@ -64,14 +81,47 @@ class Report:
     versions: dict[str, str]
     cases: tuple[CaseResult, ...]
     allow_unsupported: bool = False
+    baseline: Baseline | None = None
 
     def counts(self, engine: str) -> Counter[Status]:
         return Counter(row.results[engine].status for row in self.cases)
 
     def is_fault(self, case: CaseFolder, result: Result) -> bool:
+        """Whether `result` would fail a run that has no baseline."""
         if result.status is Status.UNSUPPORTED:
             return not (self.allow_unsupported or case.suite)
         return result.status is not Status.PASS and result.known is None
+
+    def before(self, row: CaseResult, engine: str) -> Result | None:
+        return self.baseline.results.get(row.case.name, {}).get(engine) if self.baseline else None
+
+    def change(self, row: CaseResult, engine: str) -> Change | None:
+        """None without a baseline."""
+        before, now = self.before(row, engine), row.results[engine]
+        if before is None:
+            return Change.NEW if self.baseline else None
+        if before.status is Status.PASS:
+            return Change.SAME if now.status is Status.PASS else Change.WORSE
+        if now.unreadable:
+            return Change.SAME if before.unreadable else Change.WORSE
+        if now.status.severity < before.status.severity:
+            return Change.BETTER
+        # A listed failure that no longer fits its entry is another failure, even of the same status.
+        other = now.status is not before.status or before.known is not None
+        return Change.WORSE if other and self.is_fault(row.case, now) else Change.SAME
+
+    def fails(self, row: CaseResult, engine: str) -> bool:
+        """Whether this result fails the run. What the baseline lacks is judged as if there were none."""
+        change = self.change(row, engine)
+        if change in (None, Change.NEW):
+            return self.is_fault(row.case, row.results[engine])
+        return change is Change.WORSE
+
+    @property
+    def missing(self) -> list[str]:
+        """The baseline's cases that this run lacks."""
+        ran = {row.case.name for row in self.cases}
+        return [name for name in self.baseline.results if name not in ran] if self.baseline else []
 
     @property
     def faults(self) -> list[Fault]:
@@ -79,7 +129,7 @@ class Report:
             Fault(row.case, engine, result)
             for row in self.cases
             for engine, result in row.results.items()
-            if self.is_fault(row.case, result)
+            if self.fails(row, engine)
         ]
 
     @property
@@ -87,4 +137,7 @@ class Report:
         """0 if all is well, 1 if an engine is at fault or nothing passed, 2 if a case is unreadable."""
         if faults := self.faults:
             return 2 if any(fault.result.unreadable for fault in faults) else 1
+        # Where nothing passed in the baseline either, nothing got worse.
+        if any(self.before(row, engine) for row in self.cases for engine in self.engines):
+            return 0
         return 0 if any(self.counts(engine)[Status.PASS] for engine in self.engines) else 1

@@ -6,6 +6,8 @@ import reprlib
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from bridge.text import printable
+
 if TYPE_CHECKING:
     from bridge.ir.attributes import Attr
     from bridge.ir.graphs import Graph
@@ -15,11 +17,6 @@ if TYPE_CHECKING:
 
 _SHORT = reprlib.Repr()
 _SHORT.maxtuple, _SHORT.maxstring, _SHORT.maxother = 8, 60, 120
-
-
-def printable(text: str) -> str:
-    """`text` on one line, with every character that a terminal would act on spelled out."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def text(lines: Iterable[str]) -> str:

@@ -152,7 +152,7 @@ def _inline(
 
 
 def _hand_over(results: dict[ir.Value, ir.Value], body: list[ir.Node], nested: list[ir.Graph]) -> None:
-    """Let the body make the call's own outputs in place of its results, so that no use of them has to move."""
+    """Let the body make the call's own outputs in place of its results, so that no use has to move."""
     for user in dict.fromkeys(user for result in results for user in result.consumers()):
         user._set_inputs(tuple([value and results.get(value, value) for value in user.inputs]))
     for result, output in results.items():

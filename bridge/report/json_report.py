@@ -2,12 +2,13 @@
 
 import json
 
-from bridge.conformance import Report, Result, Status
+from bridge.conformance import CaseResult, Report, Status
 from bridge.files import StrPath, replacing
 
 
 def write_json(report: Report, path: StrPath) -> None:
     """Write `report` whole, or leave `path` as it was."""
+    earlier = report.baseline
     document = {
         "format": 1,
         "versions": report.versions,
@@ -15,11 +16,12 @@ def write_json(report: Report, path: StrPath) -> None:
         "totals": {
             engine: {status: report.counts(engine)[status] for status in Status} for engine in report.engines
         },
+        **({"baseline": {"file": earlier.source, "missing": report.missing}} if earlier else {}),
         "cases": [
             {
                 "name": row.case.name,
                 **({"suite": row.case.suite} if row.case.suite else {"path": str(row.case.path)}),
-                "results": {engine: _result(result) for engine, result in row.results.items()},
+                "results": {engine: _result(report, row, engine) for engine in row.results},
             }
             for row in report.cases
         ],
@@ -28,6 +30,12 @@ def write_json(report: Report, path: StrPath) -> None:
         file.write(json.dumps(document, indent=1).encode() + b"\n")
 
 
-def _result(result: Result) -> dict[str, str]:
-    known = {} if result.known is None else {"known": result.known}
-    return {"status": result.status, "detail": result.detail, **known}
+def _result(report: Report, row: CaseResult, engine: str) -> dict[str, object]:
+    result, before = row.results[engine], report.before(row, engine)
+    optional = {
+        "known": result.known,
+        "unreadable": result.unreadable,
+        "change": report.change(row, engine),
+        "was": before and before.status,
+    }
+    return {"status": result.status, "detail": result.detail, **{k: v for k, v in optional.items() if v}}

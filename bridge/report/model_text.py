@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bridge import ir
 from bridge.report.csharp_types import csharp_type, pitfalls
-from bridge.report.terminal import printable
+from bridge.text import printable
 
 _MAX_OVERRIDABLE = 10
 

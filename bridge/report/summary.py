@@ -7,13 +7,16 @@ from collections.abc import Iterable, Iterator
 from rich.console import Console
 from rich.text import Text
 
-from bridge.conformance import Report, Result, Status
-from bridge.report.terminal import printable
+from bridge.conformance import Change, Report, Result, Status
+from bridge.report.verdict import counted, remark, verdict
+from bridge.text import printable
 
 _MAX_FAULTS = 20
 _MAX_CAUSES = 20
 _MAX_DETAIL_LINES = 6
 _MAX_LINE = 600
+_MAX_CHANGES = 10
+_STYLES = {"good": "bold green", "warn": "bold yellow", "bad": "bold red"}
 
 # ONNX Runtime's refusals name the node, file and source line. What they have in common is the cause.
 _REFUSALS = (
@@ -29,18 +32,20 @@ _REFUSALS = (
 
 def print_summary(report: Report) -> None:
     """Print the failures, the causes of all else that did not pass, totals, versions and the verdict."""
-    sections = [list(section(report)) for section in (_faults, _causes, _totals, _verdict)]
+    sections = [list(section(report)) for section in (_faults, _causes, _changes, _totals, _verdict)]
     text = Text("\n\n").join(Text("\n").join(lines) for lines in sections if lines)
     Console(soft_wrap=True, highlight=False).print(text)
 
 
 def _faults(report: Report) -> Iterator[Text]:
     """Each failure once, with all the engines that share it, the worst first."""
-    engines: defaultdict[tuple[str, Result], list[str]] = defaultdict(list)
-    for fault in sorted(report.faults, key=lambda fault: -fault.result.status.severity):
-        engines[fault.case.name, fault.result].append(fault.engine)
-    for (name, result), names in list(engines.items())[:_MAX_FAULTS]:
-        yield Text.assemble((result.status.upper(), "bold red"), f" {printable(name)} on {', '.join(names)}")
+    engines: defaultdict[tuple[str, Result, str], list[str]] = defaultdict(list)
+    failed = [(row, engine) for row in report.cases for engine in row.results if report.fails(row, engine)]
+    for row, engine in sorted(failed, key=lambda pair: -pair[0].results[pair[1]].status.severity):
+        engines[row.case.name, row.results[engine], remark(report, row, engine)].append(engine)
+    for (name, result, note), names in list(engines.items())[:_MAX_FAULTS]:
+        where = f" {name} on {', '.join(names)}{f' ({note})' if note else ''}"
+        yield Text.assemble((result.status.upper(), "bold red"), printable(where))
         lines = result.detail.splitlines()
         for line in lines[:_MAX_DETAIL_LINES]:
             yield Text(f"  {_shorten(printable(line), _MAX_LINE)}")
@@ -55,8 +60,9 @@ def _causes(report: Report) -> Iterator[Text]:
     counts: defaultdict[tuple[Status, str], Counter[str]] = defaultdict(Counter)
     for row in report.cases:
         for engine, result in row.results.items():
-            if result.status is not Status.PASS and not report.is_fault(row.case, result):
-                counts[result.status, _cause(result)][engine] += 1
+            if result.status is not Status.PASS and not report.fails(row, engine):
+                cause = "accepted by the baseline" if report.is_fault(row.case, result) else _cause(result)
+                counts[result.status, cause][engine] += 1
     if not counts:
         return
     causes = sorted(counts, key=lambda key: (key[0].severity, -counts[key].total()))
@@ -76,6 +82,30 @@ def _cause(result: Result) -> str:
     return _shorten(printable(result.detail.partition("\n")[0].rpartition(": ")[2]), 100)
 
 
+def _changes(report: Report) -> Iterator[Text]:
+    """What got better since the baseline, and what could not be compared with it."""
+    if report.baseline is None:
+        return
+    changes: Counter[Change | None] = Counter()
+    better: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for row in report.cases:
+        for engine, result in row.results.items():
+            changes[change := report.change(row, engine)] += 1
+            if change is Change.BETTER:
+                better[row.case.name, f"{result.status} ({remark(report, row, engine)})"].append(engine)
+    totals = ", ".join(f"{changes[change]} {change}" for change in Change)
+    yield Text(printable(f"{counted(changes.total(), 'result')} against {report.baseline.source}: {totals}"))
+    improved = [f"{name} on {', '.join(engines)}: {how}" for (name, how), engines in better.items()]
+    for label, tone, lines in (("BETTER", "good", improved), ("MISSING", "warn", report.missing)):
+        for line in lines[:_MAX_CHANGES]:
+            yield Text.assemble((label, _STYLES[tone]), f" {_shorten(printable(line), _MAX_LINE)}")
+        if len(lines) > _MAX_CHANGES:
+            yield Text(f"... and {len(lines) - _MAX_CHANGES} more; --json FILE lists all")
+    earlier = {engine for results in report.baseline.results.values() for engine in results}
+    if idle := sorted(earlier.difference(report.engines)):
+        yield Text(printable(f"engines of the baseline that did not run: {', '.join(idle)}"))
+
+
 def _totals(report: Report) -> Iterator[Text]:
     counts = [report.counts(engine) for engine in report.engines]
     yield Text(_row("", report.engines), "bold")
@@ -86,21 +116,8 @@ def _totals(report: Report) -> Iterator[Text]:
 
 def _verdict(report: Report) -> Iterator[Text]:
     yield Text(printable(", ".join(f"{name} {version}" for name, version in report.versions.items())))
-    cases = f"{len(report.cases)} case{'' if len(report.cases) == 1 else 's'}"
-    faults = report.faults
-    if faults:
-        failed = len({fault.case for fault in faults})
-        hint = "; --allow-unsupported accepts what an engine declines"
-        only_declined = all(fault.result.status is Status.UNSUPPORTED for fault in faults)
-        yield Text(f"FAILED: {failed} of {cases}{hint if only_declined else ''}", "bold red")
-    elif report.exit_code:
-        yield Text(f"FAILED: nothing passed in {cases}", "bold red")
-    elif all(report.counts(engine)[Status.PASS] == len(report.cases) for engine in report.engines):
-        yield Text(f"OK: {cases} passed", "bold green")
-    else:
-        idle = [engine for engine in report.engines if not report.counts(engine)[Status.PASS]]
-        caveat = f", but nothing passed on {' or '.join(idle)}" if idle else ""
-        yield Text(f"OK: no new failure in {cases}{caveat}", "bold yellow" if idle else "bold green")
+    tone, text = verdict(report)
+    yield Text(text, _STYLES[tone])
 
 
 def _row(label: str, cells: Iterable[object], note: str = "") -> str:

@@ -1,4 +1,4 @@
-"""What all terminal output shares: safe text, and progress."""
+"""Progress on a terminal or in a log."""
 
 import sys
 import threading
@@ -7,11 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _SECONDS_BETWEEN_LINES = 5
-
-
-def printable(text: str) -> str:
-    """`text` on one line, with every character that a terminal would act on spelled out."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 @contextmanager

@@ -10,9 +10,9 @@ import onnx.printer
 
 from bridge import ir
 from bridge.errors import FormatError, InvalidTypeError, InvalidValueError, UnsupportedError
-from bridge.ir.printing import printable
 from bridge.serde.protos import from_proto, to_proto
 from bridge.serde.wire import MAX_NESTING
+from bridge.text import printable
 
 _BRACKETS = re.compile(r'"(?:\\.|[^"\\])*"|#[^\n]*|([({])|([)}])', re.DOTALL)
 _STAND_INS = re.compile(r'"(?:\\.|[^"\\])*"|(?<![\w.])(\d(?:\.\d+)?e-\d\d)', re.DOTALL)

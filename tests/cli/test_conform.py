@@ -53,10 +53,10 @@ def test_an_unsupported_case_exits_1_unless_it_is_allowed(command, relu):
         assert command(*arguments, "--allow-unsupported")[0] == 0
 
 
-def test_the_summary_is_not_lost_when_the_json_cannot_be_written(command, relu, tmp_path):
+def test_a_report_that_cannot_be_written_is_refused_before_the_run(command, relu, tmp_path):
     (tmp_path / "file").touch()
     code, out, err = command("conform", relu, "--engines", "python", "--json", tmp_path / "file" / "r.json")
-    assert code == 2 and "1 case passed" in out and "r.json" in err
+    assert (code, out) == (2, "") and "r.json" in err and "cases" not in err
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,54 @@
+"""The flags that every checking command takes. A parameter of the flag's name gets the flag."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bridge.errors import InvalidValueError
+from bridge.files import accessing
+
+JsonFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write every result to this file.")
+]
+JunitFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write JUnit XML, for a CI server.")
+]
+HtmlFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write one self-contained web page.")
+]
+OrtDir = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FOLDER",
+        exists=True,
+        file_okay=False,
+        help="Run .NET on the ONNX Runtime in this build output folder.",
+    ),
+]
+
+
+def check_report_paths(*paths: Path | None, inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse, before the work, what would lose a report or one of `inputs` after it."""
+    uses = {Path(os.path.realpath(path)): "an input" for path in inputs if path}
+    for path in filter(None, paths):
+        with accessing(path):
+            if path.exists() and not path.is_file():
+                continue  # a device or a pipe
+            target = Path(os.path.realpath(path))
+            tempfile.TemporaryFile(dir=next(filter(Path.exists, target.parents), target.anchor)).close()
+        if target in uses:
+            raise InvalidValueError(f"{path}: a report would overwrite {uses[target]}")
+        uses[target] = "another report"
+
+
+def write_reports(*reports: tuple[Path | None, Callable[[Path], None]]) -> None:
+    """Write each report that has a path. One that fails raises only after the others are written."""
+    with ExitStack() as pending:
+        for path, write in reversed(reports):
+            if path is not None:
+                pending.callback(write, path)

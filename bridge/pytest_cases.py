@@ -1,0 +1,106 @@
+"""Case folders as pytest nodes. Each engine has one worker process, which all its tests share."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from bridge.conformance import CaseFolder, Report, Status, collect
+from bridge.conformance.runner import _MAX_TIMEOUT, _check, _choose
+from bridge.conformance.worker import Worker
+from bridge.errors import BridgeError, InvalidValueError, MissingFileError
+
+__all__ = ["Cases"]
+
+
+class Cases(pytest.Collector):
+    """All cases, and the workers that run them. A worker starts with its first test."""
+
+    def __init__(self, *, folders: list[Path], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._folders = folders
+        self._workers: dict[str, Worker[dict[str, str]]] = {}
+
+    def collect(self) -> Iterator[pytest.Item]:
+        resources = ExitStack()
+        self.config.add_cleanup(resources.close)
+        try:
+            self._timeout = _timeout(self.config)
+            ort_dir = _ort_dir(self.config)
+            names = self.config.getoption("onnx_engines")
+            if names is None:
+                names = " ".join(self.config.getini("onnx_engines"))
+            engines = _choose(names.lower().replace(",", " ").split())
+            cases = resources.enter_context(collect(self._folders))
+        except BridgeError as error:
+            raise self.CollectError(_printable(str(error))) from None
+        for name, engine in engines.items():
+            self._workers[name] = Worker(f"the {name} engine", partial(engine.start, ort_dir))
+            resources.callback(self._workers[name].close)
+        for case in cases:
+            for name in engines:
+                label = _printable(f"{case.name}[{name}]").replace("\n", "\\n")
+                yield CaseTest.from_parent(self, name=label, cases=self, case=case, engine=name)
+
+    def failure(self, case: CaseFolder, engine: str) -> str | None:
+        """Run a case, and judge it as `conform` does: the text of a fault, None for a pass, or else a skip."""
+        try:
+            (result,) = _check([case], engine, self._workers[engine], self._timeout)
+        except BridgeError as error:
+            return str(error)
+        if result.status is Status.PASS:
+            return None
+        allow = self.config.getoption("onnx_allow_unsupported") or self.config.getini(
+            "onnx_allow_unsupported"
+        )
+        text = f"{result.status} on {engine}: {result.detail}"
+        if not Report((engine,), {}, (), allow).is_fault(case, result):
+            pytest.skip(_printable(result.known or text))
+        return f"{text}\n\ncase: {case.path}"
+
+
+class CaseTest(pytest.Item):
+    """One case on one engine."""
+
+    def __init__(self, *, cases: Cases, case: CaseFolder, engine: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._failure = partial(cases.failure, case, engine)
+        self._folder = case.path
+
+    def runtest(self) -> None:
+        if (text := self._failure()) is not None:
+            pytest.fail(_printable(text), pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self._folder, 0, self.name
+
+
+def _timeout(config: pytest.Config) -> float:
+    given = config.getoption("onnx_timeout")
+    try:
+        seconds = float(config.getini("onnx_timeout") if given is None else given)
+    except (TypeError, ValueError) as error:
+        raise InvalidValueError(f"onnx_timeout is a number of seconds: {error}") from None
+    if not 0 < seconds <= _MAX_TIMEOUT:
+        raise InvalidValueError(f"the timeout must be above 0 and at most {_MAX_TIMEOUT} s, got {seconds:g}")
+    return seconds
+
+
+def _ort_dir(config: pytest.Config) -> Path | None:
+    folder: Path
+    if given := config.getoption("onnx_ort_dir"):
+        folder = config.invocation_params.dir / given
+    elif given := config.getini("onnx_ort_dir"):
+        folder = (config.inipath.parent if config.inipath else config.invocation_params.dir) / given
+    else:
+        return None
+    if not folder.is_dir():
+        raise MissingFileError(f"{folder}: no such build output folder")
+    return folder
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

@@ -1,0 +1,57 @@
+"""One self-contained web page, for the results of any command.
+
+A page is a file of `templates/` that extends `base.html`. Its script, if any, has its name and ends in `.js`.
+Every string is escaped, and the page's policy lets nothing load and only that script run.
+"""
+
+import base64
+import hashlib
+from collections.abc import Mapping
+from importlib import resources
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from bridge.files import StrPath, replacing
+from bridge.text import printable_lines
+
+
+def write_page(
+    path: StrPath, name: str, *, tone: str, verdict: str, versions: Mapping[str, str], **context: object
+) -> None:
+    """Render `templates/<name>.html` whole, or leave `path` as it was. `tone` is good, warn or bad."""
+    folder = resources.files("bridge.report") / "templates"
+    own_script = folder / f"{name}.js"
+    style = (folder / "base.css").read_text("utf-8")
+    script = own_script.read_text("utf-8") if own_script.is_file() else ""
+    environment = Environment(
+        loader=PackageLoader("bridge.report"),
+        autoescape=True,
+        finalize=_as_text,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template(f"{name}.html").render(
+        context,
+        tone=tone,
+        verdict=verdict,
+        versions=versions,
+        style=Markup(style),
+        script=Markup(script),
+        policy=f"default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; "
+        f"style-src {_hash(style)}; script-src {_hash(script)}",
+    )
+    with replacing(path) as file:
+        file.write(page.encode())
+
+
+def _as_text(value: object) -> object:
+    """Escaping leaves alone control characters, lone surrogates and marks that reverse the text."""
+    if isinstance(value, str) and not isinstance(value, Markup) and not value.isprintable():
+        return printable_lines(value)
+    return value
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

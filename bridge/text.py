@@ -1,0 +1,11 @@
+"""Users' text made safe to show."""
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with every character that a terminal would act on spelled out."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def printable_lines(text: str) -> str:
+    """As `printable`, but line ends stay."""
+    return "\n".join(map(printable, text.replace("\r\n", "\n").split("\n")))

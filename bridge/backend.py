@@ -11,7 +11,7 @@ from onnx.backend import base
 from bridge import dotnet, ir, serde
 from bridge.errors import InvalidValueError, UnsupportedError
 
-__all__ = ["Backend", "BackendRep", "prepare", "run_model", "run_node", "supports_device"]
+__all__ = ["Backend", "BackendRep", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 
 
 class BackendRep(base.BackendRep):
@@ -28,11 +28,20 @@ class BackendRep(base.BackendRep):
 
 
 class Backend(base.Backend):
-    """Runs in this process. A model that ONNX Runtime declines is an UnsupportedError, never a skip."""
+    """Runs in this process. A model that ONNX Runtime declines is not compatible."""
 
     @classmethod
     def supports_device(cls, device: str) -> bool:
         return device.upper() in ("CPU", "CPU:0")
+
+    @classmethod
+    def is_compatible(cls, model: Any, device: str = "CPU", **kwargs: Any) -> bool:
+        """Whether ONNX Runtime takes the model on, which only loading it tells. Other faults are raised."""
+        try:
+            cls.prepare(model, device, **kwargs).session.close()
+        except UnsupportedError:
+            return False
+        return True
 
     @classmethod
     def prepare(cls, model: Any, device: str = "CPU", **kwargs: Any) -> BackendRep:
@@ -76,10 +85,11 @@ def _named(inputs: Any, names: list[str]) -> Mapping[str, Any]:
         return inputs
     values = inputs if isinstance(inputs, list | tuple) else [inputs]
     if len(values) != len(names):
-        raise InvalidValueError(f"expected {len(names)} input(s), {names}, got {len(values)}")
+        raise InvalidValueError(f"expected {len(names)} inputs ({', '.join(names)}), got {len(values)}")
     return dict(zip(names, values, strict=True))
 
 
+is_compatible = Backend.is_compatible
 prepare = Backend.prepare
 run_model = Backend.run_model
 run_node = Backend.run_node

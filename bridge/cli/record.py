@@ -5,62 +5,59 @@ from typing import Annotated
 
 import typer
 
+from bridge.cli import options
+
 
 def record(
     model: Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="The model to run.")],
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="FOLDER", help="The case to write.")],
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="FOLDER", help="The case folder to write.")
+    ],
     inputs: Annotated[
-        list[Path] | None,
+        list[str] | None,
         typer.Option(
-            metavar="PATH",
-            help="An .npz file or a data set folder; or, once for each input, a .npy, .pb or .txt file. "
-            "Without it, inputs are random.",
+            metavar="[NAME=]PATH",
+            help="A .npz, .npy, .pb or .txt file (repeat for more), or a data set or case folder. "
+            "Without it, the inputs are random.",
         ),
     ] = None,
     shape: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAME=SIZES",
-            help="A random input's shape (x=1,3,8) or a named dimension's size (N=4). Others are 1.",
+            metavar="NAME=DIMS", help="The shape of a random input, or the size of a named dimension."
         ),
     ] = None,
-    seed: Annotated[int | None, typer.Option(metavar="N", help="For random inputs. By default 0.")] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="The seed of the random inputs.")] = 0,
     engine: Annotated[
-        str, typer.Option(metavar="NAME", help="What computes the outputs: dotnet, python or reference.")
-    ] = "dotnet",
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier case.")] = False,
-    ort_dir: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FOLDER",
-            exists=True,
-            file_okay=False,
-            help="Run .NET on the ONNX Runtime in this build output folder.",
-        ),
-    ] = None,
+        str, typer.Option(metavar="NAME", help="Whose outputs to expect: python, dotnet or reference.")
+    ] = "python",
+    rtol: Annotated[float, typer.Option(metavar="X", help="The case's relative tolerance.")] = 1e-3,
+    atol: Annotated[float, typer.Option(metavar="X", help="The case's absolute tolerance.")] = 1e-7,
+    ort_dir: options.OrtDir = None,
 ) -> None:
-    """Run a model, and write its inputs and outputs as a case folder.
-
-    Exits 0 if the case is written, 1 if the run fails, 2 on bad arguments or unreadable input,
-    and 3 if .NET or a dependency is missing.
+    """Run a model once, and write its inputs and outputs as a case folder.
 
     \b
     Examples:
       onnx-bridge record model.onnx --inputs batch.npz -o cases/batch
-      onnx-bridge record model.onnx --shape N=4 --seed 1 --engine python -o cases/random
+      onnx-bridge record model.onnx --shape pixels=2,3,224,224 --seed 1 -o cases/random
     """
-    from bridge import conformance, testdata
-    from bridge.report.terminal import printable
+    from bridge import conformance
+    from bridge.compare import Tolerance
+    from bridge.text import printable
 
-    lines = conformance.record(
+    case = conformance.record(
         model,
         output,
         inputs or (),
-        shapes=testdata.parse_shapes(shape or ()),
+        shapes=shape or (),
         seed=seed,
         engine=engine.lower(),
+        tolerance=Tolerance(rtol, atol),
         ort_dir=ort_dir,
-        overwrite=overwrite,
     )
-    for line in (*lines, f"wrote {output}, with the outputs of the {engine.lower()} engine"):
-        print(printable(line))
+    for data_set in case.data_sets:
+        for role, values in (("input", data_set.inputs), ("output", data_set.outputs)):
+            for name, data in values.items():
+                print(printable(f"{data_set.name}: {role} {name!r}: {data.type}"))
+    print(printable(f"wrote {output}, with the outputs of the {engine.lower()} engine"))

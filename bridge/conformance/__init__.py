@@ -1,6 +1,6 @@
 """Run case folders on engines, each in a process of its own, and judge the results."""
 
-from bridge.conformance.cases import CaseFolder, collect, save_suite
+from bridge.conformance.cases import CaseFolder, collect
 from bridge.conformance.recording import record, save_cases
 from bridge.conformance.results import CaseResult, Change, Report, Result, Status
 from bridge.conformance.runner import run
@@ -16,5 +16,4 @@ __all__ = [
     "record",
     "run",
     "save_cases",
-    "save_suite",
 ]

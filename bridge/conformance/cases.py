@@ -1,7 +1,6 @@
 """Which cases a run is about, and what each is called."""
 
 import os
-import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -11,8 +10,8 @@ from pathlib import Path
 
 from bridge import testdata
 from bridge.conformance import onnx_suite
-from bridge.errors import FileAccessError, InvalidValueError
-from bridge.files import StrPath, accessing
+from bridge.errors import InvalidValueError
+from bridge.files import StrPath
 
 
 @dataclass(frozen=True)
@@ -51,42 +50,6 @@ def collect(
         if not cases:
             raise InvalidValueError(f"no case has {keyword!r} in its name, among the {len(suites)} found")
         yield cases
-
-
-def save_suite(cases: Iterable[CaseFolder], folder: StrPath) -> list[Path]:
-    """Copy the cases from ONNX's suite to `folder`/KIND/NAME, byte for byte and each whole or not at all.
-
-    A case that is already there is kept if it is the same. If one differs, nothing is written.
-    """
-    root = Path(folder)
-    sources = {root / case.suite / case.path.name: case.path for case in cases if case.suite}
-    if not sources:
-        raise InvalidValueError(
-            "--save writes the cases of ONNX's suite, and none is chosen: see --onnx-suite"
-        )
-    with accessing(root):
-        new = [target for target in sources if not os.path.lexists(target)]
-        for target in sorted(sources.keys() - new):
-            if _contents(target) != _contents(sources[target]):
-                raise FileAccessError(f"{target}: exists and differs: remove it, or save to another folder")
-        for target in new:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as scratch:
-                draft = Path(scratch, "case")
-                # Not copytree, which would carry over the modes of a read-only installation.
-                for file in _files(sources[target]):
-                    (draft / file).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(sources[target] / file, draft / file)
-                draft.rename(target)
-    return list(sources)
-
-
-def _files(folder: Path) -> list[Path]:
-    return [path.relative_to(folder) for path in folder.rglob("[!.]*") if path.is_file()]
-
-
-def _contents(folder: Path) -> dict[Path, bytes]:
-    return {file: (folder / file).read_bytes() for file in _files(folder)}
 
 
 def _cases_under(path: StrPath) -> list[Path]:

@@ -1,64 +1,86 @@
-"""A new case, whose expected outputs are what an engine gives."""
+"""Write case folders: from a model and its inputs, or from cases that exist."""
 
+import os
+import shutil
 from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from bridge import serde, testdata
-from bridge.conformance.engines import ENGINES, _open_dotnet, _open_python, _open_reference
+from bridge import ir, serde, testdata
+from bridge.compare import Tolerance
+from bridge.conformance.cases import CaseFolder
+from bridge.conformance.engines import ENGINES, SESSIONS
 from bridge.conformance.worker import Lost, Worker
 from bridge.errors import FileAccessError, InvalidValueError, RunError
-from bridge.files import StrPath
-from bridge.testdata.layout import read_layout
-from bridge.testdata.seeded import Shapes
+from bridge.files import StrPath, accessing
+from bridge.testdata.inputs import read_inputs
+from bridge.testdata.seeded import seeded_inputs
 
-_SESSIONS = {"dotnet": _open_dotnet, "python": _open_python, "reference": _open_reference}
-_SECONDS = 24 * 3600
+_NO_TIME_LIMIT = 7 * 24 * 3600
+_DEFAULT = Tolerance()
 
 
 def record(
-    model: StrPath,
+    model_path: StrPath,
     folder: StrPath,
-    inputs: Sequence[StrPath] = (),
+    inputs: Sequence[str] = (),
     *,
-    shapes: Shapes | None = None,
-    seed: int | None = None,
-    engine: str = "dotnet",
+    shapes: Sequence[str] = (),
+    seed: int = 0,
+    engine: str = "python",
+    tolerance: Tolerance = _DEFAULT,
     ort_dir: StrPath | None = None,
-    overwrite: bool = False,
-) -> list[str]:
-    """Run `model` in a worker process on the files `inputs`, or else on seeded values, and save the case.
+) -> testdata.Case:
+    """Save a case whose expected outputs are what `engine` gives, in a process of its own, and return it.
 
-    Returns a line for each value written. An earlier case in `folder` is refused unless `overwrite`.
+    Without `inputs` (see `read_inputs`), they are made up from `shapes` and `seed` (see `seeded_inputs`).
     """
-    if engine not in _SESSIONS:
+    if engine not in SESSIONS:
         raise InvalidValueError(
-            f"cannot record with the engine {engine!r}; choose from {', '.join(_SESSIONS)}"
+            f"cannot record with the engine {engine!r}; choose from {', '.join(SESSIONS)}"
         )
-    if inputs and (shapes or seed is not None):
-        raise InvalidValueError("--shape and --seed are for random inputs: leave them out, or --inputs")
-    target = Path(folder)
-    if not overwrite and target.is_dir() and read_layout(target).data_sets:
-        raise FileAccessError(f"{target}: already holds a case: pass --overwrite, or choose another folder")
-    job = partial(_record, Path(model), target, list(inputs), shapes, seed or 0, engine)
-    with closing(Worker(f"the {engine} engine", partial(ENGINES[engine].start, ort_dir))) as worker:
-        (answer,) = worker.call_each([job], _SECONDS)
+    if inputs and shapes:
+        raise InvalidValueError("shapes are for random inputs: give either inputs or shapes")
+    model = serde.load(model_path)
+    feeds = read_inputs(model, inputs) if inputs else [seeded_inputs(model, shapes, seed)]
+    worker = Worker(f"the {engine} engine", partial(ENGINES[engine].start, ort_dir))
+    try:
+        (answer,) = worker.call_each([partial(_outputs, engine, Path(model_path), feeds)], _NO_TIME_LIMIT)
+    finally:
+        worker.close()
     if isinstance(answer, Lost):
-        raise RunError(f"the {engine} engine did not survive {model}: {answer.detail}")
-    return answer
+        raise RunError(f"{os.fspath(model_path)}: on the {engine} engine {answer.detail}")
+    data_sets = [
+        testdata.bind(model, feed, outputs, f"test_data_set_{number}")
+        for number, (feed, outputs) in enumerate(zip(feeds, answer, strict=True))
+    ]
+    case = testdata.Case(Path(os.path.abspath(folder)).name, model, None, data_sets, tolerance)
+    testdata.save_case(case, folder)
+    return case
 
 
-def _record(
-    path: Path, folder: Path, files: list[StrPath], shapes: Shapes | None, seed: int, engine: str
-) -> list[str]:
+def _outputs(engine: str, path: Path, feeds: list[dict[str, ir.Data]]) -> list[dict[str, ir.Data]]:
     model = serde.load(path)
-    inputs = testdata.load_inputs(model, files) if files else testdata.random_inputs(model, shapes, seed)
     names = list(dict.fromkeys(value.name or "" for value in model.graph.outputs))
-    case = testdata.Case(folder.name, model, path)
-    with _SESSIONS[engine](case) as run:
-        outputs = dict(zip(names, run(names, inputs), strict=True))
-    testdata.save_case(replace(case, data_sets=[testdata.bind(model, inputs, outputs)]), folder)
-    sides = ("input ", inputs), ("output", outputs)
-    return [f"{role} {name}: {data.type}" for role, values in sides for name, data in values.items()]
+    with SESSIONS[engine](testdata.Case(path.stem, model, path)) as run:
+        return [dict(zip(names, run(names, feed), strict=True)) for feed in feeds]
+
+
+def save_cases(cases: Sequence[CaseFolder], folder: StrPath) -> None:
+    """Copy cases byte for byte into a new or empty folder. ONNX's go under their kind."""
+    target = Path(os.path.realpath(folder))
+    draft = target.with_name(f".{os.urandom(6).hex()}.tmp")
+    with accessing(folder):
+        if target.exists() and any(target.iterdir()):
+            raise FileAccessError(f"{os.fspath(folder)}: is not empty: delete it, or save to another folder")
+        if holder := next((case for case in cases if case.path.resolve() in target.parents), None):
+            raise InvalidValueError(f"{os.fspath(folder)}: lies inside the case {holder.name!r}")
+        try:
+            for case in cases:
+                place = Path(case.suite, case.path.name) if case.suite else Path(case.name.lstrip("/"))
+                shutil.copytree(case.path, draft / place, dirs_exist_ok=True)
+            if target.exists():
+                target.rmdir()
+            draft.rename(target)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)

@@ -1,98 +1,110 @@
-"""A model's inputs from the files that users have."""
+"""A model's inputs from the files that users have: .npz, .npy, .pb, .txt, or a data set's folder."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from bridge import ir
 from bridge.errors import FormatError, InvalidTypeError, InvalidValueError
-from bridge.files import StrPath, accessing
+from bridge.files import accessing
 from bridge.testdata.arrays import read_npy, read_npz, unstack
 from bridge.testdata.binding import Side, listed, sides
-from bridge.testdata.layout import as_path, is_archive, read_layout, value_files
+from bridge.testdata.layout import is_archive, read_layout, value_files
 from bridge.testdata.reader import read_file, read_side, typed
-from bridge.testdata.text import Text
-
-_Found = tuple[Path, str, ir.Data | Text]
-"""A value, after the file that it is from and the name that it has there."""
 
 
-def load_inputs(model: ir.Model, paths: StrPath | Iterable[StrPath]) -> dict[str, ir.Data]:
-    """Read a full set of inputs, checked against `model`. Nothing is cast or reshaped.
+def read_inputs(model: ir.Model, sources: Sequence[str]) -> list[dict[str, ir.Data]]:
+    """The inputs of each run that `sources` describe. A source is a path, or NAME=PATH.
 
-    `paths` is one data set folder or .npz file, or one .npy, .pb or text file for each input. Values go
-    by name (the stored one, else the file's) if all names are the graph's, and otherwise by position.
+    A case folder gives one run for each data set. Files give one run together: each goes to the input whose
+    name it was given, holds or has, and the others to the remaining inputs in order. Nothing is cast.
     """
-    side, _ = sides(model)
-    many = isinstance(paths, Iterable) and not isinstance(paths, str)
-    given = [as_path(path) for path in (paths if many else [paths])]  # type: ignore[union-attr, arg-type]
-    for path in given:
-        with accessing(path):
-            path.stat()
-    if len(given) == 1 and given[0].is_dir():
-        return _from_folder(side, given[0])
-    found: list[_Found] = []
-    for path in given:
-        if path.suffix.lower() != ".npz":
-            guess = side.positions[len(found)] if len(found) < len(side.positions) else None
-            found.append(_from_file(side, path, guess))
-            continue
-        arrays = read_npz(path)
-        from_zoo = set(arrays) == {"inputs", "outputs"} or (is_archive(path) and "inputs" in arrays)
-        if len(given) == 1 and from_zoo and not set(arrays) <= set(side.types):
-            return unstack(side, arrays["inputs"], path)
-        for key, array in arrays.items():
-            # A key is a name that the user chose, unless it is numpy's own arr_0.
-            if key not in side.types and not key.startswith("arr_"):
-                raise FormatError(f"{path}: the model has no input {key!r}, only {listed(side.types)}")
-            found.append((path, key, _tensor(path, array)))
-    return _match(side, found)
+    side = sides(model)[0]
+    given = [_split(side, source) for source in sources]
+    if len(given) == 1 and given[0][0] is None and (given[0][1].is_dir() or is_archive(given[0][1])):
+        return _read_folder(side, given[0][1])
 
-
-def _from_folder(side: Side, folder: Path) -> dict[str, ir.Data]:
-    files, _ = value_files(folder)
-    if not files and (data_sets := read_layout(folder).data_sets):
-        raise InvalidValueError(f"{folder}: is a whole case: name one data set, such as {data_sets[0]}")
-    if not files and side.positions:
-        raise FormatError(f"{folder}: holds no input_K.pb or input_K.txt: name the input files one by one")
-    return read_side(side, files, folder)
-
-
-def _from_file(side: Side, path: Path, guess: str | None) -> _Found:
-    suffix = path.suffix.lower()
-    if suffix not in (".npy", ".pb", ".txt", ".in"):
+    values: dict[str, ir.Data] = {}
+    unnamed = []
+    for name, path in given:
+        if not (found := list(_named_values(side, name, path))):
+            unnamed.append(path)
+        for input_name, data in found:
+            if input_name in values:
+                raise InvalidValueError(f"{path}: input {input_name!r} is given twice")
+            values[input_name] = _checked(side, input_name, data, path)
+    rest = [name for name in side.positions if name not in values]
+    if unnamed and len(unnamed) != len(rest):
         raise InvalidValueError(
-            f"{path}: inputs come from .npz, .npy, .pb, .txt or .in files, or from one data set folder"
+            f"{unnamed[0]}: cannot tell which input it is, of {listed(side.positions)}: give it as NAME=PATH"
         )
-    if suffix == ".npy":
-        return path, path.stem, _tensor(path, read_npy(path))
-    data = read_file(side, path, path.stem if path.stem in side.types else guess)
-    return path, data.name or path.stem, data
+    for name, path in zip(rest, unnamed, strict=False):
+        ((_, data),) = _named_values(side, name, path)
+        values[name] = _checked(side, name, data, path)
+    return [side.complete(values)]
 
 
-def _tensor(path: Path, array: object) -> ir.Tensor:
+def _split(side: Side, source: str) -> tuple[str | None, Path]:
+    for name in sorted(side.types, key=len, reverse=True):
+        if source.startswith(f"{name}="):
+            return name, Path(source[len(name) + 1 :])
+    if "=" in source and not Path(source).exists():
+        raise InvalidValueError(
+            f"the model has no input {source.partition('=')[0]!r}, only {listed(side.types)}"
+        )
+    with accessing(source):
+        Path(source).stat()
+    return None, Path(source)
+
+
+def _read_folder(side: Side, path: Path) -> list[dict[str, ir.Data]]:
+    runs = []
+    for data_set in (path.is_dir() and read_layout(path).data_sets) or [path]:
+        if is_archive(data_set):
+            runs.append(unstack(side, read_npz(data_set, ("inputs",))["inputs"], data_set))
+        else:
+            runs.append(read_side(side, value_files(data_set)[0], data_set))
+    return runs
+
+
+def _named_values(side: Side, name: str | None, path: Path) -> Iterable[tuple[str, object]]:
+    """What the file holds, by input; nothing if only its position can tell which input it is."""
+    stem = path.stem if path.stem in side.types else None
+    match path.suffix.lower():
+        case ".npz":
+            arrays = read_npz(path)
+            if len(arrays) == 1 and (name is not None or not arrays.keys() & side.types.keys()):
+                return [(name, *arrays.values())] if name is not None else []  # type: ignore[list-item]
+            if list(arrays) == [f"arr_{place}" for place in range(len(side.positions))]:
+                return zip(side.positions, arrays.values(), strict=True)
+            if strangers := [key for key in arrays if key not in side.types]:
+                raise FormatError(
+                    f"{path}: the model has no input {strangers[0]!r}, only {listed(side.types)}"
+                )
+            return arrays.items()
+        case ".npy":
+            return [(target, read_npy(path))] if (target := name or stem) else []
+        case ".pb" | ".txt":
+            return _stored_value(side, name, stem, path)
+    raise InvalidValueError(f"{path}: inputs are .npz, .npy, .pb or .txt files, or one folder")
+
+
+def _stored_value(side: Side, name: str | None, stem: str | None, path: Path) -> list[tuple[str, object]]:
     try:
-        return ir.tensor(array)
+        data = read_file(side, path, name or stem)
+    except FormatError:
+        if name or stem:
+            raise
+        return []  # It may be a container with no name, which reads once its type is known.
+    target = name or (data.name if data.name in side.types else stem)
+    return [(target, typed(data, side.types[target]))] if target else []
+
+
+def _checked(side: Side, name: str, value: object, path: Path) -> ir.Data:
+    try:
+        data = ir.to_data(value)
+        if isinstance(side.types[name], ir.OptionalType) and not isinstance(data, ir.Optional):
+            data = ir.Optional(data)
+        side.check(name, data)
     except (InvalidTypeError, InvalidValueError) as error:
         raise FormatError(f"{path}: {error}") from None
-
-
-def _match(side: Side, found: list[_Found]) -> dict[str, ir.Data]:
-    names = [name for _, name, _ in found]
-    if len(set(names)) < len(names) or not set(names) <= set(side.types):
-        if len(found) != len(side.positions):
-            raise InvalidValueError(side.wrong_count(len(found)))
-        for (path, name, _), wanted in zip(found, side.positions, strict=True):
-            if name != wanted and name in side.types:
-                raise FormatError(f"{path}: is named {name!r} but stands in the place of input {wanted!r}")
-        names = side.positions
-    values = {}
-    for name, (path, _, data) in zip(names, found, strict=True):
-        value = typed(data, side.types[name])
-        if isinstance(side.types[name], ir.OptionalType) and isinstance(value, ir.Tensor):
-            value = ir.Optional(value, name=name)
-        try:
-            side.check(name, value)
-        except (InvalidTypeError, InvalidValueError) as error:
-            raise FormatError(f"{path}: {error}") from None
-        values[name] = value
-    return side.complete(values)
+    return data

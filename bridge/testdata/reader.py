@@ -102,7 +102,7 @@ def read_file(side: Side, path: Path, guess: str | None) -> ir.Data | Text:
 
     A file does not say what kind of message it is, and each kind keeps the name in another place.
     """
-    if path.suffix.lower() in (".txt", ".in"):
+    if path.suffix.lower() == ".txt":
         return read_text(path, side.types)
     guessed = None if guess is None else side.types[guess]
     first = _attempt(path, guessed)

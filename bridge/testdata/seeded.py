@@ -1,169 +1,138 @@
-"""Seeded random inputs for a model."""
+"""Random inputs for a model, the same for the same seed."""
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 
 from bridge import ir
 from bridge.errors import InvalidValueError
-from bridge.testdata.binding import Side, listed, sides
-from bridge.testdata.ranges import Uses
+from bridge.ir.tensors import Array, check_dims
+from bridge.testdata.binding import listed, sides
 
-Shapes = Mapping[str, int | Sequence[int]]
+MAX_ELEMENTS = 2**28
 
-_MAX_ELEMENTS = 1 << 28
-_MAX_RANK = 64
+_WORDS = np.array(["a", "b", "c", "cat", "Dog", "two words", "été", "42"], object)
 _MEMBERS = 3
-_WORDS = ["alpha", "Beta", "gamma delta", "épsilon", "数据", "42"]
+# For each operator, the inputs that hold indices into its first input.
+_INDEX_INPUTS = {"Gather": 1, "GatherElements": 1, "ScatterElements": 1}
 
 
-def parse_shapes(texts: Iterable[str]) -> dict[str, list[int]]:
-    """Read `--shape` arguments: `x=1,3,8`, `x=1x3x8`, `N=4`, or `1,3,8`, whose name is the empty one."""
-    shapes = {}
-    for text in texts:
-        name, _, sizes = text.rpartition("=" if "=" in text else ":")
-        sizes = sizes.strip("[]() ").rstrip(",")
-        if not re.fullmatch(r"([0-9]{1,18}( *[,xX] *[0-9]{1,18})*)?", sizes):
-            raise InvalidValueError(f"{text!r} is not a shape: write INPUT=1,3,224,224 or DIMENSION=4")
-        if name in shapes:
-            raise InvalidValueError(f"{text!r}: that shape is given twice")
-        shapes[name] = [int(size) for size in re.findall("[0-9]+", sizes)]
-    return shapes
+def seeded_inputs(model: ir.Model, shapes: Iterable[str] = (), seed: int = 0) -> dict[str, ir.Data]:
+    """One value for each input that has no default.
 
-
-def random_inputs(model: ir.Model, shapes: Shapes | None = None, seed: int = 0) -> dict[str, ir.Data]:
-    """A value for each input that has no initializer, the same for the same seed.
-
-    `shapes` gives an input's shape or a named dimension's size; the empty name is the only input.
-    A named dimension has one size throughout, and what is left open is 1.
+    Each of `shapes` is INPUT=1,3,224,224 or DIMENSION=8, or just the dimensions if there is one input.
+    A named dimension has one size in all inputs, and a dimension that nothing fixes is 1.
     """
-    if not isinstance(seed, int) or seed < 0:
-        raise InvalidValueError(f"the seed is a whole number from 0, got {seed!r}")
-    side, _ = sides(model)
-    sizes = _sizes(side, shapes or {})
-    declared = {value.name: value for value in model.graph.inputs}
-    values = {}
-    for index, name in enumerate(side.positions):
-        maker = _Maker(np.random.default_rng([seed, index]), name, sizes[name], Uses(declared[name], sizes))
-        values[name] = maker.make(side.types[name])
-    return values
+    if seed < 0:
+        raise InvalidValueError(f"the seed must not be negative, got {seed}")
+    side = sides(model)[0]
+    maker = _Maker(np.random.default_rng(seed), {}, {})
+    for text in shapes:
+        maker.fix(text, {name: side.types[name] for name in side.positions})
+    by_name = {value.name: value for value in model.graph.inputs}
+    return {name: maker.make(name, side.types[name], _index_limit(by_name[name])) for name in side.positions}
 
 
-def _innermost(kind: ir.Type | None) -> tuple[ir.Shape | None, bool]:
-    """The shape of the tensors in a type, and whether it is a map's, whose values are plain numbers."""
-    match kind:
-        case ir.SequenceType(inner) | ir.OptionalType(inner):
-            return _innermost(inner)
-        case ir.MapType(_, inner):
-            return _innermost(inner)[0], True
+def _index_limit(value: ir.Value) -> int | None:
+    """The length of the shortest known axis that `value` indexes."""
+    limits = []
+    for node, place in value.uses():
+        if _INDEX_INPUTS.get(node.op_type) == place and (table := node.inputs[0]) is not None:
+            shape = table.shape if table.const_value is None else table.const_value.shape
+            axis = node.attributes["axis"].as_int() if "axis" in node.attributes else 0
+            if shape and -len(shape) <= axis < len(shape):
+                limits.append(dim if isinstance(dim := shape[axis], int) and dim > 0 else 1)
+    return min(limits, default=None)
+
+
+def _declared_shape(type: ir.Type | None) -> ir.Shape | None:
+    match type:
         case ir.TensorType() | ir.SparseTensorType():
-            return kind.shape, False
-    return None, False
+            return type.shape
+        case ir.SequenceType(inner) | ir.OptionalType(inner):
+            return _declared_shape(inner)
+    return None
 
 
-def _sizes(side: Side, shapes: Shapes) -> dict[str, list[int]]:
-    declared = {name: _innermost(side.types[name])[0] for name in side.positions}
-    symbols = [_symbol(dim) for shape in declared.values() for dim in shape or () if _symbol(dim)]
-    chosen: dict[str, list[int]] = {}
-    bound: dict[str, int] = {}
-
-    def settle(symbol: str, size: int) -> None:
-        if symbol and bound.setdefault(symbol, size) != size:
-            raise InvalidValueError(f"the dimension {symbol!r} is given as both {bound[symbol]} and {size}")
-
-    for key, given in shapes.items():
-        name = side.positions[0] if not key and len(declared) == 1 else key
-        dims = list(given) if isinstance(given, Iterable) else [given]
-        if not all(isinstance(size, int | np.integer) and size >= 0 for size in dims):
-            raise InvalidValueError(f"the shape of {name!r} takes whole numbers from 0, got {given!r}")
-        if name in declared:
-            shape, kind = declared[name], ir.DataType.FLOAT
-            if not ir.conforms(ir.TensorType(kind, dims), ir.TensorType(kind, shape)):
-                raise InvalidValueError(f"input {name!r}: the model takes {side.types[name]}, got {dims}")
-            chosen[name] = dims
-            for dim, size in zip(shape or (), dims, strict=False):
-                settle(_symbol(dim), size)
-        elif name not in symbols:
-            raise InvalidValueError(
-                f"a shape needs the name of an input ({listed(declared)}) "
-                f"or of a dimension ({listed(dict.fromkeys(symbols))}), got {name!r}"
-            )
-        elif len(dims) != 1:
-            raise InvalidValueError(f"the dimension {name!r} takes one size, got {dims}")
-        else:
-            settle(name, dims[0])
-    for name, shape in declared.items():
-        if name not in chosen:
-            if shape is None and isinstance(side.types[name], ir.TensorType | ir.SparseTensorType):
-                raise InvalidValueError(f"input {name!r} has no declared rank: give --shape {name}=1,3")
-            if shape is None:
-                shape = ir.Shape([] if _innermost(side.types[name])[1] else [1])
-            chosen[name] = [d if isinstance(d, int) and d >= 0 else bound.get(_symbol(d), 1) for d in shape]
-        if math.prod(size or 1 for size in chosen[name]) > _MAX_ELEMENTS or len(chosen[name]) > _MAX_RANK:
-            raise InvalidValueError(
-                f"input {name!r}: {chosen[name]} is over the limit of 2^28 elements or {_MAX_RANK} dimensions"
-            )
-    return chosen
-
-
-def _symbol(dim: int | ir.SymbolicDim) -> str:
-    # Exporters write "?" and "None" for dimensions that have nothing to do with each other.
-    return "" if isinstance(dim, int) or dim.value in (None, "?", "None") else str(dim)
-
-
-@dataclass(frozen=True)
+@dataclass
 class _Maker:
-    rng: np.random.Generator
-    name: str
-    shape: list[int]
-    uses: Uses
+    random: np.random.Generator
+    shapes: dict[str, list[int]]
+    sizes: dict[str, int]
 
-    def make(self, kind: ir.Type | None) -> ir.Data:
-        match kind:
-            case ir.TensorType() if kind.dtype:
-                return ir.tensor(self._array(kind.dtype, self.shape))
-            case ir.SparseTensorType() if kind.dtype:
-                size = math.prod(self.shape)
-                places = np.sort(self.rng.choice(size, (size + 3) // 4, replace=False)).astype(np.int64)
-                return ir.SparseTensor(self._array(kind.dtype, [len(places)]), places, self.shape)
-            case ir.SequenceType(inner):
-                return ir.Sequence([self.make(inner) for _ in range(_MEMBERS)])
-            case ir.OptionalType(inner):
-                return ir.Optional(self.make(inner))
-            case ir.MapType(key_type, inner):
-                strings = key_type.is_string()
-                keys = self.uses.vocabulary(strings) or (_WORDS[:_MEMBERS] if strings else [*range(_MEMBERS)])
-                return ir.Map(ir.tensor(keys, key_type), ir.Sequence([self.make(inner) for _ in keys]))
-        raise InvalidValueError(f"input {self.name!r} has no declared element type: give it in a file")
-
-    def _array(self, dtype: ir.DataType, shape: list[int]) -> npt.NDArray[Any]:
-        count = math.prod(shape)
-        flat: npt.NDArray[Any]
-        if dtype.is_string():
-            flat = self.rng.choice(np.array(self.uses.vocabulary(True) or _WORDS, object), count)
-        elif dtype is ir.DataType.BOOL:
-            flat = self.rng.integers(2, size=count, dtype=np.uint8)
-        elif dtype.is_integer():
-            flat = self._integers(dtype, count)
-        elif dtype.is_floating_point():
-            flat = self.rng.random(count, np.float64 if dtype is ir.DataType.DOUBLE else np.float32)
-            flat = flat + 0.5 if self.uses.positive or dtype.min > 0 else flat * 2 - 1
+    def fix(self, text: str, types: dict[str, ir.Type | None]) -> None:
+        name, named, numbers = text.rpartition("=")
+        parts = re.split(r"[,x\s]+", numbers.strip(" []()").lower())
+        if not all(re.fullmatch("[0-9]{0,18}", part) for part in parts) or not (named or len(types) == 1):
+            raise InvalidValueError(f"a shape is INPUT=1,3,224,224 or DIMENSION=8, got {text!r}")
+        dims = [int(part) for part in parts if part]
+        name = name if named else next(iter(types))
+        symbols = {str(d) for t in types.values() for d in _declared_shape(t) or () if not isinstance(d, int)}
+        if name in types:
+            declared = _declared_shape(types[name])
+            if not ir.conforms(ir.TensorType(0, dims), ir.TensorType(0, declared)):
+                raise InvalidValueError(
+                    f"input {name!r}: the model takes {types[name]}, got {ir.Shape(dims)}"
+                )
+            self.shapes[name] = dims
+            pairs = zip(declared or (), dims, strict=False)
+            sizes = [(dim.value, size) for dim, size in pairs if not isinstance(dim, int) and dim.value]
+        elif name in symbols - {"?"} and len(dims) == 1:
+            sizes = [(name, dims[0])]
         else:
-            flat = self.rng.uniform(-1, 1, 2 * count).view(np.complex128)
-        return flat.astype(dtype.numpy(), copy=False).reshape(shape)
+            known = listed([*types, *sorted(symbols - {"?"})])
+            raise InvalidValueError(f"{text!r} names no input or dimension of the model, which has {known}")
+        for symbol, size in sizes:
+            if self.sizes.setdefault(symbol, size) != size:
+                raise InvalidValueError(f"the dimension {symbol!r} is both {self.sizes[symbol]} and {size}")
 
-    def _integers(self, dtype: ir.DataType, count: int) -> npt.NDArray[Any]:
-        top = int(dtype.max)
-        if (limit := self.uses.index_limit) is not None:
-            return self.rng.integers(min(max(limit, 1), top + 1), size=count)
-        if known := [word for word in self.uses.vocabulary(False) if dtype.min <= word <= top]:
-            return self.rng.choice(np.array(known), count)
-        if "mask" in self.name.lower():
-            return np.ones(count, np.uint8)
-        low = 1 if self.uses.positive else int(dtype.min) if dtype.bitwidth <= 8 else 0
-        return self.rng.integers(low, top if dtype.bitwidth <= 8 else 9, count, np.int16, endpoint=True)
+    def make(self, name: str, type: ir.Type | None, limit: int | None) -> ir.Data:
+        match type:
+            case ir.TensorType():
+                return ir.Tensor(self._array(type.dtype, self._dims(name, type.shape), limit))
+            case ir.SparseTensorType():
+                dims = self._dims(name, type.shape)
+                places = np.flatnonzero(self.random.random(math.prod(dims)) < 0.25)
+                indices = np.stack(np.unravel_index(places, dims), 1) if len(dims) == 2 else places
+                return ir.SparseTensor(self._array(type.dtype, [len(places)], limit), indices, dims)
+            case ir.SequenceType(inner):
+                return ir.Sequence([self.make(name, inner, limit) for _ in range(_MEMBERS)])
+            case ir.OptionalType(inner):
+                return ir.Optional(self.make(name, inner, limit))
+            case ir.MapType(key, ir.TensorType(dtype=dtype)):
+                keys = _WORDS[:_MEMBERS] if key.is_string() else np.arange(_MEMBERS).astype(key.numpy())
+                return ir.Map(keys, self._array(dtype, [_MEMBERS], None))
+        raise InvalidValueError(
+            f"input {name!r}: cannot make up a value of the type {type}: give it in a file"
+        )
+
+    def _dims(self, name: str, declared: ir.Shape | None) -> list[int]:
+        if name in self.shapes:
+            dims = self.shapes[name]
+        elif declared is None:
+            raise InvalidValueError(
+                f"input {name!r}: the model does not tell its rank: give --shape {name}=..."
+            )
+        else:
+            dims = [
+                (1 if d < 0 else d) if isinstance(d, int) else self.sizes.get(str(d), 1) for d in declared
+            ]
+        if math.prod(dims) > MAX_ELEMENTS:
+            raise InvalidValueError(f"input {name!r}: {ir.Shape(dims)} is over the limit of 2^28 elements")
+        check_dims(tuple(dims))
+        return dims
+
+    def _array(self, dtype: ir.DataType, dims: list[int], limit: int | None) -> Array:
+        """Integers are 0 and 1, which suit masks and tokens, or any index below `limit`."""
+        values: object
+        if dtype.is_string():
+            values = _WORDS[self.random.integers(0, len(_WORDS), dims)]
+        elif dtype.is_integer() or dtype is ir.DataType.BOOL:
+            end = 256 if dtype is ir.DataType.UINT8 else 2
+            values = self.random.integers(0, min(limit, int(dtype.max) + 1) if limit else end, dims)
+        else:
+            values = self.random.random(dims, np.float32) + np.float32(2**-24)
+        return np.asarray(values).astype(dtype.numpy())

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from bridge.conformance import CaseFolder, Report, Status, collect
-from bridge.conformance.runner import _MAX_TIMEOUT, _check, _choose
+from bridge.conformance.runner import check_cases, check_timeout, choose_engines, engine_worker
 from bridge.conformance.worker import Worker
 from bridge.errors import BridgeError, InvalidValueError, MissingFileError
 
@@ -33,12 +33,12 @@ class Cases(pytest.Collector):
             names = self.config.getoption("onnx_engines")
             if names is None:
                 names = " ".join(self.config.getini("onnx_engines"))
-            engines = _choose(names.lower().replace(",", " ").split())
+            engines = choose_engines(names.lower().replace(",", " ").split())
             cases = resources.enter_context(collect(self._folders))
         except BridgeError as error:
             raise self.CollectError(_printable(str(error))) from None
-        for name, engine in engines.items():
-            self._workers[name] = Worker(f"the {name} engine", partial(engine.start, ort_dir))
+        for name in engines:
+            self._workers[name] = engine_worker(name, ort_dir)
             resources.callback(self._workers[name].close)
         for case in cases:
             for name in engines:
@@ -48,7 +48,7 @@ class Cases(pytest.Collector):
     def failure(self, case: CaseFolder, engine: str) -> str | None:
         """Run a case, and judge it as `conform` does: the text of a fault, None for a pass, or else a skip."""
         try:
-            (result,) = _check([case], engine, self._workers[engine], self._timeout)
+            (result,) = check_cases([case], engine, self._workers[engine], self._timeout)
         except BridgeError as error:
             return str(error)
         if result.status is Status.PASS:
@@ -84,8 +84,7 @@ def _timeout(config: pytest.Config) -> float:
         seconds = float(config.getini("onnx_timeout") if given is None else given)
     except (TypeError, ValueError) as error:
         raise InvalidValueError(f"onnx_timeout is a number of seconds: {error}") from None
-    if not 0 < seconds <= _MAX_TIMEOUT:
-        raise InvalidValueError(f"the timeout must be above 0 and at most {_MAX_TIMEOUT} s, got {seconds:g}")
+    check_timeout(seconds)
     return seconds
 
 

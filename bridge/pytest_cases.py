@@ -46,7 +46,7 @@ class Cases(pytest.Collector):
                 yield CaseTest.from_parent(self, name=label, cases=self, case=case, engine=name)
 
     def failure(self, case: CaseFolder, engine: str) -> str | None:
-        """Run a case, and judge it as `conform` does: the text of a fault, None for a pass, or else a skip."""
+        """Run a case, and judge it as `conform` does: the text of a fault, None for a pass, or a skip."""
         try:
             (result,) = check_cases([case], engine, self._workers[engine], self._timeout)
         except BridgeError as error:

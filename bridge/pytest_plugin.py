@@ -1,4 +1,4 @@
-"""The pytest plugin's options. Pytest loads this on every run, so the rest loads only once a folder is named."""
+"""The pytest plugin's options. Pytest loads this on every run, so the rest waits until a folder is named."""
 
 from collections.abc import Generator
 from pathlib import Path

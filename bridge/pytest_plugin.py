@@ -33,7 +33,7 @@ def pytest_make_collect_report(
 ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
     report = yield
     if isinstance(collector, pytest.Session) and (folders := _folders(collector.config)):
-        from bridge.pytest_cases import Cases
+        from bridge.conformance.pytest_cases import Cases
 
         report.result.append(Cases.from_parent(collector, name="onnx", nodeid="onnx", folders=folders))
     return report

@@ -102,8 +102,9 @@ def _install(staging: Path) -> None:
     """Move changed files in by rename: a process that has the old ones mapped goes on unharmed."""
     LIBRARY.mkdir(parents=True, exist_ok=True)
     STAMP.unlink(missing_ok=True)
-    # Windows import libraries and symbols are of no use at run time.
-    built = {path.name: path for path in staging.iterdir() if path.suffix not in (".lib", ".pdb")}
+    # Import libraries, symbols and API docs are of no use at run time.
+    unused = (".lib", ".pdb", ".dbg", ".xml")
+    built = {path.name: path for path in staging.iterdir() if path.suffix not in unused}
     for name, path in built.items():
         if not (LIBRARY / name).is_file() or not filecmp.cmp(path, LIBRARY / name, shallow=False):
             path.replace(LIBRARY / name)

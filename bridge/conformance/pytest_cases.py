@@ -1,73 +1,105 @@
-"""Case folders as pytest tests, one for each case and engine. Engines run in worker processes."""
+"""Case folders as pytest nodes. Each engine has one worker process, which all its tests share."""
 
-from collections.abc import Generator
+from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from bridge.conformance.cases import CaseFolder, collect
-from bridge.conformance.results import Result, Status
+from bridge.conformance import CaseFolder, Report, Status, collect
 from bridge.conformance.runner import check_cases, check_timeout, choose_engines, engine_worker
-from bridge.errors import BridgeError
-from bridge.text import printable, printable_lines
+from bridge.conformance.worker import Worker
+from bridge.errors import BridgeError, InvalidValueError, MissingFileError
+
+__all__ = ["Cases"]
 
 
-class Cases:
-    """Registered as a plugin once there are folders."""
+class Cases(pytest.Collector):
+    """All cases, and the workers that run them. A worker starts with its first test."""
 
-    def __init__(self, config: pytest.Config, folders: list[Path]) -> None:
-        names = config.getoption("onnx_engines") or config.getini("onnx_engines")
-        self._timeout = config.getoption("onnx_timeout")
+    def __init__(self, *, folders: list[Path], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._folders = folders
+        self._workers: dict[str, Worker[dict[str, str]]] = {}
+
+    def collect(self) -> Iterator[pytest.Item]:
+        resources = ExitStack()
+        self.config.add_cleanup(resources.close)
         try:
-            check_timeout(self._timeout)
+            self._timeout = _timeout(self.config)
+            ort_dir = _ort_dir(self.config)
+            names = self.config.getoption("onnx_engines")
+            if names is None:
+                names = " ".join(self.config.getini("onnx_engines"))
             engines = choose_engines(names.lower().replace(",", " ").split())
-            with collect(folders) as cases:
-                self._cases = cases
+            cases = resources.enter_context(collect(self._folders))
         except BridgeError as error:
-            raise pytest.UsageError(printable(str(error))) from None
-        self._workers = {name: engine_worker(name, config.getoption("onnx_ort_dir")) for name in engines}
+            raise self.CollectError(_printable(str(error))) from None
+        for name in engines:
+            self._workers[name] = engine_worker(name, ort_dir)
+            resources.callback(self._workers[name].close)
+        for case in cases:
+            for name in engines:
+                label = _printable(f"{case.name}[{name}]").replace("\n", "\\n")
+                yield CaseTest.from_parent(self, name=label, cases=self, case=case, engine=name)
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_make_collect_report(
-        self, collector: pytest.Collector
-    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-        report = yield
-        if isinstance(collector, pytest.Session):
-            for case in self._cases:
-                for engine in self._workers:
-                    name = f"{printable(case.name)}[{engine}]"
-                    check = partial(self._check, case, engine)
-                    item = CaseItem.from_parent(
-                        collector, name=name, nodeid=f"onnx-cases::{name}", check=check
-                    )
-                    report.result.append(item)
-        return report
-
-    def pytest_unconfigure(self) -> None:
-        for worker in self._workers.values():
-            worker.close()
-
-    def _check(self, case: CaseFolder, engine: str) -> tuple[Path, Result]:
-        return case.path, check_cases([case], engine, self._workers[engine], self._timeout)[0]
+    def failure(self, case: CaseFolder, engine: str) -> str | None:
+        """Run a case, and judge it as `conform` does: the text of a fault, None for a pass, or a skip."""
+        try:
+            (result,) = check_cases([case], engine, self._workers[engine], self._timeout)
+        except BridgeError as error:
+            return str(error)
+        if result.status is Status.PASS:
+            return None
+        allow = self.config.getoption("onnx_allow_unsupported") or self.config.getini(
+            "onnx_allow_unsupported"
+        )
+        text = f"{result.status} on {engine}: {result.detail}"
+        if not Report((engine,), {}, (), allow).is_fault(case, result):
+            pytest.skip(_printable(result.known or text))
+        return f"{text}\n\ncase: {case.path}"
 
 
-class CaseItem(pytest.Item):
-    def __init__(self, *, check: "partial[tuple[Path, Result]]", **arguments: Any) -> None:
-        super().__init__(**arguments)
-        self._check = check
+class CaseTest(pytest.Item):
+    """One case on one engine."""
+
+    def __init__(self, *, cases: Cases, case: CaseFolder, engine: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._failure = partial(cases.failure, case, engine)
+        self._folder = case.path
 
     def runtest(self) -> None:
-        try:
-            folder, result = self._check()
-        except BridgeError as error:
-            raise pytest.fail.Exception(printable_lines(str(error)), pytrace=False) from None
-        message = printable_lines(f"{result.status}: {folder}\n{result.detail}")
-        if result.status is Status.UNSUPPORTED and self.config.getoption("onnx_allow_unsupported"):
-            raise pytest.skip.Exception(message)
-        if result.status is not Status.PASS:
-            pytest.fail(message, pytrace=False)
+        if (text := self._failure()) is not None:
+            pytest.fail(_printable(text), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.name
+        return self._folder, 0, self.name
+
+
+def _timeout(config: pytest.Config) -> float:
+    given = config.getoption("onnx_timeout")
+    try:
+        seconds = float(config.getini("onnx_timeout") if given is None else given)
+    except (TypeError, ValueError) as error:
+        raise InvalidValueError(f"onnx_timeout is a number of seconds: {error}") from None
+    check_timeout(seconds)
+    return seconds
+
+
+def _ort_dir(config: pytest.Config) -> Path | None:
+    folder: Path
+    if given := config.getoption("onnx_ort_dir"):
+        folder = config.invocation_params.dir / given
+    elif given := config.getini("onnx_ort_dir"):
+        folder = (config.inipath.parent if config.inipath else config.invocation_params.dir) / given
+    else:
+        return None
+    if not folder.is_dir():
+        raise MissingFileError(f"{folder}: no such build output folder")
+    return folder
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

@@ -35,6 +35,7 @@ class Operation(IntEnum):
     READ_METADATA = 5
     RUN = 6
     ADOPT_VALUE = 7
+    MLNET = 8
 
 
 class Tag(IntEnum):

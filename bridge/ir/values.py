@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bridge.errors import InvalidTypeError
-from bridge.ir import edits, names, printing
+from bridge.ir import edits, names
 from bridge.ir.annotated import Annotated
 from bridge.ir.data import SparseTensor
 from bridge.ir.tensors import Tensor
 from bridge.ir.types import SparseTensorType, TensorType
+from bridge.text import printable
 
 if TYPE_CHECKING:
     from bridge.ir.dtypes import DataType
@@ -175,5 +176,5 @@ class Value(Annotated):
         return (
             f"Value({self._name!r})"
             if self.type is None
-            else f"Value({self._name!r}, {printing.printable(str(self.type))})"
+            else f"Value({self._name!r}, {printable(str(self.type))})"
         )

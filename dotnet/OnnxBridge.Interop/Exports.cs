@@ -9,9 +9,12 @@ public static unsafe class Exports
 {
     private static readonly nint* Functions = MakeTable();
 
-    private enum Operation { CountHandles, CreateValue, ReadValue, CopyValue, OpenSession, ReadMetadata, Run, AdoptValue }
+    private enum Operation { CountHandles, CreateValue, ReadValue, CopyValue, OpenSession, ReadMetadata, Run, AdoptValue, MLNet }
 
     private enum Outcome { Done, RuntimeFailed, Unsupported, Invalid, Failed }
+
+    /// <summary>Set by OnnxBridge.MLNet, which is loaded on first use.</summary>
+    internal static Action<Request, Reply>? MLNet { get; set; }
 
     /// <summary>The address of an array that holds the addresses of Call and Release.</summary>
     public static long Table() => (long)Functions;
@@ -89,6 +92,9 @@ public static unsafe class Exports
                 break;
             case Operation.ReadMetadata:
                 request.Handle<Session>().WriteMetadata(reply);
+                break;
+            case Operation.MLNet when MLNet is not null:
+                MLNet(request, reply);
                 break;
             default:
                 throw new InvalidOperationException("the Python package and its .NET libraries are of different builds");

@@ -38,14 +38,15 @@ internal sealed unsafe class Reply
         bytes.Add(data, length);
     }
 
-    public void Text(string text)
+    public void Bytes(ReadOnlySpan<byte> content)
     {
-        byte[] encoded = Encoding.UTF8.GetBytes(text);
-        fixed (byte* data = encoded)
+        fixed (byte* data = content)
         {
-            Bytes(data, encoded.Length);
+            Bytes(data, content.Length);
         }
     }
+
+    public void Text(string text) => Bytes(Encoding.UTF8.GetBytes(text));
 
     /// <summary>Takes an object over for Python, and writes its place among this reply's handles.</summary>
     public void Hand(IDisposable owned)

@@ -1,0 +1,59 @@
+using System.Reflection;
+using Microsoft.ML;
+using Microsoft.ML.Data;
+using OnnxBridge.Interop.Wire;
+
+namespace OnnxBridge.MLNet;
+
+/// <summary>A model.zip: the stages that score, chains flattened, and the input schema if it was saved.</summary>
+internal sealed record SavedModel(ITransformer[] Stages, DataViewSchema? Schema) : IDisposable
+{
+    public static void Load(Request request, Reply reply)
+    {
+        var context = new MLContext();
+        for (int left = request.Int(); left > 0; left--)
+        {
+            context.ComponentCatalog.RegisterAssembly(Assembly.LoadFrom(request.Text()));
+        }
+
+        using var zip = new MemoryStream(request.Bytes().ToArray());
+        ITransformer whole = context.Model.Load(zip, out DataViewSchema? schema);
+        var model = new SavedModel([.. Flatten(whole)], schema);
+        reply.Hand(model);
+        reply.Word(model.Stages.Length);
+        Array.ForEach(model.Stages, stage => reply.Text(Name(stage)));
+        Schemas.Write([.. schema?.Where(column => !column.IsHidden) ?? []], reply);
+    }
+
+    /// <summary>The trained model inside a prediction stage; null for any other stage.</summary>
+    public static object? Predictor(ITransformer stage) => (stage as IPredictionTransformer<object>)?.Model;
+
+    public void Dispose()
+    {
+        foreach (IDisposable stage in Stages.OfType<IDisposable>())
+        {
+            stage.Dispose();
+        }
+    }
+
+    private static IEnumerable<ITransformer> Flatten(ITransformer stage) => stage switch
+    {
+        TransformerChain<ITransformer> chain => chain.GetModelFor(TransformerScope.Scoring).SelectMany(Flatten),
+        IEnumerable<ITransformer> chain => chain.SelectMany(Flatten),
+        _ => [stage],
+    };
+
+    private static string Name(ITransformer stage)
+    {
+        object? inner = Predictor(stage);
+        inner = (inner as Microsoft.ML.Calibrators.CalibratedModelParametersBase)?.SubModel ?? inner;
+
+        // Transforms from before ML.NET 1.0 all come in one wrapper, whose own name tells nothing.
+        object? wrapped = stage.GetType().Name == "TransformWrapper"
+            ? stage.GetType().GetField("_xf", BindingFlags.NonPublic | BindingFlags.Instance)?.GetValue(stage)
+            : null;
+        return Name((wrapped ?? stage).GetType()) + (inner is null ? "" : $"<{Name(inner.GetType())}>");
+    }
+
+    private static string Name(Type type) => (type.DeclaringType is { } outer ? Name(outer) + "." : "") + type.Name.Split('`')[0];
+}

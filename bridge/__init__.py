@@ -37,6 +37,7 @@ __all__ = [
     "dotnet",
     "ir",
     "load",
+    "mlnet",
     "passes",
     "save",
     "serde",
@@ -44,7 +45,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from bridge import backend, compare, conformance, dotnet, ir, passes, serde, testdata
+    from bridge import backend, compare, conformance, dotnet, ir, mlnet, passes, serde, testdata
     from bridge.serde import load, save
 else:
 

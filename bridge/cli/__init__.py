@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from bridge.cli import conform, doctor, inspect, record
+from bridge.cli import conform, doctor, inspect, record, validate
 from bridge.errors import BridgeError, RunError, SetupError, UnsupportedError
 from bridge.text import printable
 
@@ -22,6 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(validate.validate)
 app.command()(conform.conform)
 app.command()(record.record)
 app.command()(inspect.inspect)

@@ -86,7 +86,7 @@ def conform(
             allow_unsupported=allow_unsupported,
             baseline=baseline,
             keyword=keyword,
-            on_result=lambda _: advance(),
+            on_result=lambda _: advance(1),
         )
     try:
         options.write_reports(

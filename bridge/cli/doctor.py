@@ -17,7 +17,7 @@ def doctor(
         ),
     ] = None,
 ) -> None:
-    """Show what was found of .NET and ONNX Runtime, and what to do about what was not.
+    """Show what was found of .NET, ONNX Runtime and ML.NET, and what to do about what was not.
 
     Exits 0 if all works, and 3 if something is missing or broken.
 

@@ -1,6 +1,6 @@
 """The rule for two equally long runs of elements of one dtype."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -37,14 +37,7 @@ def element_difference(
     max_abs: float = 0
     max_rel = 0.0
     with np.errstate(all="ignore"):
-        for start in range(0, len(expected), _BLOCK):
-            got = actual[start : start + _BLOCK].astype(wide, copy=False)
-            wanted = expected[start : start + _BLOCK].astype(wide, copy=False)
-            wrong = np.flatnonzero(got != wanted)
-            if applied is not None and wrong.size:
-                wrong = wrong[~_close(got[wrong], wanted[wrong], applied)]
-            if not wrong.size:
-                continue
+        for start, got, wanted, wrong in _blocks_that_differ(actual, expected, wide, applied):
             mismatched += wrong.size
             first += (wrong[: _SHOWN_ELEMENTS - len(first)] + start).tolist()
             if wide.kind in "iufc":
@@ -65,6 +58,31 @@ def element_difference(
             max_rel_error=None if worst is None else max_rel,
             tolerance=applied,
         )
+
+
+def differing(actual: Array, expected: Array, dtype: ir.DataType, tolerance: Tolerance) -> Array:
+    """The positions at which two flat arrays differ."""
+    wide = _wide_dtype(dtype)
+    applied = tolerance.for_dtype(dtype) if wide.kind in "fc" else None
+    with np.errstate(all="ignore"):
+        found = [start + wrong for start, _, _, wrong in _blocks_that_differ(actual, expected, wide, applied)]
+    return np.concatenate(found) if found else np.arange(0)
+
+
+def _blocks_that_differ(
+    actual: Array, expected: Array, wide: np.dtype[Any], tolerance: Tolerance | None
+) -> Iterator[tuple[int, Array, Array, Array]]:
+    """Each one's start, both sides widened, and the positions in it that differ."""
+    for start in range(0, len(expected), _BLOCK):
+        got, wanted = actual[start : start + _BLOCK], expected[start : start + _BLOCK]
+        if wide.kind != "O" and got.tobytes() == wanted.tobytes():
+            continue
+        got, wanted = got.astype(wide, copy=False), wanted.astype(wide, copy=False)
+        wrong = np.flatnonzero(got != wanted)
+        if tolerance is not None and wrong.size:
+            wrong = wrong[~_close(got[wrong], wanted[wrong], tolerance)]
+        if wrong.size:
+            yield start, got, wanted, wrong
 
 
 def _wide_dtype(dtype: ir.DataType) -> np.dtype[Any]:

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from bridge.dotnet import host
+from bridge.dotnet import host, locate
 from bridge.errors import SetupError
 
 __all__ = ["Finding", "examine"]
@@ -44,6 +45,7 @@ def examine(ort_dir: Path | None = None) -> Iterator[Finding]:
     if all(package.ok for package in packages):
         yield _try("Run on .NET", partial(_run, "bridge.dotnet"))
         yield _try("Run on Python", partial(_run, "onnxruntime"))
+        yield _try("ML.NET", _mlnet)
 
 
 def _try(subject: str, check: Callable[[], str]) -> Finding:
@@ -76,6 +78,12 @@ def _onnx_runtime() -> str:
         f"managed {found['onnxruntime_managed']}, native {found['onnxruntime_native']} "
         f"in {host.running().ort_dir}"
     )
+
+
+def _mlnet() -> str:
+    if find_spec("pyarrow") is None:
+        return 'not usable without pyarrow: run `pip install "onnx-dotnet-bridge[mlnet]"` if you need it'
+    return f"{import_module('bridge.mlnet.runtime').start()} in {locate.LIBRARY}"
 
 
 def _run(module: str) -> str:

@@ -10,10 +10,10 @@ _SECONDS_BETWEEN_LINES = 5
 
 
 @contextmanager
-def progress(total: int, noun: str) -> Iterator[Callable[[], None]]:
+def progress(total: int | None, noun: str) -> Iterator[Callable[[int], None]]:
     """Show progress on stderr: a bar on a terminal, else a line now and then.
 
-    Yields the function, for any thread, that counts one step.
+    Yields the function, for any thread, that counts so many steps. With no total, short work shows nothing.
     """
     if not sys.stderr.isatty():
         yield _Lines(total, noun).advance
@@ -24,23 +24,26 @@ def progress(total: int, noun: str) -> Iterator[Callable[[], None]]:
     columns = BarColumn(), MofNCompleteColumn(), noun, TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(noun, total=total)
-        yield lambda: bar.advance(task)
+        yield lambda steps: bar.advance(task, steps)
 
 
 class _Lines:
-    def __init__(self, total: int, noun: str) -> None:
+    def __init__(self, total: int | None, noun: str) -> None:
         self._total = total
         self._noun = noun
         self._done = 0
         self._lock = threading.Lock()
-        self._show()
+        self._due = time.monotonic() + _SECONDS_BETWEEN_LINES
+        if total is not None:
+            self._show()
 
-    def advance(self) -> None:
+    def advance(self, steps: int) -> None:
         with self._lock:
-            self._done += 1
+            self._done += steps
             if self._done == self._total or time.monotonic() >= self._due:
                 self._show()
 
     def _show(self) -> None:
-        print(f"{self._done}/{self._total} {self._noun}", file=sys.stderr, flush=True)
+        of_total = "" if self._total is None else f"/{self._total}"
+        print(f"{self._done}{of_total} {self._noun}", file=sys.stderr, flush=True)
         self._due = time.monotonic() + _SECONDS_BETWEEN_LINES

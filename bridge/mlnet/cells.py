@@ -1,0 +1,124 @@
+"""One field's values in the type of the model's column. Text is read as people and spreadsheets write it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bridge import ir
+from bridge.mlnet.columns import item_type
+from bridge.mlnet.schema import Column, missing_value
+
+_MISSING = pa.array(["", "?", "na", "n/a", "#n/a", "null", "none"])
+_TRUE = pa.array(["true", "1", "+1", "1.0", "yes", "t", "y"])
+_FALSE = pa.array(["false", "0", "-1", "0.0", "no", "f", "n"])
+NOT_NAMES = {word for words in (_MISSING, _TRUE, _FALSE) for word in words.to_pylist()}
+"""Words that are values, and so do not mark a header."""
+_ARROW_ERRORS = (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
+
+
+class CellError(Exception):
+    def __init__(self, index: int, problem: str) -> None:
+        self.index, self.problem = index, problem
+
+
+class Cells:
+    """Converts the fields of one table, and holds it to one decimal mark."""
+
+    def __init__(self, commas_are_decimal: bool = False) -> None:
+        self._commas_are_decimal = commas_are_decimal
+        self._mark: str | None = None
+
+    def convert(self, values: Any, column: Column, required: bool = True) -> Any:
+        """An array of the column's item type with no nulls, or a CellError for the first value at fault."""
+        if pa.types.is_dictionary(values.type):
+            values = values.dictionary_decode()
+        wanted = item_type(column)
+        if is_text(values) and not column.dtype.is_string():
+            values = self._parse(values.cast(pa.string()), column)
+        elif column.dtype.is_string() and not (is_text(values) or pa.types.is_integer(values.type)):
+            if values.null_count < len(values):
+                raise CellError(0, f"the model takes text, and this is {values.type}")
+        elif column.dtype is ir.DataType.BOOL and pa.types.is_integer(values.type):
+            values = self._parse(values.cast(pa.string()), column)
+        if values.type != wanted:
+            to_float = column.dtype.is_floating_point()
+            values = _each(values, lambda part: part.cast(wanted, safe=not to_float), f"is no {column.type}")
+        if column.key_count and (pc.max(values).as_py() or 0) > column.key_count:
+            _refuse(values, pc.greater(values, column.key_count), f"is no {column.type}")
+        if not values.null_count:
+            return values
+        if required and not (
+            column.key_count or column.dtype.is_string() or column.dtype.is_floating_point()
+        ):
+            raise CellError(
+                pc.index(values.is_null(), True).as_py(), f"is empty, and {column.type} has no NaN"
+            )
+        return values.fill_null(
+            pa.scalar(np.array(missing_value(column), column.dtype.numpy()).item(), wanted)
+        )
+
+    def _parse(self, text: Any, column: Column) -> Any:
+        wanted = item_type(column)
+        if self._mark != "," and column.dtype is not ir.DataType.BOOL:
+            try:
+                numbers = text.cast(wanted)
+            except pa.ArrowInvalid:
+                pass
+            else:
+                if self._mark is None and pc.any(pc.match_substring(text, ".")).as_py():
+                    self._mark = "."
+                return numbers
+        words = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(text)), "−", "-")
+        words = pc.if_else(pc.is_in(words, _MISSING), None, words)
+        if column.dtype is ir.DataType.BOOL:
+            true = pc.is_in(words, _TRUE)
+            known = pc.or_(pc.or_(true, pc.is_in(words, _FALSE)), words.is_null())
+            _refuse(text, pc.invert(known), "is neither true nor false")
+            return pc.if_else(words.is_null(), None, true)
+        words = self._with_points(text, words)
+        if column.dtype.is_integer():
+            words = pc.replace_substring_regex(words, r"^\+|\.0*$", "")
+        return _each(words, lambda part: part.cast(wanted), f"is no {column.type}", text)
+
+    def _with_points(self, text: Any, words: Any) -> Any:
+        commas = pc.match_substring_regex(words, r"^[-+]?[0-9.]*,[0-9]")
+        points = pc.match_substring_regex(words, r"^[-+]?[0-9,]*\.[0-9]")
+        if self._mark is None and pc.any(points).as_py():
+            self._mark = "."
+        if self._mark is None and pc.any(commas).as_py():
+            could_be_thousands = pc.match_substring_regex(words, r"^[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+$")
+            if not self._commas_are_decimal and not pc.any(pc.and_not(commas, could_be_thousands)).as_py():
+                _refuse(text, commas, "may have a decimal comma or a thousands mark: write it with neither")
+            self._mark = ","
+        problem = f"does not go with the decimal {'comma' if self._mark == ',' else 'point'} of other numbers"
+        _refuse(text, points if self._mark == "," else commas, f"{problem}: write no thousands marks")
+        return pc.replace_substring(words, ",", ".") if self._mark == "," else words
+
+
+def is_text(values: Any) -> bool:
+    return values.type in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _refuse(values: Any, wrong: Any, problem: str) -> None:
+    if (index := pc.index(wrong, True).as_py()) >= 0:
+        raise CellError(index, f"{values[index].as_py()!r:.60} {problem}")
+
+
+def _each(values: Any, convert: Callable[[Any], Any], problem: str, shown: Any = None) -> Any:
+    """Arrow does not say which value it failed on, so on a failure that is found by halving."""
+    try:
+        return convert(values)
+    except _ARROW_ERRORS:
+        low, high = 0, len(values)
+    while high - low > 1:
+        middle = (low + high) // 2
+        try:
+            convert(values[low:middle])
+            low = middle
+        except _ARROW_ERRORS:
+            high = middle
+    value = (values if shown is None else shown)[low].as_py() if len(values) else values.type
+    raise CellError(low, f"{value!r:.60} {problem}")

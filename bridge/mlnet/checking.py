@@ -1,0 +1,163 @@
+"""One engine on one part of the data: run the export in batches and on single rows, and hold it to ML.NET."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from bridge.compare import Tolerance
+from bridge.compare.elements import differing
+from bridge.ir.tensors import Array
+from bridge.mlnet.columns import Flat, take_apart
+from bridge.mlnet.graph import Answers, Graph
+from bridge.mlnet.results import MAX_EXAMPLES, MAX_POINTS, Example, Tally
+from bridge.mlnet.schema import Column
+from bridge.mlnet.tables import ROW
+from bridge.mlnet.ties import Ties
+
+_SHOWN_ITEMS = 6
+_MAX_SUSPECTS = 16
+
+
+@dataclass(frozen=True)
+class Task:
+    content: bytes
+    inputs: tuple[Column, ...]
+    """Those to feed."""
+    outputs: tuple[Column, ...]
+    ties: Ties
+    tolerance: Tolerance
+    batch_size: int
+
+
+@dataclass(frozen=True)
+class Judged:
+    """For each column, masks over the rows."""
+
+    wrong: dict[str, Array]
+    tied: dict[str, Array]
+    expected: dict[str, Flat]
+    answers: Answers
+
+    def suspects(self) -> Array:
+        return np.flatnonzero(np.any(list(self.wrong.values()), axis=0)) if self.wrong else np.arange(0)
+
+
+def check(engine: str, task: Task, given: Any, expected: Any, singles: int) -> tuple[Tally, list[int]]:
+    """The tally, and the places of some rows at fault.
+
+    About `singles` rows are run alone. All are, as soon as a batch or one of those disagrees.
+    """
+    count = given.num_rows
+    tally = Tally(rows=count)
+    try:
+        graph = Graph(engine, task.content, task.inputs, task.outputs)
+    except Exception as error:  # the Python binding's exceptions share no other base
+        return failed(task, count, f"the graph does not load: {error}"), []
+    tally.missing = {column.name for column in task.outputs} - {column.name for column in graph.outputs}
+    tally.mismatched.update(dict.fromkeys(tally.missing, count))
+
+    # A lone row is doubled, or nothing would be known of batches.
+    pair = [table.take([0, 0]) for table in (given, expected)] if count == 1 else [given, expected]
+    batched = judge(graph, task, *pair, _groups(graph, pair[0], task.batch_size))
+    step = 1 if batched.suspects().size else max(1, count // singles)
+    while True:
+        sample = [table.take(np.arange(0, count, step)) if step > 1 else table for table in (given, expected)]
+        single = judge(graph, task, *sample, [range(row, row + 1) for row in range(sample[0].num_rows)])
+        if step == 1 or not single.suspects().size:
+            break
+        step = 1
+
+    tally.single_rows = sample[0].num_rows
+    for name in single.wrong:
+        tally.mismatched[name] = int(single.wrong[name].sum())
+        tally.mismatched_in_batches[name] = int(batched.wrong[name][:count].sum())
+        tally.near_ties[name] = int((single if step == 1 else batched).tied[name].sum())
+    for row, message in list(single.answers.errors.items())[:1]:
+        tally.failure = f"on row {sample[0].column(ROW)[row]}: {message}"
+    tally.batch_failure = next(iter(batched.answers.errors.values()), "")
+    in_batch = not single.suspects().size
+    shown, rows = (batched, pair[0]) if in_batch else (single, sample[0])
+    suspects = [int(row) for row in shown.suspects()[:_MAX_SUSPECTS] if row < count]
+    tally.examples = [_example(task, shown, rows, row, in_batch) for row in suspects[:MAX_EXAMPLES]]
+    tally.points = {c.name: _points(c, shown, task) for c in graph.outputs if c.dtype.is_floating_point()}
+    return tally, suspects
+
+
+def failed(task: Task, rows: int, reason: str) -> Tally:
+    tally = Tally(rows=rows, failure=reason)
+    tally.mismatched.update({column.name: rows for column in task.outputs})
+    return tally
+
+
+def _groups(graph: Graph, given: Any, size: int) -> list[range]:
+    """Batches of consecutive rows. A tensor cannot hold rows of different lengths, so one ends where they change."""
+    edges = {*range(0, given.num_rows, size), given.num_rows}
+    for column in graph.inputs:
+        if not column.size:
+            edges.update((np.flatnonzero(np.diff(take_apart(given.column(column.name))[1], 2)) + 1).tolist())
+    return [range(*pair) for pair in pairwise(sorted(edges))]
+
+
+def judge(graph: Graph, task: Task, given: Any, expected: Any, groups: list[range]) -> Judged:
+    answers = graph.answers(given, groups)
+    wanted = {column.name: Flat.of(expected.column(column.name)) for column in graph.outputs}
+    wrong, tied = {}, {}
+    for column in graph.outputs:
+        ours, theirs = wanted[column.name], answers.columns[column.name]
+        comparable = ours.lengths == theirs.lengths
+        comparable[[*answers.errors, *answers.misfits[column.name]]] = False
+        ours, theirs = ours.where(comparable), theirs.where(comparable)
+        places = differing(theirs.items, ours.items, column.dtype, task.tolerance)
+        wrong[column.name], tied[column.name] = ~comparable, np.zeros(len(comparable), bool)
+        if places.size:
+            rows = np.flatnonzero(comparable)[np.searchsorted(ours.starts(), places, "right") - 1]
+            wrong[column.name][rows] = True
+    ties = task.ties
+    for column in graph.outputs:
+        # A flip is innocent only where the scores are there to be seen, and agree.
+        if column.name in ties.labels and ties.score in wrong and wrong[column.name].any():
+            ours, theirs = wanted[column.name], answers.columns[column.name]
+            starts, scores = theirs.starts(), wanted[ties.score].items.reshape(given.num_rows, -1)
+            for row in np.flatnonzero(wrong[column.name] & ~wrong[ties.score] & (theirs.lengths == 1)):
+                labels = ours.items[row], theirs.items[starts[row]]
+                tied[column.name][row] = ties.excuse(column, *labels, scores[row], task.tolerance)
+            wrong[column.name] &= ~tied[column.name]
+    return Judged(wrong, tied, wanted, answers)
+
+
+def _example(task: Task, judged: Judged, given: Any, row: int, in_batch: bool) -> Example:
+    answers = {}
+    for column in task.outputs if row not in judged.answers.errors else ():
+        if column.name in judged.wrong and judged.wrong[column.name][row]:
+            ours, theirs = judged.expected[column.name].row(row), judged.answers.columns[column.name].row(row)
+            same_size = ours.size == theirs.size > 0
+            start = differing(theirs, ours, column.dtype, task.tolerance)[0] if same_size else 0
+            misfit = judged.answers.misfits[column.name].get(row)
+            answers[column.name] = _shown(column, ours, start), misfit or _shown(column, theirs, start)
+    inputs = {c.name: _shown(c, Flat.of(given.column(c.name)[row : row + 1]).items) for c in task.inputs}
+    return Example(given.column(ROW)[row].as_py(), inputs, answers, in_batch)
+
+
+def _shown(column: Column, items: Array, start: int = 0) -> str:
+    """A long vector is shown from item `start`."""
+    start = start if start >= _SHOWN_ITEMS else 0
+    words = [f"{item!r:.80}" if isinstance(item, str) else str(item) for item in items[start:][:_SHOWN_ITEMS]]
+    if not column.shape and items.size == 1:
+        return words[0]
+    before, after = [f"... at {start}:"] * (start > 0), ["..."] * (items.size > start + _SHOWN_ITEMS)
+    return f"[{' '.join(before + words + after)}]" + (f" ({items.size} values)" if before or after else "")
+
+
+def _points(column: Column, judged: Judged, task: Task) -> list[tuple[float, float, bool]]:
+    ours, theirs = judged.expected[column.name], judged.answers.columns[column.name]
+    same = ours.lengths == theirs.lengths
+    wanted, got = ours.where(same).items, theirs.where(same).items
+    wrong = differing(got, wanted, column.dtype, task.tolerance) if judged.wrong[column.name].any() else []
+    spread = np.setdiff1d(np.arange(0, wanted.size, wanted.size // (MAX_POINTS // 2) + 1), wrong)
+    return [
+        (float(wanted[place]), float(got[place]), differs)
+        for places, differs in ((wrong[: MAX_POINTS // 2], True), (spread, False))
+        for place in places
+    ]

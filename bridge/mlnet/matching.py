@@ -1,0 +1,121 @@
+"""Which fields of the data feed which column of the model."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from bridge.errors import InvalidValueError
+from bridge.mlnet.needs import Needs
+from bridge.mlnet.schema import Column, plain_name
+
+
+@dataclass(frozen=True)
+class Fields:
+    names: Sequence[str]
+    """Empty strings where there is no header."""
+    lists: Collection[int] = ()
+    """The places of fields that hold a whole vector each."""
+
+    def label(self, place: int) -> str:
+        return repr(self.names[place]) if self.names[place] else str(place + 1)
+
+
+@dataclass(frozen=True)
+class Match:
+    places: dict[str, range]
+    by_position: bool = False
+
+
+def match(needs: Needs, fields: Fields, overrides: Mapping[str, str], positions: bool = True) -> Match:
+    """By `overrides` and names, else by position if the count fits. Raises unless each required column is fed."""
+    columns = needs.columns
+    stated = dict(_override(columns, fields, name, field) for name, field in overrides.items())
+    found = {c.name: span for c in columns if c.name not in stated and (span := _by_name(c, columns, fields))}
+    taken = {place for span in stated.values() for place in span}
+    named = {name: span for name, span in found.items() if taken.isdisjoint(span)} | stated
+    if len(named) == len(columns):
+        return Match(named)
+    complete = needs.required <= named.keys() and bool(named)
+    if positions and needs.chain.model.schema is not None:
+        unlabelled = [c for c in columns if c.name in needs.required or plain_name(c.name) != "label"]
+        only_required = [c for c in columns if c.name in needs.required]
+        for candidates in [columns] if complete else [columns, unlabelled, only_required]:
+            places = _in_order([c for c in candidates if c.name not in stated], fields, taken)
+            # A name that stands elsewhere shows that the order is not the model's.
+            if places and all(stated.get(name, places.get(name)) == span for name, span in named.items()):
+                return Match(places | stated, by_position=True)
+    if complete:
+        return Match(named)
+    lacking = [c for c in columns if c.name not in named and (c.name in needs.required or not needs.required)]
+    width = sum(column.size or 1 for column in columns)
+    has = ", ".join(map(repr, fields.names[:40])) if any(fields.names) else "no header"
+    raise InvalidValueError(
+        f"no field for the column(s) {', '.join(f'{c.name} ({c.type})' for c in lacking)}. "
+        f"The model's columns are {', '.join(c.name for c in columns)}, {width} fields in all; "
+        f"the data has {len(fields.names)}: {has}. Name each with --map COLUMN=FIELD"
+    )
+
+
+def _override(columns: Sequence[Column], fields: Fields, name: str, field: str) -> tuple[str, range]:
+    names = [column.name for column in columns]
+    if (index := _find(name, names)) is None:
+        raise InvalidValueError(f"the model has no column {name!r}, only {', '.join(names)}")
+    place = _find(field, fields.names)
+    if place is None and field.isdecimal() and 1 <= int(field) <= len(fields.names):
+        place = int(field) - 1
+    if place is None:
+        raise InvalidValueError(
+            f"there is no field {field!r}: give a header's name, or 1 to {len(fields.names)}"
+        )
+    span = _span(columns[index], place, fields, len(fields.names))
+    if span is None:
+        raise InvalidValueError(f"{name} is {columns[index].type}, and too few fields follow {field!r}")
+    return names[index], span
+
+
+def _find(name: str, names: Sequence[str]) -> int | None:
+    for same in (str, plain_name):
+        places = [place for place, other in enumerate(names) if other and same(other) == same(name)]
+        if len(places) > 1:
+            both = f"{names[places[0]]!r} and {names[places[1]]!r}"
+            raise InvalidValueError(f"{both} both fit {name!r}: choose one by its number, with --map")
+        if places:
+            return places[0]
+    return None
+
+
+def _by_name(column: Column, columns: Sequence[Column], fields: Fields) -> range | None:
+    others = {other.name for other in columns} - {column.name}
+    names = ["" if name in others else name for name in fields.names]
+    if not column.shape:
+        place = _find(column.name, names)
+        return None if place is None else range(place, place + 1)
+    # A vector's fields are called Name, or Name0, Name.1, Name[2] and so on.
+    stem = plain_name(column.name)
+    ours = [
+        place
+        for place, name in enumerate(map(plain_name, names))
+        if name.startswith(stem) and not name[len(stem) :].strip("0123456789.[]-")
+    ]
+    if len(ours) > 1 and ours != list(range(ours[0], ours[0] + (column.size or len(ours)))):
+        raise InvalidValueError(
+            f"{column.name} is {column.type}, but {len(ours)} fields have its name, or apart"
+        )
+    return _span(column, ours[0], fields, ours[-1] + 1) if ours else None
+
+
+def _span(column: Column, start: int, fields: Fields, end: int) -> range | None:
+    """The fields of a column that begins at `start`. One of varying size goes on to `end`."""
+    stop = start + 1 if start in fields.lists else start + column.size if column.size else end
+    return range(start, stop) if start < stop <= len(fields.names) else None
+
+
+def _in_order(columns: Sequence[Column], fields: Fields, taken: set[int]) -> dict[str, range] | None:
+    free = [place for place in range(len(fields.names)) if place not in taken]
+    places = {}
+    for index, column in enumerate(columns):
+        later = sum(other.size or 1 for other in columns[index + 1 :])
+        span = _span(column, free[0], fields, len(fields.names) - later) if free else None
+        if span is None or free[: len(span)] != list(span):
+            return None
+        places[column.name], free = span, free[len(span) :]
+    return None if free else places

@@ -1,0 +1,152 @@
+"""What a validation found."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from bridge.compare import Tolerance
+from bridge.mlnet.schema import Column, Stage
+
+MAX_EXAMPLES = 3
+MAX_POINTS = 2000
+
+
+class Verdict(StrEnum):
+    """From best to worst."""
+
+    AGREES = "agrees"
+    AGREES_ROW_BY_ROW = "agrees-row-by-row"
+    DIFFERS = "differs"
+    RUN_FAILED = "run-failed"
+    EXPORT_FAILED = "export-failed"
+
+    @property
+    def severity(self) -> int:
+        return list(Verdict).index(self)
+
+
+@dataclass(frozen=True)
+class Example:
+    """A row at fault, in words. `answers` has ML.NET's and ONNX's for each column that differs."""
+
+    row: int
+    inputs: dict[str, str]
+    answers: dict[str, tuple[str, str]]
+    in_batch: bool
+
+
+@dataclass
+class Tally:
+    """One engine on some rows. The counters are rows, by column."""
+
+    rows: int = 0
+    single_rows: int = 0
+    """How many were also run alone."""
+    mismatched: Counter[str] = field(default_factory=Counter)
+    mismatched_in_batches: Counter[str] = field(default_factory=Counter)
+    near_ties: Counter[str] = field(default_factory=Counter)
+    missing: set[str] = field(default_factory=set)
+    failure: str = ""
+    """Why the graph did not load, or did not run on a row alone."""
+    batch_failure: str = ""
+    examples: list[Example] = field(default_factory=list)
+    points: dict[str, list[tuple[float, float, bool]]] = field(default_factory=dict)
+    """For each float column, some of (ML.NET's, ONNX's, whether they differ)."""
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.failure:
+            return Verdict.RUN_FAILED
+        if self.mismatched.total():
+            return Verdict.DIFFERS
+        if self.batch_failure or self.mismatched_in_batches.total():
+            return Verdict.AGREES_ROW_BY_ROW
+        return Verdict.AGREES
+
+    def add(self, other: "Tally") -> None:
+        self.rows += other.rows
+        self.single_rows += other.single_rows
+        self.mismatched += other.mismatched
+        self.mismatched_in_batches += other.mismatched_in_batches
+        self.near_ties += other.near_ties
+        self.missing |= other.missing
+        self.failure = self.failure or other.failure
+        self.batch_failure = self.batch_failure or other.batch_failure
+        self.examples = sorted(self.examples + other.examples, key=lambda e: e.in_batch)[:MAX_EXAMPLES]
+        for name, points in other.points.items():
+            merged = sorted(self.points.get(name, []) + points, key=lambda point: not point[2])
+            wrong = sum(point[2] for point in merged)
+            self.points[name] = merged[: min(wrong, MAX_POINTS // 2)] + merged[wrong:][: MAX_POINTS // 2]
+
+
+@dataclass
+class Findings:
+    """Each engine on the user's rows, or on the probe rows."""
+
+    rows: int = 0
+    engines: dict[str, Tally] = field(default_factory=dict)
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst(tally.verdict for tally in self.engines.values())
+
+    def most(self, counter: str, column: str) -> int:
+        """One of a Tally's counts, on the engine where it is highest."""
+        return max((getattr(tally, counter)[column] for tally in self.engines.values()), default=0)
+
+    def add(self, other: "Findings") -> None:
+        self.rows += other.rows
+        for name, tally in other.engines.items():
+            self.engines.setdefault(name, Tally()).add(tally)
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=lambda verdict: verdict.severity, default=Verdict.AGREES)
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The result of `validate`.
+
+    Attributes:
+        data, probes: What was found on the user's rows, and on the edge rows; None where there were none.
+        columns: The columns that were compared.
+        stage: The first stage at fault, if one is.
+        cause: A known cause with its way round, or "".
+        export_failure: ML.NET's error, if it could not export.
+        warnings: ML.NET's, from the export.
+        notes: How the data was read, and what was left out.
+    """
+
+    data: Findings | None
+    probes: Findings | None
+    columns: tuple[Column, ...]
+    stages: tuple[Stage, ...]
+    stage: Stage | None
+    cause: str
+    export_failure: str
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    batch_size: int
+    tolerance: Tolerance
+    versions: dict[str, str]
+
+    @property
+    def parts(self) -> dict[str, Findings]:
+        return {name: part for name, part in (("data", self.data), ("probes", self.probes)) if part}
+
+    @property
+    def rows(self) -> int:
+        return self.data.rows if self.data else 0
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict.EXPORT_FAILED if self.export_failure else worst(p.verdict for p in self.parts.values())
+
+    def accepts(self, verdict: Verdict) -> bool:
+        return verdict is Verdict.AGREES or (verdict is Verdict.AGREES_ROW_BY_ROW and self.batch_size == 1)
+
+    @property
+    def exit_code(self) -> int:
+        return 0 if self.accepts(self.verdict) else 1

@@ -1,0 +1,186 @@
+"""ML.NET itself: a saved model, and some first stages of it on input of one schema."""
+
+import io
+import struct
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cache, cached_property, lru_cache
+from typing import Any
+
+import pyarrow as pa
+
+from bridge.dotnet import host, locate
+from bridge.dotnet.assemblies import load_assembly
+from bridge.dotnet.wire import Operation, Reply, Request
+from bridge.errors import FormatError, InvalidValueError, RunError, SetupError
+from bridge.mlnet.columns import read_column, read_schema, take_apart, write_column, write_schema
+from bridge.mlnet.schema import Column, Stage
+
+MAX_UNPACKED_BYTES = 2**32
+
+
+class _Call(IntEnum):
+    LOAD = 0
+    DESCRIBE = 1
+    TRANSFORM = 2
+    EXPORT = 3
+
+
+@cache
+def start() -> str:
+    """Load ML.NET, once, and give its release."""
+    assembly = host.clr_type("System.Reflection.Assembly")
+    ours = [path for path in locate.LIBRARY.glob("Microsoft.ML.*.dll") if path.name != locate.MANAGED_ORT]
+    try:
+        # All of it, so that a user's library cannot bring in parts of another release.
+        for path in (*ours, locate.LIBRARY / "OnnxBridge.MLNet.dll"):
+            assembly.LoadFrom(str(path))
+        return str(host.clr_type("OnnxBridge.MLNet.Entry").Register())
+    except host.clr_type("System.Exception") as error:
+        raise SetupError(f"cannot load ML.NET: {error.Message} Reinstall onnx-dotnet-bridge.") from None
+
+
+class SavedModel:
+    """A loaded model.zip. It pickles as its bytes, and `assemblies` as paths."""
+
+    def __init__(self, content: bytes, assemblies: tuple[str, ...], name: str) -> None:
+        self._source = content, assemblies, name
+        self.name = name
+        _check_zip(content, name)
+        start()
+        request = Request(Operation.MLNET, _Call.LOAD, len(assemblies))
+        for path in assemblies:
+            request.text(load_assembly(path).Location)
+        request.bytes(content)
+        try:
+            reply = request.send()
+        except InvalidValueError as error:
+            raise _load_error(name, str(error)) from None
+        self.handle = reply.handle()
+        self.stages = tuple(Stage(index, reply.text()) for index in range(reply.word()))
+        self.schema = read_schema(reply) or None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, self._source
+
+
+# A worker is sent the same model with each part of the data.
+_unpickled_once = lru_cache(maxsize=2)(SavedModel)
+
+
+def _unpickled(content: bytes, assemblies: tuple[str, ...], name: str) -> SavedModel:
+    return _unpickled_once(content, assemblies, name)
+
+
+def _check_zip(content: bytes, name: str) -> None:
+    """ML.NET does not check a zip's sums, and would score with damaged weights."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if not any(entry.endswith("Model.key") for entry in archive.namelist()):
+                raise FormatError("it is a zip with no Model.key")
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise FormatError("it unpacks to over the limit of 4 GiB")
+            if (damaged := archive.testzip()) is not None:
+                raise FormatError(f"its entry {damaged!r} is damaged")
+    except Exception as error:  # zipfile and zlib share no base for damage
+        raise FormatError(f"{name}: not an ML.NET model: {error}") from None
+
+
+def _load_error(name: str, message: str) -> Exception:
+    if (needed := message.removeprefix("missing assembly ")) != message:
+        origin = (
+            f"the NuGet package {needed}"
+            if needed.startswith("Microsoft.ML")
+            else "the program that saved it"
+        )
+        return SetupError(f"{name}: needs a component from {origin}: pass {needed}.dll with --assembly")
+    hint = (
+        ": pass the library that defines it with --assembly"
+        if "extension for the contract" in message
+        else ""
+    )
+    return FormatError(f"{name}: ML.NET cannot load it: {' '.join(message.split())}{hint}")
+
+
+@dataclass(frozen=True)
+class LabelRule:
+    """How the last predictor makes its label: `column` against `threshold`, or else the best of the scores."""
+
+    column: str
+    threshold: float
+    classes: list[Any]
+    """The value that each key stands for, if the model has them."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    made: tuple[tuple[Column, ...], ...]
+    """For each stage, the columns that it makes."""
+    outputs: tuple[Column, ...]
+    reads: dict[str, frozenset[str]]
+    """For each output, the inputs that it depends on."""
+    label_rule: LabelRule
+
+
+@dataclass(frozen=True)
+class Export:
+    content: bytes
+    failure: str
+    """Why there is no content."""
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Chain:
+    """The first `count` stages of a model, on `inputs`."""
+
+    model: SavedModel
+    inputs: tuple[Column, ...]
+    count: int
+
+    @cached_property
+    def layout(self) -> Layout:
+        """Raises InvalidValueError, with ML.NET's words, if the stages do not take the inputs."""
+        reply = self._request(_Call.DESCRIBE).send()
+        made, outputs = tuple(read_schema(reply) for _ in range(self.count)), read_schema(reply)
+        reads = {output.name: frozenset(self.inputs[i].name for i in reply.counted()) for output in outputs}
+        column, (threshold,) = reply.text(), struct.unpack("d", struct.pack("q", reply.word()))
+        classes = [take_apart(read_column(reply, keys))[0].to_pylist() for keys in read_schema(reply)]
+        return Layout(made, outputs, reads, LabelRule(column, threshold, classes[0] if classes else []))
+
+    def transform(self, batch: Any, outputs: Sequence[Column]) -> Any:
+        """A RecordBatch of `outputs`, from one that holds the inputs in their own types."""
+        request = self._request(_Call.TRANSFORM)
+        request.words.append(batch.num_rows)
+        for column in self.inputs:
+            if column.dtype:
+                write_column(request, column, batch.column(column.name))
+        reply = self._send(request, [column.name for column in outputs])
+        if (rows := reply.word()) != batch.num_rows:
+            raise RunError(
+                f"{self.model.name}: made {rows} rows of {batch.num_rows}: it must not filter rows"
+            )
+        return pa.record_batch({column.name: read_column(reply, column) for column in outputs})
+
+    def export(self, outputs: Sequence[str] = ()) -> Export:
+        reply = self._send(self._request(_Call.EXPORT), outputs)
+        failure, content = reply.text(), bytes(reply.bytes())
+        return Export(content, failure, tuple(reply.text() for _ in range(reply.word())))
+
+    def _request(self, call: _Call) -> Request:
+        request = Request(Operation.MLNET, call)
+        request.handle(self.model.handle)
+        request.words.append(self.count)
+        write_schema(request, self.inputs)
+        return request
+
+    def _send(self, request: Request, names: Sequence[str]) -> Reply:
+        request.words.append(len(names))
+        for name in names:
+            request.text(name)
+        try:
+            return request.send()
+        except InvalidValueError as error:
+            raise RunError(f"{self.model.name}: ML.NET failed: {error}") from None

@@ -1,0 +1,84 @@
+"""ML.NET's columns and stages."""
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from bridge import ir
+from bridge.errors import InvalidValueError
+
+_D = ir.DataType
+_ITEMS = {
+    _D.FLOAT: "float32 float single r4",
+    _D.DOUBLE: "float64 double r8",
+    _D.STRING: "text string str tx",
+    _D.BOOL: "bool boolean bl",
+    _D.INT8: "int8 sbyte i1",
+    _D.INT16: "int16 short i2",
+    _D.INT32: "int32 int i4",
+    _D.INT64: "int64 long i8",
+    _D.UINT8: "uint8 byte u1",
+    _D.UINT16: "uint16 ushort u2",
+    _D.UINT32: "uint32 uint u4",
+    _D.UINT64: "uint64 ulong u8",
+}
+ITEM_TYPES = tuple(_ITEMS)
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column's name and type.
+
+    Attributes:
+        dtype: The type of its items; of a key, the raw unsigned type. UNDEFINED for dates, images and the like.
+        shape: () for a scalar, else a vector's dimensions, with 0 for one that varies from row to row.
+        key_count: For a key, whose values are 1 to `key_count` and 0 for missing; else 0.
+    """
+
+    name: str
+    dtype: ir.DataType
+    shape: tuple[int, ...] = ()
+    key_count: int = 0
+
+    @property
+    def size(self) -> int:
+        """The items in each row; 0 if that varies."""
+        return math.prod(self.shape)
+
+    @property
+    def type(self) -> str:
+        item = _ITEMS[self.dtype].split()[0] if self.dtype else "other"
+        item = f"key<{item},{self.key_count}>" if self.key_count else item
+        return f"{item}[{','.join(str(dim or '?') for dim in self.shape)}]" if self.shape else item
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One transformer. `index` counts from 0, with chains flattened."""
+
+    index: int
+    name: str
+
+
+def parse_column(name: str, type: str) -> Column:
+    """From a type such as float32, text or int32[4]. C#'s names are understood too."""
+    found = re.fullmatch(r"([a-z0-9]+)(?:\[([1-9][0-9]{0,8})\])?", type.strip().lower())
+    for dtype, names in _ITEMS.items():
+        if found and found[1] in names.split():
+            return Column(name, dtype, (int(found[2]),) if found[2] else ())
+    known = ", ".join(names.split()[0] for names in _ITEMS.values())
+    raise InvalidValueError(
+        f"column {name!r}: {type!r} is no type; use {known}, or a vector such as float32[4]"
+    )
+
+
+def missing_value(column: Column) -> object:
+    """What stands for no value: NaN, the empty text, or for a key 0. Other types have none, and get 0."""
+    return "" if column.dtype.is_string() else np.nan if column.dtype.is_floating_point() else 0
+
+
+def plain_name(name: str) -> str:
+    """The form in which names are matched: letter case, spaces and underscores do not count."""
+    return re.sub(r"[\s_]+", "", name).lstrip("#").casefold()

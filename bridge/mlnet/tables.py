@@ -1,0 +1,202 @@
+"""Users' data, from a file or from memory, as a stream of batches in the model's own types."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bridge import ir
+from bridge.errors import BridgeError, FormatError, InvalidTypeError, InvalidValueError
+from bridge.files import accessing
+from bridge.ir.tensors import Array
+from bridge.mlnet import delimited
+from bridge.mlnet.cells import NOT_NAMES, CellError, Cells, is_text
+from bridge.mlnet.columns import assemble, filler, is_list, take_apart
+from bridge.mlnet.matching import Fields, Match, match
+from bridge.mlnet.needs import Needs
+from bridge.mlnet.schema import Column
+
+ROW = "\0row"
+"""The field that holds each row's number, from 1, as the user would count it. No column can have this name."""
+
+_Raw = Iterator[tuple[list[Any], Array]]
+
+
+@dataclass(frozen=True)
+class Rows:
+    needs: Needs
+    given: frozenset[str]
+    """The model's columns that the data has. Batches hold the others too, filled as missing."""
+    notes: list[str]
+    batches: Iterator[Any]
+
+
+def open_rows(data: Any, needs: Needs, overrides: Mapping[str, str]) -> Rows:
+    """`data` is a CSV, TSV, Parquet or Arrow file, a table, or a dict of arrays."""
+    is_file = isinstance(data, str | os.PathLike)
+    name = os.fspath(data) if is_file else "the table"
+    with _reading(name):
+        fields, raw, cells, notes = (
+            _open_file(Path(data), needs, overrides) if is_file else _open_memory(data)
+        )
+        found = match(needs, fields, overrides, positions=is_file)
+        first = next(raw)
+    if needs.chain.model.schema is None:
+        needs = _with_text_columns(needs, found, first[0])
+    if found.by_position:
+        pairs = (f"{column} = field {fields.label(span[0])}" for column, span in found.places.items())
+        notes.append(f"columns were matched by position: {', '.join(pairs)}")
+
+    def batches() -> Iterator[Any]:
+        with _reading(name):
+            for arrays, numbers in chain([first], raw):
+                yield _typed(needs, found, fields, cells, arrays, numbers)
+
+    return Rows(needs, frozenset(found.places), notes, batches())
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    with accessing(name):
+        try:
+            yield
+        except BridgeError as error:
+            raise type(error)(f"{name}: {error}") from None
+        except (pa.ArrowException, UnicodeError) as error:
+            raise FormatError(f"{name}: {error!s:.300}") from None
+
+
+def _open_file(
+    path: Path, needs: Needs, overrides: Mapping[str, str]
+) -> tuple[Fields, _Raw, Cells, list[str]]:
+    with path.open("rb") as file:
+        magic = file.read(6)
+    if magic.startswith(b"PAR1"):
+        from pyarrow.parquet import ParquetFile
+
+        parquet = ParquetFile(path)
+        return _open_arrow(parquet.schema_arrow, parquet.iter_batches())
+    if magic == b"ARROW1":
+        reader = pa.ipc.open_file(pa.OSFile(str(path)))
+        return _open_arrow(reader.schema, map(reader.get_batch, range(reader.num_record_batches)))
+    if magic.startswith(b"\xff\xff\xff\xff"):
+        stream = pa.ipc.open_stream(pa.OSFile(str(path)))
+        return _open_arrow(stream.schema, iter(stream))
+
+    def is_header(cells: list[str]) -> bool:
+        """Words stand where the model takes numbers."""
+        try:
+            places = match(needs, Fields([""] * len(cells)), {}).places
+        except InvalidValueError:
+            return all(cells) and not any(map(delimited.is_number, cells))
+        numeric = [cells[i] for c in needs.columns if not c.dtype.is_string() for i in places.get(c.name, ())]
+        words = [cell for cell in numeric if cell.lower() not in NOT_NAMES and not delimited.is_number(cell)]
+        return bool(words) and len(words) == len(numeric)
+
+    names = [
+        *(column.name for column in needs.columns),
+        *(f for f in overrides.values() if not f.isdecimal()),
+    ]
+    table = delimited.open_table(path, names, sum(column.size or 1 for column in needs.columns), is_header)
+    notes = [f"{table.titles} row(s) above the table were passed over"] if table.titles else []
+    return Fields(table.header), table.batches(), Cells(commas_are_decimal=table.separator == ";"), notes
+
+
+def _open_arrow(schema: Any, batches: Iterator[Any]) -> tuple[Fields, _Raw, Cells, list[str]]:
+    def numbered() -> _Raw:
+        done = 0
+        for batch in batches:
+            yield batch.columns, np.arange(done + 1, done + 1 + batch.num_rows)
+            done += batch.num_rows
+        if not done:
+            yield [pa.array([], field.type) for field in schema], np.arange(0)
+
+    lists = [place for place, field in enumerate(schema) if is_list(pa.array([], field.type))]
+    return Fields(schema.names, lists), numbered(), Cells(), []
+
+
+def _open_memory(data: Any) -> tuple[Fields, _Raw, Cells, list[str]]:
+    if isinstance(data, Mapping):
+        table = pa.table({str(name): _array(values) for name, values in data.items()})
+    elif type(data).__module__.startswith("pandas"):
+        table = pa.Table.from_pandas(data, preserve_index=False)  # the index is no column
+    elif hasattr(data, "__arrow_c_stream__"):
+        table = pa.table(data)
+    else:
+        raise InvalidTypeError(
+            f"expected a pyarrow, pandas or polars table or a dict, got {type(data).__name__}"
+        )
+    return _open_arrow(table.schema, iter(table.to_batches()))
+
+
+def _array(values: Any) -> Any:
+    values = values.toarray() if hasattr(values, "toarray") else values  # scipy's sparse matrices
+    if isinstance(values, np.ndarray) and values.ndim > 1:
+        return pa.FixedSizeListArray.from_arrays(pa.array(values.reshape(-1)), int(np.prod(values.shape[1:])))
+    return values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)
+
+
+def _with_text_columns(needs: Needs, found: Match, arrays: list[Any]) -> Needs:
+    """Where a model with no schema takes either, a field that does not hold numbers is text."""
+    for column in needs.columns:
+        if column.name in found.places and column == Column(column.name, ir.DataType.FLOAT):
+            values = arrays[found.places[column.name][0]]
+            sample = [cell.strip() for cell in values[:1000].to_pylist() if cell] if is_text(values) else []
+            if sum(map(delimited.is_number, sample)) * 2 < len(sample):
+                text = Column(column.name, ir.DataType.STRING)
+                other = replace(
+                    needs.chain, inputs=tuple(text if c == column else c for c in needs.chain.inputs)
+                )
+                try:
+                    _ = other.layout
+                except InvalidValueError:
+                    continue
+                needs = replace(needs, chain=other)
+    return needs
+
+
+def _typed(
+    needs: Needs, found: Match, fields: Fields, cells: Cells, arrays: list[Any], numbers: Array
+) -> Any:
+    typed = {ROW: pa.array(numbers)}
+    for column in needs.columns:
+        required, parts, starts = column.name in needs.required, [], None
+        for place in found.places.get(column.name, ()):
+            items = arrays[place]
+            try:
+                if place in fields.lists:
+                    items, starts = _items(items, column)
+                parts.append(cells.convert(items, column, required))
+            except CellError as error:
+                row = error.index if starts is None else np.searchsorted(starts, error.index, "right") - 1
+                where = f"row {numbers[row]}, " if len(numbers) else ""
+                field = "" if fields.names[place] == column.name else f" (field {fields.label(place)})"
+                raise FormatError(f"{where}column {column.name!r}{field}: {error.problem}") from None
+        if not parts:
+            typed[column.name] = filler(column, len(numbers))
+        elif starts is not None or not column.shape:
+            typed[column.name] = assemble(column, parts[0], starts)
+        else:
+            order = np.arange(len(parts) * len(numbers)).reshape(len(parts), -1).T.reshape(-1)
+            starts = np.arange(len(numbers) + 1) * len(parts)
+            typed[column.name] = assemble(column, pa.concat_arrays(parts).take(order), starts)
+    return pa.record_batch(typed)
+
+
+def _items(lists: Any, column: Column) -> tuple[Any, Array]:
+    if lists.null_count:
+        raise CellError(lists.is_null().to_pylist().index(True), "is null, and a vector cannot be")
+    items, starts = take_apart(lists)
+    while is_list(items) and not items.null_count:
+        items, inner = take_apart(items)
+        starts = inner[starts]
+    lengths = np.diff(starts)
+    if column.size and (wrong := np.flatnonzero(lengths != column.size)).size:
+        raise CellError(wrong[0], f"the model takes {column.type}, got {lengths[wrong[0]]} values")
+    return items, starts

@@ -1,0 +1,128 @@
+"""A validation as JSON (format 1), JUnit XML and a web page."""
+
+import json
+from dataclasses import asdict
+
+from markupsafe import Markup
+
+from bridge.files import StrPath, replacing
+from bridge.mlnet.engines import ENGINES
+from bridge.mlnet.results import Findings, Validation, Verdict, worst
+from bridge.report import plots
+from bridge.report import validation_text as words
+from bridge.report.junit import Check, write_junit
+from bridge.report.page import write_page
+
+_MAX_PLOTTED_COLUMNS = 8
+
+
+def write_validation_json(validation: Validation, path: StrPath) -> None:
+    parts = validation.parts.values()
+    engines = {
+        engine: {
+            "verdict": worst(part.engines[engine].verdict for part in parts),
+            "detail": next((text for p in parts if (text := _failure(p, engine))), ""),
+        }
+        if not validation.export_failure
+        else {"verdict": Verdict.EXPORT_FAILED, "detail": validation.export_failure}
+        for engine in ENGINES
+    }
+    probes = validation.probes
+    document = {
+        "format": 1,
+        "versions": validation.versions,
+        "verdict": validation.verdict,
+        "exit_code": validation.exit_code,
+        **_part(validation, validation.data or Findings()),
+        "engines": engines,
+        "stage": validation.stage and asdict(validation.stage),
+        "stages": [stage.name for stage in validation.stages],
+        "cause": validation.cause,
+        "probe": probes
+        and {
+            "verdict": (validation.export_failure and validation.verdict) or probes.verdict,
+            **_part(validation, probes),
+        },
+        "batch_size": validation.batch_size,
+        "tolerance": asdict(validation.tolerance),
+        "warnings": validation.warnings,
+        "notes": validation.notes,
+    }
+    with replacing(path) as file:
+        file.write(json.dumps(document, indent=1).encode() + b"\n")
+
+
+def _failure(part: Findings, engine: str) -> str:
+    return part.engines[engine].failure or part.engines[engine].batch_failure
+
+
+def _part(validation: Validation, part: Findings) -> dict[str, object]:
+    columns = [
+        {
+            "name": column.name,
+            "type": column.type,
+            "mismatched_rows": part.most("mismatched", column.name),
+            "mismatched_rows_in_batches": part.most("mismatched_in_batches", column.name),
+            "near_tie_rows": part.most("near_ties", column.name),
+            "missing": any(column.name in tally.missing for tally in part.engines.values()),
+        }
+        for column in validation.columns
+        if part.engines
+    ]
+    return {
+        "rows": part.rows,
+        "single_rows": max((tally.single_rows for tally in part.engines.values()), default=0),
+        "columns": columns,
+        "examples": [asdict(example) for example in words.examples(part)],
+    }
+
+
+def write_validation_junit(validation: Validation, path: StrPath) -> None:
+    """One suite for the verdict, and one for each engine and kind of row, with a test for each column."""
+    detail = "\n".join(words.explanation(validation))
+    whole = Check(
+        "the export agrees", "failure" if validation.exit_code else "passed", validation.verdict, detail
+    )
+    suites = {"verdict": [whole]}
+    for name, part in validation.parts.items():
+        for engine, tally in part.engines.items():
+            checks = suites[f"{engine}.{name}"] = []
+            for column in validation.columns:
+                in_batches = validation.batch_size > 1 and tally.mismatched_in_batches[column.name]
+                outcome = (
+                    "error"
+                    if tally.failure
+                    else "failure"
+                    if tally.mismatched[column.name] or in_batches
+                    else "passed"
+                )
+                text = tally.failure or words.column_result(Findings(part.rows, {engine: tally}), column.name)
+                checks.append(Check(column.name, outcome, tally.verdict, text))  # type: ignore[arg-type]
+    write_junit(path, "validate", suites, validation.versions)
+
+
+def write_validation_page(validation: Validation, path: StrPath) -> None:
+    tone, text = words.headline(validation)
+    write_page(
+        path,
+        "validate",
+        tone=tone,
+        verdict=text,
+        versions=validation.versions,
+        validation=validation,
+        words=words,
+        plots={name: _plots(part) for name, part in validation.parts.items()},
+    )
+
+
+def _plots(part: Findings) -> dict[str, Markup]:
+    """The worst engine's float columns: those that differ first, then the predictions."""
+    tallies = [tally for tally in part.engines.values() if tally.points]
+    points = max(tallies, key=lambda tally: tally.mismatched.total()).points if tallies else {}
+    order = sorted(reversed(points), key=lambda name: not any(point[2] for point in points[name]))
+    return {
+        name: plots.scatter(points[name], "ML.NET", "ONNX")
+        + plots.histogram(((theirs - ours, bad) for ours, theirs, bad in points[name]), "absolute error")
+        for name in order[:_MAX_PLOTTED_COLUMNS]
+        if points[name]
+    }

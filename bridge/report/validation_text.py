@@ -1,0 +1,104 @@
+"""A validation in words, for the terminal and for the other reports."""
+
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.text import Text
+
+from bridge.mlnet.results import Example, Findings, Validation, Verdict
+from bridge.report.verdict import Verdict as Headline
+from bridge.report.verdict import counted
+from bridge.text import printable
+
+PART_NAMES = {"data": "row", "probes": "probe row"}
+_MAX_LINE = 400
+_MAX_COLUMNS = 30
+_MEANINGS = {
+    Verdict.AGREES: "the export predicts what ML.NET predicts",
+    Verdict.AGREES_ROW_BY_ROW: "the export is right one row at a time, and wrong in batches",
+    Verdict.DIFFERS: "the export does not predict what ML.NET predicts",
+    Verdict.RUN_FAILED: "ONNX Runtime cannot load or run the export",
+    Verdict.EXPORT_FAILED: "ML.NET cannot export the model",
+}
+
+
+def headline(validation: Validation) -> Headline:
+    verdict = validation.verdict
+    tone = "good" if verdict is Verdict.AGREES else "bad" if validation.exit_code else "warn"
+    return Headline(tone, f"{verdict.upper()}: {_MEANINGS[verdict]}")  # type: ignore[arg-type]
+
+
+def explanation(validation: Validation) -> Iterator[str]:
+    """The stage, the errors and the cause."""
+    if stage := validation.stage:
+        yield f"first stage at fault: {stage.index}, {stage.name}"
+    if validation.export_failure:
+        yield f"ML.NET's error: {validation.export_failure}"
+    yield from (f"ML.NET's warning: {warning}" for warning in validation.warnings)
+    failures: dict[str, list[str]] = {}
+    for name, part in validation.parts.items():
+        for engine, tally in part.engines.items():
+            if text := tally.failure or (tally.batch_failure and f"in a batch: {tally.batch_failure}"):
+                text = text.replace("on row", f"on {PART_NAMES[name]}", 1)
+                failures.setdefault(" ".join(text.split()), []).append(engine)
+    yield from (f"{' and '.join(dict.fromkeys(engines))}: {text}" for text, engines in failures.items())
+    if validation.cause:
+        yield f"cause: {validation.cause}"
+
+
+def column_result(part: Findings, column: str) -> str:
+    """What is to be said of a column, or "" if it agrees."""
+    if any(column in tally.missing for tally in part.engines.values()):
+        return "missing from the graph"
+    counts = (
+        (part.most("mismatched", column), "differ"),
+        (
+            0 if part.most("mismatched", column) else part.most("mismatched_in_batches", column),
+            "differ in batches",
+        ),
+        (part.most("near_ties", column), "flip within tolerance of a threshold or tie, which is no fault"),
+    )
+    return "; ".join(f"{count} of {part.rows} {what}" for count, what in counts if count)
+
+
+def examples(part: Findings) -> list[Example]:
+    return min(
+        (t.examples for t in part.engines.values() if t.examples), key=lambda e: e[0].in_batch, default=[]
+    )
+
+
+def coverage(name: str, part: Findings) -> str:
+    if not part.engines:
+        return f"{counted(part.rows, PART_NAMES[name])} read"
+    verdicts = ", ".join(f"{engine} {tally.verdict}" for engine, tally in part.engines.items())
+    singles = max(tally.single_rows for tally in part.engines.values())
+    return f"{counted(part.rows, PART_NAMES[name])}, {singles} of them also run alone: {verdicts}"
+
+
+def print_validation(validation: Validation) -> None:
+    lines = [*(f"note: {note}" for note in validation.notes)]
+    for name, part in validation.parts.items():
+        lines += ["", coverage(name, part)]
+        ran = Findings(
+            part.rows, {engine: tally for engine, tally in part.engines.items() if tally.single_rows}
+        )
+        results = [(c.name, text) for c in validation.columns if (text := column_result(ran, c.name))]
+        lines += [f"  {column}: {text}" for column, text in results[:_MAX_COLUMNS]]
+        if ran.engines and (fine := len(validation.columns) - len(results)):
+            lines.append(
+                f"  {counted(fine, 'other column' if results else 'column')} agree{'s' * (fine == 1)}"
+            )
+        for example in examples(part):
+            inputs = ", ".join(f"{column}={value}" for column, value in example.inputs.items())
+            lines.append(f"  {PART_NAMES[name]} {example.row}{' in a batch' * example.in_batch}: {inputs}")
+            lines += [
+                f"    {c}: ML.NET {ours}, ONNX {theirs}" for c, (ours, theirs) in example.answers.items()
+            ][:4]
+    versions = ", ".join(f"{name} {version}" for name, version in validation.versions.items())
+    lines += ["", *explanation(validation), versions]
+    console = Console(soft_wrap=True, highlight=False)
+    for line in lines[not lines[0] :]:
+        shown = printable(line)
+        console.print(Text(shown if len(shown) <= _MAX_LINE else f"{shown[: _MAX_LINE - 3]}..."))
+    tone, text = headline(validation)
+    console.print(Text(text, {"good": "bold green", "warn": "bold yellow", "bad": "bold red"}[tone]))

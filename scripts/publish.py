@@ -64,7 +64,7 @@ def _is_fresh() -> bool:
 def _fingerprint() -> str:
     digest = hashlib.sha256()
     for folder, children, names in os.walk(SOURCES):
-        children[:] = sorted(set(children) - {"bin", "obj", "OnnxBridge.Tests"})
+        children[:] = sorted(set(children) - {"bin", "obj", "OnnxBridge.Tests", "OnnxBridge.Fixtures"})
         for name in sorted(names):
             if name.endswith((".cs", ".csproj", ".props", ".proto")):
                 path = Path(folder, name)

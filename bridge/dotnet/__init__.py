@@ -1,5 +1,6 @@
 """ONNX Runtime on .NET: OrtValues, protos and sessions. .NET starts at the first call that needs it."""
 
+from bridge.dotnet.assemblies import load_assembly
 from bridge.dotnet.host import start, versions
 from bridge.dotnet.options import GraphOptimizationLevel, SessionOptions
 from bridge.dotnet.protos import from_clr_proto, to_clr_proto
@@ -15,6 +16,7 @@ __all__ = [
     "from_clr_proto",
     "from_ort_value",
     "live_handles",
+    "load_assembly",
     "start",
     "to_clr_proto",
     "to_ort_value",

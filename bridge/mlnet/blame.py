@@ -20,10 +20,13 @@ class Blame:
 
 def find_stage(needs: Needs, settings: Settings, rows: Any, verdict: Verdict) -> Blame | None:
     """The first stage whose prefix shows a fault that can explain `verdict`; None if every prefix agrees."""
-    lesser = None
+    lesser, dropped_before = None, False
     for stage in needs.chain.model.stages:
         found = _try(replace(needs, chain=replace(needs.chain, count=stage.index + 1)), settings, rows, stage)
-        # A stage that is wrong only in batches does not explain wrong single rows, nor wrong values a failure.
+        # Every longer prefix repeats the warning.
+        found, dropped_before = replace(found, dropped=found.dropped and not dropped_before), found.dropped
+        # A stage that is wrong only in batches does not explain wrong single rows, nor wrong values a
+        # failure.
         if found.verdict.severity >= verdict.severity or (
             found.dropped and verdict is not Verdict.RUN_FAILED
         ):

@@ -5,7 +5,121 @@ import re
 from bridge.mlnet.blame import Blame
 
 # A stage's name, the verdict on its prefix followed by the error if any, and the cause.
-_CAUSES: tuple[tuple[str, str, str], ...] = ()
+_CAUSES = (
+    (
+        "",
+        "construct locale",
+        "StringNormalizer needs the en_US.UTF-8 locale, which this system lacks. "
+        "Install it wherever the model runs, or normalise the text before the model.",
+    ),
+    (
+        "",
+        "Binarizer.*is NaN",
+        "A NaN feature gives a NaN score, on which the graph's Binarizer fails. Add ReplaceMissingValues.",
+    ),
+    (
+        "TextFeaturizing",
+        "^dropped|export-failed",
+        "FeaturizeText strips diacritics by default, which ONNX cannot. Set KeepDiacritics = true, and "
+        "keep numbers and punctuation.",
+    ),
+    (
+        "TextNormalizing",
+        "^dropped",
+        "ML.NET leaves this stage out, with all before it, unless it keeps diacritics, numbers and "
+        "punctuation. Pass keepDiacritics: true.",
+    ),
+    (
+        "",
+        "^dropped",
+        "ML.NET cannot export this stage, and leaves it out with all before it. Use another, or do its work "
+        "before the model.",
+    ),
+    (
+        "^Normalizing",
+        "export-failed",
+        "Only normalizers that scale and shift export, not binning or CDF ones. Pass useCdf: false.",
+    ),
+    ("^Normalizing", r"run-failed.*double", "Scaler gives only float32. Convert the column to Single first."),
+    (
+        "LpNorm",
+        "differs",
+        "The graph's infinity norm takes the maximum, not the largest magnitude. Of the others, the "
+        "deviation "
+        "ignores its scale, and a zero mean fails on constant vectors. Use the plain L2 or L1 norm.",
+    ),
+    (
+        "",
+        "Linear.*more than 2 dimension",
+        "A one-hot column has an axis too many in the graph. Put Concatenate between it and the trainer.",
+    ),
+    ("", "Unsupported type", "An input column, used or not, is a date or the like. Drop it before training."),
+    ("KMeans", "differs", "The graph counts clusters from 0, and ML.NET from 1. Add 1 to PredictedLabel."),
+    (
+        "KeyToValue",
+        "differs",
+        "For the missing key the graph gives '_Unused' or 0, and ML.NET '' or NaN. Check the key for 0.",
+    ),
+    (
+        "Hashing",
+        "differs",
+        "ML.NET hashes NaN and the empty text to the missing key, and the graph does not. Replace "
+        "them first.",
+    ),
+    (
+        "Hashing",
+        "export-failed",
+        "Ordered hashing of a vector does not export. Pass useOrderedHashing: false.",
+    ),
+    (
+        "ColumnConcatenating",
+        "differs",
+        "The graph concatenates through float32, which rounds large integers. Convert them to Single first.",
+    ),
+    (
+        "ColumnConcatenating",
+        "export-failed",
+        "Only numbers of fixed size export. Encode each text on its own.",
+    ),
+    ("TypeConverting", "differs", "ONNX writes numbers as text in another way. Convert outside the model."),
+    ("ValueToKey", "export-failed", "8-bit integers do not export as keys. Convert them to Int32 first."),
+    ("ValueMapping", "export-failed", "A mapping from text to text does not export. Map to keys or numbers."),
+    ("MissingValueReplacing", "export-failed", "It exports for float32 only. Convert the column to Single."),
+    (
+        "SlotsDropping",
+        "row-by-row",
+        "The graph selects features of the first row only. Run one row at a time.",
+    ),
+    (
+        "TokenizingByCharacters",
+        "differs",
+        "ML.NET splits an emoji in two UTF-16 units, and the graph does not. Remove such characters first.",
+    ),
+    (
+        "Tokenizing|TextFeaturizing|Ngram|WordBag",
+        "row-by-row",
+        "The graph pads or merges the tokens of a batch's rows. Run one row at a time.",
+    ),
+    (
+        "TextFeaturizing|Ngram|WordBag",
+        "differs",
+        "The export of a loaded model counts only the longest n-grams. Pass useAllLengths: false.",
+    ),
+    ("WordEmbedding", "run-failed", "ML.NET writes an invalid graph. Look the vectors up outside the model."),
+    (
+        "LightGbm|FastTree|FastForest",
+        "nodes_featureids|differs",
+        "If it was trained with categorical splits: those are exported wrongly. Train with "
+        "UseCategoricalSplit (LightGbm) or CategoricalSplit (FastTree) false.",
+    ),
+    (
+        "Multiclass",
+        "differs",
+        "If the rows hold NaN: ML.NET then gives no label, or other scores, where the graph picks a class. "
+        "Add ReplaceMissingValues.",
+    ),
+    ("Prior", "export-failed", "A Prior model does not export once it has been saved and loaded."),
+)
 
 
 def cause_of(blame: Blame) -> str:

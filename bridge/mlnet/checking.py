@@ -60,11 +60,13 @@ def check(engine: str, task: Task, given: Any, expected: Any, singles: int) -> t
 
     # A lone row is doubled, or nothing would be known of batches.
     pair = [table.take([0, 0]) for table in (given, expected)] if count == 1 else [given, expected]
-    batched = judge(graph, task, *pair, _groups(graph, pair[0], task.batch_size))
+    batched = judge(graph, task, pair[0], pair[1], _groups(graph, pair[0], task.batch_size))
     step = 1 if batched.suspects().size else max(1, count // singles)
     while True:
         sample = [table.take(np.arange(0, count, step)) if step > 1 else table for table in (given, expected)]
-        single = judge(graph, task, *sample, [range(row, row + 1) for row in range(sample[0].num_rows)])
+        single = judge(
+            graph, task, sample[0], sample[1], [range(row, row + 1) for row in range(sample[0].num_rows)]
+        )
         if step == 1 or not single.suspects().size:
             break
         step = 1
@@ -92,7 +94,10 @@ def failed(task: Task, rows: int, reason: str) -> Tally:
 
 
 def _groups(graph: Graph, given: Any, size: int) -> list[range]:
-    """Batches of consecutive rows. A tensor cannot hold rows of different lengths, so one ends where they change."""
+    """Batches of consecutive rows.
+
+    A tensor cannot hold rows of different lengths, so one ends where they change.
+    """
     edges = {*range(0, given.num_rows, size), given.num_rows}
     for column in graph.inputs:
         if not column.size:
@@ -142,7 +147,7 @@ def _example(task: Task, judged: Judged, given: Any, row: int, in_batch: bool) -
 
 def _shown(column: Column, items: Array, start: int = 0) -> str:
     """A long vector is shown from item `start`."""
-    start = start if start >= _SHOWN_ITEMS else 0
+    start = int(start) if start >= _SHOWN_ITEMS else 0
     words = [f"{item!r:.80}" if isinstance(item, str) else str(item) for item in items[start:][:_SHOWN_ITEMS]]
     if not column.shape and items.size == 1:
         return words[0]
@@ -154,7 +159,7 @@ def _points(column: Column, judged: Judged, task: Task) -> list[tuple[float, flo
     ours, theirs = judged.expected[column.name], judged.answers.columns[column.name]
     same = ours.lengths == theirs.lengths
     wanted, got = ours.where(same).items, theirs.where(same).items
-    wrong = differing(got, wanted, column.dtype, task.tolerance) if judged.wrong[column.name].any() else []
+    wrong = differing(got, wanted, column.dtype, task.tolerance)
     spread = np.setdiff1d(np.arange(0, wanted.size, wanted.size // (MAX_POINTS // 2) + 1), wrong)
     return [
         (float(wanted[place]), float(got[place]), differs)

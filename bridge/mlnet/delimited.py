@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -79,7 +80,10 @@ def _blank(batch: Any) -> Array:
 def open_table(
     path: Path, names: Collection[str], width: int, is_header: Callable[[list[str]], bool]
 ) -> Table:
-    """`names` are the model's columns, which take `width` fields. `is_header` judges a row that has none of them."""
+    """`names` are the model's columns, which take `width` fields.
+
+    `is_header` judges a row that has none of them.
+    """
     with path.open(encoding="utf-8-sig", newline="") as file:
         try:
             sample = file.read(_BLOCK_BYTES)
@@ -88,7 +92,10 @@ def open_table(
     if "\0" in sample:
         raise FormatError("is not UTF-8 text: save it as CSV UTF-8, or as Parquet")
     readings = [(separator, *_read(sample, separator)) for separator in "\t;|,"]
-    separator, rows, count, _ = max(readings, key=lambda r: (r[2] > 1 or r[2] == width, r[3], r[2] == width))
+    # A separator is surest if it splits every row alike, or gives the fields that the model takes.
+    separator, rows, count, _ = max(
+        readings, key=lambda r: ((r[2] > 1 and r[3] == 1) or r[2] == width, r[2] > 1, r[3], r[2] == width)
+    )
     filled = [(number, row) for number, row in enumerate(rows) if any(map(str.strip, row))]
     if not filled:
         raise FormatError("has no rows")
@@ -122,10 +129,8 @@ def _names_columns(cells: list[str], known: set[str]) -> bool:
 def _read(sample: str, separator: str) -> tuple[list[list[str]], int, float]:
     """The first rows, their commonest count of fields, and the share of rows that have it."""
     rows: list[list[str]] = []
-    try:
+    with suppress(csv.Error):  # A field too long for this reader: the rows before it will do.
         rows += islice(csv.reader(io.StringIO(sample, newline=""), delimiter=separator), _SAMPLE_ROWS)
-    except csv.Error:
-        pass  # A field too long for this reader: the rows before it will do.
     counts = Counter(len(row) for row in rows if any(map(str.strip, row)))
     count = max(counts, key=lambda count: (counts[count], count), default=0)
     return rows, count, counts[count] / max(1, counts.total())

@@ -21,7 +21,9 @@ _holders = 0
 
 @contextmanager
 def engines_kept() -> Iterator[None]:
-    """The processes start when needed, and end with the outermost of these blocks, or else with this process."""
+    """The processes start when needed, and end with the outermost of these blocks, or else with this
+    process.
+    """
     global _holders
     with _lock:
         _holders += 1

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,7 @@ _FATAL_ONLY = 4
 
 @lru_cache(maxsize=2)
 def _session(engine: str, content: bytes) -> Any:
-    runtime: Any
-    if engine == "dotnet":
-        from bridge import dotnet as runtime
-    else:
-        import onnxruntime as runtime
+    runtime: Any = import_module("bridge.dotnet" if engine == "dotnet" else "onnxruntime")
     options = runtime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, _FATAL_ONLY
     keywords = {} if engine == "dotnet" else {"enable_fallback": False}

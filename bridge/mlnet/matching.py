@@ -26,7 +26,10 @@ class Match:
 
 
 def match(needs: Needs, fields: Fields, overrides: Mapping[str, str], positions: bool = True) -> Match:
-    """By `overrides` and names, else by position if the count fits. Raises unless each required column is fed."""
+    """By `overrides` and names, else by position if the count fits.
+
+    Raises unless each required column is fed.
+    """
     columns = needs.columns
     stated = dict(_override(columns, fields, name, field) for name, field in overrides.items())
     found = {c.name: span for c in columns if c.name not in stated and (span := _by_name(c, columns, fields))}

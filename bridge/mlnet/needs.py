@@ -25,7 +25,7 @@ class Needs:
         return tuple(column for column in self.chain.inputs if column.dtype)
 
     def scoring(self, given: Collection[str]) -> tuple[Chain, tuple[Column, ...]]:
-        """The chain to score data with only the `given` columns, and the outputs that this data determines."""
+        """The chain for data with only the `given` columns, and the outputs that this data determines."""
         inputs = tuple(c for c in self.chain.inputs if c.name in given or c.name not in self.optional)
         chain = self.chain if inputs == self.chain.inputs else replace(self.chain, inputs=inputs)
         layout = chain.layout

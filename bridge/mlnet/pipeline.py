@@ -94,7 +94,8 @@ def load(
 ) -> Pipeline:
     """Load a model.zip. It can make ML.NET load and run code, so load only what you trust.
 
-    `assemblies` are your libraries, for CustomMapping and other components. For a model that was saved with no
+    `assemblies` are your libraries, for CustomMapping and other components. For a model that was saved with
+    no
     schema, `types` gives the columns that are not float32 or text, as in {"Age": "int32"}.
     """
     with accessing(path), Path(path).open("rb") as file:
@@ -102,5 +103,6 @@ def load(
             raise FormatError(f"{os.fspath(path)}: is over the limit of 2 GiB")
         content = file.read()
     return Pipeline(
-        SavedModel(content, tuple(map(os.path.abspath, assemblies)), os.fspath(path)), types or {}
+        SavedModel(content, tuple(str(Path(dll).absolute()) for dll in assemblies), os.fspath(path)),
+        types or {},
     )

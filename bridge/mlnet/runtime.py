@@ -96,11 +96,7 @@ def _load_error(name: str, message: str) -> Exception:
             else "the program that saved it"
         )
         return SetupError(f"{name}: needs a component from {origin}: pass {needed}.dll with --assembly")
-    hint = (
-        ": pass the library that defines it with --assembly"
-        if "extension for the contract" in message
-        else ""
-    )
+    hint = ": pass its library with --assembly" if "extension for the contract" in message else ""
     return FormatError(f"{name}: ML.NET cannot load it: {' '.join(message.split())}{hint}")
 
 

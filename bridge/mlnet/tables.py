@@ -23,7 +23,10 @@ from bridge.mlnet.needs import Needs
 from bridge.mlnet.schema import Column
 
 ROW = "\0row"
-"""The field that holds each row's number, from 1, as the user would count it. No column can have this name."""
+"""The field that holds each row's number, from 1, as the user would count it.
+
+No column can have this name.
+"""
 
 _Raw = Iterator[tuple[list[Any], Array]]
 

@@ -41,7 +41,7 @@ class Trial:
             work = partial(checking.check, engine, self.task, batch, expected, singles)
             return engines.call(engine, self.ort_dir, work)
 
-        findings, suspects, versions = Findings(batch.num_rows), set(), {}
+        findings, suspects, versions = Findings(batch.num_rows), set[int](), dict[str, str]()
         with ThreadPoolExecutor(len(engines.ENGINES)) as threads:
             for engine, (answer, found) in zip(
                 engines.ENGINES, threads.map(on, engines.ENGINES), strict=True

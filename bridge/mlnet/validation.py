@@ -22,12 +22,13 @@ from bridge.mlnet.engines import engines_kept
 from bridge.mlnet.needs import Needs
 from bridge.mlnet.pipeline import Pipeline, choose, load
 from bridge.mlnet.probes import probe_rows
-from bridge.mlnet.results import Findings, Validation, Verdict, worst
+from bridge.mlnet.results import Findings, Validation, Verdict
 from bridge.mlnet.schema import Column
 from bridge.mlnet.tables import Rows, open_rows
 from bridge.mlnet.trial import ALL_ROWS, DEFAULT_BATCH_SIZE, Outcome, Settings, Trial
 
-# Where batches agree, so many rows of the first part of the data are run alone, and so many of each later part.
+# Where batches agree, so many rows of the first part of the data are run alone, and so many of each later
+# part.
 _FIRST_SINGLES, _LATER_SINGLES = 1000, 16
 _PART_ITEMS = 1 << 21
 _VARYING_ITEMS = 64
@@ -77,7 +78,7 @@ def validate(
     if probe or data is None:
         streams["probes"] = chain([probes := probe_rows(needs, first)])
     found = {name: Findings() for name in streams}
-    suspects: dict[Verdict, Any] = {}
+    suspects: dict[tuple[str, Verdict], Any] = {}
     with engines_kept(), ExitStack() as stack:
         pool = executor or stack.enter_context(ThreadPoolExecutor(2))
         for name, stream in streams.items():
@@ -85,12 +86,15 @@ def validate(
                 None if export.failure else trial, stream, settings, pool, executor is None
             ):
                 found[name].add(outcome.findings)
-                suspects.setdefault(outcome.findings.verdict, outcome.suspects)
+                suspects.setdefault((name, outcome.findings.verdict), outcome.suspects)
                 versions |= outcome.versions
                 on_rows(outcome.findings.rows)
-        verdict = Verdict.EXPORT_FAILED if export.failure else worst(suspects)
+        # Where the user's own rows are wrong, that is the fault to explain, whatever the edge rows add.
+        real = "data" in found and found["data"].verdict.severity >= Verdict.DIFFERS.severity
+        name = "data" if real else max(found, key=lambda name: found[name].verdict.severity)
+        verdict = Verdict.EXPORT_FAILED if export.failure else found[name].verdict
         ordinary = (probes if first is None else first)[:_SAMPLE_ROWS]
-        sample = pa.concat_batches([suspects[worst(suspects)], ordinary])
+        sample = pa.concat_batches([suspects[name, found[name].verdict], ordinary])
         blame = None if verdict is Verdict.AGREES else find_stage(needs, settings, sample, verdict)
         if save_case is not None and not export.failure:
             cases.save_case(trial, sample, batch_size > 1, save_case)
@@ -105,7 +109,7 @@ def validate(
         found.get("probes"),
         outputs,
         needs.chain.model.stages,
-        blame and blame.stage,
+        blame.stage if blame else None,
         cause,
         export.failure,
         export.warnings,

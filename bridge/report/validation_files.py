@@ -119,7 +119,8 @@ def _plots(part: Findings) -> dict[str, Markup]:
     """The worst engine's float columns: those that differ first, then the predictions."""
     tallies = [tally for tally in part.engines.values() if tally.points]
     points = max(tallies, key=lambda tally: tally.mismatched.total()).points if tallies else {}
-    order = sorted(reversed(points), key=lambda name: not any(point[2] for point in points[name]))
+    latest_first = list(reversed(points))
+    order = sorted(latest_first, key=lambda name: not any(point[2] for point in points[name]))
     return {
         name: plots.scatter(points[name], "ML.NET", "ONNX")
         + plots.histogram(((theirs - ours, bad) for ours, theirs, bad in points[name]), "absolute error")

@@ -1,3 +1,4 @@
+using System.Reflection;
 using Microsoft.ML;
 using Microsoft.ML.Data;
 using OnnxBridge.Interop.Wire;
@@ -96,8 +97,8 @@ internal sealed class Chain(ITransformer[] stages, DataViewSchema schema)
 
     private static void WriteLabelRule(ITransformer? stage, DataViewSchema.Column? label, Reply reply)
     {
-        // The class is generic in the model's type, so its fields have no common declaration.
-        object? Field(string name) => stage?.GetType().GetField(name)?.GetValue(stage);
+        // ML.NET does not expose these fields. Without them, no flip is put down to a threshold.
+        object? Field(string name) => stage?.GetType().GetField(name, BindingFlags.Instance | BindingFlags.Public | BindingFlags.NonPublic)?.GetValue(stage);
         reply.Text(Field("ThresholdColumn") as string ?? "");
         reply.Word(BitConverter.DoubleToInt64Bits(Field("Threshold") as float? ?? 0));
         DataViewSchema.Column? classes = label?.Annotations.Schema.GetColumnOrNull("KeyValues");

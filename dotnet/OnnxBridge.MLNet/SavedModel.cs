@@ -1,6 +1,8 @@
+using System.IO.Compression;
 using System.Reflection;
 using Microsoft.ML;
 using Microsoft.ML.Data;
+using Microsoft.ML.Runtime;
 using OnnxBridge.Interop.Wire;
 
 namespace OnnxBridge.MLNet;
@@ -18,6 +20,7 @@ internal sealed record SavedModel(ITransformer[] Stages, DataViewSchema? Schema)
 
         using var zip = new MemoryStream(request.Bytes().ToArray());
         ITransformer whole = context.Model.Load(zip, out DataViewSchema? schema);
+        schema = LegacySchema(context, zip) ?? schema;
         var model = new SavedModel([.. Flatten(whole)], schema);
         reply.Hand(model);
         reply.Word(model.Stages.Length);
@@ -34,6 +37,30 @@ internal sealed record SavedModel(ITransformer[] Stages, DataViewSchema? Schema)
         {
             stage.Dispose();
         }
+    }
+
+    // For a model of ML.NET's older tools, Load gives the columns after the transforms in place of those before them.
+    private static DataViewSchema? LegacySchema(MLContext context, MemoryStream zip)
+    {
+        zip.Position = 0;
+        using (var archive = new ZipArchive(zip, ZipArchiveMode.Read, leaveOpen: true))
+        {
+            if (!archive.Entries.Any(entry => entry.FullName.StartsWith("DataLoaderModel", StringComparison.Ordinal)))
+            {
+                return null;
+            }
+        }
+
+        zip.Position = 0;
+        Type[] parameters = [typeof(IHostEnvironment), typeof(Stream), typeof(IMultiStreamSource), typeof(bool)];
+        object? pipeline = typeof(MLContext).Assembly.GetType("Microsoft.ML.Model.ModelFileUtils")
+            ?.GetMethod("LoadPipeline", parameters)?.Invoke(null, [context, zip, new MultiFileSource(null), true]);
+        while (pipeline?.GetType().GetInterface("IDataTransform")?.GetProperty("Source")?.GetValue(pipeline) is { } source)
+        {
+            pipeline = source;
+        }
+
+        return (pipeline as IDataView)?.Schema;
     }
 
     private static IEnumerable<ITransformer> Flatten(ITransformer stage) => stage switch

@@ -1,0 +1,90 @@
+"""`transform` beside the same scoring in plain C#, and `validate` beside its parts alone, on 1,000,000
+rows.
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pyarrow as pa
+import pyarrow.csv
+from measure import Ratio, median_seconds, show
+
+from bridge import dotnet, mlnet, serde
+from bridge.mlnet import runtime
+
+ROWS, BATCH = 1_000_000, 1024
+PEAK = """import resource, sys
+from bridge import mlnet
+assert mlnet.validate(*sys.argv[1:]).verdict == "agrees"
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"""
+
+
+def trips(count: int) -> pa.Table:
+    random = np.random.default_rng(0)
+    minutes, miles = (random.integers(1, 5000, count).astype(np.float32) / 100 for _ in range(2))
+    vendors = pa.array(["CMT", "VTS", "DDS"]).take(random.integers(0, 3, count))
+    return pa.table({"Vendor": vendors, "Minutes": minutes, "Miles": miles, "Label": minutes / 2 + 2 * miles})
+
+
+def parts_alone(pipeline: mlnet.Pipeline, csv: Path) -> None:
+    """Read, score, and run on both runtimes, comparing nothing."""
+    table = pyarrow.csv.read_csv(csv, pyarrow.csv.ReadOptions(use_threads=False))
+    pipeline.transform(table)
+    feed = {name: table[name].to_numpy()[:, None] for name in table.column_names}
+    feed = {name: column if column.dtype == object else np.float32(column) for name, column in feed.items()}
+    content = serde.to_proto(pipeline.to_onnx()).SerializeToString()
+    for engine in (dotnet, onnxruntime):
+        options = engine.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        session = engine.InferenceSession(content, options)
+        for start in range(0, len(table), BATCH):
+            session.run(None, {name: column[start : start + BATCH] for name, column in feed.items()})
+
+
+def main(folder: Path) -> int:
+    project = Path(__file__).parent / "MLNetScoring"
+    subprocess.run(
+        ["dotnet", "build", project, "-c", "Release", "-o", folder, "-v", "q", "--disable-build-servers"],
+        check=True,
+    )
+    files = {count: folder / f"{count}.csv" for count in (ROWS // 10, ROWS, 10 * ROWS)}
+    for count, path in files.items():
+        pyarrow.csv.write_csv(trips(count), path)
+    versions = {"mlnet": runtime.start(), **dotnet.versions()}
+    dotnet.load_assembly(folder / "MLNetScoring.dll")
+    from MLNetScoring import Plain
+
+    model = folder / "model.zip"
+    plain, table = Plain(str(files[ROWS]), str(model)), trips(ROWS)
+    pipeline = mlnet.load(model)
+    assert np.array_equal(
+        pipeline.transform(table, ["Score"])["Score"], np.frombuffer(plain.Score(), np.float32)
+    )
+    scoring = median_seconds({"ours": lambda: pipeline.transform(table, ["Score"]), "plain": plain.Score})
+    whole = median_seconds(
+        {
+            "ours": lambda: mlnet.validate(pipeline, files[ROWS]),
+            "tenth": lambda: mlnet.validate(pipeline, files[ROWS // 10]),
+            "parts": lambda: parts_alone(pipeline, files[ROWS]),
+        }
+    )
+    peaks = [
+        int(subprocess.check_output([sys.executable, "-c", PEAK, model, files[count]])) / 1000
+        for count in (10 * ROWS, ROWS)
+    ]
+    ratios = [
+        Ratio("`transform`, beside plain C#", scoring["ours"], scoring["plain"], 1.3),
+        Ratio("`validate`, beside reading, scoring and running alone", whole["ours"], whole["parts"], 3),
+        Ratio("`validate`, beside a tenth of the rows", whole["ours"], whole["tenth"], 11),
+        Ratio("Peak memory on ten times the rows", *peaks, 1.25, "MB"),
+    ]
+    return show(ratios, "Peer", versions)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(main(Path(scratch)))

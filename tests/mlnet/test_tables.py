@@ -1,0 +1,105 @@
+import math
+
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+import bridge
+from bridge import mlnet
+from bridge.mlnet.tables import ROW, open_rows
+
+CLEAN = {"X": [0.5, -1250.25], "Target": [1.0, 2.0], "Colour": ["red", "a, b"]}
+
+
+@pytest.fixture
+def read(trained, tmp_path):
+    def read_as(content, model="with_schema", **fields):
+        path = tmp_path / "rows.csv"
+        if content is not None:
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        rows = open_rows(path, mlnet.load(trained / model / "model.zip")._needs, fields)
+        table = pa.Table.from_batches(rows.batches).drop_columns(ROW)
+        return table.select(sorted(rows.given)).to_pydict()
+
+    return read_as
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'X,Target,Colour\n0.5,1,red\n-1250.25,2,"a, b"\n',
+        '0.5,1,red\n-1250.25,2,"a, b"',
+        "\ufeffx;TAR_GET;Col our\r\n0,5;1;red\r\n-1250,25;2;a, b\r\n",
+        "0,5;1;red\n-1250,25;2;a, b\n",
+        "#X\tTarget\tColour\n0.5\t1\tred\n−1250.25\t+2\ta, b\n",
+        'Colour,id,Target,X\nred,7,1,0.5\n"a, b",8,2,-1250.25\n',
+        'size,price,shade\n 0.5 ,1,red\n-1.25025e3,2,"a, b"\n',
+        'Sales, by shade\n\nX,Target,Colour\n\n0.5,1,red\n,,\n  \n-1250.25,2,"a, b"\n\n',
+        "Sales;;\n;;\nsize;price;shade\n0.5;1;red\n-1250.25;2;a, b\n",
+        "sep=|\nX|Target|Colour\n0.5|1|red\n-1250.25|2|a, b\n",
+    ],
+)
+def test_files_as_people_save_them_read_alike(read, content):
+    assert read(content) == CLEAN
+
+
+@pytest.mark.parametrize("writer", [pyarrow.parquet.ParquetWriter, pa.ipc.new_file, pa.ipc.new_stream])
+def test_parquet_and_arrow_read_alike(read, tmp_path, writer):
+    with writer(str(tmp_path / "rows.csv"), pa.table(CLEAN).schema) as file:
+        file.write_table(pa.table(CLEAN))
+    assert read(None) == CLEAN
+
+
+def test_an_empty_number_is_missing_and_its_row_is_kept(read):
+    found = read("0.5,,\n,N/A,red\n")
+    assert (found["X"][0], found["Colour"]) == (0.5, ["", "red"])
+    assert all(map(math.isnan, [found["X"][1], *found["Target"]]))
+
+
+def test_a_label_may_be_lacking_and_a_map_overrides(read):
+    wanted = {"X": [0.5], "Colour": ["red"]}
+    assert read("Colour,X\nred,0.5\n") == read("0.5,red\n") == wanted
+    assert read("a,X,b,c\nred,9,0.5,1\n", X="b", colour="1") == wanted
+
+
+@pytest.mark.parametrize(
+    "header", ["", "Flag,f,e,a,t\n", "Features.0,Features.1,Features.2,Features.3,Flag\n"]
+)
+def test_a_vector_takes_consecutive_fields_and_bools_have_many_spellings(read, header):
+    rows = "TRUE,1,2,3,4\n0,5,6,7,8\n" if header.startswith("Flag") else "1,2,3,4,TRUE\n5,6,7,8,0\n"
+    fields = {"Features": "f"} if header.startswith("Flag") else {}
+    expected = {"Features": [[1, 2, 3, 4], [5, 6, 7, 8]], "Flag": [True, False]}
+    assert read(header + rows, "sdca_logistic", **fields) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            "Title\n\nX,Target,Colour\n1,2,a\n  \n\nabout 3,2,a\n",
+            "row 7, column 'X': 'about 3' is no float32",
+        ),
+        ("oops,2,a\n1,2,b\n", "row 1, column 'X' .field 1.: 'oops'"),
+        ("X,Target,Colour\n1,2,a\n1,2\n1,2,a\n", "Row #3: Expected 3 columns, got 2"),
+        ('X,Target,Colour\n"1,250",2,a\n', "decimal comma or a thousands mark"),
+        ("X;Target;Colour\n1.250,5;2;a\n", "no thousands marks"),
+        ("Colour,Target,size\na,1,2\n", r"no field for the column\(s\) X"),
+        ("X,x_,Colour,X\n1,2,a,3\n", "both fit"),
+        ("X,Target,Colour\n1,2,é\n".encode("latin-1"), "not UTF-8"),
+        ("X,Target,Colour\n".encode("utf-16"), "not UTF-8"),
+        ("\n\n", "has no rows"),
+    ],
+)
+def test_what_cannot_be_read_is_named(read, content, message):
+    with pytest.raises(bridge.BridgeError, match=f"rows.csv: .*{message}"):
+        read(content)
+
+
+def test_an_integer_that_is_empty_or_too_large_is_not_made_up(read):
+    for content, message in [
+        ("Int8,n\n,1\n", "is empty"),
+        ("Int8\n300\n", "is no int8"),
+        ("Int8\n1.5\n", "is no int8"),
+    ]:
+        with pytest.raises(bridge.FormatError, match=f"row 2, column 'Int8': .*{message}"):
+            read(content, "hash_int8")

@@ -1,0 +1,156 @@
+import json
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import bridge
+from bridge import conformance, ir, mlnet, testdata
+from bridge.mlnet import validation
+from bridge.report.validation_files import write_validation_page
+
+
+@pytest.fixture
+def check(trained):
+    def validate(name, **keywords):
+        return mlnet.validate(trained / name / "model.zip", trained / name / "data.csv", **keywords)
+
+    return validate
+
+
+def export(trained, name, outputs=()):
+    return mlnet.load(trained / name / "model.zip").to_onnx(outputs)
+
+
+def edit(model, op_type, name, change):
+    node = next(node for node in model.graph if node.op_type == op_type)
+    node.attributes[name] = ir.node("x", [], {name: change(node.attributes[name].value)}).attributes[name]
+    return model
+
+
+def test_tampered_exports_are_caught(trained, check):
+    assert check("sdca_logistic", onnx=export(trained, "sdca_logistic")).verdict == "agrees"
+    nudged = edit(
+        export(trained, "sdca_logistic"), "LinearRegressor", "coefficients", lambda w: [w[0] * 1.01, *w[1:]]
+    )
+    swapped = export(trained, "sdca_logistic")
+    score, probability = (swapped.graph.value(f"{name}.output") for name in ("Score", "Probability"))
+    score.name, probability.name, score.name = "spare", score.name, probability.name
+    for tampered in (nudged, swapped, export(trained, "lbfgs_logistic")):
+        result = check("sdca_logistic", onnx=tampered)
+        assert (result.verdict, result.stage, "A new export" in result.cause) == ("differs", None, True)
+        assert result.data.most("mismatched", "Score") > 50
+    assert check("sdca_logistic", onnx=export(trained, "with_schema")).verdict == "run-failed"
+
+
+def test_a_column_that_the_graph_lacks_is_a_finding_unless_left_out(trained, check):
+    only_score = export(trained, "sdca_logistic", ["Score"])
+    result = check("sdca_logistic", onnx=only_score)
+    assert (result.verdict, "PredictedLabel" in result.data.engines["dotnet"].missing) == ("differs", True)
+    assert check("sdca_logistic", onnx=only_score, columns=["Score"]).verdict == "agrees"
+
+
+def test_a_label_that_flips_within_tolerance_is_counted_apart(trained, check, tmp_path):
+    moved = edit(export(trained, "averaged_perceptron"), "Binarizer", "threshold", lambda _: 0.5)
+    near = check("averaged_perceptron", onnx=moved, atol=0.5, save_case=tmp_path / "case")
+    flips = near.data.most("near_ties", "PredictedLabel")
+    assert (near.verdict, flips > 0) == ("agrees", True)
+    assert check("averaged_perceptron", onnx=moved).data.most("mismatched", "PredictedLabel") == flips
+    assert len(testdata.load_case(tmp_path / "case").data_sets[-1].inputs["Flag"].numpy()) == 60 - flips
+
+
+def test_a_tie_between_classes_excuses_only_close_scores(trained, check):
+    wrong = edit(
+        export(trained, "sdca_maximum_entropy"), "LinearClassifier", "classlabels_ints", lambda c: c[::-1]
+    )
+    assert check("sdca_maximum_entropy", onnx=wrong).verdict == "differs"
+    loose = check("sdca_maximum_entropy", onnx=wrong, atol=1)
+    assert (loose.verdict, loose.data.most("near_ties", "PredictedLabel") > 0) == ("agrees", True)
+
+
+def test_batches_are_checked_even_with_one_row_and_pass_with_batch_size_1(trained, check):
+    assert mlnet.validate(trained / "word_bags/model.zip", {"Text": ["a dog"]}).verdict == "agrees-row-by-row"
+    assert check("word_bags", batch_size=1).exit_code == 0
+
+
+def test_one_wrong_row_far_into_long_data_is_found(trained, monkeypatch):
+    monkeypatch.setattr(validation, "_PART_ITEMS", 3 * 4096)
+    colours = np.full(20_000, "red", object)
+    colours[17_001] = "unseen"
+    result = mlnet.validate(trained / "key_to_value_unseen/model.zip", {"Colour": colours})
+    tally = result.data.engines["python"]
+    assert (result.rows, tally.mismatched["Out"], tally.examples[0].row) == (20_000, 1, 17_002)
+    assert result.stage.index == 1 and tally.single_rows < 10_000
+
+
+def test_nothing_to_compare_never_agrees(trained, tmp_path):
+    (tmp_path / "rows.csv").write_text("X,Target,Colour\n")
+    with pytest.raises(bridge.FormatError, match="has no rows"):
+        mlnet.validate(trained / "with_schema/model.zip", tmp_path / "rows.csv")
+
+
+def test_probe_rows_stand_apart_and_decide(trained, check):
+    assert check("key_to_value").verdict == "agrees"
+    result = check("key_to_value", probe=True)
+    assert (result.verdict, result.rows, result.data.verdict) == ("differs", 60, "agrees")
+    alone = mlnet.validate(trained / "with_schema/model.zip")
+    assert (alone.verdict, alone.rows, alone.probes.rows > 10) == ("agrees", 0, True)
+    assert "no data was given" in alone.notes[0]
+
+
+def test_saved_cases_keep_the_verdict(check, tmp_path):
+    expected = {
+        "with_schema": "pass",
+        "sdca_maximum_entropy": "pass",
+        "kmeans": "mismatch",
+        "word_tokens": "mismatch",
+    }
+    for name in expected:
+        check(name, save_case=tmp_path / name)
+    assert json.loads((tmp_path / "kmeans/data.json").read_text()) == {"rtol": 1e-4, "atol": 1e-5}
+    with conformance.collect([tmp_path]) as cases:
+        report = conformance.run(cases, ["csharp"], jobs=1)
+    assert {row.case.name: row.results["csharp"].status for row in report.cases} == expected
+
+
+def test_the_command_writes_its_reports_whatever_the_verdict(trained, tmp_path):
+    command = [sys.executable, "-m", "bridge", "validate", "model.zip", "--data", "data.csv"]
+    reports = [f"--{kind}={tmp_path / kind}" for kind in ("json", "junit", "html")]
+    done = subprocess.run([*command, *reports], cwd=trained / "kmeans", capture_output=True, text=True)
+    assert (done.returncode, done.stdout.splitlines()[-1][:8]) == (1, "DIFFERS:")
+    report = json.loads((tmp_path / "json").read_text())
+    assert (report["format"], report["verdict"], report["rows"], report["stage"]["index"]) == (
+        1,
+        "differs",
+        60,
+        0,
+    )
+    assert {c["name"]: c["mismatched_rows"] for c in report["columns"]} == {
+        "Features": 0,
+        "PredictedLabel": 60,
+        "Score": 0,
+    }
+    assert [report["engines"][engine]["verdict"] for engine in ("dotnet", "python")] == ["differs"] * 2
+    assert ElementTree.parse(tmp_path / "junit").getroot().get("failures") == "3"
+    done = subprocess.run([*command[:4], "data.csv"], cwd=trained / "kmeans", capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (
+        2,
+        "error: data.csv: not an ML.NET model: File is not a zip file\n",
+    )
+
+
+def test_the_page_marks_the_stage_plots_and_keeps_text_as_text(trained, browser, tmp_path):
+    rows = {"Colour": ["<img src=x onerror=alert(1)>", "Teal", "red"]}
+    write_validation_page(
+        mlnet.validate(trained / "normalize_text_in_place/model.zip", rows), tmp_path / "v.html"
+    )
+    browser.get((tmp_path / "v.html").as_uri())
+    assert [s.text for s in browser.find_elements("css selector", ".stages .bad")] == [
+        "0 TextNormalizingTransformer (at fault)"
+    ]
+    assert browser.find_elements("css selector", "svg .dots.bad") and not browser.find_elements(
+        "css selector", "img"
+    )
+    assert browser.get_log("browser") == []

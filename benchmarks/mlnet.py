@@ -56,7 +56,7 @@ def main(folder: Path) -> int:
         pyarrow.csv.write_csv(trips(count), path)
     versions = {"mlnet": runtime.start(), **dotnet.versions()}
     dotnet.load_assembly(folder / "MLNetScoring.dll")
-    from MLNetScoring import Plain
+    from Scoring import Plain
 
     model = folder / "model.zip"
     plain, table = Plain(str(files[ROWS]), str(model)), trips(ROWS)

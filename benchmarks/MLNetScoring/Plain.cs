@@ -2,7 +2,7 @@ using System.Globalization;
 using Microsoft.ML;
 using Microsoft.ML.Data;
 
-namespace MLNetScoring;
+namespace Scoring;
 
 /// <summary>Scoring as a C# program does it: row objects in memory, and one column read back.</summary>
 public sealed class Plain

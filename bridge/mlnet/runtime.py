@@ -102,7 +102,7 @@ def _load_error(name: str, message: str) -> Exception:
 
 @dataclass(frozen=True)
 class LabelRule:
-    """How the last predictor makes its label: `column` against `threshold`, or else the best of the scores."""
+    """How the last predictor makes its label: `column` against `threshold`, or else the best score."""
 
     column: str
     threshold: float

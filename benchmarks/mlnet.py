@@ -1,6 +1,4 @@
-"""`transform` beside the same scoring in plain C#, and `validate` beside its parts alone, on 1,000,000
-rows.
-"""
+"""`transform` beside the same scoring in plain C#, and `validate` beside its parts alone."""
 
 import subprocess
 import sys

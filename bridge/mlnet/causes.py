@@ -122,7 +122,15 @@ _CAUSES = (
 )
 
 
-def cause_of(blame: Blame) -> str:
+def explain(blames: list[Blame]) -> str:
+    """The first one's cause, and the others with theirs."""
+    later = [
+        f"Stage {b.stage.index}, {b.stage.name}, then ends in {b.verdict}. {_cause(b)}" for b in blames[1:]
+    ]
+    return " ".join([*map(_cause, blames[:1]), *later]).strip()
+
+
+def _cause(blame: Blame) -> str:
     facts = f"{'dropped ' if blame.dropped else ''}{blame.verdict} {blame.detail}"
     return next(
         (

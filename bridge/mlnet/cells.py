@@ -1,6 +1,7 @@
 """One field's values in the type of the model's column. Text is read as people and spreadsheets write it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -45,9 +46,9 @@ class Cells:
             values = self._parse(values.cast(pa.string()), column)
         if values.type != wanted:
             to_float = column.dtype.is_floating_point()
-            values = _each(values, lambda part: part.cast(wanted, safe=not to_float), f"is no {column.type}")
+            values = _each(values, lambda part: part.cast(wanted, safe=not to_float), _misfit(column))
         if column.key_count and (pc.max(values).as_py() or 0) > column.key_count:
-            _refuse(values, pc.greater(values, column.key_count), f"is no {column.type}")
+            _refuse(values, pc.greater(values, column.key_count), _misfit(column))
         if not values.null_count:
             return values
         if required and not (
@@ -81,7 +82,7 @@ class Cells:
         words = self._with_points(text, words)
         if column.dtype.is_integer():
             words = pc.replace_substring_regex(words, r"^\+|\.0*$", "")
-        return _each(words, lambda part: part.cast(wanted), f"is no {column.type}", text)
+        return _each(words, lambda part: part.cast(wanted), _misfit(column), text)
 
     def _with_points(self, text: Any, words: Any) -> Any:
         commas = pc.match_substring_regex(words, r"^[-+]?[0-9.]*,[0-9]")
@@ -96,6 +97,10 @@ class Cells:
         problem = f"does not go with the decimal {'comma' if self._mark == ',' else 'point'} of other numbers"
         _refuse(text, points if self._mark == "," else commas, f"{problem}: write no thousands marks")
         return pc.replace_substring(words, ",", ".") if self._mark == "," else words
+
+
+def _misfit(column: Column) -> str:
+    return f"is no {replace(column, shape=()).type}"
 
 
 def is_text(values: Any) -> bool:

@@ -1,11 +1,14 @@
 """Which fields of the data feed which column of the model."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from bridge.errors import InvalidValueError
 from bridge.mlnet.needs import Needs
 from bridge.mlnet.schema import Column, plain_name
+
+_Places = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Fields:
 
 @dataclass(frozen=True)
 class Match:
-    places: dict[str, range]
+    places: dict[str, _Places]
     by_position: bool = False
 
 
@@ -35,6 +38,12 @@ def match(needs: Needs, fields: Fields, overrides: Mapping[str, str], positions:
     found = {c.name: span for c in columns if c.name not in stated and (span := _by_name(c, columns, fields))}
     taken = {place for span in stated.values() for place in span}
     named = {name: span for name, span in found.items() if taken.isdisjoint(span)} | stated
+    owners: dict[int, str] = {}
+    for name in named.keys() - stated.keys():
+        for place in named[name]:
+            if (other := owners.setdefault(place, name)) != name:
+                both = " and ".join(sorted([name, other]))
+                raise InvalidValueError(f"the field {fields.label(place)} would feed both {both}: use --map")
     if len(named) == len(columns):
         return Match(named)
     complete = needs.required <= named.keys() and bool(named)
@@ -58,10 +67,10 @@ def match(needs: Needs, fields: Fields, overrides: Mapping[str, str], positions:
     )
 
 
-def _override(columns: Sequence[Column], fields: Fields, name: str, field: str) -> tuple[str, range]:
-    names = [column.name for column in columns]
-    if (index := _find(name, names)) is None:
-        raise InvalidValueError(f"the model has no column {name!r}, only {', '.join(names)}")
+def _override(columns: Sequence[Column], fields: Fields, name: str, field: str) -> tuple[str, _Places]:
+    known = [column.name for column in columns]
+    if (index := _find(name, known)) is None:
+        raise InvalidValueError(f"the model has no column {name!r}, only {', '.join(known)}")
     place = _find(field, fields.names)
     if place is None and field.isdecimal() and 1 <= int(field) <= len(fields.names):
         place = int(field) - 1
@@ -72,47 +81,51 @@ def _override(columns: Sequence[Column], fields: Fields, name: str, field: str) 
     span = _span(columns[index], place, fields, len(fields.names))
     if span is None:
         raise InvalidValueError(f"{name} is {columns[index].type}, and too few fields follow {field!r}")
-    return names[index], span
+    return known[index], span
 
 
-def _find(name: str, names: Sequence[str]) -> int | None:
+def _find(name: str, among: Sequence[str]) -> int | None:
     for same in (str, plain_name):
-        places = [place for place, other in enumerate(names) if other and same(other) == same(name)]
+        places = [place for place, other in enumerate(among) if other and same(other) == same(name)]
         if len(places) > 1:
-            both = f"{names[places[0]]!r} and {names[places[1]]!r}"
+            both = f"{among[places[0]]!r} and {among[places[1]]!r}"
             raise InvalidValueError(f"{both} both fit {name!r}: choose one by its number, with --map")
         if places:
             return places[0]
     return None
 
 
-def _by_name(column: Column, columns: Sequence[Column], fields: Fields) -> range | None:
+def names(field: str, column: Column) -> bool:
+    """A vector's fields are called Name, or Name0, Name.1, Name[2] and so on."""
+    stem, name = plain_name(column.name), plain_name(field)
+    return name.startswith(stem) and not name[len(stem) :].strip("0123456789.[]-" if column.shape else "")
+
+
+def _by_name(column: Column, columns: Sequence[Column], fields: Fields) -> _Places | None:
     others = {other.name for other in columns} - {column.name}
-    names = ["" if name in others else name for name in fields.names]
     if not column.shape:
-        place = _find(column.name, names)
-        return None if place is None else range(place, place + 1)
-    # A vector's fields are called Name, or Name0, Name.1, Name[2] and so on.
-    stem = plain_name(column.name)
+        place = _find(column.name, ["" if name in others else name for name in fields.names])
+        return None if place is None else (place,)
+    theirs = set(map(plain_name, others)) - {plain_name(column.name)}
     ours = [
         place
-        for place, name in enumerate(map(plain_name, names))
-        if name.startswith(stem) and not name[len(stem) :].strip("0123456789.[]-")
+        for place, name in enumerate(fields.names)
+        if names(name, column) and name not in others and plain_name(name) not in theirs
     ]
-    if len(ours) > 1 and ours != list(range(ours[0], ours[0] + (column.size or len(ours)))):
-        raise InvalidValueError(
-            f"{column.name} is {column.type}, but {len(ours)} fields have its name, or apart"
-        )
-    return _span(column, ours[0], fields, ours[-1] + 1) if ours else None
+    if len(ours) < 2:
+        return _span(column, ours[0], fields, ours[0] + 1) if ours else None
+    if len(ours) != (column.size or len(ours)):
+        raise InvalidValueError(f"{column.name} is {column.type}, but {len(ours)} fields have its name")
+    return tuple(sorted(ours, key=lambda place: [*map(int, re.findall("[0-9]+", fields.names[place]))]))
 
 
-def _span(column: Column, start: int, fields: Fields, end: int) -> range | None:
+def _span(column: Column, start: int, fields: Fields, end: int) -> _Places | None:
     """The fields of a column that begins at `start`. One of varying size goes on to `end`."""
     stop = start + 1 if start in fields.lists else start + column.size if column.size else end
-    return range(start, stop) if start < stop <= len(fields.names) else None
+    return tuple(range(start, stop)) if start < stop <= len(fields.names) else None
 
 
-def _in_order(columns: Sequence[Column], fields: Fields, taken: set[int]) -> dict[str, range] | None:
+def _in_order(columns: Sequence[Column], fields: Fields, taken: set[int]) -> dict[str, _Places] | None:
     free = [place for place in range(len(fields.names)) if place not in taken]
     places = {}
     for index, column in enumerate(columns):

@@ -95,8 +95,7 @@ def load(
     """Load a model.zip. It can make ML.NET load and run code, so load only what you trust.
 
     `assemblies` are your libraries, for CustomMapping and other components. For a model that was saved with
-    no
-    schema, `types` gives the columns that are not float32 or text, as in {"Age": "int32"}.
+    no schema, `types` gives the columns that are not float32 or text, as in {"Age": "int32"}.
     """
     with accessing(path), Path(path).open("rb") as file:
         if os.fstat(file.fileno()).st_size > _MAX_BYTES:

@@ -1,6 +1,4 @@
-"""Edge rows: a real row, or a made-up one, with one column at a time set to something that exports get
-wrong.
-"""
+"""Edge rows: a real row, or a made-up one, with one column at a time set to what exports get wrong."""
 
 from typing import Any
 

@@ -112,6 +112,7 @@ class Validation:
     Attributes:
         data, probes: What was found on the user's rows, and on the edge rows; None where there were none.
         columns: The columns that were compared.
+        computed: The names of those that some stage makes.
         stage: The first stage at fault, if one is.
         cause: A known cause with its way round, or "".
         export_failure: ML.NET's error, if it could not export.
@@ -122,6 +123,7 @@ class Validation:
     data: Findings | None
     probes: Findings | None
     columns: tuple[Column, ...]
+    computed: frozenset[str]
     stages: tuple[Stage, ...]
     stage: Stage | None
     cause: str

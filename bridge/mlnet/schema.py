@@ -32,8 +32,7 @@ class Column:
     """A column's name and type.
 
     Attributes:
-        dtype: The type of its items; of a key, the raw unsigned type. UNDEFINED for dates, images and the
-        like.
+        dtype: The type of its items; of a key, the raw unsigned type. UNDEFINED for dates and images.
         shape: () for a scalar, else a vector's dimensions, with 0 for one that varies from row to row.
         key_count: For a key, whose values are 1 to `key_count` and 0 for missing; else 0.
     """

@@ -1,7 +1,7 @@
 """Users' data, from a file or from memory, as a stream of batches in the model's own types."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -18,15 +18,12 @@ from bridge.ir.tensors import Array
 from bridge.mlnet import delimited
 from bridge.mlnet.cells import NOT_NAMES, CellError, Cells, is_text
 from bridge.mlnet.columns import assemble, filler, is_list, take_apart
-from bridge.mlnet.matching import Fields, Match, match
+from bridge.mlnet.matching import Fields, Match, match, names
 from bridge.mlnet.needs import Needs
-from bridge.mlnet.schema import Column
+from bridge.mlnet.schema import Column, plain_name
 
 ROW = "\0row"
-"""The field that holds each row's number, from 1, as the user would count it.
-
-No column can have this name.
-"""
+"""The field that holds each row's number, from 1, as the user would count it. No column has this name."""
 
 _Raw = Iterator[tuple[list[Any], Array]]
 
@@ -37,6 +34,7 @@ class Rows:
     given: frozenset[str]
     """The model's columns that the data has. Batches hold the others too, filled as missing."""
     notes: list[str]
+    """Whole once the batches have been read."""
     batches: Iterator[Any]
 
 
@@ -71,7 +69,7 @@ def _reading(name: str) -> Iterator[None]:
             yield
         except BridgeError as error:
             raise type(error)(f"{name}: {error}") from None
-        except (pa.ArrowException, UnicodeError) as error:
+        except (pa.ArrowException, UnicodeError, OverflowError) as error:
             raise FormatError(f"{name}: {error!s:.300}") from None
 
 
@@ -92,7 +90,7 @@ def _open_file(
         stream = pa.ipc.open_stream(pa.OSFile(str(path)))
         return _open_arrow(stream.schema, iter(stream))
 
-    def is_header(cells: list[str]) -> bool:
+    def is_words(cells: list[str]) -> bool:
         """Words stand where the model takes numbers."""
         try:
             places = match(needs, Fields([""] * len(cells)), {}).places
@@ -100,15 +98,16 @@ def _open_file(
             return all(cells) and not any(map(delimited.is_number, cells))
         numeric = [cells[i] for c in needs.columns if not c.dtype.is_string() for i in places.get(c.name, ())]
         words = [cell for cell in numeric if cell.lower() not in NOT_NAMES and not delimited.is_number(cell)]
-        return bool(words) and len(words) == len(numeric)
+        return bool(words) and len(words) == len(numeric) and all(any(map(str.isalpha, w)) for w in words)
 
-    names = [
-        *(column.name for column in needs.columns),
-        *(f for f in overrides.values() if not f.isdecimal()),
-    ]
-    table = delimited.open_table(path, names, sum(column.size or 1 for column in needs.columns), is_header)
-    notes = [f"{table.titles} row(s) above the table were passed over"] if table.titles else []
-    return Fields(table.header), table.batches(), Cells(commas_are_decimal=table.separator == ";"), notes
+    stated = {plain_name(field) for field in overrides.values() if not field.isdecimal()}
+
+    def names_in(cells: list[str]) -> int:
+        return sum(plain_name(cell) in stated or any(names(cell, c) for c in needs.columns) for cell in cells)
+
+    table = delimited.open_table(path, sum(column.size or 1 for column in needs.columns), names_in, is_words)
+    cells = Cells(commas_are_decimal=table.separator == ";")
+    return Fields(table.header), table.batches(), cells, table.notes
 
 
 def _open_arrow(schema: Any, batches: Iterator[Any]) -> tuple[Fields, _Raw, Cells, list[str]]:
@@ -126,8 +125,10 @@ def _open_arrow(schema: Any, batches: Iterator[Any]) -> tuple[Fields, _Raw, Cell
 
 def _open_memory(data: Any) -> tuple[Fields, _Raw, Cells, list[str]]:
     if isinstance(data, Mapping):
-        table = pa.table({str(name): _array(values) for name, values in data.items()})
-    elif type(data).__module__.startswith("pandas"):
+        table = pa.table({str(name): _array(name, values) for name, values in data.items()})
+    elif type(data).__module__.startswith("pandas") and hasattr(data, "columns"):
+        if data.columns.has_duplicates:
+            raise InvalidValueError(f"two columns are named {data.columns[data.columns.duplicated()][0]!r}")
         table = pa.Table.from_pandas(data, preserve_index=False)  # the index is no column
     elif hasattr(data, "__arrow_c_stream__"):
         table = pa.table(data)
@@ -138,7 +139,9 @@ def _open_memory(data: Any) -> tuple[Fields, _Raw, Cells, list[str]]:
     return _open_arrow(table.schema, iter(table.to_batches()))
 
 
-def _array(values: Any) -> Any:
+def _array(name: object, values: Any) -> Any:
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable) or not getattr(values, "ndim", 1):
+        raise InvalidTypeError(f"column {name!r} needs a value for each row, got {values!r:.60}")
     values = values.toarray() if hasattr(values, "toarray") else values  # scipy's sparse matrices
     if isinstance(values, np.ndarray) and values.ndim > 1:
         return pa.FixedSizeListArray.from_arrays(pa.array(values.reshape(-1)), int(np.prod(values.shape[1:])))

@@ -61,10 +61,10 @@ class Settings:
     batch_size: int
     ort_dir: StrPath | None
 
-    def trial(self, needs: Needs, content: bytes, outputs: tuple[Column, ...] | None = None) -> Trial:
-        chain, determined = needs.scoring(self.given)
+    def trial(self, needs: Needs, content: bytes, outputs: tuple[Column, ...]) -> Trial:
+        chain, _ = needs.scoring(self.given)
         inputs = tuple(column for column in chain.inputs if column.dtype)
         # Batches are tried even for a user who runs none, so that the verdict says what the graph can do.
         size = DEFAULT_BATCH_SIZE if self.batch_size == 1 else self.batch_size
-        task = checking.Task(content, inputs, outputs or determined, Ties.of(chain), self.tolerance, size)
+        task = checking.Task(content, inputs, outputs, Ties.of(chain), self.tolerance, size)
         return Trial(chain, task, self.ort_dir)

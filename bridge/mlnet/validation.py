@@ -16,8 +16,8 @@ from bridge.compare import Tolerance
 from bridge.errors import FormatError, InvalidValueError
 from bridge.files import StrPath
 from bridge.mlnet import cases, runtime
-from bridge.mlnet.blame import find_stage
-from bridge.mlnet.causes import cause_of
+from bridge.mlnet.blame import find_stages, is_exporters_fault
+from bridge.mlnet.causes import explain
 from bridge.mlnet.engines import engines_kept
 from bridge.mlnet.needs import Needs
 from bridge.mlnet.pipeline import Pipeline, choose, load
@@ -26,13 +26,17 @@ from bridge.mlnet.results import Findings, Validation, Verdict
 from bridge.mlnet.schema import Column
 from bridge.mlnet.tables import Rows, open_rows
 from bridge.mlnet.trial import ALL_ROWS, DEFAULT_BATCH_SIZE, Outcome, Settings, Trial
+from bridge.testdata.writer import check_folder
 
-# Where batches agree, so many rows of the first part of the data are run alone, and so many of each later
-# part.
+# Where batches agree, so many rows of the first part of the data are run alone, and of each later one.
 _FIRST_SINGLES, _LATER_SINGLES = 1000, 16
 _PART_ITEMS = 1 << 21
 _VARYING_ITEMS = 64
 _SAMPLE_ROWS = 100
+_NOT_THE_EXPORT = (
+    "A new export of this model does not go wrong in this way, so the file was changed, or is of another "
+    "model or columns."
+)
 
 
 def validate(
@@ -60,6 +64,8 @@ def validate(
     if batch_size < 1:
         raise InvalidValueError(f"the batch size must be at least 1, got {batch_size}")
     tolerance = Tolerance(rtol, atol)
+    if save_case is not None:
+        check_folder(save_case)
     needs = (model if isinstance(model, Pipeline) else load(model))._needs
     rows = _no_rows(needs) if data is None else open_rows(data, needs, map or {})
     needs, settings = rows.needs, Settings(rows.given, tolerance, batch_size, ort_dir)
@@ -95,25 +101,34 @@ def validate(
         verdict = Verdict.EXPORT_FAILED if export.failure else found[name].verdict
         ordinary = (probes if first is None else first)[:_SAMPLE_ROWS]
         sample = pa.concat_batches([suspects[name, found[name].verdict], ordinary])
-        blame = None if verdict is Verdict.AGREES else find_stage(needs, settings, sample, verdict)
-        if save_case is not None and not export.failure:
-            cases.save_case(trial, sample, batch_size > 1, save_case)
+        blames, cause = [], ""
+        if verdict is not Verdict.AGREES:
+            if onnx is None or is_exporters_fault(needs, trial, sample):
+                blames = find_stages(needs, settings, sample, verdict, outputs)
+                cause = explain(blames)
+            else:
+                cause = _NOT_THE_EXPORT
+        if save_case is not None:
+            lacking = {c for part in found.values() for t in part.engines.values() for c in t.missing}
+            if export.failure:
+                notes.append("no case was saved, since there is no export")
+            elif lacking:
+                notes.append(f"no case was saved: it would pass, with no {', '.join(sorted(lacking))}")
+            else:
+                cases.save_case(trial, sample, batch_size > 1, save_case)
+                notes.append(f"the case was saved to {os.fspath(save_case)}")
 
-    cause = cause_of(blame) if blame else ""
-    if onnx is not None and blame is None and verdict is not Verdict.AGREES:
-        cause = (
-            "A new export of this model agrees, so the file was changed, or is of another model or columns."
-        )
     return Validation(
         found.get("data"),
         found.get("probes"),
         outputs,
+        frozenset(column.name for made in trial.chain.layout.made for column in made),
         needs.chain.model.stages,
-        blame.stage if blame else None,
+        blames[0].stage if blames else None,
         cause,
         export.failure,
         export.warnings,
-        tuple(notes),
+        (*rows.notes, *notes),
         batch_size,
         tolerance,
         versions,
@@ -127,10 +142,11 @@ def _no_rows(needs: Needs) -> Rows:
 
 def _compared(needs: Needs, rows: Rows, names: Sequence[str] | None) -> tuple[tuple[Column, ...], list[str]]:
     scoring, determined = needs.scoring(rows.given)
-    outputs, notes = choose(determined, names), list(rows.notes)
+    outputs, notes = choose(determined, names), []
     made = {column.name for stage in scoring.layout.made for column in stage}
-    if not outputs or (names is None and made and made.isdisjoint(column.name for column in outputs)):
-        raise InvalidValueError("the data determines none of the columns that the model computes")
+    if not outputs or (made and made.isdisjoint(column.name for column in outputs)):
+        subject = "the data determines" if names is None else f"{', '.join(names)} would check"
+        raise InvalidValueError(f"{subject} none of the columns that the model computes")
     if absent := [column.name for column in needs.columns if column.name not in rows.given]:
         notes.append(f"the data lacks {', '.join(absent)}")
     if left_out := [column.name for column in scoring.layout.outputs if column not in outputs]:

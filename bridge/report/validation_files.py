@@ -111,15 +111,15 @@ def write_validation_page(validation: Validation, path: StrPath) -> None:
         versions=validation.versions,
         validation=validation,
         words=words,
-        plots={name: _plots(part) for name, part in validation.parts.items()},
+        plots={name: _plots(part, validation) for name, part in validation.parts.items()},
     )
 
 
-def _plots(part: Findings) -> dict[str, Markup]:
-    """The worst engine's float columns: those that differ first, then the predictions."""
+def _plots(part: Findings, validation: Validation) -> dict[str, Markup]:
+    """The worst engine's float columns: those that differ first, then the others that the model computes."""
     tallies = [tally for tally in part.engines.values() if tally.points]
     points = max(tallies, key=lambda tally: tally.mismatched.total()).points if tallies else {}
-    latest_first = list(reversed(points))
+    latest_first = [n for n in reversed(points) if n in validation.computed or part.most("mismatched", n)]
     order = sorted(latest_first, key=lambda name: not any(point[2] for point in points[name]))
     return {
         name: plots.scatter(points[name], "ML.NET", "ONNX")

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -57,6 +58,15 @@ def save_case(case: Case, folder: StrPath) -> None:
         if repoint:
             repoint()
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def check_folder(folder: StrPath) -> None:
+    """Raise before the work what `save_case` would raise of `folder` after it."""
+    target = as_path(folder).absolute()
+    with accessing(folder):
+        if target.exists():
+            _earlier_entries(target)
+        tempfile.TemporaryFile(dir=next(filter(Path.exists, [target, *target.parents]))).close()
 
 
 def _checked(case: Case) -> list[DataSet]:

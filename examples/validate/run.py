@@ -1,6 +1,4 @@
-"""Trains a small ML.NET pipeline in C#, and catches its faulty export: ./dev python
-examples/validate/run.py
-"""
+"""Trains a small ML.NET pipeline in C#, and catches its faulty export."""
 
 import math
 import subprocess

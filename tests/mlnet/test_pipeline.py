@@ -112,3 +112,17 @@ def test_what_is_no_model_is_refused(trained, tmp_path):
         with pytest.raises(bridge.FormatError, match=r"m\.zip: ") as caught:
             mlnet.load(tmp_path / "m.zip")
         assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ({"X": [1, 2, 3], "Colour": "red"}, "'Colour' needs a value for each row"),
+        ({"X": 1.0, "Colour": ["red"]}, "'X' needs a value for each row"),
+        ({"X": [10**30], "Colour": ["red"]}, "too large"),
+        (pd.DataFrame([[1, 2, "red"]], columns=["X", "X", "Colour"]), "two columns are named 'X'"),
+    ],
+)
+def test_a_table_that_is_none_is_refused(trained, table, message):
+    with pytest.raises(bridge.BridgeError, match=message):
+        load(trained, "with_schema").transform(table)

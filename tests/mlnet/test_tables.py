@@ -36,6 +36,12 @@ def read(trained, tmp_path):
         'size,price,shade\n 0.5 ,1,red\n-1.25025e3,2,"a, b"\n',
         'Sales, by shade\n\nX,Target,Colour\n\n0.5,1,red\n,,\n  \n-1250.25,2,"a, b"\n\n',
         "Sales;;\n;;\nsize;price;shade\n0.5;1;red\n-1250.25;2;a, b\n",
+        '2024\nX,Target,Colour\n0.5,1,red\n-1250.25,2,"a, b"\n',
+        'Exported,by,Anna\nX,Target,Colour\n0.5,1,red\n-1250.25,2,"a, b"\n',
+        'X,Target,Colour\n0.5,1,red,\n-1250.25,2,"a, b",\n',
+        'X,Target,Colour,,\n0.5,1,red\n-1250.25,2,"a, b"\n',
+        '0.5,1,red,\n-1250.25,2,"a, b",\n',
+        ',X,Target,Colour\n0,0.5,1,red\n1,-1250.25,2,"a, b"\n',
         "sep=|\nX|Target|Colour\n0.5|1|red\n-1250.25|2|a, b\n",
     ],
 )
@@ -87,6 +93,8 @@ def test_a_vector_takes_consecutive_fields_and_bools_have_many_spellings(read, h
         ("X,x_,Colour,X\n1,2,a,3\n", "both fit"),
         ("X,Target,Colour\n1,2,é\n".encode("latin-1"), "not UTF-8"),
         ("X,Target,Colour\n".encode("utf-16"), "not UTF-8"),
+        ('X,Target,Colour\n1,2,a\n1,2,"b\n1,2,c\n1,2,"d\n', "line 3: a quote is not closed"),
+        ('X,Target,Colour\n1,2,a\n1,2,"b\n1,2,c\n', "line 3: a quote is not closed"),
         ("\n\n", "has no rows"),
     ],
 )
@@ -103,3 +111,38 @@ def test_an_integer_that_is_empty_or_too_large_is_not_made_up(read):
     ]:
         with pytest.raises(bridge.FormatError, match=f"row 2, column 'Int8': .*{message}"):
             read(content, "hash_int8")
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ('Text\na\n""\n\nb\n', ["a", "", "b"]),
+        ("Text 1\nText 2\n", ["Text 1", "Text 2"]),
+        ("a\nb\ntext\n", ["a", "b", "text"]),
+        ("Reviews of 2024\n\nText\na\n", ["a"]),
+        (",Text\n0,a\n1,b\n", ["a", "b"]),
+        ('Text\n"a\nb"\nc\n', ["a\nb", "c"]),
+        ('n\tText\n1\t"Good" it is\n2\t"so so\n3\tbad\n', ['"Good" it is', '"so so', "bad"]),
+    ],
+)
+def test_no_row_of_text_is_lost(read, content, texts):
+    assert read(content, "word_tokens") == {"Text": texts}
+
+
+def test_a_first_row_with_a_bad_number_is_no_header(read):
+    with pytest.raises(bridge.FormatError, match=r"row 1.*'1 000' is no float32$"):
+        read("1 000\n2\n", "hash_single")
+    assert read("Weights\nSingle\n2\n", "hash_single") == {"Single": [2]}
+
+
+def test_blank_rows_are_counted(trained, tmp_path):
+    (tmp_path / "rows.csv").write_text("X,Target,Colour\n1,2,a\n,,\n\n1,2,b\n\n")
+    result = mlnet.validate(trained / "with_schema/model.zip", tmp_path / "rows.csv")
+    assert (result.rows, result.notes) == (2, ("2 blank row(s) were passed over",))
+
+
+def test_numbered_fields_go_by_their_numbers_and_feed_one_column(read):
+    content = "Features.3,Flag,Features.1,Features.0,Features.2\n4,true,2,1,3\n"
+    assert read(content, "sdca_logistic") == {"Features": [[1, 2, 3, 4]], "Flag": [True]}
+    with pytest.raises(bridge.BridgeError, match="'Flag' would feed both Features and Flag"):
+        read("Features,a,b,Flag\n1,2,3,1\n", "sdca_logistic")

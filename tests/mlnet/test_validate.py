@@ -154,3 +154,32 @@ def test_the_page_marks_the_stage_plots_and_keeps_text_as_text(trained, browser,
         "css selector", "img"
     )
     assert browser.get_log("browser") == []
+
+
+def test_a_stage_is_blamed_for_a_file_only_if_a_new_export_has_its_fault(trained, check):
+    assert check("kmeans", onnx=export(trained, "kmeans")).stage.index == 0
+    for name, other in [("kmeans", "sdca_maximum_entropy"), ("word_bags", "word_bags_default")]:
+        result = check(name, onnx=export(trained, other))
+        assert (result.exit_code, result.stage, "A new export" in result.cause) == (1, None, True)
+
+
+def test_an_early_fault_is_named_before_a_later_and_worse_one(trained):
+    rows = {"Features": [[-2, -1, 0.5, 0], [np.nan] * 4]}
+    result = mlnet.validate(trained / "lpnorm_infinity/model.zip", rows)
+    assert (result.verdict, result.stage.index) == ("run-failed", 1)
+    assert "infinity norm" in result.cause and "Stage 2" in result.cause
+
+
+def test_no_case_is_saved_that_would_pass_wrongly(trained, check, tmp_path):
+    lacking = check("sdca_logistic", onnx=export(trained, "sdca_logistic", ["Score"]), save_case=tmp_path)
+    unexported = check("isotonic", save_case=tmp_path)
+    assert [r.notes[-1][:17] for r in (lacking, unexported)] == ["no case was saved"] * 2
+    assert not any(tmp_path.iterdir())
+    (tmp_path / "file").touch()
+    with pytest.raises(bridge.BridgeError, match="neither empty nor a case"):
+        mlnet.validate("not even read.zip", save_case=tmp_path)
+
+
+def test_columns_that_only_pass_through_prove_nothing(check):
+    with pytest.raises(bridge.InvalidValueError, match="Features would check none"):
+        check("kmeans", columns=["Features"])

@@ -32,3 +32,4 @@ dependencies:
   - scikit-learn
   - skl2onnx
   - selenium
+  - distributed

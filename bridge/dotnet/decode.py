@@ -1,5 +1,6 @@
 """A reply into IR data, or straight into the Python values that onnxruntime gives."""
 
+import math
 from itertools import accumulate, islice, pairwise
 from typing import Any
 
@@ -13,10 +14,10 @@ from bridge.ir.tensors import Array
 _DTYPES = list(ir.DataType)
 
 
-def read_type(reply: Reply) -> ir.Type:
-    """A rank that ONNX Runtime does not know looks like a scalar's, so both come as an unknown shape."""
+def read_type(reply: Reply, of_value: bool = False) -> ir.Type:
+    """In a signature an unknown rank looks like a scalar's, so both come as an unknown shape."""
     tag, dtype, dims = reply.word(), _DTYPES[reply.word()], reply.counted()
-    shape = [reply.text() or (None if dim < 0 else dim) for dim in dims] or None
+    shape = [reply.text() or (None if dim < 0 else dim) for dim in dims] or (() if of_value else None)
     match tag:
         case Tag.TENSOR:
             return ir.TensorType(dtype, shape)
@@ -76,7 +77,7 @@ def _tensor(tag: int, reply: Reply, owner: Handle | None) -> ir.Tensor:
         raw = np.array(reply.bytes())
     else:
         holder = owner if tag == Tag.BORROWED and owner else reply.handle()
-        raw = holder.memory(reply.word(), packed_size(int(np.prod(dims, dtype=np.int64)), dtype.bitwidth))
+        raw = holder.memory(reply.word(), packed_size(math.prod(dims), dtype.bitwidth))
     if dtype.bitwidth < 8:
         return ir.Tensor.from_bytes(raw, dtype, dims)
     return ir.Tensor(raw.view(dtype.numpy()).reshape(dims))

@@ -19,8 +19,7 @@ def write_data(request: Request, data: ir.Data) -> None:
             request.words += (Tag.TENSOR, data.dtype)
             request.counted(data.shape)
             raw = data.raw()
-            alignment = data.dtype.numpy().alignment
-            request.buffer(raw.copy() if alignment > 1 and raw.ctypes.data % alignment else raw)
+            request.buffer(raw)
             request.read_only |= not raw.flags.writeable
         case ir.Sequence():
             if data.elem_type is None:

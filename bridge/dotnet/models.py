@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bridge import ir
-from bridge.dotnet.options import write_options
-from bridge.dotnet.wire import Operation, Reply, Request
-from bridge.errors import BridgeError, FormatError, InvalidTypeError, SetupError
+from bridge.dotnet.wire import Reply, Request
+from bridge.errors import BridgeError, FormatError, InvalidTypeError, InvalidValueError, SetupError
 from bridge.files import accessing
 
 if TYPE_CHECKING:
@@ -21,18 +20,31 @@ _MAX_IN_MEMORY = 2**26
 """Heavier weights reach ONNX Runtime in a file, which it maps: as bytes they are copied several times."""
 
 
-def open_session(model: Any, options: Any) -> Reply:
-    """The reply holds the session's handle, and its inputs, overridable initializers and outputs."""
-    request = Request(Operation.OPEN_SESSION)
-    write_options(request, options)
+def open_session(request: Request, model: Any) -> tuple[Reply, Any]:
+    """Send a request that holds the options. Gives the reply, and the model in a form that later edits spare.
+
+    The reply holds the session's handle, and its inputs, overridable initializers and outputs.
+    """
     if isinstance(model, str | os.PathLike):
-        return _open_path(request, os.fsdecode(model))
+        return _open_path(request, os.fsdecode(model)), Path(os.fsdecode(model)).absolute()
     source = _source(model)
     if not isinstance(source, bytes):
-        return _open_through_files(request, source)
+        return _open_through_files(request, source), model.clone() if isinstance(model, ir.Model) else model
     request.words.append(_FROM_BYTES)
     request.bytes(source)
-    return request.send()
+    return request.send(), source
+
+
+def portable(model: Any) -> Any:
+    """What `open_session` gave back, for another machine: a file's content, if it fits, for its path."""
+    if not isinstance(model, Path):
+        return model
+    from bridge import serde
+
+    try:
+        return serde.to_proto(serde.load(model)).SerializeToString()
+    except (FormatError, InvalidValueError):  # ONNX Runtime's own format, or over 2 GiB
+        return model
 
 
 def _open_path(request: Request, path: str) -> Reply:

@@ -1,157 +1,221 @@
 """Python onnxruntime's InferenceSession, on .NET's."""
 
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from bridge import ir
-from bridge.dotnet.decode import read_data, read_python
-from bridge.dotnet.encode import write_data, write_strings
-from bridge.dotnet.models import open_session
+from bridge.dotnet.binding import IOBinding
+from bridge.dotnet.decode import read_data, read_python, read_type
+from bridge.dotnet.feeds import Signature
+from bridge.dotnet.models import open_session, portable
+from bridge.dotnet.options import SessionOptions, choose_providers, snapshot, write_options
 from bridge.dotnet.owner import Owner
-from bridge.dotnet.signature import ModelMetadata, NodeArg, read_args, read_metadata
+from bridge.dotnet.plans import Plan, is_plain
+from bridge.dotnet.signature import ModelMetadata, NodeArg, read_metadata
+from bridge.dotnet.stopping import Run, watch_for_ctrl_c
 from bridge.dotnet.values import OrtValue
-from bridge.dotnet.wire import Operation, Reply, Request, Tag
-from bridge.errors import BridgeError, InvalidTypeError, InvalidValueError, UnsupportedError
+from bridge.dotnet.wire import Interrupted, Operation, Reply, Request, pointer
+from bridge.errors import BridgeError, InvalidTypeError, InvalidValueError
 
-_CPU = "CPUExecutionProvider"
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+_MAX_PLANS = 64
+
+Names = Iterable[str] | None
+Feed = Mapping[str, Any]
 
 
 class InferenceSession(Owner):
     """A model loaded into Microsoft.ML.OnnxRuntime.InferenceSession, which `.clr` gives.
 
-    `model` is an ir.Model, a path, bytes or a ModelProto. Several threads may run one session at once.
+    `model` is an ir.Model, a path, bytes or a ModelProto. Options are ours or onnxruntime's. Several threads
+    may run one session at once, and it pickles with its model.
     """
 
     def __init__(
         self,
-        model: "ir.Model | str | os.PathLike[str] | bytes | Any",
+        model: "ir.Model | str | os.PathLike[str] | bytes | Any" = None,
         sess_options: Any = None,
-        providers: Iterable[str] | None = None,
+        providers: Iterable[str | tuple[str, Mapping[str, Any]]] | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
+        *,
+        path_or_bytes: Any = None,
     ) -> None:
-        if others := [provider for provider in providers or () if provider != _CPU]:
-            raise UnsupportedError(f"the provider {others[0]!r} is not available: use {_CPU}")
-        reply = open_session(model, sess_options)
-        super().__init__(reply.handle())
-        self._inputs, self._initializers, self._outputs = read_args(reply), read_args(reply), read_args(reply)
-        self._feedable = {arg.name: (at, arg) for at, arg in enumerate(self._inputs + self._initializers)}
-        self._output_places = {arg.name: at for at, arg in enumerate(self._outputs)}
-        self._required = {arg.name for arg in self._inputs if not isinstance(arg.ir_type, ir.OptionalType)}
+        """`path_or_bytes` is onnxruntime's name for `model`."""
+        self._options, self._providers = snapshot(sess_options), choose_providers(providers, provider_options)
+        request = Request(Operation.OPEN_SESSION)
+        write_options(request, self._options, self._providers)
+        reply, self._model = open_session(request, path_or_bytes if model is None else model)
+        handle = reply.handle()
+        handle.roots = request.handles
+        super().__init__(handle)
+        self._signature = Signature(reply)
+        self._plans: dict[tuple[Any, ...], Plan] = {}
+        watch_for_ctrl_c()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self._open()
+        return type(self), (portable(self._model), self._options, list(self._providers.items()))
 
     def get_inputs(self) -> list[NodeArg]:
-        return list(self._inputs)
+        return list(self._signature.inputs)
 
     def get_outputs(self) -> list[NodeArg]:
-        return list(self._outputs)
+        return list(self._signature.outputs)
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        return list(self._initializers)
+        return list(self._signature.initializers)
 
     def get_modelmeta(self) -> ModelMetadata:
-        request = Request(Operation.READ_METADATA)
-        request.handle(self._open())
-        return read_metadata(request.send())
+        return read_metadata(self._request(Operation.READ_METADATA).send())
 
-    def run(
-        self, output_names: Iterable[str] | None, input_feed: Mapping[str, Any], run_options: None = None
-    ) -> list[Any]:
+    def get_providers(self) -> list[str]:
+        return list(self._providers)
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {name: dict(settings) for name, settings in self._providers.items()}
+
+    def get_session_options(self) -> SessionOptions:
+        return snapshot(self._options)
+
+    def end_profiling(self) -> str:
+        """The path of the profile."""
+        return self._request(Operation.END_PROFILING).send().text()
+
+    def run(self, output_names: Names, input_feed: Feed, run_options: Any = None) -> list[Any]:
         """The named outputs, or with None all, as arrays (strings as str), lists, dicts and None.
 
         Inputs are anything that `ir.to_data` takes, or OrtValues. Arrays are never cast. No output shares
         memory with an input.
         """
-        if run_options is not None:
-            raise UnsupportedError("run_options are not supported: pass None")
-        places = self._places(output_names)
-        reply = self._run(places, input_feed)
+        handle, key = self._handle, None  # Holding the handle keeps the session through the call.
+        if (
+            handle is not None
+            and run_options is None
+            and (output_names is None or type(output_names) is list)
+        ):
+            try:
+                key, buffers = (len(input_feed), *(output_names or ())), []
+                for name, value in input_feed.items():
+                    key += (name, type(value), value.dtype, value.shape)
+                    buffers.append(pointer(value))
+                plan = self._plans.get(key)
+            except (AttributeError, BufferError, TypeError, ValueError):  # not all contiguous arrays
+                key = plan = None
+            if plan is not None:
+                try:
+                    return plan.run(buffers)
+                except Interrupted:  # as in _send
+                    pass
+        places = self._signature.places(output_names)
+        request, run = self._prepare(places, input_feed, run_options)
+        if key is not None and is_plain(input_feed.values()):
+            if len(self._plans) >= _MAX_PLANS:
+                self._plans.clear()
+            self._plans[key] = Plan(request, len(places))
+        reply = _send(request, run)
         return [read_python(reply) for _ in places]
 
-    def run_data(self, output_names: Iterable[str] | None, input_feed: Mapping[str, Any]) -> list[ir.Data]:
+    def run_data(self, output_names: Names, input_feed: Feed, run_options: Any = None) -> list[ir.Data]:
         """`run`, with the outputs as IR data: strings as exact bytes, empty containers with their types."""
-        places = self._places(output_names)
-        reply = self._run(places, input_feed)
-        return [_completed(read_data(reply), self._outputs[place].ir_type) for place in places]
+        places = self._signature.places(output_names)
+        reply = _send(*self._prepare(places, input_feed, run_options))
+        return [_completed(read_data(reply), self._signature.outputs[place].ir_type) for place in places]
 
-    def _places(self, output_names: Iterable[str] | None) -> list[int]:
-        if isinstance(output_names, str) or not isinstance(output_names, Iterable | None):
-            raise InvalidTypeError(f"output_names is a list of names or None, got {output_names!r:.60}")
-        names = [] if output_names is None else list(output_names)
-        for name in names:
-            if not isinstance(name, str) or name not in self._output_places:
-                raise InvalidValueError(
-                    f"the model has no output {name!r}; it gives {_listed(self._outputs)}"
-                )
-        return [self._output_places[name] for name in names] or list(range(len(self._outputs)))
+    def run_with_ort_values(
+        self, output_names: Names, input_dict_ort_values: Feed, run_options: Any = None
+    ) -> list[OrtValue]:
+        """`run`, with the outputs left in .NET."""
+        places = self._signature.places(output_names)
+        reply = _send(*self._prepare(places, input_dict_ort_values, run_options, keep=True))
+        return [self._kept(reply, place) for place in places]
 
-    def _run(self, places: list[int], feed: Mapping[str, Any]) -> Reply:
-        if not isinstance(feed, Mapping):
-            raise InvalidTypeError(f"input_feed is a dict of inputs by name, got {type(feed).__name__}")
-        given = []
-        for name, value in feed.items():
-            if name not in self._feedable:
-                raise InvalidValueError(f"the model has no input {name!r}; it takes {_listed(self._inputs)}")
-            place, arg = self._feedable[name]
-            checked = _checked(arg, value)
-            # ONNX Runtime takes an input that is left out for an empty optional.
-            if not (isinstance(checked, ir.Optional) and checked.value is None):
-                given.append((place, name, checked))
-        if missing := self._required.difference(feed):
-            lacking = [arg for arg in self._inputs if arg.name in missing]
-            raise InvalidValueError(f"the model also takes {_listed(lacking)}, got only {list(feed)}")
+    def run_async(
+        self,
+        output_names: Names,
+        input_feed: Feed,
+        callback: Callable[[list[Any], Any, str], object] | None = None,
+        user_data: Any = None,
+        run_options: Any = None,
+    ) -> "Future[list[Any]]":
+        """Check the call, and run it on a thread, which calls `callback(outputs, user_data, error or "")`."""
+        places = self._signature.places(output_names)
+        request, run = self._prepare(places, input_feed, run_options)
+        if run:
+            run.on_main_thread = False
 
-        request = Request(Operation.RUN)
-        request.handle(self._open())
-        request.counted(places)
-        request.counted(place for place, _, _ in given)
-        for _, name, checked in given:
+        def work() -> list[Any]:
+            outputs, failure = [], ""
             try:
-                _write_input(request, checked)
+                reply = _send(request, run)
+                return (outputs := [read_python(reply) for _ in places])
             except BridgeError as error:
-                raise type(error)(f"input {name!r}: {error}") from None
+                failure = str(error)
+                raise
+            finally:
+                if callback:
+                    callback(outputs, user_data, failure)
+
+        return _threads().submit(work)
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self._signature)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: Any = None) -> None:
+        if not isinstance(iobinding, IOBinding) or iobinding._signature is not self._signature:
+            raise InvalidTypeError("run_with_iobinding takes a binding from this session's io_binding()")
+        bound = dict(iobinding._targets)
+        if not bound:
+            raise InvalidValueError("no output is bound: call bind_output first")
+        places, targets = self._signature.places(bound), list(bound.values())
+        reply = _send(
+            *self._prepare(places, iobinding._inputs, run_options, True, targets if any(targets) else ())
+        )
+        iobinding._results = [t or self._kept(reply, place) for place, t in zip(places, targets, strict=True)]
+
+    def _request(self, operation: Operation) -> Request:
+        request = Request(operation)
+        request.handle(self._open())
+        return request
+
+    def _prepare(
+        self,
+        places: list[int],
+        feed: Feed,
+        options: Any,
+        keep: bool = False,
+        targets: Sequence[OrtValue | None] = (),
+    ) -> tuple[Request, Run | None]:
+        request, run = self._request(Operation.RUN), None if options is None else Run(options)
+        request.handle(run.handle if run else None)
+        request.words.append(keep)
+        self._signature.write(request, places, feed, targets)
+        watch_for_ctrl_c()
+        return request, run
+
+    def _kept(self, reply: Reply, place: int) -> OrtValue:
+        handle, present = reply.handle(), reply.word()
+        return OrtValue(
+            handle, read_type(reply, of_value=True) if present else self._signature.outputs[place].ir_type
+        )
+
+
+def _send(request: Request, run: Run | None) -> Reply:
+    """`run` is only held, so that it can be stopped."""
+    try:
+        return request.send()
+    except Interrupted:  # by a Ctrl-C that came before this run, or KeyboardInterrupt would have been raised
         return request.send()
 
 
-def _listed(args: list[NodeArg]) -> str:
-    shown = ", ".join(f"{arg.name!r} ({arg.ir_type})" for arg in args[:20]) or "none"
-    return f"{shown} and {len(args) - 20} more" if len(args) > 20 else shown
+@cache
+def _threads() -> "Executor":
+    from concurrent.futures import ThreadPoolExecutor
 
-
-def _checked(arg: NodeArg, value: Any) -> "ir.Data | OrtValue | np.ndarray[Any, Any]":
-    """The value, ready to cross, if the model takes it. A string array stays one, to be encoded in bulk."""
-    takes = arg.ir_type
-    held = takes.elem_type if isinstance(takes, ir.OptionalType) else takes
-    found: ir.Type | None
-    if value is None and held is takes:
-        raise InvalidTypeError(f"input {arg.name!r}: the model takes {takes}, got None")
-    if isinstance(value, OrtValue):
-        found = value.type
-    elif type(value) is np.ndarray and value.dtype.kind in "OUST":
-        found = ir.TensorType(ir.DataType.STRING, value.shape)
-    else:
-        try:
-            # Only Python's own values take their type from the model: so the error can say what was given.
-            typed = isinstance(value, np.ndarray | np.number | ir.Tensor | ir.SparseTensor | ir.Map)
-            value = ir.to_data(value, None if typed else takes)
-        except BridgeError as error:
-            raise type(error)(f"input {arg.name!r}: the model takes {takes}: {error}") from None
-        found = value.type
-    if not ir.conforms(found, takes if isinstance(found, ir.OptionalType) else held):
-        right_kind = ir.conforms(found, takes if isinstance(found, ir.OptionalType) else held, dims=False)
-        kind = InvalidValueError if right_kind else InvalidTypeError
-        raise kind(f"input {arg.name!r}: the model takes {takes}, got {found}")
-    return value  # type: ignore[no-any-return]
-
-
-def _write_input(request: Request, value: "ir.Data | OrtValue | np.ndarray[Any, Any]") -> None:
-    if isinstance(value, OrtValue):
-        request.words.append(Tag.EXISTING)
-        request.handle(value._open())
-    elif isinstance(value, np.ndarray):
-        write_strings(request, value)
-    else:
-        write_data(request, value)
+    return ThreadPoolExecutor(thread_name_prefix="onnx-bridge run")
 
 
 def _completed(data: ir.Data, declared: ir.Type) -> ir.Data:

@@ -1,14 +1,20 @@
 """IR data as OrtValues in .NET, and back."""
 
+from collections.abc import Iterable
 from typing import Any
+
+import numpy as np
 
 from bridge import ir
 from bridge.dotnet.decode import read_data
 from bridge.dotnet.encode import write_data
 from bridge.dotnet.host import clr_type
 from bridge.dotnet.owner import HANDLES, Owner
+from bridge.dotnet.signature import NodeArg
 from bridge.dotnet.wire import Handle, Operation, Request
-from bridge.errors import InvalidTypeError, InvalidValueError
+from bridge.errors import InvalidTypeError, InvalidValueError, UnsupportedError
+from bridge.ir.dtypes import DataTypeLike, data_type
+from bridge.ir.tensors import Array, check_dims
 
 
 class OrtValue(Owner):
@@ -29,8 +35,66 @@ class OrtValue(Owner):
         copy = request.send().handle()
         return clr_type(HANDLES).GiveUp(copy.number)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return to_ort_value, (from_ort_value(self),)
+
+    # The rest is as in onnxruntime.OrtValue.
+
+    @staticmethod
+    def ortvalue_from_numpy(numpy_obj: Any, device_type: str = "cpu", device_id: int = 0) -> "OrtValue":
+        check_device(device_type)
+        return to_ort_value(numpy_obj)
+
+    @staticmethod
+    def ortvalue_from_shape_and_type(
+        shape: Iterable[int], element_type: DataTypeLike, device_type: str = "cpu", device_id: int = 0
+    ) -> "OrtValue":
+        check_dims(dims := tuple(shape))
+        return OrtValue.ortvalue_from_numpy(np.zeros(dims, data_type(element_type).numpy()), device_type)
+
+    def numpy(self) -> Any:
+        """The value as `run` would give it. A tensor's array shares its memory."""
+        return ir.to_python(from_ort_value(self))
+
+    def shape(self) -> list[int | str | None]:
+        return NodeArg("", self._type).shape
+
+    def data_type(self) -> str:
+        return NodeArg("", self._type).type
+
+    def is_tensor(self) -> bool:
+        return isinstance(self._type, ir.TensorType)
+
+    def has_value(self) -> bool:
+        return not isinstance(self._type, ir.OptionalType) or self.numpy() is not None
+
+    def device_name(self) -> str:
+        return "cpu"
+
+    def update_inplace(self, np_arr: Any) -> None:
+        given = ir.to_data(np_arr)
+        if given.type != self._type:
+            raise InvalidValueError(f"the value is {self._type}, got {given.type}")
+        writable(self)[...] = given
+
     def __repr__(self) -> str:
         return f"<OrtValue {self._type}{', closed' if self.closed else ''}>"
+
+
+def check_device(device_type: str) -> None:
+    if device_type != "cpu":
+        raise UnsupportedError(f"values live on the device 'cpu', got {device_type!r}")
+
+
+def writable(value: OrtValue) -> Array:
+    """The very memory of a tensor, or an error if writing to its array would not reach the value."""
+    kind = value.type
+    if not isinstance(kind, ir.TensorType) or kind.dtype.is_string() or kind.dtype.bitwidth < 8:
+        raise InvalidTypeError(f"only a tensor of a whole-byte dtype can be written to, got {kind}")
+    array: Array = value.numpy()
+    if not array.flags.writeable:
+        raise InvalidValueError("the value lies in read-only memory")
+    return array
 
 
 def to_ort_value(data: object, type: ir.Type | None = None) -> OrtValue:

@@ -5,10 +5,12 @@ in order. A reply is words too, with bytes and new handles that they refer to. O
 other side. The GIL is released during a call.
 """
 
+import atexit
 import os
 from array import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import IntEnum
+from functools import partial
 from typing import Any, NoReturn
 
 import cffi
@@ -18,12 +20,22 @@ from bridge.dotnet import host
 from bridge.errors import InvalidValueError, RunError, UnsupportedError, runtime_error
 from bridge.ir.packing import Bytes
 
-_REPLY_BYTES = 1024
-_HEADER_WORDS = 5
-_ERRORS = (None, runtime_error, UnsupportedError, InvalidValueError, RunError)
+REPLY_BYTES = 8192
+HEADER_WORDS = 5
+
+
+class Interrupted(RunError):
+    """Ctrl-C stopped a run. Python raises KeyboardInterrupt first, unless the signal was for earlier work."""
+
+
+# By outcome. The last ends, in silence, a daemon thread that calls while the process exits.
+_ERRORS: tuple[Callable[[str], BaseException] | None, ...] = (
+    *(None, runtime_error, UnsupportedError, InvalidValueError, RunError),
+    *(Interrupted, lambda _: SystemExit()),
+)
 
 _ffi = cffi.FFI()
-_pointer = _ffi.from_buffer
+pointer = partial(_ffi.from_buffer, _ffi.typeof("char[]"))
 
 
 class Operation(IntEnum):
@@ -36,6 +48,14 @@ class Operation(IntEnum):
     RUN = 6
     ADOPT_VALUE = 7
     MLNET = 8
+    END_PROFILING = 9
+    PROVIDERS = 10
+    RUN_OPTIONS = 11
+    TERMINATE = 12
+    MARK_MAIN_THREAD = 13
+    END_RUNS = 14
+    READ_ARRAY = 15
+    MAKE_ARRAY = 16
 
 
 class Tag(IntEnum):
@@ -66,16 +86,21 @@ class _Functions:
         table = _ffi.cast("void**", host.entry_points())
         self.release = _ffi.cast("void(*)(int64_t)", table[1])
         self.call = _ffi.cast("void(*)(void*, void**, void*)", table[0])
+        atexit.register(self._end_runs)
         self.call(*arguments)
+
+    def _end_runs(self) -> None:
+        if self.call != self._bind:
+            Request(Operation.END_RUNS).send()
 
     def forget(self) -> None:
         """.NET does not survive a fork: in the child nothing is released, and `host` refuses every call."""
         self.call, self.release = self._bind, lambda number: None
 
 
-_functions = _Functions()
+functions = _Functions()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_functions.forget)
+    os.register_at_fork(after_in_child=functions.forget)
 
 
 class Handle:
@@ -92,8 +117,8 @@ class Handle:
         self.roots: object = None  # the Python memory that the object lies over
         self.read_only = False
 
-    def __del__(self, functions: _Functions = _functions) -> None:
-        functions.release(self.number)
+    def __del__(self, bound: _Functions = functions) -> None:
+        bound.release(self.number)
 
     def __reduce__(self) -> NoReturn:
         raise InvalidValueError("a handle to a .NET object cannot be copied or pickled")
@@ -120,15 +145,15 @@ class Request:
     def __init__(self, *words: int) -> None:
         self.words = list(words)
         self.buffers: list[Any] = []
-        self.handles: list[Handle] = []
+        self.handles: list[Handle | None] = []
         self.read_only = False  # whether some tensor lies in memory that must not be written
 
     def buffer(self, contiguous: object) -> None:
-        self.buffers.append(_pointer(contiguous))
+        self.buffers.append(pointer(contiguous))
 
-    def handle(self, handle: Handle) -> None:
+    def handle(self, handle: Handle | None) -> None:
         self.handles.append(handle)
-        self.words.append(handle.number)
+        self.words.append(0 if handle is None else handle.number)
 
     def counted(self, numbers: Iterable[Any]) -> None:
         given = list(numbers)
@@ -154,8 +179,8 @@ class Request:
 
     def send(self) -> "Reply":
         """Make the call. A failure in C# is raised as our own error."""
-        answer = bytearray(_REPLY_BYTES)
-        _functions.call(_pointer(array("q", self.words)), self.buffers, _pointer(answer))
+        answer = bytearray(REPLY_BYTES)
+        functions.call(pointer(array("q", self.words)), self.buffers, pointer(answer))
         return Reply(memoryview(answer))
 
 
@@ -166,11 +191,11 @@ class Reply:
 
     def __init__(self, answer: memoryview) -> None:
         body = answer.cast("q")
-        outcome, word_count, handle_count, _, in_place = body[:_HEADER_WORDS].tolist()
+        outcome, word_count, handle_count, _, in_place = body[:HEADER_WORDS].tolist()
         end = word_count + handle_count
-        body = body[_HEADER_WORDS:]
+        body = body[HEADER_WORDS:]
         if in_place:
-            words, self._bytes = body[:end].tolist(), answer[8 * (_HEADER_WORDS + end) :]
+            words, self._bytes = body[:end].tolist(), answer[8 * (HEADER_WORDS + end) :]
         else:
             for_words, for_bytes = Handle(body[0]), Handle(body[2])
             words = for_words.memory(body[1], 8 * end).view(np.int64).tolist()

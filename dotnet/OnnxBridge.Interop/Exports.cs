@@ -9,9 +9,13 @@ public static unsafe class Exports
 {
     private static readonly nint* Functions = MakeTable();
 
-    private enum Operation { CountHandles, CreateValue, ReadValue, CopyValue, OpenSession, ReadMetadata, Run, AdoptValue, MLNet }
+    private enum Operation
+    {
+        CountHandles, CreateValue, ReadValue, CopyValue, OpenSession, ReadMetadata, Run, AdoptValue, MLNet, EndProfiling,
+        Providers, RunOptions, Terminate, MarkMainThread, EndRuns, ReadArray, MakeArray,
+    }
 
-    private enum Outcome { Done, RuntimeFailed, Unsupported, Invalid, Failed }
+    private enum Outcome { Done, RuntimeFailed, Unsupported, Invalid, Failed, Interrupted, Ending }
 
     /// <summary>Set by OnnxBridge.MLNet, which is loaded on first use.</summary>
     internal static Action<Request, Reply>? MLNet { get; set; }
@@ -34,6 +38,11 @@ public static unsafe class Exports
         Reply reply = Reply.OfThisThread;
         try
         {
+            if (!Runs.Enter())
+            {
+                throw new OperationCanceledException();
+            }
+
             Dispatch(new Request(words, buffers), reply);
             reply.Send((long)Outcome.Done, destination);
         }
@@ -42,6 +51,8 @@ public static unsafe class Exports
             reply.Discard();
             Outcome outcome = error switch
             {
+                _ when Runs.MustEnd => Outcome.Ending,
+                OperationCanceledException => Outcome.Interrupted,
                 OnnxRuntimeException => Outcome.RuntimeFailed,
                 NotSupportedException => Outcome.Unsupported,
                 ArgumentException or ObjectDisposedException => Outcome.Invalid,
@@ -50,6 +61,10 @@ public static unsafe class Exports
             reply.Text(outcome == Outcome.Failed ? error.ToString() : error.Message);
             reply.Send((long)outcome, destination);
         }
+        finally
+        {
+            Runs.Leave();
+        }
     }
 
     [UnmanagedCallersOnly]
@@ -57,11 +72,18 @@ public static unsafe class Exports
     {
         try
         {
-            Handles.Release(handle);
+            if (Runs.Enter())
+            {
+                Handles.Release(handle);
+            }
         }
         catch (Exception error)
         {
             Console.Error.WriteLine($"onnx-dotnet-bridge could not release a value: {error}");
+        }
+        finally
+        {
+            Runs.Leave();
         }
     }
 
@@ -92,6 +114,30 @@ public static unsafe class Exports
                 break;
             case Operation.ReadMetadata:
                 request.Handle<Session>().WriteMetadata(reply);
+                break;
+            case Operation.EndProfiling:
+                request.Handle<Session>().EndProfiling(reply);
+                break;
+            case Operation.Providers:
+                reply.Text(string.Join(' ', OrtEnv.Instance().GetAvailableProviders()));
+                break;
+            case Operation.RunOptions:
+                reply.Hand(Options.ForRun(request));
+                break;
+            case Operation.Terminate:
+                Runs.Terminate(request.Optional<RunOptions>());
+                break;
+            case Operation.MarkMainThread:
+                Runs.MarkMainThread();
+                break;
+            case Operation.EndRuns:
+                Runs.End();
+                break;
+            case Operation.ReadArray:
+                ClrArrays.Write(request.Handle<Handles.Reference>().Value, reply);
+                break;
+            case Operation.MakeArray:
+                reply.Hand(new Handles.Reference(ClrArrays.From(request.Handle<OrtValue>(), request.Int())));
                 break;
             case Operation.MLNet when MLNet is not null:
                 MLNet(request, reply);

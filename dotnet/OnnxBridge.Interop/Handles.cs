@@ -28,17 +28,25 @@ public static class Handles
     }
 
     /// <summary>Gives a value to the caller for good. Python's later release of the handle does nothing.</summary>
-    public static OrtValue GiveUp(long handle) => Owned.TryRemove(handle, out IDisposable? owned)
-        ? (OrtValue)owned
+    public static object GiveUp(long handle) => Owned.TryRemove(handle, out IDisposable? owned)
+        ? (owned as Reference)?.Value ?? owned
         : throw new ObjectDisposedException(nameof(OrtValue));
 
-    /// <summary>A handle that names a value from C# without owning it.</summary>
-    public static long Refer(OrtValue value) => Add(new Reference(value));
+    /// <summary>A handle that names an object from C# without owning it.</summary>
+    public static long Refer(object value) => Add(new Reference(value));
+
+    internal static void ForEach<T>(Action<T> act)
+    {
+        foreach (T owned in Owned.Values.OfType<T>())
+        {
+            act(owned);
+        }
+    }
 
     /// <summary>The value that a handle refers to, moved or copied.</summary>
     internal static OrtValue Adopt(long handle, bool take)
     {
-        OrtValue value = Get<Reference>(handle).Value;
+        var value = (OrtValue)Get<Reference>(handle).Value;
         if (Internals.IsDisposed(value))
         {
             throw new ArgumentException("this OrtValue has been disposed, closed or taken");
@@ -80,7 +88,7 @@ public static class Handles
         }
     }
 
-    private sealed record Reference(OrtValue Value) : IDisposable
+    internal sealed record Reference(object Value) : IDisposable
     {
         public void Dispose()
         {

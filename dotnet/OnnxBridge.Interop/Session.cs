@@ -47,10 +47,19 @@ internal sealed class Session(InferenceSession managed) : IDisposable
         }
     }
 
+    public void EndProfiling(Reply reply)
+    {
+        ThrowIfDisposed();
+        reply.Text(managed.EndProfiling());
+    }
+
     public void Run(Request request, Reply reply)
     {
         ThrowIfDisposed();
+        RunOptions options = request.Optional<RunOptions>() ?? Runs.Default;
+        bool handOver = request.Word() != 0;
         string[] outputNames = Names(request, outputs), inputNames = Names(request, inputs);
+        OrtValue?[]? targets = request.Word() == 0 ? null : Targets(request, outputNames.Length);
         var values = new OrtValue[inputNames.Length];
         var made = new OrtValue?[inputNames.Length];
         OrtValue[] results = [];
@@ -63,11 +72,27 @@ internal sealed class Session(InferenceSession managed) : IDisposable
                 values[index] = tag == Tag.Existing ? request.Handle<OrtValue>() : made[index] = ValueReader.Read(tag, request);
             }
 
-            results = Sessions.Run(managed, null, inputNames, values, outputNames);
+            results = Sessions.Run(managed, options, inputNames, values, outputNames, targets);
             while (written < results.Length)
             {
-                ValueWriter.WriteOwned(results[written++], reply, values);
+                OrtValue result = results[written++];
+                if (targets?[written - 1] is not null)
+                {
+                    result.Dispose();
+                }
+                else if (handOver)
+                {
+                    ValueWriter.HandOver(result, reply, [.. values, .. targets?.OfType<OrtValue>() ?? []]);
+                }
+                else
+                {
+                    ValueWriter.WriteOwned(result, reply, values);
+                }
             }
+        }
+        catch (OnnxRuntimeException) when (Runs.WasInterrupted(options))
+        {
+            throw new OperationCanceledException();
         }
         finally
         {
@@ -99,6 +124,8 @@ internal sealed class Session(InferenceSession managed) : IDisposable
             throw new ArgumentException("the session's .clr was disposed, though it is only borrowed: open a new session");
         }
     }
+
+    private static OrtValue?[] Targets(Request request, int count) => [.. Enumerable.Range(0, count).Select(_ => request.Optional<OrtValue>())];
 
     private static string[] Names(Request request, string[] all)
     {

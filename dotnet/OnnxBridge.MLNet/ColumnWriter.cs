@@ -1,6 +1,7 @@
 using System.Text;
 using Microsoft.ML;
 using Microsoft.ML.Data;
+using OnnxBridge.Interop;
 using OnnxBridge.Interop.Wire;
 
 namespace OnnxBridge.MLNet;

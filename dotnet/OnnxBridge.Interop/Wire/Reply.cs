@@ -6,7 +6,7 @@ namespace OnnxBridge.Interop.Wire;
 internal sealed unsafe class Reply
 {
     /// <summary>The size of the buffer that Python passes.</summary>
-    private const int Capacity = 1024;
+    private const int Capacity = 8192;
 
     private const int HeaderWords = 5;
 

@@ -17,6 +17,10 @@ internal sealed unsafe class Request(long* words, nint* buffers)
     public T Handle<T>()
         where T : IDisposable => Handles.Get<T>(Word());
 
+    /// <summary>Null for the handle 0.</summary>
+    public T? Optional<T>()
+        where T : class, IDisposable => Word() is not 0 and long handle ? Handles.Get<T>(handle) : null;
+
     public long[] Shape()
     {
         int rank = Int();

@@ -11,7 +11,7 @@ internal static unsafe class ValueReader
 
     public static OrtValue Read(Tag tag, Request request) => tag switch
     {
-        Tag.Tensor => Tensors.Over((ElementType)request.Word(), request.Shape(), request.Buffer()),
+        Tag.Tensor => Tensor((ElementType)request.Word(), request.Shape(), request.Buffer()),
         Tag.Strings => Strings(request),
         Tag.Sequence => Sequence(request),
         Tag.Map => Map(request),
@@ -19,6 +19,10 @@ internal static unsafe class ValueReader
         Tag.Optional => Containers.EmptyOptional(),
         _ => throw new InvalidOperationException($"a value cannot start with {tag}"),
     };
+
+    // Kernels may assume that elements are aligned.
+    private static OrtValue Tensor(ElementType type, long[] shape, nint data) =>
+        (data & (Math.Clamp(type.Bits() / 8, 1, 8) - 1)) == 0 ? Tensors.Over(type, shape, data) : Tensors.CopyOf(type, shape, data);
 
     private static ValueSpec Type(Request request)
     {

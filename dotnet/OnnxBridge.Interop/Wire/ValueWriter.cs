@@ -63,6 +63,23 @@ internal static unsafe class ValueWriter
         }
     }
 
+    /// <summary>Takes a value over, and hands it to Python whole, with its type. It shares no memory with an input.</summary>
+    public static void HandOver(OrtValue value, Reply reply, OrtValue[] inputs)
+    {
+        if (value.IsTensor ? LiesIn(inputs, TensorView.Of(value).Data) : !value.IsEmptyOptional())
+        {
+            using OrtValue shared = value;
+            value = Containers.Copy(shared);
+        }
+
+        reply.Hand(value);
+        reply.Word(value.IsEmptyOptional() ? 0 : 1);
+        if (!value.IsEmptyOptional())
+        {
+            WriteType(NativeTypes.Of(value), reply);
+        }
+    }
+
     public static void WriteType(ValueSpec type, Reply reply)
     {
         Start((Tag)type.Kind, type.Element, type.Shape, reply);
@@ -86,7 +103,7 @@ internal static unsafe class ValueWriter
         return false;
     }
 
-    private static void Start(Tag tag, ElementType type, long[] shape, Reply reply)
+    public static void Start(Tag tag, ElementType type, long[] shape, Reply reply)
     {
         reply.Word((long)tag);
         reply.Word((long)type);
@@ -126,7 +143,7 @@ internal static unsafe class ValueWriter
         if (view.Type == ElementType.String)
         {
             using var strings = new Column(view.Type);
-            strings.Add(tensor);
+            strings.Add(Internals.Handle(tensor), view.Count);
             strings.Write(view.Shape, reply);
         }
         else
@@ -160,13 +177,12 @@ internal static unsafe class ValueWriter
     private static void WriteMaps(OrtValue sequence, ValueSpec element, int count, Reply reply)
     {
         using Column keys = new(element.Element), values = new(element.Inner!.Element);
-        for (int index = 0; index < count; index++)
+        NativeMaps.ForEach(sequence, count, (size, mapKeys, mapValues) =>
         {
-            using OrtValue map = sequence.Part(index), mapKeys = map.Part(0), mapValues = map.Part(1);
-            keys.Add(mapKeys);
-            reply.Word(values.Add(mapValues));
-        }
-
+            reply.Word(size);
+            keys.Add(mapKeys, size);
+            values.Add(mapValues, size);
+        });
         keys.Write([keys.Count], reply);
         values.Write([values.Count], reply);
     }
@@ -191,19 +207,27 @@ internal static unsafe class ValueWriter
 
         public long Count { get; private set; }
 
-        public long Add(OrtValue tensor)
+        public void Add(nint tensor, long count)
         {
-            TensorView view = TensorView.Of(tensor);
-            content.Add((void*)view.Data, view.Bytes);
-            for (int index = 0; type == ElementType.String && index < view.Count; index++)
+            Count += count;
+            if (type != ElementType.String || count == 0)
             {
-                content.Add(tensor.GetStringElementAsSpan(index));
-                ends.Add(content.Length);
-                *content.Extend(1) = 0;
+                content.Add(count == 0 ? null : (void*)NativeTensors.Data(tensor), type.Bytes(count));
+                return;
             }
 
-            Count += view.Count;
-            return view.Count;
+            // The strings come end to end. Each is then moved up, the last first, to make room for the NUL after it.
+            long before = content.Length, end = NativeTensors.StringBytes(tensor);
+            byte* text = content.Extend(end + count);
+            long* places = (long*)ends.Extend(count * sizeof(long));
+            NativeTensors.CopyStrings(tensor, text, end, places, count);
+            for (long index = count - 1; index >= 0; index--)
+            {
+                long start = places[index];
+                Buffer.MemoryCopy(text + start, text + start + index, end - start, end - start);
+                text[end + index] = 0;
+                (places[index], end) = (before + end + index, start);
+            }
         }
 
         public void Write(long[] shape, Reply reply)

@@ -33,6 +33,8 @@ internal sealed unsafe class CFunction(string name)
         return result;
     }
 
+    public void Call(nint a, nint b) => Check(((delegate* unmanaged<nint, nint, nint>)Address)(a, b));
+
     public void Call(nint a, nint b, nint c) =>
         Check(((delegate* unmanaged<nint, nint, nint, nint>)Address)(a, b, c));
 

@@ -9,6 +9,10 @@ internal static unsafe class NativeRun
     private static readonly CFunction RunSession = new("Run");
     private static readonly CFunction HasValue = new("HasValue");
     private static readonly CFunction GetKind = new("GetValueType");
+    private static readonly CFunction SetDeterministic = new("SetDeterministicCompute");
+
+    /// <summary>An option for runs that the managed SessionOptions lacks.</summary>
+    public static void MakeDeterministic(SessionOptions options) => SetDeterministic.Call(options.DangerousGetHandle(), 1);
 
     /// <summary>The caller owns the results. An empty optional is a value of the kind ONNX_TYPE_OPTIONAL.</summary>
     public static OrtValue[] Run(

@@ -34,6 +34,15 @@ internal static unsafe class NativeTensors
 
     public static nint Data(OrtValue tensor) => GetData.Get(Internals.Handle(tensor));
 
+    public static nint Data(nint tensor) => GetData.Get(tensor);
+
+    /// <summary>The bytes of all of a native tensor's strings.</summary>
+    public static long StringBytes(nint tensor) => StringsLength.Get(tensor);
+
+    /// <summary>Copies all strings end to end, and where each starts, in one call. The managed API takes two for each.</summary>
+    public static void CopyStrings(nint tensor, byte* text, long bytes, long* starts, long count) =>
+        StringsContent.Call(tensor, (nint)text, (nint)bytes, (nint)starts, (nint)count);
+
     /// <summary>A sparse tensor with its own copy of the values, and of their flat or 2-D indices.</summary>
     public static OrtValue Sparse(long[] shape, OrtValue values, ReadOnlySpan<long> indices)
     {

@@ -1,6 +1,6 @@
 using System.Reflection;
 
-namespace OnnxBridge.MLNet;
+namespace OnnxBridge.Interop;
 
 /// <summary>Calls a private generic method for an item type that is known only at run time.</summary>
 internal static class Generic

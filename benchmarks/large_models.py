@@ -1,6 +1,5 @@
 """Opening, saving and running 3 GiB of external weights, beside onnx-ir. It reads /proc, so needs Linux."""
 
-import re
 import sys
 import tempfile
 import threading
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 import onnx
 import onnx_ir
-from measure import Ratio, show
+from measure import Ratio, private_megabytes, show
 from onnx import helper
 
 import bridge
@@ -36,10 +35,6 @@ def write_model(folder: Path) -> Path:
     model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
     onnx.save(model, folder / "in.onnx")
     return folder / "in.onnx"
-
-
-def private_megabytes() -> float:
-    return int(re.findall(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 
 
 def measured(work: Callable[[], Any]) -> tuple[Any, float, float]:

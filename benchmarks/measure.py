@@ -2,10 +2,14 @@
 
 import os
 import platform
+import re
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,20 @@ def median_seconds(contenders: Mapping[str, Callable[[], object]], rounds: int =
             work()
             times[name].append(time.perf_counter() - start)
     return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+
+
+def load_project(name: str, folder: Path) -> None:
+    """Build one of the C# peers into `folder`, and load it."""
+    from bridge import dotnet
+
+    build = ["dotnet", "build", Path(__file__).parent / name, "-c", "Release", "--disable-build-servers"]
+    subprocess.run([*build, "-o", folder], check=True, stdout=sys.stderr)
+    dotnet.load_assembly(folder / f"{name}.dll")
+
+
+def private_megabytes() -> float:
+    """Linux only."""
+    return int(re.findall(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 
 
 def show(ratios: list[Ratio], peer: str, versions: Mapping[str, str]) -> int:

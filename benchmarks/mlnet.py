@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime
 import pyarrow as pa
 import pyarrow.csv
-from measure import Ratio, median_seconds, show
+from measure import Ratio, load_project, median_seconds, show
 
 from bridge import dotnet, mlnet, serde
 from bridge.mlnet import runtime
@@ -44,16 +44,11 @@ def parts_alone(pipeline: mlnet.Pipeline, csv: Path) -> None:
 
 
 def main(folder: Path) -> int:
-    project = Path(__file__).parent / "MLNetScoring"
-    subprocess.run(
-        ["dotnet", "build", project, "-c", "Release", "-o", folder, "-v", "q", "--disable-build-servers"],
-        check=True,
-    )
     files = {count: folder / f"{count}.csv" for count in (ROWS // 10, ROWS, 10 * ROWS)}
     for count, path in files.items():
         pyarrow.csv.write_csv(trips(count), path)
     versions = {"mlnet": runtime.start(), **dotnet.versions()}
-    dotnet.load_assembly(folder / "MLNetScoring.dll")
+    load_project("MLNetScoring", folder)
     from Scoring import Plain
 
     model = folder / "model.zip"

@@ -50,6 +50,7 @@ def conform(
     junit: options.JunitFile = None,
     html: options.HtmlFile = None,
     ort_dir: options.OrtDir = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Run case folders on each engine, against their expected outputs.
 
@@ -63,6 +64,7 @@ def conform(
       onnx-bridge conform my-cases --baseline results.json --junit junit.xml --html report.html
     """
     from bridge import conformance
+    from bridge.conformance.spreading import dask_executor
     from bridge.report.conformance_junit import write_conformance_junit
     from bridge.report.conformance_page import write_conformance_page
     from bridge.report.json_report import write_json
@@ -73,6 +75,7 @@ def conform(
     options.check_report_paths(junit, html, inputs=[baseline])  # --json may replace it: it is the next one
     with (
         conformance.collect(paths or (), suite=onnx_suite, keyword=keyword) as cases,
+        dask_executor(scheduler) as executor,
         progress(len(cases), "cases") as advance,
     ):
         if save is not None:
@@ -83,6 +86,7 @@ def conform(
             jobs=jobs,
             timeout=timeout,
             ort_dir=ort_dir,
+            executor=executor,
             allow_unsupported=allow_unsupported,
             baseline=baseline,
             keyword=keyword,

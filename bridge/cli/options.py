@@ -30,6 +30,9 @@ OrtDir = Annotated[
         help="Run .NET on the ONNX Runtime in this build output folder.",
     ),
 ]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")
+]
 
 
 def check_report_paths(*paths: Path | None, inputs: Iterable[Path | None] = ()) -> None:

@@ -50,6 +50,7 @@ def validate(
     junit: options.JunitFile = None,
     html: options.HtmlFile = None,
     ort_dir: options.OrtDir = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Check that an ML.NET model's ONNX export predicts what ML.NET predicts, and if not, find the stage.
 
@@ -62,6 +63,7 @@ def validate(
       onnx-bridge validate model.zip --data rows.csv --onnx shipped.onnx --probe --html report.html
     """
     from bridge import mlnet
+    from bridge.conformance.spreading import dask_executor
     from bridge.report import validation_files as files
     from bridge.report.terminal import progress
     from bridge.report.validation_text import print_validation
@@ -69,7 +71,7 @@ def validate(
     options.check_report_paths(json, junit, html, inputs=[model, data, onnx])
     fields, types = _pairs("--map", "FIELD", map_), _pairs("--type", "TYPE", type_)
     pipeline = mlnet.load(model, assembly or (), types)
-    with progress(None, "rows") as advance:
+    with dask_executor(scheduler) as executor, progress(None, "rows") as advance:
         result = mlnet.validate(
             pipeline,
             data,
@@ -82,6 +84,7 @@ def validate(
             atol=atol,
             save_case=save_case,
             ort_dir=ort_dir,
+            executor=executor,
             on_rows=advance,
         )
     try:

@@ -9,7 +9,8 @@ from typing import Any
 import pytest
 
 from bridge.conformance import CaseFolder, Report, Status, collect
-from bridge.conformance.runner import check_cases, check_timeout, choose_engines, engine_worker
+from bridge.conformance.pool import engine_worker
+from bridge.conformance.runner import check_cases, check_timeout, choose_engines
 from bridge.conformance.worker import Worker
 from bridge.errors import BridgeError, InvalidValueError, MissingFileError
 

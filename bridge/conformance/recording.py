@@ -9,8 +9,9 @@ from pathlib import Path
 from bridge import ir, serde, testdata
 from bridge.compare import Tolerance
 from bridge.conformance.cases import CaseFolder
-from bridge.conformance.engines import ENGINES, SESSIONS
-from bridge.conformance.worker import Lost, Worker
+from bridge.conformance.engines import SESSIONS
+from bridge.conformance.pool import engine_worker
+from bridge.conformance.worker import Lost
 from bridge.errors import FileAccessError, InvalidValueError, RunError
 from bridge.files import StrPath, accessing
 from bridge.testdata.inputs import read_inputs
@@ -43,7 +44,7 @@ def record(
         raise InvalidValueError("shapes are for random inputs: give either inputs or shapes")
     model = serde.load(model_path)
     feeds = read_inputs(model, inputs) if inputs else [seeded_inputs(model, shapes, seed)]
-    worker = Worker(f"the {engine} engine", partial(ENGINES[engine].start, ort_dir))
+    worker = engine_worker(engine, ort_dir)
     try:
         (answer,) = worker.call_each([partial(_outputs, engine, Path(model_path), feeds)], _NO_TIME_LIMIT)
     finally:

@@ -4,7 +4,8 @@ import os
 import platform
 import queue
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
@@ -15,7 +16,10 @@ from bridge.conformance import known_failures
 from bridge.conformance.baseline import read_baseline
 from bridge.conformance.cases import CaseFolder
 from bridge.conformance.engines import ENGINES, Engine
+from bridge.conformance.parcels import Parcel
+from bridge.conformance.pool import Versions, borrowed, engine_worker, engines_kept
 from bridge.conformance.results import CaseResult, Report, Result, Status
+from bridge.conformance.spreading import in_order
 from bridge.conformance.worker import Lost, Worker
 from bridge.errors import InvalidValueError
 from bridge.files import StrPath
@@ -23,9 +27,9 @@ from bridge.files import StrPath
 _MAX_DEFAULT_JOBS = 8
 _BATCH_SIZE = 32
 _BATCHES_PER_JOB = 16
+_PARCELS_PER_CALL = 8
+_CALLS_AHEAD = 32
 MAX_TIMEOUT = 7 * 24 * 3600
-
-_Versions = dict[str, str]
 
 
 def run(
@@ -38,6 +42,7 @@ def run(
     allow_unsupported: bool = False,
     baseline: StrPath | None = None,
     keyword: str = "",
+    executor: Executor | None = None,
     on_result: Callable[[CaseResult], object] = lambda _: None,
 ) -> Report:
     """Run every case on every engine, `jobs` cases at a time, with `timeout` seconds for each.
@@ -47,6 +52,8 @@ def run(
 
     With `baseline`, an earlier run's JSON report, only what got worse is a fault. `keyword` is the one that
     chose `cases`: the baseline's other cases are not missed.
+
+    With `executor`, its workers get the cases, with their files, and keep their engines' processes running.
     """
     chosen = choose_engines(engines)
     if jobs is None:
@@ -58,10 +65,27 @@ def run(
         raise InvalidValueError("no cases to run")
     earlier = None if baseline is None else read_baseline(baseline, cases, list(chosen), keyword)
 
+    names = tuple(chosen)
+    if executor is None:
+        rows, found = _run_here(cases, names, jobs, timeout, ort_dir, on_result)
+    else:
+        rows, found = _run_on(executor, cases, names, timeout, ort_dir, on_result)
+    versions = {"bridge": __version__, "python": platform.python_version(), "onnx": onnx.__version__}
+    return Report(names, versions | found, tuple(rows[case] for case in cases), allow_unsupported, earlier)
+
+
+def _run_here(
+    cases: Sequence[CaseFolder],
+    chosen: Sequence[str],
+    jobs: int,
+    timeout: float,
+    ort_dir: StrPath | None,
+    on_result: Callable[[CaseResult], object],
+) -> tuple[dict[CaseFolder, CaseResult], Versions]:
     # Engines share no process, so that one cannot damage the memory of another.
     teams = [{name: engine_worker(name, ort_dir) for name in chosen} for _ in range(min(jobs, len(cases)))]
     workers = [worker for team in teams for worker in team.values()]
-    idle: queue.SimpleQueue[dict[str, Worker[_Versions]]] = queue.SimpleQueue()
+    idle: queue.SimpleQueue[dict[str, Worker[Versions]]] = queue.SimpleQueue()
     for team in teams:
         idle.put(team)
 
@@ -89,20 +113,51 @@ def run(
         for worker in workers:
             worker.close()
 
-    versions = {"bridge": __version__, "python": platform.python_version(), "onnx": onnx.__version__}
-    for worker in workers:
-        versions |= worker.setup_result or {}
-    return Report(tuple(chosen), versions, tuple(rows[case] for case in cases), allow_unsupported, earlier)
+    return rows, {part: text for worker in workers for part, text in (worker.setup_result or {}).items()}
+
+
+def _run_on(
+    executor: Executor,
+    cases: Sequence[CaseFolder],
+    engines: Sequence[str],
+    timeout: float,
+    ort_dir: StrPath | None,
+    on_result: Callable[[CaseResult], object],
+) -> tuple[dict[CaseFolder, CaseResult], Versions]:
+    size = min(_PARCELS_PER_CALL, -(-len(cases) // _CALLS_AHEAD))
+    calls = (
+        partial(_check_parcels, [*map(Parcel.of, cases[start : start + size])], engines, timeout, ort_dir)
+        for start in range(0, len(cases), size)
+    )
+    rows, versions = {}, Versions()
+    with engines_kept():
+        for batch, found in in_order(executor, calls, _CALLS_AHEAD):
+            versions |= found
+            for row in batch:
+                rows[row.case] = row
+                on_result(row)
+    return rows, versions
+
+
+def _check_parcels(
+    parcels: list[Parcel], engines: Sequence[str], timeout: float, ort_dir: StrPath | None
+) -> tuple[list[CaseResult], Versions]:
+    rows, versions = [CaseResult(parcel.case, {}) for parcel in parcels], Versions()
+    with ExitStack() as stack:
+        copies = [replace(parcel.case, path=stack.enter_context(parcel.opened())) for parcel in parcels]
+        for name in engines:
+            with borrowed(name, ort_dir) as worker:
+                results = check_cases(copies, name, worker, timeout)
+                versions |= worker.setup_result or {}
+            for row, copy, result in zip(rows, copies, results, strict=True):
+                detail = result.detail.replace(str(copy.path), str(row.case.path))
+                row.results[name] = replace(result, detail=detail)
+    return rows, versions
 
 
 def check_timeout(timeout: float) -> None:
     if not 0 < timeout <= MAX_TIMEOUT:
         raise InvalidValueError(f"the timeout must be above 0 and at most {MAX_TIMEOUT} s, got {timeout:g}")
-
-
-def engine_worker(name: str, ort_dir: StrPath | None) -> Worker[_Versions]:
-    """A process for one engine, which starts at its first call."""
-    return Worker(f"the {name} engine", partial(ENGINES[name].start, ort_dir))
 
 
 def choose_engines(names: Sequence[str]) -> dict[str, Engine]:
@@ -114,7 +169,7 @@ def choose_engines(names: Sequence[str]) -> dict[str, Engine]:
 
 
 def check_cases(
-    batch: Sequence[CaseFolder], engine: str, worker: Worker[_Versions], timeout: float
+    batch: Sequence[CaseFolder], engine: str, worker: Worker[Versions], timeout: float
 ) -> list[Result]:
     answers = worker.call_each([partial(ENGINES[engine].check, case.path) for case in batch], timeout)
     return [_result(case, engine, answer) for case, answer in zip(batch, answers, strict=True)]

@@ -9,12 +9,14 @@ from typing import Any
 import onnx
 
 from bridge import serde, testdata
+from bridge.conformance import pool
 from bridge.conformance.worker import Lost
 from bridge.files import StrPath
 from bridge.ir.tensors import Array
-from bridge.mlnet import checking, engines
+from bridge.mlnet import checking
 from bridge.mlnet.columns import Flat
 from bridge.mlnet.graph import Feeds, Graph, shaped
+from bridge.mlnet.results import ENGINES
 from bridge.mlnet.trial import Trial
 
 _SINGLE_ROWS = 20
@@ -27,9 +29,7 @@ def save_case(trial: Trial, rows: Any, with_batch: bool, folder: StrPath) -> Non
     """The first rows one by one, then `with_batch` some of them together. Rows near a tie are left out."""
     task, rows = trial.task, rows[:_BATCH_ROWS]
     expected = trial.chain.transform(rows, task.outputs)
-    views = [
-        engines.call(e, trial.ort_dir, partial(_survey, e, task, rows, expected))[0] for e in engines.ENGINES
-    ]
+    views = [pool.call(e, trial.ort_dir, partial(_survey, e, task, rows, expected))[0] for e in ENGINES]
     tied = {row for view in views if not isinstance(view, Lost) for row in view}
     kept = [row for row in range(rows.num_rows) if row not in tied] or [0]
     rows, expected = rows.take(kept), expected.take(kept)
@@ -37,7 +37,7 @@ def save_case(trial: Trial, rows: Any, with_batch: bool, folder: StrPath) -> Non
     if with_batch and len(kept) > 1 and all(column.size for column in task.inputs):
         groups.append(range(len(kept)))
     views_of_shapes = [
-        engines.call(e, trial.ort_dir, partial(_shapes, e, task, rows, groups))[0] for e in engines.ENGINES
+        pool.call(e, trial.ort_dir, partial(_shapes, e, task, rows, groups))[0] for e in ENGINES
     ]
     shapes = next((view for view in views_of_shapes if view and not isinstance(view, Lost)), {})
 

@@ -3,6 +3,8 @@
 import csv
 import io
 import re
+import threading
+import weakref
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -35,6 +37,8 @@ class Table:
     separator: str
     quoted: bool
     """Whether a quote opens a field. If not, it is a character like any other."""
+    padded: bool
+    """Whether every separator is followed by a space, which is then no part of the field."""
     count: int
     """The fields in a row, with the empty ones that trailing separators make."""
     header: list[str]
@@ -47,33 +51,8 @@ class Table:
     def batches(self) -> Iterator[tuple[list[Any], Array]]:
         """The fields as text, and each row's number in the file. Blank rows are left out."""
         passed_over: list[int] = []
-
-        def on_odd_row(row: Any) -> str:
-            if row.text.strip(f' \t"{self.separator}') and row.number > self.skipped:
-                return "error"
-            passed_over.append(row.number)
-            return "skip"
-
-        names = [str(place) for place in range(self.count)]
-        reader = pyarrow.csv.open_csv(
-            self.path,
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, column_names=names),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.separator,
-                quote_char=self.quoted and '"',
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_odd_row,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=self.count == 1,
-                quoted_strings_can_be_null=False,
-            ),
-        )
         done, taken, last, spanning = 0, 0, self.skipped, False
-        for batch in reader:
+        for batch in self._parsed(passed_over):
             counts = np.arange(done + 1, done + 1 + batch.num_rows)
             done += batch.num_rows
             gaps = np.array(passed_over, np.int64) - np.arange(len(passed_over))
@@ -84,9 +63,44 @@ class Table:
             if not spanning and any(b"\n" in bytes(field.buffers()[2] or b"") for field in batch.columns):
                 spanning = self._check_quotes(batch)
             taken, last = taken + len(numbers), numbers[-1] if len(numbers) else last
-            yield batch.columns[: len(self.header)], numbers
+            fields = batch.columns[: len(self.header)]
+            yield [pc.ascii_ltrim(field, " ") for field in fields] if self.padded else fields, numbers
         if blank := last - self.skipped - taken:
             self.notes.append(f"{blank} blank row(s) were passed over")
+
+    def _parsed(self, passed_over: list[int]) -> Iterator[Any]:
+        """Titles and blank rows of another length than the table's are only noted, by their numbers."""
+
+        def on_odd_row(row: Any) -> str:
+            if row.text.strip(f' \t"{self.separator}') and row.number > self.skipped:
+                return "error"
+            passed_over.append(row.number)
+            return "skip"
+
+        names, released = [str(place) for place in range(self.count)], threading.Event()
+        weakref.finalize(on_odd_row, released.set)
+        try:
+            yield from pyarrow.csv.open_csv(
+                self.path,
+                pyarrow.csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, column_names=names),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator,
+                    quote_char=self.quoted and '"',
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=on_odd_row,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=self.count == 1,
+                    quoted_strings_can_be_null=False,
+                ),
+            )
+        finally:
+            # A thread of Arrow's may be the last to let go of the handler. While Python exits, that aborts.
+            del on_odd_row
+            released.wait(0.2)
 
     def _check_quotes(self, batch: Any) -> bool:
         """Arrow lets a stray quote swallow the rows after it. Says whether a field spans lines."""
@@ -156,7 +170,9 @@ def open_table(path: Path, width: int, names_in: _Count, is_words: _Judge) -> Ta
         header, skipped = filled[top][:used], top + 1
     titles = sum(number < top for number in filled)
     notes = [f"{titles} row(s) above the table were passed over"] if titles else []
-    return Table(path, separator, quoted.get(separator, True), count, header, skipped, notes)
+    later = [cell for number in filled if number >= top for cell in rows[number][1:] if cell]
+    padded = len(later) > 1 and all(cell.startswith(" ") for cell in later)
+    return Table(path, separator, quoted.get(separator, True), padded, count, header, skipped, notes)
 
 
 def _header_row(

@@ -8,6 +8,7 @@ from enum import StrEnum
 from bridge.compare import Tolerance
 from bridge.mlnet.schema import Column, Stage
 
+ENGINES = ("dotnet", "python")
 MAX_EXAMPLES = 3
 MAX_POINTS = 2000
 

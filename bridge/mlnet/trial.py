@@ -7,11 +7,12 @@ from functools import partial
 from typing import Any
 
 from bridge.compare import Tolerance
+from bridge.conformance import pool
 from bridge.conformance.worker import Lost
 from bridge.files import StrPath
-from bridge.mlnet import checking, engines
+from bridge.mlnet import checking
 from bridge.mlnet.needs import Needs
-from bridge.mlnet.results import Findings
+from bridge.mlnet.results import ENGINES, Findings
 from bridge.mlnet.runtime import Chain
 from bridge.mlnet.schema import Column
 from bridge.mlnet.ties import Ties
@@ -39,13 +40,11 @@ class Trial:
 
         def on(engine: str) -> Any:
             work = partial(checking.check, engine, self.task, batch, expected, singles)
-            return engines.call(engine, self.ort_dir, work)
+            return pool.call(engine, self.ort_dir, work)
 
         findings, suspects, versions = Findings(batch.num_rows), set[int](), dict[str, str]()
-        with ThreadPoolExecutor(len(engines.ENGINES)) as threads:
-            for engine, (answer, found) in zip(
-                engines.ENGINES, threads.map(on, engines.ENGINES), strict=True
-            ):
+        with ThreadPoolExecutor(len(ENGINES)) as threads:
+            for engine, (answer, found) in zip(ENGINES, threads.map(on, ENGINES), strict=True):
                 if isinstance(answer, Lost):
                     answer = checking.failed(self.task, batch.num_rows, answer.detail), []
                 findings.engines[engine] = answer[0]

@@ -2,23 +2,24 @@
 
 import os
 import platform
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
-from itertools import chain
+from functools import partial
+from itertools import chain, repeat
 from typing import Any
 
 import pyarrow as pa
 
 from bridge import __version__, ir, serde
 from bridge.compare import Tolerance
+from bridge.conformance.pool import engines_kept
+from bridge.conformance.spreading import in_order
 from bridge.errors import FormatError, InvalidValueError
 from bridge.files import StrPath
 from bridge.mlnet import cases, runtime
 from bridge.mlnet.blame import find_stages, is_exporters_fault
 from bridge.mlnet.causes import explain
-from bridge.mlnet.engines import engines_kept
 from bridge.mlnet.needs import Needs
 from bridge.mlnet.pipeline import Pipeline, choose, load
 from bridge.mlnet.probes import probe_rows
@@ -30,6 +31,7 @@ from bridge.testdata.writer import check_folder
 
 # Where batches agree, so many rows of the first part of the data are run alone, and of each later one.
 _FIRST_SINGLES, _LATER_SINGLES = 1000, 16
+_LOCAL_PARTS, _SPREAD_PARTS = 2, 32
 _PART_ITEMS = 1 << 21
 _VARYING_ITEMS = 64
 _SAMPLE_ROWS = 100
@@ -85,11 +87,13 @@ def validate(
         streams["probes"] = chain([probes := probe_rows(needs, first)])
     found = {name: Findings() for name in streams}
     suspects: dict[tuple[str, Verdict], Any] = {}
-    with engines_kept(), ExitStack() as stack:
-        pool = executor or stack.enter_context(ThreadPoolExecutor(2))
+    with ExitStack() as stack, engines_kept():
+        pool = executor or stack.enter_context(ThreadPoolExecutor(_LOCAL_PARTS))
         for name, stream in streams.items():
-            for outcome in _outcomes(
-                None if export.failure else trial, stream, settings, pool, executor is None
+            for outcome in (
+                (Outcome(Findings(part.num_rows), part[:0], {}) for part in stream)
+                if export.failure
+                else _outcomes(trial, stream, batch_size, pool, _SPREAD_PARTS if executor else _LOCAL_PARTS)
             ):
                 found[name].add(outcome.findings)
                 suspects.setdefault((name, outcome.findings.verdict), outcome.suspects)
@@ -176,21 +180,7 @@ def _parts(batches: Iterable[Any], columns: Sequence[Column], batch_size: int) -
 
 
 def _outcomes(
-    trial: Trial | None, parts: Iterable[Any], settings: Settings, pool: Executor, local: bool
+    trial: Trial, parts: Iterable[Any], batch_size: int, pool: Executor, ahead: int
 ) -> Iterator[Outcome]:
-    """In the data's order, with few parts in memory at a time. With no trial, the rows are only counted."""
-    running: deque[Future[Outcome]] = deque()
-    try:
-        for index, part in enumerate(parts):
-            if trial is None:
-                yield Outcome(Findings(part.num_rows), part[:0], {})
-                continue
-            singles = ALL_ROWS if settings.batch_size == 1 else _LATER_SINGLES if index else _FIRST_SINGLES
-            running.append(pool.submit(trial.run, part, singles))
-            if len(running) >= (2 if local else 32):
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-    finally:
-        for future in running:
-            future.cancel()
+    singles = repeat(ALL_ROWS) if batch_size == 1 else chain([_FIRST_SINGLES], repeat(_LATER_SINGLES))
+    return in_order(pool, map(partial, repeat(trial.run), parts, singles), ahead)

@@ -6,8 +6,7 @@ from dataclasses import asdict
 from markupsafe import Markup
 
 from bridge.files import StrPath, replacing
-from bridge.mlnet.engines import ENGINES
-from bridge.mlnet.results import Findings, Validation, Verdict, worst
+from bridge.mlnet.results import ENGINES, Findings, Validation, Verdict, worst
 from bridge.report import plots
 from bridge.report import validation_text as words
 from bridge.report.junit import Check, write_junit

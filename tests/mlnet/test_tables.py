@@ -42,6 +42,7 @@ def read(trained, tmp_path):
         'X,Target,Colour,,\n0.5,1,red\n-1250.25,2,"a, b"\n',
         '0.5,1,red,\n-1250.25,2,"a, b",\n',
         ',X,Target,Colour\n0,0.5,1,red\n1,-1250.25,2,"a, b"\n',
+        "X; Target; Colour\n0.5; 1; red\n-1250.25; 2; a, b\n",
         "sep=|\nX|Target|Colour\n0.5|1|red\n-1250.25|2|a, b\n",
     ],
 )

@@ -1,0 +1,76 @@
+"""The engines' processes that this process keeps, so that one call after another need not start them anew."""
+
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TypeVar
+
+from bridge.conformance.engines import ENGINES
+from bridge.conformance.worker import Lost, Worker
+from bridge.files import StrPath
+
+T = TypeVar("T")
+Versions = dict[str, str]
+
+_TIMEOUT = 600
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.idle: defaultdict[tuple[str, StrPath | None], list[Worker[Versions]]] = defaultdict(list)
+        self.busy: set[Worker[Versions]] = set()
+        self.holders = 0
+
+
+_pool = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=partial(_Pool.__init__, _pool))  # The processes are the parent's.
+
+
+def engine_worker(name: str, ort_dir: StrPath | None) -> Worker[Versions]:
+    """A process for one engine, which starts at its first call."""
+    return Worker(f"the {name} engine", partial(ENGINES[name].start, ort_dir))
+
+
+@contextmanager
+def engines_kept() -> Iterator[None]:
+    """Borrowed processes end with the last of these blocks, or without one, with this process."""
+    with _pool.lock:
+        _pool.holders += 1
+    try:
+        yield
+    finally:
+        with _pool.lock:
+            _pool.holders -= 1
+            while _pool.busy and not _pool.holders:
+                _pool.busy.pop().interrupt()
+            while _pool.idle and not _pool.holders:
+                for worker in _pool.idle.popitem()[1]:
+                    worker.close()
+
+
+@contextmanager
+def borrowed(engine: str, ort_dir: StrPath | None) -> Iterator[Worker[Versions]]:
+    with _pool.lock:
+        idle = _pool.idle[engine, ort_dir]
+        worker = idle.pop() if idle else engine_worker(engine, ort_dir)
+        _pool.busy.add(worker)
+    try:
+        yield worker
+    finally:
+        with _pool.lock:
+            if worker in _pool.busy:
+                _pool.busy.remove(worker)
+                _pool.idle[engine, ort_dir].append(worker)
+            else:
+                worker.close()
+
+
+def call(engine: str, ort_dir: StrPath | None, function: Callable[[], T]) -> tuple[T | Lost, Versions]:
+    """What the function returns in a process of the engine, and the engine's versions."""
+    with borrowed(engine, ort_dir) as worker:
+        return worker.call_each([function], _TIMEOUT)[0], worker.setup_result or {}

@@ -1,0 +1,36 @@
+"""numpy, a C# step, an ONNX model, an ML.NET model and pandas, in one process."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx.parser
+
+from bridge import dotnet, mlnet
+
+POWER_AND_PEAK = """
+<ir_version: 8, opset_import: ["": 17]>
+features (float[N,T] signals) => (float[N,2] features) {
+    squares = Mul(signals, signals)
+    power = ReduceMean<axes = [1]>(squares)
+    peak = ReduceMax<axes = [1]>(signals)
+    features = Concat<axis = 1>(power, peak)
+}"""
+
+project = Path(__file__).parent / "csharp"
+subprocess.run(["dotnet", "build", project, "--disable-build-servers"], check=True, capture_output=True)
+dotnet.load_assembly(project / "bin/Debug/net8.0/Steps.dll")
+from Steps import Signals  # noqa: E402  (it exists only now)
+
+with tempfile.TemporaryDirectory() as folder:
+    Signals.Train(f"{folder}/model.zip")
+    classifier = mlnet.load(f"{folder}/model.zip")
+session = dotnet.InferenceSession(onnx.parser.parse_model(POWER_AND_PEAK))
+
+signals = np.float32(10 + np.outer([0.5, 3, 1], np.sin(np.arange(64) * np.pi / 8)))
+with dotnet.to_ort_value(signals) as value:  # C# reads numpy's memory
+    centred = dotnet.from_ort_value(Signals.Centre(value.clr), take=True)  # and numpy reads C#'s
+(features,) = session.run(None, {"signals": centred})
+frame = classifier.transform({"Features": features}, ["PredictedLabel"]).to_pandas()
+print(frame.assign(Peak=features[:, 1].round(3)))

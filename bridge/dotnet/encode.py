@@ -44,20 +44,20 @@ def write_data(request: Request, data: ir.Data) -> None:
 
 
 def write_strings(request: Request, strings: Array) -> None:
-    """All the strings in one buffer, each followed by a NUL, and the offsets of those NULs."""
+    """All the strings in one buffer, each followed by a NUL. If some hold one too, also where each ends."""
     items = strings.ravel().tolist()
+    items.append("")
     try:
-        joined = "\0".join([*items, ""]).encode()
+        joined = "\0".join(items).encode()
     except (TypeError, UnicodeEncodeError):
-        items = encode_strings(strings)
-        joined = b"\0".join([*items, b""])
-    ends = np.flatnonzero(np.frombuffer(joined, np.uint8) == 0)
-    if len(ends) != len(items):  # some string holds a NUL of its own
-        ends = np.cumsum([len(item) + 1 for item in encode_strings(strings)]) - 1
+        joined = b"\0".join([*encode_strings(strings), b""])
+    has_nuls = len(joined) - np.count_nonzero(np.frombuffer(joined, np.uint8)) != strings.size
     request.words.append(Tag.STRINGS)
     request.counted(strings.shape)
     request.buffer(joined)
-    request.buffer(ends.astype(np.int64, copy=False))
+    request.words.append(int(has_nuls))
+    if has_nuls:
+        request.buffer(np.cumsum([len(item) + 1 for item in encode_strings(strings)], dtype=np.int64) - 1)
 
 
 def _write_sparse(request: Request, sparse: ir.SparseTensor) -> None:

@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from bridge import conformance, dotnet, ir, testdata
+from bridge import conformance, dotnet, ir, serde, testdata
 
 
 def metadata(session):
@@ -109,3 +109,22 @@ def test_on_scikit_learn_pipelines(make):
     ours, theirs = (ort.InferenceSession(model.SerializeToString()) for ort in (dotnet, onnxruntime))
     assert metadata(ours) == metadata(theirs)
     assert same(ours.run(None, feed), theirs.run(None, feed))
+
+
+@pytest.mark.parametrize(
+    "labels", [[7], [*range(40, -40, -3)], ["b", "é" * 40, "a"], ["", "a"], [*map(str, range(99))]]
+)
+def test_on_zip_maps_of_many_shapes(labels):
+    kind = "strings" if isinstance(labels[0], str) else "int64s"
+    key = ir.DataType.STRING if kind == "strings" else ir.DataType.INT64
+    x = ir.val("x", ir.DataType.FLOAT, ["N", len(labels)])
+    y = ir.val("y", type=ir.SequenceType(ir.MapType(key, ir.TensorType(ir.DataType.FLOAT))))
+    node = ir.node("ZipMap", [x], {f"classlabels_{kind}": labels}, domain="ai.onnx.ml", outputs=[y])
+    model = ir.Model(
+        ir.Graph([x], [y], nodes=[node], name="g"), ir_version=10, opset_imports={"ai.onnx.ml": 3}
+    )
+    content = serde.to_proto(model).SerializeToString()
+    for rows in (1, 0, 500):
+        feed = {"x": np.float32(RANDOM.normal(size=(rows, len(labels))))}
+        ours, theirs = (ort.InferenceSession(content).run(None, feed) for ort in (dotnet, onnxruntime))
+        assert ours == theirs and same(ours, theirs)

@@ -39,6 +39,12 @@ internal static unsafe class ValueReader
     {
         long[] shape = request.Shape();
         byte* text = (byte*)request.Buffer();
+        if (request.Word() == 0)
+        {
+            return NativeTensors.Strings(shape, text);
+        }
+
+        // Some string holds a NUL of its own.
         long* ends = (long*)request.Buffer();
         return Tensors.Strings(shape, index =>
         {

@@ -142,7 +142,7 @@ internal static unsafe class ValueWriter
     {
         if (view.Type == ElementType.String)
         {
-            using var strings = new Column(view.Type);
+            using var strings = new Elements(view.Type);
             strings.Add(Internals.Handle(tensor), view.Count);
             strings.Write(view.Shape, reply);
         }
@@ -176,13 +176,18 @@ internal static unsafe class ValueWriter
     // A classifier gives one small map a row, so all their keys cross as one tensor, and all their values as another.
     private static void WriteMaps(OrtValue sequence, ValueSpec element, int count, Reply reply)
     {
-        using Column keys = new(element.Element), values = new(element.Inner!.Element);
-        NativeMaps.ForEach(sequence, count, (size, mapKeys, mapValues) =>
+        using Elements keys = new(element.Element), values = new(element.Inner!.Element);
+        if (element.Inner.Element != ElementType.Float32
+            || !MapTrees.TryRead(sequence, count, element.Element == ElementType.String, new MapReader(keys, values, reply)))
         {
-            reply.Word(size);
-            keys.Add(mapKeys, size);
-            values.Add(mapValues, size);
-        });
+            NativeMaps.ForEach(sequence, count, (size, mapKeys, mapValues) =>
+            {
+                reply.Word(size);
+                keys.Add(mapKeys, size);
+                values.Add(mapValues, size);
+            });
+        }
+
         keys.Write([keys.Count], reply);
         values.Write([values.Count], reply);
     }
@@ -199,51 +204,14 @@ internal static unsafe class ValueWriter
         }
     }
 
-    /// <summary>The elements of one or more tensors, end to end.</summary>
-    private sealed class Column(ElementType type) : IDisposable
+    private readonly struct MapReader(Elements keys, Elements values, Reply reply) : MapTrees.IReader
     {
-        private readonly Block content = new();
-        private readonly Block ends = new();
+        public void Map(long size) => reply.Word(size);
 
-        public long Count { get; private set; }
-
-        public void Add(nint tensor, long count)
+        public void Pair(ReadOnlySpan<byte> key, float value)
         {
-            Count += count;
-            if (type != ElementType.String || count == 0)
-            {
-                content.Add(count == 0 ? null : (void*)NativeTensors.Data(tensor), type.Bytes(count));
-                return;
-            }
-
-            // The strings come end to end. Each is then moved up, the last first, to make room for the NUL after it.
-            long before = content.Length, end = NativeTensors.StringBytes(tensor);
-            byte* text = content.Extend(end + count);
-            long* places = (long*)ends.Extend(count * sizeof(long));
-            NativeTensors.CopyStrings(tensor, text, end, places, count);
-            for (long index = count - 1; index >= 0; index--)
-            {
-                long start = places[index];
-                Buffer.MemoryCopy(text + start, text + start + index, end - start, end - start);
-                text[end + index] = 0;
-                (places[index], end) = (before + end + index, start);
-            }
-        }
-
-        public void Write(long[] shape, Reply reply)
-        {
-            Start(type == ElementType.String ? Tag.Strings : Tag.Copied, type, shape, reply);
-            reply.Bytes(content.Start, content.Length);
-            if (type == ElementType.String)
-            {
-                reply.Bytes(ends.Start, ends.Length);
-            }
-        }
-
-        public void Dispose()
-        {
-            content.Dispose();
-            ends.Dispose();
+            keys.Add(key);
+            values.Add(new ReadOnlySpan<byte>(&value, sizeof(float)));
         }
     }
 }

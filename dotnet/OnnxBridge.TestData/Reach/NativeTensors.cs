@@ -7,6 +7,7 @@ namespace OnnxBridge.TestData.Reach;
 internal static unsafe class NativeTensors
 {
     private const int Coo = 1, Csr = 2, CooIndices = 0, CsrInner = 1, CsrOuter = 2;
+    private static readonly CFunction FillStrings = new("FillStringTensor");
     private static readonly CFunction CreateOver = new("CreateTensorWithDataAsOrtValue");
     private static readonly CFunction GetData = new("GetTensorMutableData");
     private static readonly CFunction CreateSparse = new("CreateSparseTensorAsOrtValue");
@@ -42,6 +43,25 @@ internal static unsafe class NativeTensors
     /// <summary>Copies all strings end to end, and where each starts, in one call. The managed API takes two for each.</summary>
     public static void CopyStrings(nint tensor, byte* text, long bytes, long* starts, long count) =>
         StringsContent.Call(tensor, (nint)text, (nint)bytes, (nint)starts, (nint)count);
+
+    /// <summary>A tensor with a copy of strings that lie end to end, each closed by a NUL, made in one call.</summary>
+    public static OrtValue Strings(long[] shape, byte* text)
+    {
+        nint[] starts = GC.AllocateUninitializedArray<nint>(checked((int)Tensors.Count(shape)));
+        for (int index = 0; index < starts.Length; index++)
+        {
+            starts[index] = (nint)text;
+            text += MemoryMarshal.CreateReadOnlySpanFromNullTerminated(text).Length + 1;
+        }
+
+        var tensor = OrtValue.CreateTensorWithEmptyStrings(OrtAllocator.DefaultInstance, shape);
+        fixed (nint* first = starts)
+        {
+            FillStrings.Call(Internals.Handle(tensor), (nint)first, starts.Length);
+        }
+
+        return tensor;
+    }
 
     /// <summary>A sparse tensor with its own copy of the values, and of their flat or 2-D indices.</summary>
     public static OrtValue Sparse(long[] shape, OrtValue values, ReadOnlySpan<long> indices)

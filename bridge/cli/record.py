@@ -46,6 +46,7 @@ def record(
     from bridge.compare import Tolerance
     from bridge.text import printable
 
+    verb = "replaced the case in" if any(output.glob("*.onnx")) else "wrote"
     case = conformance.record(
         model,
         output,
@@ -60,4 +61,4 @@ def record(
         for role, values in (("input", data_set.inputs), ("output", data_set.outputs)):
             for name, data in values.items():
                 print(printable(f"{data_set.name}: {role} {name!r}: {data.type}"))
-    print(printable(f"wrote {output}, with the outputs of the {engine.lower()} engine"))
+    print(printable(f"{verb} {output}, with the outputs of the {engine.lower()} engine"))

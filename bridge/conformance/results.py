@@ -137,7 +137,4 @@ class Report:
         """0 if all is well, 1 if an engine is at fault or nothing passed, 2 if a case is unreadable."""
         if faults := self.faults:
             return 2 if any(fault.result.unreadable for fault in faults) else 1
-        # Where nothing passed in the baseline either, nothing got worse.
-        if any(self.before(row, engine) for row in self.cases for engine in self.engines):
-            return 0
         return 0 if any(self.counts(engine)[Status.PASS] for engine in self.engines) else 1

@@ -31,7 +31,11 @@ def check_use(value: Value, graph: Graph, user: Node | None) -> None:
                     else f"{value!r} of graph {home.name!r} is not visible in graph {graph.name!r}"
                 )
             return
-        user = around[around.index(home) - 1]._holder
+        nearer = around[: around.index(home)]
+        for other in names.named(around[-1], value._name) if value._name else ():
+            if other.graph in nearer:
+                raise InvalidValueError(f"{value!r} is hidden in graph {graph.name!r} by another of its name")
+        user = nearer[-1]._holder
     if user is not None and value._producer is not None:
         order.admit(value._producer, user, home)
 

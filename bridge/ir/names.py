@@ -65,7 +65,7 @@ def check_all_free(graph: Graph, values: Iterable[Value], leaving: Collection[Va
     for value in values:
         if name := value._name:
             if seen.setdefault(name, value) is not value:
-                raise InvalidValueError(f"two of the new values are named {name!r}")
+                raise InvalidValueError(f"two values are named {name!r}")
             check_free(graph, value, name, leaving)
 
 

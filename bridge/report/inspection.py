@@ -9,7 +9,7 @@ from bridge import ir, serde, testdata
 from bridge.errors import BridgeError, FormatError
 from bridge.report.model_text import model_lines
 from bridge.report.value_text import case_lines, value_lines
-from bridge.testdata.layout import DATA_SET, read_layout
+from bridge.testdata.layout import DATA_SET, is_archive, read_layout
 
 _FLOATS = ir.DataType.FLOAT
 _KINDS: tuple[ir.Type, ...] = (
@@ -22,11 +22,18 @@ _KINDS: tuple[ir.Type, ...] = (
 
 
 def describe(path: Path, full: bool = False) -> Iterator[str]:
+    if is_archive(path) or (path.suffix.lower() == ".txt" and path.parent.name.lower().startswith(DATA_SET)):
+        data_set = path.resolve() if is_archive(path) else path.resolve().parent
+        return _data_set_lines(data_set, full)
     if not path.is_dir():
         return _pb_lines(path, full) if path.suffix.lower() == ".pb" else model_lines(serde.load(path))
     folder = path.resolve()
     if not folder.name.lower().startswith(DATA_SET) or read_layout(path).data_sets:
         return case_lines(testdata.load_case(path), full)
+    return _data_set_lines(folder, full)
+
+
+def _data_set_lines(folder: Path, full: bool) -> Iterator[str]:
     case = testdata.load_case(folder.parent)
     return case_lines(replace(case, data_sets=[s for s in case.data_sets if s.name == folder.name]), full)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
-from zipfile import ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
 import numpy.typing as npt
@@ -30,6 +30,8 @@ def read_npz(path: Path, keys: tuple[str, ...] | None = None) -> dict[str, Array
         for key in members if keys is None else keys:
             if key not in members:
                 raise FormatError(f"{path}: has no array {key!r}, only {listed(members)}")
+            if archive.getinfo(members[key]).compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+                raise ValueError("numpy and .NET write only stored or deflated entries")
             with archive.open(members[key]) as member:
                 arrays[key] = np.lib.format.read_array(member, allow_pickle=False)
         return arrays

@@ -20,7 +20,7 @@ def read_inputs(model: ir.Model, sources: Sequence[str]) -> list[dict[str, ir.Da
     """
     side = sides(model)[0]
     given = [_split(side, source) for source in sources]
-    if len(given) == 1 and given[0][0] is None and (given[0][1].is_dir() or is_archive(given[0][1])):
+    if len(given) == 1 and given[0][0] is None and (given[0][1].is_dir() or _is_zoo_archive(given[0][1])):
         return _read_folder(side, given[0][1])
 
     values: dict[str, ir.Data] = {}
@@ -41,6 +41,10 @@ def read_inputs(model: ir.Model, sources: Sequence[str]) -> list[dict[str, ir.Da
         ((_, data),) = _named_values(side, name, path)
         values[name] = _checked(side, name, data, path)
     return [side.complete(values)]
+
+
+def _is_zoo_archive(path: Path) -> bool:
+    return is_archive(path) and "inputs" in read_npz(path)
 
 
 def _split(side: Side, source: str) -> tuple[str | None, Path]:

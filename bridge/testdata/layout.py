@@ -13,6 +13,8 @@ SETTINGS = "data.json"
 DATA_SET = "test_data_set"
 
 _VALUE_FILE = re.compile(r"(input|output)_([0-9]+)\.(pb|txt)")
+_NEAR_VALUE_FILE = re.compile(r".*\.pb|(in|out?)put[ _-]*[0-9]+\.txt", re.DOTALL)
+_NEAR_ARCHIVE = re.compile(r"test[ _-]*data[ _-]*(set)?[ _-]*[0-9]+\.npz")
 _ARCHIVE = re.compile(r"test_data_(set_)?[0-9]+\.npz")
 
 
@@ -62,6 +64,9 @@ def read_layout(folder: Path) -> Layout:
         return folder / found[0] if found else None
 
     data_sets = sorted((name for name in names if _is_data_set(folder, name)), key=_numeric_order)
+    for name in names:
+        if _NEAR_ARCHIVE.fullmatch(name.lower()) and name not in data_sets:
+            raise FormatError(f"{folder}: {name!r} would go unchecked: rename it to test_data_N.npz")
     model = one(MODEL)
     if model is None and (others := [name for name in names if _is_onnx_file(folder / name)]):
         if len(others) > 1 and data_sets:
@@ -94,7 +99,7 @@ def value_files(data_set: Path) -> tuple[dict[int, Path], dict[int, Path]]:
             if number in files:
                 raise FormatError(f"{data_set}: holds both {files[number].name!r} and {name!r}: remove one")
             files[number] = data_set / name
-        elif name.lower().endswith(".pb"):
+        elif _NEAR_VALUE_FILE.fullmatch(name.lower()):
             # Passing over a misspelt output file would leave that output unchecked.
             raise FormatError(f"{data_set}: {name!r} is neither input_K.pb nor output_K.pb: rename it")
     return dict(sorted(found["input"].items())), dict(sorted(found["output"].items()))

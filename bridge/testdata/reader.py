@@ -46,7 +46,8 @@ def _read_tolerance(path: Path) -> Tolerance:
     if len(content) > _MAX_SETTINGS_BYTES:
         raise FormatError(f"{path}: is over the limit of 1 MiB")
     try:
-        settings = json.loads(content, object_pairs_hook=tuple)  # pairs, so that a repeated key shows
+        # Pairs, so that a repeated key shows. NaN is no JSON, and C# does not read it.
+        settings = json.loads(content, object_pairs_hook=tuple, parse_constant=int)
     except (ValueError, RecursionError) as error:
         raise FormatError(f"{path}: is not JSON: {error}") from None
     if not isinstance(settings, tuple):

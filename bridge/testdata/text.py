@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
+
 from bridge import ir
 from bridge.errors import FormatError, InvalidValueError
 from bridge.files import StrPath, accessing
@@ -55,6 +57,8 @@ class Text:
                 for value in _values(number, line, declared.dtype)
             ]
             shape = self._shape(declared.shape, len(values))
+            if declared.dtype.is_floating_point() and declared.dtype.bitwidth < 32:
+                values = _rounded_to_odd(values)
             return ir.Tensor(ir.tensor(values, declared.dtype).numpy().reshape(shape), self.name)
         except ValueError as error:
             raise FormatError(f"{self.path}: {error}") from None
@@ -103,7 +107,23 @@ def read_text(path: Path, names: Collection[str]) -> Text:
             name = alike[0]
         elif all(_DECIMAL.fullmatch(word) or _WORD.fullmatch(word) for word in _TOKEN.findall(name.lower())):
             raise FormatError(f"{path}: starts with numbers: put the value's name on a line above them")
+        elif (names and not lines) or any(
+            _DECIMAL.fullmatch(word.rstrip("f")) for word in _TOKEN.findall(name.lower())
+        ):
+            raise FormatError(
+                f"{path}: {name[:40]!r} is no name in the model: put values on lines of their own"
+            )
     return Text(path, name, {number: line.lower() for number, line in lines.items()})
+
+
+def _rounded_to_odd(values: list[float]) -> list[float]:
+    """ml_dtypes rounds through float32. From the odd neighbour there, that is as good as rounding once."""
+    exact = np.array(values, np.float64)
+    with np.errstate(over="ignore"):
+        near = exact.astype(np.float32)
+    other = np.nextafter(near, np.where(exact > near, np.inf, -np.inf).astype(np.float32))
+    odd = np.where((near != exact) & (near.view(np.uint32) % 2 == 0), other, near)
+    return [*map(float, np.where(np.isfinite(near), odd, exact))]
 
 
 def _is_real(dtype: ir.DataType) -> bool:

@@ -39,6 +39,23 @@ public sealed class WriterTests : IDisposable
         using var outputs = session.Run(inputs);
         new OnnxTestCaseWriter(folder, ModelOf("map_output_string")).Add(inputs, outputs);
         OnnxTestCase.Load(folder).Verify(session);
+
+        NamedOnnxValue[] kept = [.. outputs];
+        outputs.Dispose();
+        Assert.Throws<ObjectDisposedException>(() => new OnnxTestCaseWriter(folder, ModelOf("map_output_string")).Add(inputs, kept));
+    }
+
+    [Fact]
+    public void WritersOnManyThreadsRecordALoadedCase()
+    {
+        string model = ModelOf("map_output_string");
+        using var data = OnnxTestCase.Load(model).OpenDataSet(0);
+        (var inputs, var outputs) = (data.NamedInputs, data.NamedOutputs);
+        Parallel.For(0, 40, _ => new OnnxTestCaseWriter(folder, model).Add(inputs, outputs));
+
+        using var session = new InferenceSession(model);
+        Assert.Equal(40, OnnxTestCase.Load(folder).DataSetNames.Count);
+        OnnxTestCase.Load(folder).Verify(session);
     }
 
     [Fact]

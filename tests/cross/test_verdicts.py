@@ -51,3 +51,22 @@ def test_a_pair_gets_its_verdict_from_both_comparers(name):
     in_csharp = cases.difference(*sides, pair["rtol"], pair["atol"])
     assert (in_python is None, in_csharp is None) == (pair["agree"], pair["agree"])
     assert gist(in_csharp) == gist(in_python)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "text", "nearest"),
+    [
+        ("bfloat16", "1.003906251", 1.0078125),
+        ("float8e4m3fn", "1.06250001", 1.125),
+        ("float8e5m2", "1.37499999", 1.25),
+    ],
+)
+def test_text_is_rounded_once_by_both(tmp_path, dtype, text, nearest):
+    graph = f"g ({dtype}[1] x) => (float[1] y) {{ y = Cast<to = 1>(x) }}"
+    onnx.save(
+        onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {graph}'), tmp_path / "model.onnx"
+    )
+    (tmp_path / "test_data_set_0").mkdir()
+    (tmp_path / "test_data_set_0/input_0.txt").write_text(f"x\n{text}")
+    (tmp_path / "test_data_set_0/output_0.txt").write_text(f"y\n{nearest}")
+    assert [ENGINES[engine].check(tmp_path).status for engine in ("dotnet", "csharp")] == [Status.PASS] * 2

@@ -81,3 +81,14 @@ def test_a_chain_deeper_than_the_stack_sorts_and_copies():
 def test_dlpack_shares_memory():
     array = np.arange(3.0)
     assert np.shares_memory(np.from_dlpack(ir.tensor(array)), array)
+
+
+def test_a_use_is_not_moved_to_a_value_whose_name_is_hidden_there():
+    model = serde.from_onnx_text("""<ir_version: 10, opset_import: ["": 21]>
+        g (float x, int64 n, bool go) => (float y) { a = Neg(x) b = Identity(a)
+            y = Loop(n, go, x) <body = h (int64 i, bool c, float a) => (bool c, float s) { s = Add(a, b) }>
+        }""")
+    before = serde.to_proto(model)
+    with pytest.raises(ValueError, match="hidden in graph 'h'"):
+        model.graph.value("b").replace_all_uses_with(model.graph.value("a"))
+    assert serde.to_proto(model) == before

@@ -13,6 +13,11 @@ internal sealed partial record Layout(Entry? Model, Entry? Settings, List<Entry>
     {
         List<Entry> entries = folder.Visible();
         List<Entry> dataSets = [.. entries.Where(IsDataSet).OrderBy(NumericOrder, StringComparer.Ordinal)];
+        if (entries.Find(entry => NearArchive().IsMatch(Lower(entry)) && !IsDataSet(entry)) is { } stray)
+        {
+            throw new OnnxTestDataException($"{folder.Place}: {Faults.Quoted(stray.Name)} would go unchecked: rename it to test_data_N.npz");
+        }
+
         Entry? model = One(ModelName);
         if (model is null && entries.FindAll(IsOnnxFile) is [var first, ..] others)
         {
@@ -48,7 +53,7 @@ internal sealed partial record Layout(Entry? Model, Entry? Settings, List<Entry>
                 (var files, var number) = (found[match.Groups[1].Value], BigInteger.Parse(match.Groups[2].Value, CultureInfo.InvariantCulture));
                 files[number] = files.TryGetValue(number, out Entry? earlier) ? throw Both(dataSet, earlier, file, "remove one") : file;
             }
-            else if (Lower(file).EndsWith(".pb", StringComparison.Ordinal))
+            else if (NearValueFile().IsMatch(Lower(file)))
             {
                 // Passing over a misspelt output file would leave that output unchecked.
                 throw new OnnxTestDataException($"{dataSet.Place}: {Faults.Quoted(file.Name)} is neither input_K.pb nor output_K.pb: rename it");
@@ -107,6 +112,12 @@ internal sealed partial record Layout(Entry? Model, Entry? Settings, List<Entry>
 
     [GeneratedRegex(@"^test_data_(set_)?[0-9]+\.npz\z")]
     private static partial Regex Archive();
+
+    [GeneratedRegex(@"(\.pb|^(in|out?)put[ _-]*[0-9]+\.txt)\z")]
+    private static partial Regex NearValueFile();
+
+    [GeneratedRegex(@"^test[ _-]*data[ _-]*(set)?[ _-]*[0-9]+\.npz\z")]
+    private static partial Regex NearArchive();
 
     [GeneratedRegex("[0-9]+")]
     private static partial Regex Digits();

@@ -1,4 +1,5 @@
 using System.Globalization;
+using System.Text;
 using System.Text.Json;
 
 namespace OnnxBridge.TestData;
@@ -35,12 +36,12 @@ internal static class Settings
             throw new OnnxTestDataException(file.IsFolder ? "Is a directory" : "is over the limit of 1 MiB");
         }
 
-        using var text = new StreamReader(new MemoryStream(file.Read(0, (int)file.Length)));
+        using var text = new StreamReader(new MemoryStream(file.Read(0, (int)file.Length)), new UTF8Encoding(false, throwOnInvalidBytes: true));
         try
         {
             return JsonDocument.Parse(text.ReadToEnd(), new() { MaxDepth = MaxDepth });
         }
-        catch (JsonException error)
+        catch (Exception error) when (error is JsonException or DecoderFallbackException)
         {
             throw new OnnxTestDataException($"is not JSON: {error.Message}");
         }

@@ -40,7 +40,9 @@ internal sealed partial record TextTensor(string Name, List<(int Number, string 
             name = names.Where(known => known.Equals(name, StringComparison.OrdinalIgnoreCase)).ToArray() is [var alike] ? alike
                 : Array.TrueForAll(Tokens(name.ToLowerInvariant()), word => Decimal().IsMatch(word) || Word().IsMatch(word))
                     ? throw new OnnxTestDataException("starts with numbers: put the value's name on a line above them")
-                    : name;
+                : (names.Count > 0 && lines.Count == 1) || Array.Exists(Tokens(name.ToLowerInvariant()), word => Decimal().IsMatch(word.TrimEnd('f')))
+                    ? throw new OnnxTestDataException($"{Faults.Excerpt(name)} is no name in the model: put values on lines of their own")
+                : name;
         }
 
         return new(name, [.. lines.Skip(1).Select(line => (line.Number, line.Text.ToLowerInvariant()))]);

@@ -36,6 +36,16 @@ internal static class Internals
     public static bool IsDisposed(InferenceSession session) =>
         Reached("InferenceSession._disposed", session, static session => DisposedField(session));
 
+    public static bool IsDisposed(DisposableNamedOnnxValue value) => Reached("DisposableNamedOnnxValue._disposed", value, static value =>
+        typeof(DisposableNamedOnnxValue).GetField("_disposed", Hidden)?.GetValue(value) as bool? ?? throw new MissingFieldException());
+
+    /// <summary>The tensors of a map from CreateFromMap, whose Value has lost the keys.</summary>
+    public static (object? Keys, object? Values) MapParts(NamedOnnxValue map) => Reached("NamedOnnxValue.GetDictionaryKeys", map, static map =>
+    {
+        object? Part(string name) => (typeof(NamedOnnxValue).GetMethod(name, Hidden) ?? throw new MissingMethodException()).Invoke(map, null);
+        return (Part("GetDictionaryKeys"), Part("GetDictionaryValues"));
+    });
+
     /// <summary>A managed owner of a native value. Unlike the stock route, it does not look into the value.</summary>
     public static OrtValue Wrap(nint handle, OnnxValueType kind) =>
         Reached("OrtValue's constructor", (handle, kind), static given => NewValue(given.handle, given.kind));

@@ -9,10 +9,12 @@ namespace OnnxBridge.TestData;
 internal sealed class CaseFolder
 {
     private const string Model = "model.onnx", Settings = "data.json", DataSet = "test_data_set_";
+
+    // A program may make a writer for each request, so all writers take turns.
+    private static readonly object Gate = new();
     private readonly string root;
     private readonly List<(string Source, string Target)> copies;
     private readonly OnnxTolerance? tolerance;
-    private readonly object gate = new();
     private bool prepared;
     private int next;
 
@@ -30,26 +32,23 @@ internal sealed class CaseFolder
         string target = "";
         Accessing(() =>
         {
-            lock (gate)
+            Prepare();
+            Drafting(draft =>
             {
-                Prepare();
-                Drafting(draft =>
+                Directory.CreateDirectory(draft);
+                foreach ((string name, IMessage message) in files)
                 {
-                    Directory.CreateDirectory(draft);
-                    foreach ((string name, IMessage message) in files)
-                    {
-                        using FileStream stream = File.Create(Path.Combine(draft, name));
-                        message.WriteTo(stream);
-                    }
+                    using FileStream stream = File.Create(Path.Combine(draft, name));
+                    message.WriteTo(stream);
+                }
 
-                    do
-                    {
-                        target = Path.Combine(root, DataSet + next++.ToString(CultureInfo.InvariantCulture));
-                    }
-                    while (Path.Exists(target));
-                    Directory.Move(draft, target);
-                });
-            }
+                do
+                {
+                    target = Path.Combine(root, DataSet + next++.ToString(CultureInfo.InvariantCulture));
+                }
+                while (Path.Exists(target));
+                Directory.Move(draft, target);
+            });
         });
         return target;
     }
@@ -131,7 +130,10 @@ internal sealed class CaseFolder
     {
         try
         {
-            access();
+            lock (Gate)
+            {
+                access();
+            }
         }
         catch (Exception error) when (error is IOException or UnauthorizedAccessException)
         {

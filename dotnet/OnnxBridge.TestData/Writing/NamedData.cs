@@ -2,6 +2,7 @@ using System.Runtime.InteropServices;
 using System.Text;
 using Microsoft.ML.OnnxRuntime;
 using Microsoft.ML.OnnxRuntime.Tensors;
+using OnnxBridge.TestData.Reach;
 
 namespace OnnxBridge.TestData;
 
@@ -10,6 +11,7 @@ internal static class NamedData
 {
     public static Data Read(NamedOnnxValue named, ValueSpec? declared)
     {
+        ObjectDisposedException.ThrowIf(named is DisposableNamedOnnxValue result && Internals.IsDisposed(result), named);
         if (declared?.Kind == OnnxValueType.ONNX_TYPE_OPTIONAL)
         {
             return new OptionalData(named.Value is null ? null : Read(named, declared.Inner), declared.Inner);
@@ -26,6 +28,7 @@ internal static class NamedData
             IDictionary<string, float> map => Map(map),
             IDictionary<string, double> map => Map(map),
             IDictionary<string, string> map => Map(map),
+            _ when named.ValueType == OnnxValueType.ONNX_TYPE_MAP && Internals.MapParts(named) is var (keys, values) => new MapData(Tensor(keys)!, Tensor(values)!),
             var value => Tensor(value) ?? throw new OnnxTestDataException(
                 $"{Faults.Quoted(named.Name ?? "")} holds {value?.GetType().Name ?? "null"}, which is no tensor, sequence or map of ONNX Runtime"),
         };

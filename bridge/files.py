@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,14 @@ def accessing(path: StrPath) -> Iterator[None]:
     except OSError as error:
         kind = MissingFileError if isinstance(error, FileNotFoundError) else FileAccessError
         raise kind(f"{os.fspath(path)}: {error.strerror or error}") from error
+
+
+def check_writable(path: StrPath) -> None:
+    """Raise before the work if no file could be made at `path` after it."""
+    with accessing(path):
+        if Path(path).is_file() or not Path(path).exists():
+            target = Path(os.path.realpath(path))
+            tempfile.TemporaryFile(dir=next(filter(Path.exists, target.parents), target.anchor)).close()
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from bridge.cli import conform, doctor, inspect, record, validate
+from bridge.cli import conform, doctor, export, inspect, record, validate
 from bridge.errors import BridgeError, RunError, SetupError, UnsupportedError
 from bridge.text import printable
 
@@ -23,6 +23,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(validate.validate)
+app.command()(export.export)
 app.command()(conform.conform)
 app.command()(record.record)
 app.command()(inspect.inspect)

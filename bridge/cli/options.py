@@ -1,7 +1,6 @@
 """The flags that every checking command takes. A parameter of the flag's name gets the flag."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Annotated
 import typer
 
 from bridge.errors import InvalidValueError
-from bridge.files import accessing
+from bridge.files import check_writable
 
 JsonFile = Annotated[
     Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write every result to this file.")
@@ -30,6 +29,8 @@ OrtDir = Annotated[
         help="Run .NET on the ONNX Runtime in this build output folder.",
     ),
 ]
+Rtol = Annotated[float, typer.Option(metavar="X", help="The relative tolerance for floats.")]
+Atol = Annotated[float, typer.Option(metavar="X", help="The absolute tolerance for floats.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")
 ]
@@ -39,14 +40,13 @@ def check_report_paths(*paths: Path | None, inputs: Iterable[Path | None] = ()) 
     """Refuse, before the work, what would lose a report or one of `inputs` after it."""
     uses = {Path(os.path.realpath(path)): "an input" for path in inputs if path}
     for path in filter(None, paths):
-        with accessing(path):
-            if path.exists() and not path.is_file():
-                continue  # a device or a pipe
-            target = Path(os.path.realpath(path))
-            tempfile.TemporaryFile(dir=next(filter(Path.exists, target.parents), target.anchor)).close()
+        check_writable(path)
+        target = Path(os.path.realpath(path))
+        if path.exists() and not path.is_file():
+            continue  # a device or a pipe
         if target in uses:
-            raise InvalidValueError(f"{path}: a report would overwrite {uses[target]}")
-        uses[target] = "another report"
+            raise InvalidValueError(f"{path}: writing it would overwrite {uses[target]}")
+        uses[target] = "another output"
 
 
 def write_reports(*reports: tuple[Path | None, Callable[[Path], None]]) -> None:

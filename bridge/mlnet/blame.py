@@ -1,13 +1,21 @@
 """The first stage at fault: ever longer prefixes of the chain are exported, and held against ML.NET."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from bridge.mlnet.needs import Needs
 from bridge.mlnet.results import Verdict
+from bridge.mlnet.runtime import Export
 from bridge.mlnet.schema import Column, Stage
 from bridge.mlnet.trial import Settings, Trial
+
+Exporter = Callable[[Needs, Sequence[Column]], Export]
+
+
+def own_export(needs: Needs, outputs: Sequence[Column]) -> Export:
+    """ML.NET's, as its users get it: of all columns."""
+    return needs.chain.export()
 
 
 @dataclass(frozen=True)
@@ -20,14 +28,19 @@ class Blame:
 
 
 def find_stages(
-    needs: Needs, settings: Settings, rows: Any, verdict: Verdict, outputs: Sequence[Column]
+    needs: Needs,
+    settings: Settings,
+    rows: Any,
+    verdict: Verdict,
+    outputs: Sequence[Column],
+    exporter: Exporter,
 ) -> list[Blame]:
     """The first stage at fault and, if its fault is less than `verdict`, the first whose fault is not."""
     reads = frozenset().union(*(needs.scoring(settings.given)[0].layout.reads[c.name] for c in outputs))
     first, lesser, dropped_before = None, None, False
     for stage in needs.chain.model.stages:
         prefix = replace(needs, chain=replace(needs.chain, count=stage.index + 1))
-        found = _try(prefix, settings, rows, stage, reads)
+        found = _try(prefix, settings, rows, stage, reads, exporter)
         # Every longer prefix repeats the warning.
         found, dropped_before = replace(found, dropped=found.dropped and not dropped_before), found.dropped
         if found.verdict.severity >= verdict.severity or (
@@ -55,14 +68,16 @@ def is_exporters_fault(needs: Needs, trial: Trial, rows: Any) -> bool:
     )
 
 
-def _try(needs: Needs, settings: Settings, rows: Any, stage: Stage, reads: frozenset[str]) -> Blame:
+def _try(
+    needs: Needs, settings: Settings, rows: Any, stage: Stage, reads: frozenset[str], exporter: Exporter
+) -> Blame:
     """Columns that come from other inputs than `reads` cannot be the cause."""
-    export = needs.chain.export()
+    chain, determined = needs.scoring(settings.given)
+    outputs = tuple(column for column in determined if chain.layout.reads[column.name] <= reads)
+    export = exporter(needs, outputs)
     dropped = any("walkback" in warning for warning in export.warnings)
     if export.failure:
         return Blame(stage, Verdict.EXPORT_FAILED, dropped, export.failure)
-    chain, determined = needs.scoring(settings.given)
-    outputs = tuple(column for column in determined if chain.layout.reads[column.name] <= reads)
     if not outputs:
         return Blame(stage, Verdict.AGREES, dropped, "")
     findings = settings.trial(needs, export.content, outputs).run(rows).findings

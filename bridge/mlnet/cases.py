@@ -48,7 +48,7 @@ def save_case(trial: Trial, rows: Any, with_batch: bool, folder: StrPath) -> Non
     for group in groups:
         outputs: dict[str, Array] = {}
         for column in (column for column in task.outputs if f"{column.name}.output" in given):
-            items = Flat.of(expected.column(column.name)[group.start : group.stop]).items
+            items = Flat.of(expected.column(column.name)[group.start : group.stop]).padded()
             shape = shapes.get(group, {}).get(column.name)
             if (
                 shape is not None
@@ -57,9 +57,7 @@ def save_case(trial: Trial, rows: Any, with_batch: bool, folder: StrPath) -> Non
             ):
                 outputs[f"{column.name}.output"] = items.reshape(shape)
             else:
-                outputs[f"{column.name}.output"] = (
-                    shaped(column, items, len(group)) if column.size else items[None]
-                )
+                outputs[f"{column.name}.output"] = shaped(column, items, len(group)) if column.size else items
         data_sets.append(testdata.bind(model, feeds.of(group), outputs))
     name = os.path.basename(os.path.abspath(folder))
     testdata.save_case(testdata.Case(name, model, None, data_sets, task.tolerance), folder)

@@ -1,11 +1,17 @@
 """Known faults of ML.NET's exporter, each in a sentence with its way round."""
 
 import re
+from collections.abc import Sequence
 
 from bridge.mlnet.blame import Blame
 
+_NUMBERS_AS_TEXT = (
+    "TypeConverting",
+    "differs",
+    "ONNX writes numbers as text in another way. Convert outside the model.",
+)
 # A stage's name, the verdict on its prefix followed by the error if any, and the cause.
-_CAUSES = (
+OWN_FAULTS = (
     (
         "",
         "construct locale",
@@ -20,7 +26,7 @@ _CAUSES = (
     (
         "TextFeaturizing",
         "^dropped|export-failed",
-        "FeaturizeText strips diacritics by default, which ONNX cannot. Set KeepDiacritics = true, and "
+        "FeaturizeText strips diacritics by default, which ML.NET does not export. Set KeepDiacritics = true, and "
         "keep numbers and punctuation.",
     ),
     (
@@ -44,9 +50,8 @@ _CAUSES = (
     (
         "LpNorm",
         "differs",
-        "The graph's infinity norm takes the maximum, not the largest magnitude. Of the others, the "
-        "deviation "
-        "ignores its scale, and a zero mean fails on constant vectors. Use the plain L2 or L1 norm.",
+        "The graph's infinity norm takes the maximum, not the largest magnitude, and its deviation ignores the "
+        "scale. Any norm is wrong for a row with NaN or a norm over 1e8, and with a zero mean for a constant row.",
     ),
     (
         "",
@@ -81,7 +86,7 @@ _CAUSES = (
         "export-failed",
         "Only numbers of fixed size export. Encode each text on its own.",
     ),
-    ("TypeConverting", "differs", "ONNX writes numbers as text in another way. Convert outside the model."),
+    _NUMBERS_AS_TEXT,
     ("ValueToKey", "export-failed", "8-bit integers do not export as keys. Convert them to Int32 first."),
     ("ValueMapping", "export-failed", "A mapping from text to text does not export. Map to keys or numbers."),
     ("MissingValueReplacing", "export-failed", "It exports for float32 only. Convert the column to Single."),
@@ -121,22 +126,32 @@ _CAUSES = (
     ("Prior", "export-failed", "A Prior model does not export once it has been saved and loaded."),
 )
 
+# What is left once an export has been repaired.
+LIMITS = (
+    _NUMBERS_AS_TEXT,
+    (
+        "TextFeaturizing|Ngram",
+        "differs",
+        "ONNX skips the same count of tokens at each gap of an n-gram, and ML.NET any count: with ngramLength "
+        "over 2, pass skipLength: 0. Nor can ONNX take apart characters beyond U+FFFF, other than emoji: pass "
+        "CharFeatureExtractor = null.",
+    ),
+    (
+        "TokenizingByCharacters",
+        "differs",
+        "ONNX cannot take apart characters beyond U+FFFF, other than emoji. Remove them first.",
+    ),
+)
 
-def explain(blames: list[Blame]) -> str:
+
+def explain(blames: list[Blame], known: Sequence[tuple[str, str, str]]) -> str:
     """The first one's cause, and the others with theirs."""
-    later = [
-        f"Stage {b.stage.index}, {b.stage.name}, then ends in {b.verdict}. {_cause(b)}" for b in blames[1:]
-    ]
-    return " ".join([*map(_cause, blames[:1]), *later]).strip()
-
-
-def _cause(blame: Blame) -> str:
-    facts = f"{'dropped ' if blame.dropped else ''}{blame.verdict} {blame.detail}"
-    return next(
-        (
-            cause
-            for stage, sign, cause in _CAUSES
-            if re.search(stage, blame.stage.name) and re.search(sign, facts)
-        ),
-        "",
-    )
+    words = []
+    for blame in blames:
+        if blame is not blames[0]:
+            words.append(f"Stage {blame.stage.index}, {blame.stage.name}, then ends in {blame.verdict}.")
+        facts = f"{'dropped ' if blame.dropped else ''}{blame.verdict} {blame.detail}"
+        words += [
+            why for name, sign, why in known if re.search(name, blame.stage.name) and re.search(sign, facts)
+        ][:1]
+    return " ".join(words)

@@ -111,6 +111,8 @@ def judge(graph: Graph, task: Task, given: Any, expected: Any, groups: list[rang
     wrong, tied = {}, {}
     for column in graph.outputs:
         ours, theirs = wanted[column.name], answers.columns[column.name]
+        if not column.size and len(groups) < given.num_rows:
+            theirs = answers.columns[column.name] = theirs.unpadded(ours.lengths)
         comparable = ours.lengths == theirs.lengths
         comparable[[*answers.errors, *answers.misfits[column.name]]] = False
         ours, theirs = ours.where(comparable), theirs.where(comparable)

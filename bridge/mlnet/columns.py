@@ -70,6 +70,20 @@ class Flat:
         start = int(self.lengths[:index].sum())
         return self.items[start : start + self.lengths[index]]
 
+    def unpadded(self, lengths: Array) -> "Flat":
+        """Each row cut to its one of `lengths`, if only zeros or empty texts follow, as they must in a batch."""
+        rows = np.repeat(np.arange(len(lengths)), self.lengths)
+        beyond = np.arange(self.items.size) - self.starts()[rows] >= lengths[rows]
+        beyond &= ~np.isin(rows, rows[beyond & self.items.astype(bool)])
+        return Flat(self.items[~beyond], np.bincount(rows[~beyond], minlength=len(lengths)))
+
+    def padded(self) -> Array:
+        """[rows, the longest], with zeros or empty texts."""
+        inside = np.arange(self.lengths.max()) < self.lengths[:, None]
+        table = np.full(inside.shape, "" if self.items.dtype == object else 0, self.items.dtype)
+        table[inside] = self.items
+        return table
+
     def where(self, chosen: Array) -> "Flat":
         """The rows at which the mask `chosen` is true."""
         return (

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from bridge.compare import Tolerance
-from bridge.mlnet.schema import Column, Stage
+from bridge.mlnet.runtime import Export
+from bridge.mlnet.schema import Column, Repair, Stage
 
 ENGINES = ("dotnet", "python")
 MAX_EXAMPLES = 3
@@ -116,8 +117,8 @@ class Validation:
         computed: The names of those that some stage makes.
         stage: The first stage at fault, if one is.
         cause: A known cause with its way round, or "".
-        export_failure: ML.NET's error, if it could not export.
-        warnings: ML.NET's, from the export.
+        repairable: Whether `export` gives a graph that agrees on the rows at fault.
+        export: What was checked.
         notes: How the data was read, and what was left out.
     """
 
@@ -128,12 +129,27 @@ class Validation:
     stages: tuple[Stage, ...]
     stage: Stage | None
     cause: str
-    export_failure: str
-    warnings: tuple[str, ...]
+    repairable: bool
+    export: Export = field(repr=False)
     notes: tuple[str, ...]
     batch_size: int
     tolerance: Tolerance
     versions: dict[str, str]
+
+    @property
+    def export_failure(self) -> str:
+        """Why there was nothing to check, or ""."""
+        return self.export.failure
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """ML.NET's, from its export."""
+        return self.export.warnings
+
+    @property
+    def repairs(self) -> tuple[Repair, ...]:
+        """Those that `export` made."""
+        return self.export.repairs
 
     @property
     def parts(self) -> dict[str, Findings]:

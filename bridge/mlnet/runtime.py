@@ -1,6 +1,7 @@
 """ML.NET itself: a saved model, and some first stages of it on input of one schema."""
 
 import io
+import json
 import struct
 import zipfile
 from collections.abc import Sequence
@@ -16,7 +17,7 @@ from bridge.dotnet.assemblies import load_assembly
 from bridge.dotnet.wire import Operation, Reply, Request
 from bridge.errors import FormatError, InvalidValueError, RunError, SetupError
 from bridge.mlnet.columns import read_column, read_schema, take_apart, write_column, write_schema
-from bridge.mlnet.schema import Column, Stage
+from bridge.mlnet.schema import Column, Repair, Stage
 
 MAX_UNPACKED_BYTES = 2**32
 
@@ -26,6 +27,12 @@ class _Call(IntEnum):
     DESCRIBE = 1
     TRANSFORM = 2
     EXPORT = 3
+    SPLIT = 4
+    EXPORT_LAST = 5
+    PARAMETER = 6
+    KEY_VALUES = 7
+    NORMALIZED = 8
+    STOP_WORDS = 9
 
 
 @cache
@@ -64,6 +71,17 @@ class SavedModel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, self._source
+
+    @cached_property
+    def steps(self) -> "SavedModel":
+        """The model with a stage such as FeaturizeText taken apart. Each step has its stage's index."""
+        request = Request(Operation.MLNET, _Call.SPLIT)
+        request.handle(self.handle)
+        reply, steps = request.send(), object.__new__(SavedModel)
+        steps.name, steps.schema, steps.handle = self.name, self.schema, reply.handle()
+        steps.handle.roots = self.handle
+        steps.stages = tuple(Stage(reply.word(), reply.text()) for _ in range(reply.word()))
+        return steps
 
 
 # A worker is sent the same model with each part of the data.
@@ -126,6 +144,9 @@ class Export:
     failure: str
     """Why there is no content."""
     warnings: tuple[str, ...]
+    repairs: tuple[Repair, ...] = ()
+    stage: Stage | None = None
+    """The one that `failure` is about, if that is known."""
 
 
 @dataclass(frozen=True)
@@ -160,10 +181,23 @@ class Chain:
             )
         return pa.record_batch({column.name: read_column(reply, column) for column in outputs})
 
-    def export(self, outputs: Sequence[str] = ()) -> Export:
-        reply = self._send(self._request(_Call.EXPORT), outputs)
+    def export(self, outputs: Sequence[str] = (), *, last_only: bool = False) -> Export:
+        reply = self._send(self._request(_Call.EXPORT_LAST if last_only else _Call.EXPORT), outputs)
         failure, content = reply.text(), bytes(reply.bytes())
         return Export(content, failure, tuple(reply.text() for _ in range(reply.word())))
+
+    def parameter(self, path: str) -> Any:
+        """A member of the last stage, such as "_columns.*.Norm". UnsupportedError if there is none."""
+        return self._ask(_Call.PARAMETER, path)
+
+    def key_values(self, column: str) -> Any:
+        """What the keys of an output column stand for, or None."""
+        return self._ask(_Call.KEY_VALUES, column)
+
+    def _ask(self, call: _Call, question: str) -> Any:
+        request = self._request(call)
+        request.text(question)
+        return json.loads(request.send().text())
 
     def _request(self, call: _Call) -> Request:
         request = Request(Operation.MLNET, call)
@@ -180,3 +214,18 @@ class Chain:
             return request.send()
         except InvalidValueError as error:
             raise RunError(f"{self.model.name}: ML.NET failed: {error}") from None
+
+
+@cache
+def normalized_characters(case: str, diacritics: bool, punctuation: bool, numbers: bool) -> dict[str, str]:
+    """What NormalizeText makes of each character that it changes, given what it is to keep."""
+    request = Request(Operation.MLNET, _Call.NORMALIZED)
+    request.text(case)
+    request.words += (diacritics, punctuation, numbers)
+    return dict(json.loads(request.send().text()))
+
+
+def stop_words(language: str) -> list[str]:
+    request = Request(Operation.MLNET, _Call.STOP_WORDS)
+    request.text(language)
+    return [word for word in request.send().text().splitlines() if word.strip()]

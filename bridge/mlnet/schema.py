@@ -62,6 +62,15 @@ class Stage:
     name: str
 
 
+@dataclass(frozen=True)
+class Repair:
+    """A change to ML.NET's export. `stage` is None for one to the graph as a whole."""
+
+    name: str
+    detail: str
+    stage: Stage | None = None
+
+
 def parse_column(name: str, type: str) -> Column:
     """From a type such as float32, text or int32[4]. C#'s names are understood too."""
     found = re.fullmatch(r"([a-z0-9]+)(?:\[([1-9][0-9]{0,8})\])?", type.strip().lower())

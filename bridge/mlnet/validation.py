@@ -18,8 +18,8 @@ from bridge.conformance.spreading import in_order
 from bridge.errors import FormatError, InvalidValueError
 from bridge.files import StrPath
 from bridge.mlnet import cases, runtime
-from bridge.mlnet.blame import find_stages, is_exporters_fault
-from bridge.mlnet.causes import explain
+from bridge.mlnet.blame import Exporter, own_export
+from bridge.mlnet.diagnosis import Diagnosis, diagnose
 from bridge.mlnet.needs import Needs
 from bridge.mlnet.pipeline import Pipeline, choose, load
 from bridge.mlnet.probes import probe_rows
@@ -35,10 +35,6 @@ _LOCAL_PARTS, _SPREAD_PARTS = 2, 32
 _PART_ITEMS = 1 << 21
 _VARYING_ITEMS = 64
 _SAMPLE_ROWS = 100
-_NOT_THE_EXPORT = (
-    "A new export of this model does not go wrong in this way, so the file was changed, or is of another "
-    "model or columns."
-)
 
 
 def validate(
@@ -56,6 +52,7 @@ def validate(
     ort_dir: StrPath | None = None,
     executor: Executor | None = None,
     on_rows: Callable[[int], object] = lambda _: None,
+    _exporter: Exporter = own_export,
 ) -> Validation:
     """Score `data` with ML.NET, and run the export on it in .NET's and in Python's ONNX Runtime.
 
@@ -72,7 +69,7 @@ def validate(
     rows = _no_rows(needs) if data is None else open_rows(data, needs, map or {})
     needs, settings = rows.needs, Settings(rows.given, tolerance, batch_size, ort_dir)
     outputs, notes = _compared(needs, rows, columns)
-    export = needs.chain.export() if onnx is None else _users_export(onnx)
+    export = _exporter(needs, outputs) if onnx is None else _users_export(onnx)
     trial = settings.trial(needs, export.content, outputs)
     parts = _parts(rows.batches, (*needs.columns, *outputs), batch_size)
     first = next(parts, None)
@@ -105,13 +102,9 @@ def validate(
         verdict = Verdict.EXPORT_FAILED if export.failure else found[name].verdict
         ordinary = (probes if first is None else first)[:_SAMPLE_ROWS]
         sample = pa.concat_batches([suspects[name, found[name].verdict], ordinary])
-        blames, cause = [], ""
-        if verdict is not Verdict.AGREES:
-            if onnx is None or is_exporters_fault(needs, trial, sample):
-                blames = find_stages(needs, settings, sample, verdict, outputs)
-                cause = explain(blames)
-            else:
-                cause = _NOT_THE_EXPORT
+        diagnosis = Diagnosis(export.stage)
+        if verdict is not Verdict.AGREES and export.stage is None:
+            diagnosis = diagnose(needs, settings, trial, sample, verdict, _exporter if onnx is None else None)
         if save_case is not None:
             lacking = {c for part in found.values() for t in part.engines.values() for c in t.missing}
             if export.failure:
@@ -128,10 +121,10 @@ def validate(
         outputs,
         frozenset(column.name for made in trial.chain.layout.made for column in made),
         needs.chain.model.stages,
-        blames[0].stage if blames else None,
-        cause,
-        export.failure,
-        export.warnings,
+        diagnosis.stage,
+        diagnosis.cause,
+        diagnosis.repairable,
+        export,
         (*rows.notes, *notes),
         batch_size,
         tolerance,

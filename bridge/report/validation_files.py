@@ -37,6 +37,8 @@ def write_validation_json(validation: Validation, path: StrPath) -> None:
         "stage": validation.stage and asdict(validation.stage),
         "stages": [stage.name for stage in validation.stages],
         "cause": validation.cause,
+        "repairable": validation.repairable,
+        "repairs": [asdict(repair) for repair in validation.repairs],
         "probe": probes
         and {
             "verdict": (validation.export_failure and validation.verdict) or probes.verdict,

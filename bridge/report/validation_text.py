@@ -18,7 +18,7 @@ _MEANINGS = {
     Verdict.AGREES_ROW_BY_ROW: "the export is right one row at a time, and wrong in batches",
     Verdict.DIFFERS: "the export does not predict what ML.NET predicts",
     Verdict.RUN_FAILED: "ONNX Runtime cannot load or run the export",
-    Verdict.EXPORT_FAILED: "ML.NET cannot export the model",
+    Verdict.EXPORT_FAILED: "the model cannot be exported",
 }
 
 
@@ -29,11 +29,14 @@ def headline(validation: Validation) -> Headline:
 
 
 def explanation(validation: Validation) -> Iterator[str]:
-    """The stage, the errors and the cause."""
+    """The repairs, the stage, the errors and the cause."""
+    for repair in validation.repairs:
+        place = f", at stage {repair.stage.index}, {repair.stage.name}" if repair.stage else ""
+        yield f"repaired {repair.name}{place}: {repair.detail}"
     if stage := validation.stage:
         yield f"first stage at fault: {stage.index}, {stage.name}"
     if validation.export_failure:
-        yield f"ML.NET's error: {validation.export_failure}"
+        yield f"{'cause' if validation.export.stage else 'ML.NET error'}: {validation.export_failure}"
     yield from (f"ML.NET's warning: {warning}" for warning in validation.warnings)
     failures: dict[str, list[str]] = {}
     for name, part in validation.parts.items():
@@ -44,6 +47,8 @@ def explanation(validation: Validation) -> Iterator[str]:
     yield from (f"{' and '.join(dict.fromkeys(engines))}: {text}" for text, engines in failures.items())
     if validation.cause:
         yield f"cause: {validation.cause}"
+    if validation.repairable:
+        yield "`onnx-bridge export` repairs this: give it the same model and data, and -o model.onnx"
 
 
 def column_result(part: Findings, column: str) -> str:

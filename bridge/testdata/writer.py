@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 from bridge import serde
 from bridge.compare import Tolerance
 from bridge.errors import FileAccessError, InvalidTypeError, InvalidValueError
-from bridge.files import StrPath, accessing
+from bridge.files import StrPath, accessing, check_writable
 from bridge.serde.drafts import Draft
 from bridge.serde.storage import write_pair, write_whole
 from bridge.testdata.binding import bind
@@ -62,11 +61,10 @@ def save_case(case: Case, folder: StrPath) -> None:
 
 def check_folder(folder: StrPath) -> None:
     """Raise before the work what `save_case` would raise of `folder` after it."""
-    target = as_path(folder).absolute()
     with accessing(folder):
-        if target.exists():
-            _earlier_entries(target)
-        tempfile.TemporaryFile(dir=next(filter(Path.exists, [target, *target.parents]))).close()
+        if as_path(folder).exists():
+            _earlier_entries(Path(folder))
+    check_writable(Path(folder, MODEL))
 
 
 def _checked(case: Case) -> list[DataSet]:

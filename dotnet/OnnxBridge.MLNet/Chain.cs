@@ -87,6 +87,20 @@ internal sealed class Chain(ITransformer[] stages, DataViewSchema schema)
         warnings.ForEach(reply.Text);
     }
 
+    /// <summary>The last stage alone, on the columns that reach it and that ONNX can hold.</summary>
+    public Chain Last()
+    {
+        var builder = new DataViewSchema.Builder();
+        builder.AddColumns(Visible(SchemaAfter(stages[..^1])).Where(column => column.Type.Element() != ElementType.Undefined));
+        return new(stages[^1..], builder.ToSchema());
+    }
+
+    public void Parameter(Request request, Reply reply) => reply.Bytes(Parameters.Read(stages[^1], request.Text()));
+
+    public void KeyValues(Request request, Reply reply) => reply.Bytes(Parameters.Read(Parameters.KeyValues(SchemaAfter(stages)[request.Text()]), ""));
+
+    private DataViewSchema SchemaAfter(ITransformer[] some) => new TransformerChain<ITransformer>(some).Transform(new ColumnsView(schema)).Schema;
+
     private static string[] Names(Request request) => [.. Enumerable.Range(0, request.Int()).Select(_ => request.Text())];
 
     private static DataViewSchema.Column[] Visible(DataViewSchema columns) => [.. columns.Where(column => !column.IsHidden)];

@@ -8,7 +8,7 @@ namespace OnnxBridge.MLNet;
 /// <summary>What bridge.mlnet calls. Its requests come through the same function as all others.</summary>
 public static class Entry
 {
-    private enum Operation { Load, Describe, Transform, Export }
+    private enum Operation { Load, Describe, Transform, Export, Split, ExportLast, Parameter, KeyValues, Normalized, StopWords }
 
     /// <summary>Makes the operations available, and gives ML.NET's release.</summary>
     public static string Register()
@@ -22,19 +22,24 @@ public static class Entry
         var operation = (Operation)request.Word();
         try
         {
-            if (operation == Operation.Load)
+            Chain Given()
             {
-                SavedModel.Load(request, reply);
-                return;
+                SavedModel model = request.Handle<SavedModel>();
+                return new(model.Stages[..request.Int()], Schemas.Read(request, model.Schema));
             }
 
-            SavedModel model = request.Handle<SavedModel>();
-            var chain = new Chain(model.Stages[..request.Int()], Schemas.Read(request, model.Schema));
             Action<Request, Reply> run = operation switch
             {
-                Operation.Describe => chain.Describe,
-                Operation.Transform => chain.Transform,
-                _ => chain.Export,
+                Operation.Load => SavedModel.Load,
+                Operation.Split => request.Handle<SavedModel>().Split,
+                Operation.Describe => Given().Describe,
+                Operation.Transform => Given().Transform,
+                Operation.Export => Given().Export,
+                Operation.ExportLast => Given().Last().Export,
+                Operation.Parameter => Given().Parameter,
+                Operation.KeyValues => Given().KeyValues,
+                Operation.Normalized => TextTables.Normalized,
+                _ => TextTables.StopWords,
             };
             run(request, reply);
         }

@@ -3,12 +3,13 @@ using System.Reflection;
 using Microsoft.ML;
 using Microsoft.ML.Data;
 using Microsoft.ML.Runtime;
+using Microsoft.ML.Transforms.Text;
 using OnnxBridge.Interop.Wire;
 
 namespace OnnxBridge.MLNet;
 
 /// <summary>A model.zip: the stages that score, chains flattened, and the input schema if it was saved.</summary>
-internal sealed record SavedModel(ITransformer[] Stages, DataViewSchema? Schema) : IDisposable
+internal sealed record SavedModel(ITransformer[] Stages, DataViewSchema? Schema, bool OwnsStages = true) : IDisposable
 {
     public static void Load(Request request, Reply reply)
     {
@@ -28,12 +29,28 @@ internal sealed record SavedModel(ITransformer[] Stages, DataViewSchema? Schema)
         Schemas.Write([.. schema?.Where(column => !column.IsHidden) ?? []], reply);
     }
 
+    /// <summary>Replies with this model as single transformers, and each one's name and the stage that it is from.</summary>
+    public void Split(Request request, Reply reply)
+    {
+        static IEnumerable<ITransformer> Steps(ITransformer stage) => stage.GetType().DeclaringType == typeof(TextFeaturizingEstimator)
+            ? Flatten((ITransformer)Parameters.Member(stage, "_chain")!).SelectMany(Steps)
+            : [stage];
+        (ITransformer Step, int Stage)[] steps = [.. Stages.SelectMany((stage, index) => Steps(stage).Select(step => (step, index)))];
+        reply.Hand(new SavedModel([.. steps.Select(pair => pair.Step)], Schema, OwnsStages: false));
+        reply.Word(steps.Length);
+        foreach ((ITransformer step, int stage) in steps)
+        {
+            reply.Word(stage);
+            reply.Text(Name(step));
+        }
+    }
+
     /// <summary>The trained model inside a prediction stage; null for any other stage.</summary>
     public static object? Predictor(ITransformer stage) => (stage as IPredictionTransformer<object>)?.Model;
 
     public void Dispose()
     {
-        foreach (IDisposable stage in Stages.OfType<IDisposable>())
+        foreach (IDisposable stage in Stages.OfType<IDisposable>().Where(_ => OwnsStages))
         {
             stage.Dispose();
         }

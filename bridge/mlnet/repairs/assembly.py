@@ -1,0 +1,137 @@
+"""Joins the repaired steps into one model, with a true signature."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from bridge import __version__, ir, passes, serde
+from bridge.errors import UnsupportedError
+from bridge.mlnet.needs import Needs
+from bridge.mlnet.repairs import catalog, ragged
+from bridge.mlnet.repairs.builder import Builder
+from bridge.mlnet.repairs.ragged import Rows
+from bridge.mlnet.repairs.step import Step
+from bridge.mlnet.runtime import Chain, Export
+from bridge.mlnet.schema import Column, Repair, Stage
+
+_OPSETS = {"": 12, "ai.onnx.ml": 2, "com.microsoft": 1}
+_STRING_CONCAT_OPSET = 20
+
+
+def repaired_export(needs: Needs, outputs: Sequence[Column]) -> Export:
+    """A graph of `outputs`. A step that cannot be exported matters only if they need it."""
+    b, stages = Builder(), needs.chain.model.stages
+    columns, optional = _inputs(b, needs)
+    steps = needs.chain.model.steps
+    before = Chain(steps, needs.chain.inputs, 0)
+    lost: dict[ir.Value, tuple[Stage, str]] = {}
+    done: list[tuple[Repair, list[ir.Value]]] = []
+    for stage in (stages[step.index] for step in steps.stages if step.index < needs.chain.count):
+        step = Step(replace(before, count=before.count + 1), before, dict(columns), b)
+        repairs = _mend(step, stage)
+        for name in step.made.keys() - step.outputs.keys():
+            # An input stands in for it, so that pruning shows whether it is needed.
+            b.graph.inputs.append(stand_in := ir.val(None))
+            step.give(name, stand_in, None if step.made[name].size else stand_in)
+            lost[stand_in] = stage, f"{step.name} cannot be exported. {step.failure}"
+        done += [(repair, [rows.items for rows in step.outputs.values()]) for repair in repairs]
+        columns, before = columns | step.outputs, step.chain
+    for column in outputs:
+        _output(b, column, columns[column.name])
+
+    b.graph.sort()
+    model = ir.Model(
+        b.graph,
+        ir_version=7,
+        opset_imports=_OPSETS,
+        producer_name="onnx-dotnet-bridge",
+        producer_version=__version__,
+    )
+    for prune in (passes.remove_unused_nodes, passes.remove_unused_inputs, passes.remove_unused_initializers):
+        prune(model)
+    for stand_in, (stage, reason) in lost.items():
+        if stand_in.is_graph_input():
+            return Export(b"", reason, (), (), stage)
+    repairs = [repair for repair, values in [*optional, *done] if any(value.graph for value in values)]
+    if any(node.op_type == "StringConcat" for node in b.graph.all_nodes()):
+        _raise_opset(model, b)
+    passes.remove_unused_opsets(model)
+    repairs += _signature_repairs(model, needs)
+    for tidy in (passes.deduplicate_initializers, passes.eliminate_identities):
+        tidy(model)
+    return Export(serde.to_proto(model).SerializeToString(), "", (), tuple(dict.fromkeys(repairs)))
+
+
+def _mend(step: Step, stage: Stage) -> list[Repair]:
+    if not step.made:
+        return []
+    step.take_export()
+    repairs = []
+    try:
+        for mend in catalog.repairs_for(step.name):
+            if mend(step):
+                repairs.append(Repair(mend.__name__.replace("_", " "), mend.__doc__ or "", stage))
+        step.failure = catalog.way_round(step.name)
+    except UnsupportedError as error:
+        step.outputs, step.failure = {}, f"{error}."
+    return repairs
+
+
+def _type(column: Column, rows: str | None = "N") -> ir.TensorType:
+    return ir.TensorType(column.dtype, [rows, *(dim or None for dim in column.shape or (1,))])
+
+
+def _inputs(b: Builder, needs: Needs) -> tuple[dict[str, Rows], list[tuple[Repair, list[ir.Value]]]]:
+    """Inside the graph every column is [N, width]."""
+    columns, repairs = {}, []
+    for column in sorted(needs.columns, key=lambda column: column.name in needs.optional):
+        value = ir.val(column.name, type=_type(column, None if column.name in needs.optional else "N"))
+        b.graph.inputs.append(value)
+        items = b("Flatten", value, axis=1) if len(column.shape) > 1 else value
+        if column.name in needs.optional:
+            default = np.full((1, *(column.shape or (1,))), ragged.zero(column.dtype), column.dtype.numpy())
+            value.const_value = ir.tensor(default)
+            b.graph.register_initializer(value)
+            if needs.optional != {column.name for column in needs.columns}:
+                items = b("Expand", items, b("Concat", b.size(b.graph.inputs[0], 0), [1], axis=0))
+                repairs.append(
+                    (Repair("optional columns", "gives an absent column its default in every row"), [items])
+                )
+        columns[column.name] = (
+            Rows(items, column.dtype) if column.size else ragged.from_input(b, items, column.dtype)
+        )
+    return columns, repairs
+
+
+def _output(b: Builder, column: Column, rows: Rows) -> None:
+    items = rows.items if rows.lengths is None else ragged.to_output(b, rows)
+    if len(column.shape) > 1 and column.size:
+        items = b("Reshape", items, [-1, *column.shape])
+    elif len(column.shape) > 1:
+        varying = b("Div", b.size(items, 1), math.prod(filter(None, column.shape)))
+        items = b(
+            "Reshape", items, b("Concat", [0], *([dim] if dim else varying for dim in column.shape), axis=0)
+        )
+    output = b("Identity", items)
+    output.name, output.type = f"{column.name}.output", _type(column)
+    b.graph.outputs.append(output)
+
+
+def _raise_opset(model: ir.Model, b: Builder) -> None:
+    """Of the operators here and in ML.NET's exports, only those with `axes` changed: it became an input."""
+    model.opset_imports[""], model.ir_version = _STRING_CONCAT_OPSET, 9
+    for node in model.graph:
+        if not node.domain and (axes := node.attributes.pop("axes", None)):
+            node.resize_inputs(2)
+            node.replace_input_with(1, b.constant(axes.value))
+
+
+def _signature_repairs(model: ir.Model, needs: Needs) -> list[Repair]:
+    repairs, taken = [], {value.name for value in model.graph.inputs}
+    if "com.microsoft" in model.opset_imports:
+        repairs.append(Repair("opset imports", "imports com.microsoft, whose operators the graph uses"))
+    if unused := [column.name for column in needs.chain.inputs if column.name not in taken]:
+        repairs.append(Repair("unused inputs", f"leaves out {', '.join(unused)}, which no output needs"))
+    return repairs

@@ -1,0 +1,81 @@
+"""Writes nodes, as opset 12 has them, into a graph that is not yet in order."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from bridge import ir
+
+INT64, FLOAT, DOUBLE = ir.DataType.INT64, ir.DataType.FLOAT, ir.DataType.DOUBLE
+END = 2**63 - 1
+_DOMAINS = {"LabelEncoder": "ai.onnx.ml", "Tokenizer": "com.microsoft", "MurmurHash3": "com.microsoft"}
+# ONNX Runtime's Where takes no others.
+_CHOOSABLE = {ir.DataType.STRING, FLOAT, DOUBLE, INT64}
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.graph = ir.Graph()
+
+    def __call__(self, op_type: str, *inputs: Any, **attributes: Any) -> ir.Value:
+        """A node's last output. An input that is no value becomes a constant: int64, float32 or as it is."""
+        node = ir.node(
+            op_type,
+            [given if isinstance(given, ir.Value) else self.constant(given) for given in inputs],
+            attributes,
+            domain=_DOMAINS.get(op_type, ""),
+            num_outputs=2 if op_type == "TopK" else 1,
+        )
+        self.graph.append(node)
+        return node.outputs[-1]
+
+    def constant(self, data: Any, dtype: ir.DataType | None = None) -> ir.Value:
+        array = np.asarray(data, dtype.numpy() if dtype else object if isinstance(data, str) else None)
+        plain = dtype is None and array.dtype == np.float64 and not isinstance(data, np.ndarray | np.generic)
+        return self.graph.add_initializer(array.astype(np.float32) if plain else array)
+
+    def cast(self, value: ir.Value, dtype: ir.DataType) -> ir.Value:
+        return self("Cast", value, to=int(dtype))
+
+    def where(self, mask: ir.Value, chosen: ir.Value, other: object, dtype: ir.DataType) -> ir.Value:
+        """`chosen` where `mask` is true, and elsewhere the constant `other`."""
+        if dtype in _CHOOSABLE:
+            return self("Where", mask, chosen, self.constant(other, dtype))
+        return self.cast(self.where(mask, self.cast(chosen, INT64), other, INT64), dtype)
+
+    def cut(self, value: ir.Value, start: int, end: int, axis: int, step: int = 1) -> ir.Value:
+        return self("Slice", value, [start], [end], [axis], [step])
+
+    def size(self, value: ir.Value, axis: int) -> ir.Value:
+        """One dimension, as a list of one."""
+        return self("Gather", self("Shape", value), [axis])
+
+    def filled(self, like: ir.Value, rank: int, item: object, dtype: ir.DataType) -> ir.Value:
+        """`item` in the first `rank` dimensions of `like`, and one more of size 1."""
+        shape = self("Concat", self.cut(self("Shape", like), 0, rank, 0), [1], axis=0)
+        return self("Expand", self.constant(item, dtype), shape)
+
+    def place_in(self, value: ir.Value, keys: Iterable[str] | Iterable[int]) -> ir.Value:
+        """For each string or int64, its place among `keys` from 1, or else 0."""
+        places = {key: place for place, key in reversed([*enumerate(keys, 1)])} or {"": 0}
+        listed = {"keys_strings" if isinstance(next(iter(places)), str) else "keys_int64s": [*places]}
+        return self("LabelEncoder", value, **listed, values_int64s=[*places.values()], default_int64=0)
+
+    def count_below(self, value: ir.Value, bounds: Sequence[Sequence[float]], dtype: ir.DataType) -> ir.Value:
+        """For each item of rows [N, C], how many of its slot's ascending `bounds` are less than it."""
+        steps = max(1, *map(len, bounds)).bit_length()
+        table, starts = self.table(bounds, np.inf, dtype, 2**steps)
+        found = starts
+        for step in (2**power for power in reversed(range(steps))):
+            below = self("Less", self("Gather", table, self("Add", found, step - 1)), value)
+            found = self("Add", found, self("Mul", self.cast(below, INT64), step))
+        return self("Sub", found, starts)
+
+    def table(
+        self, rows: Sequence[Sequence[float]], filler: float, dtype: ir.DataType, width: int = 0
+    ) -> tuple[ir.Value, ir.Value]:
+        """Rows of different lengths as one flat constant, and where each starts."""
+        width = width or max(map(len, rows))
+        flat = [item for row in rows for item in (*row, *[filler] * (width - len(row)))]
+        return self.constant(flat, dtype), self.constant(np.arange(len(rows)) * width, INT64)

@@ -1,0 +1,54 @@
+"""Which repair is for which transformer, and the way round for those that have none."""
+
+import re
+
+from bridge.mlnet.repairs import keys, numbers, predictors, scores, text, trees
+from bridge.mlnet.repairs.step import Mend
+
+# By a pattern for the step's name, in the order in which they apply.
+_REPAIRS: tuple[tuple[str, Mend], ...] = (
+    ("^TextNormalizing", text.text_normalization),
+    ("^WordTokenizing", text.word_tokens),
+    ("StopWordsRemoving", text.stop_words),
+    ("^TokenizingByCharacters", text.character_tokens),
+    ("^NgramExtracting", text.ngrams),
+    ("^WordEmbedding", text.word_embedding),
+    ("^KeyToValue", keys.missing_key),
+    ("^ValueToKey", keys.small_integer_keys),
+    ("^ValueMapping", keys.text_mapping),
+    ("^KeyToVector", keys.one_hot_shape),
+    ("^KeyToBinaryVector", keys.binary_keys),
+    ("^HashingTransformer", keys.ordered_hashes),
+    ("^HashingTransformer", keys.missing_hashes),
+    ("^LpNormNormalizing", numbers.norms),
+    ("^NormalizingTransformer", numbers.normalizers),
+    ("^MissingValueReplacing", numbers.missing_doubles),
+    ("^ColumnConcatenating", numbers.concatenation),
+    ("^SlotsDropping", numbers.selected_slots),
+    ("^ApproximatedKernel", numbers.kernel_map),
+    ("Prediction", trees.categorical_splits),
+    ("^ClusteringPrediction", scores.cluster_labels),
+    ("^(Binary|Multiclass)Prediction", scores.nan_scores),
+    ("<NaiveBayes", scores.nan_features),
+    ("^NaiveCalibrator", scores.nan_probabilities),
+    ("^IsotonicCalibrator", scores.isotonic),
+    ("<PriorModel", predictors.prior),
+    ("<Gam", predictors.additive_model),
+    ("<LdSvm", predictors.local_deep_svm),
+    ("<PcaModel", predictors.pca_anomalies),
+)
+_WAYS_ROUND = {
+    "NgramHashing": "ONNX cannot hash n-grams as ML.NET does: use ProduceWordBags or ProduceNgrams.",
+    "^Hashing": "Pass useOrderedHashing: false and combine: false, and train on ML.NET 1.5 or later.",
+    "PairwiseCoupling": "Use OneVersusAll.",
+    "CustomMapping|Expression": "ONNX cannot hold code: do this work before the model.",
+    "": "Use another, do its work outside the model, or leave its columns out with --outputs.",
+}
+
+
+def repairs_for(step_name: str) -> list[Mend]:
+    return [mend for pattern, mend in _REPAIRS if re.search(pattern, step_name)]
+
+
+def way_round(step_name: str) -> str:
+    return next(advice for pattern, advice in _WAYS_ROUND.items() if re.search(pattern, step_name))

@@ -1,0 +1,141 @@
+"""Transforms of numbers and of vectors."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from bridge import ir
+from bridge.mlnet.repairs import ragged
+from bridge.mlnet.repairs.builder import DOUBLE, FLOAT, Builder
+from bridge.mlnet.repairs.step import Step, first_input
+
+_LEAST_SCALE = 1e-8
+# Of Winitzki's approximation to the error function, which ML.NET's CDF uses.
+_WINITZKI = 0.147
+
+
+def norms(step: Step) -> bool:
+    """computes the norm as ML.NET does: of magnitudes, with its scale, and not dividing by 0, NaN or over 1e8"""
+    b = step.b
+    for place, (output, source) in enumerate(step.pairs):
+        norm, centred, scale = (
+            step.get(f"_columns.{place}.{name}") for name in ("Norm", "EnsureZeroMean", "Scale")
+        )
+        given = step.inputs[source].items
+        less_mean = b("Sub", given, b("ReduceMean", given, axes=[1]))
+        x = less_mean if centred else given
+        match norm:
+            case "StandardDeviation":
+                size = b("Sqrt", b("ReduceMean", b("Mul", less_mean, less_mean), axes=[1]))
+            case "Infinity":  # A NaN is made to show, which ReduceMax may or may not pass over.
+                size = b(
+                    "Add", b("ReduceMax", b("Abs", x), axes=[1]), b("ReduceSum", b("Sub", x, x), axes=[1])
+                )
+            case _:
+                size = b(f"Reduce{norm}", x, axes=[1])
+        factor = b("Div", float(scale), b.where(b("Greater", size, 0.0), size, 1, FLOAT))
+        step.give(output, b("Mul", x, b.where(b("Not", b("Less", factor, _LEAST_SCALE)), factor, 1, FLOAT)))
+    return True
+
+
+def normalizers(step: Step) -> bool:
+    """writes the binning, CDF and float64 normalizers, which ML.NET does not export"""
+    if not step.failure and all(column.dtype is FLOAT for column in step.made.values()):
+        return False
+    b = step.b
+    for place, (output, source) in enumerate(step.pairs):
+        x, dtype, path = (
+            step.inputs[source].items,
+            step.made[output].dtype,
+            f"Columns.{place}.ModelParameters",
+        )
+        offset = b.constant(step.find(f"{path}.Offset") or 0, dtype)
+        if (bounds := step.find(f"{path}.UpperBounds")) is not None:
+            bounds = [slot[:-1] for slot in (bounds if step.made[output].shape else [bounds])]
+            bins = b(
+                "Div",
+                b.cast(b.count_below(x, bounds, dtype), dtype),
+                b.constant(step.get(f"{path}.Density"), dtype),
+            )
+            step.give(output, b("Where", b("IsNaN", x), x, b("Sub", bins, offset)))
+        elif (mean := step.find(f"{path}.Mean")) is not None:
+            x = b("Log", x) if step.get(f"{path}.UseLog") else x
+            step.give(output, _cdf(b, x, mean, step.get(f"{path}.StandardDeviation"), dtype))
+        else:
+            step.give(output, b("Mul", b("Sub", x, offset), b.constant(step.get(f"{path}.Scale"), dtype)))
+    return True
+
+
+def _cdf(b: Builder, x: ir.Value, mean: Any, deviation: Any, dtype: ir.DataType) -> ir.Value:
+    """0 for what is not finite, and in a slot that never varied."""
+    one, half = np.float64(1), np.float64(0.5)
+    z = b.cast(b("Div", b("Sub", x, b.constant(mean, dtype)), b.constant(deviation, dtype)), DOUBLE)
+    square = b("Mul", b("Mul", z, z), half)
+    bent = b("Mul", square, np.float64(_WINITZKI))
+    power = b("Div", b("Mul", square, b("Add", bent, np.float64(4 / math.pi))), b("Add", bent, one))
+    erf = b("Mul", b("Sign", z), b("Sqrt", b("Sub", one, b("Exp", b("Neg", power)))))
+    usable = b("And", b("Less", b("Abs", x), b.constant(np.inf, dtype)), np.array(deviation) > 1.5e-45)
+    return b.where(usable, b.cast(b("Add", half, b("Mul", half, erf)), dtype), 0, dtype)
+
+
+def missing_doubles(step: Step) -> bool:
+    """replaces missing float64 values, which ML.NET does not export"""
+    if not step.failure or not all(column.dtype.is_floating_point() for column in step.made.values()):
+        return False
+    b = step.b
+    for (output, source), value in zip(step.pairs, step.get("_repValues"), strict=True):
+        rows = step.inputs[source]
+        step.give(
+            output, b.where(b("Not", b("IsNaN", rows.items)), rows.items, value, rows.dtype), rows.lengths
+        )
+    return True
+
+
+def concatenation(step: Step) -> bool:
+    """concatenates in the columns' own type, where ML.NET's graph goes through float32 or is missing"""
+    b, changed = step.b, False
+    for name, sources in zip(step.get("_columns.*.Name"), step.get("_columns.*._sources.*.0"), strict=True):
+        column, parts = step.made[name], [step.inputs[source] for source in sources]
+        if column.dtype is FLOAT and column.size and name in step.outputs:
+            continue
+        items, changed = b("Concat", *(part.items for part in parts), axis=1), True
+        if column.size:
+            step.give(name, items)
+        else:
+            keep = b("Concat", *(ragged.mask(b, part) for part in parts), axis=1)
+            step.outputs[name] = ragged.kept(b, items, keep, column.dtype)
+    return changed
+
+
+def selected_slots(step: Step) -> bool:
+    """selects the features of every row in a batch, not of the first alone"""
+    for node in step.nodes("GatherElements"):
+        slots = step.b("Reshape", node.inputs[1], [-1])
+        node.outputs[0].replace_all_uses_with(step.b("Gather", first_input(node), slots, axis=1))
+    return bool(step.nodes("GatherElements"))
+
+
+def kernel_map(step: Step) -> bool:
+    """writes the random Fourier features, which ML.NET does not export"""
+    b = step.b
+    for place, (output, source) in enumerate(step.pairs):
+        path = f"_transformInfos.{place}"
+        count, width = step.get(f"{path}.NewDim"), step.get(f"{path}.SrcDim")
+        matrix, shifts = (_aligned(step, f"{path}.{name}") for name in ("RndFourierVectors", "RotationTerms"))
+        # Both of the matrix's dimensions are rounded up to the processor's vector size.
+        lanes = step.get(f"{path}.RndFourierVectors._cbAlign") // 4
+        weights = matrix.reshape(-1, -(-width // lanes) * lanes)[:count, :width]
+        angles = b("MatMul", step.inputs[source].items, weights.T)
+        if shifts.size:
+            waves = b("Cos", b("Add", angles, shifts[:count]))
+        else:
+            both = (b("Unsqueeze", b(wave, angles), axes=[2]) for wave in ("Cos", "Sin"))
+            waves = b("Flatten", b("Concat", *both, axis=2), axis=1)
+        step.give(output, b("Mul", waves, math.sqrt((2 if shifts.size else 1) / count)))
+    return True
+
+
+def _aligned(step: Step, path: str) -> Any:
+    items, start, size = (step.get(f"{path}.{name}") for name in ("Items", "_base", "_size"))
+    return np.array(items[start : start + size] if items else [], np.float32)

@@ -1,0 +1,75 @@
+"""Predictors that ML.NET does not export, written from their parameters."""
+
+import numpy as np
+
+from bridge import ir
+from bridge.mlnet.repairs.builder import DOUBLE, FLOAT
+from bridge.mlnet.repairs.step import Step
+
+
+def prior(step: Step) -> bool:
+    """writes the prior model, which does not export once it has been saved"""
+    rows = next(iter(step.inputs.values())).items
+    step.give("Probability", step.b.filled(rows, 1, step.get("Model._prob"), FLOAT))
+    _give_score(step, step.b.filled(rows, 1, step.get("Model._raw"), FLOAT))
+    return True
+
+
+def additive_model(step: Step) -> bool:
+    """writes the generalized additive model, which ML.NET does not export"""
+    b, model = step.b, "Model.SubModel" if step.find("Model.Calibrator") else "Model"
+    bounds, effects, slots = (
+        step.get(f"{model}.{name}") for name in ("_binUpperBounds", "_binEffects", "_shapeToInputMap")
+    )
+    x = b.cast(b("Gather", _features(step), slots, axis=1), DOUBLE)
+    # ML.NET's search puts NaN in the last bin.
+    bins = b.count_below(
+        b.where(b("Not", b("IsNaN", x)), x, np.inf, DOUBLE), [slot[:-1] for slot in bounds], DOUBLE
+    )
+    table, starts = b.table(effects, 0, DOUBLE)
+    total = b("ReduceSum", b("Gather", table, b("Add", bins, starts)), axes=[1])
+    _give_score(step, b.cast(b("Add", total, np.float64(step.get(f"{model}.Bias"))), FLOAT))
+    return True
+
+
+def local_deep_svm(step: Step) -> bool:
+    """writes the local deep SVM, which ML.NET does not export"""
+    b = step.b
+
+    def linear(weights: str, biases: str) -> ir.Value:
+        matrix, offsets = (b.constant(step.get(f"Model.{name}"), FLOAT) for name in (weights, biases))
+        return b("Gemm", _features(step), matrix, offsets, transB=1)
+
+    gates = b("Tanh", b("Mul", linear("_thetaPrime", "_biasThetaPrime"), float(step.get("Model._sigma"))))
+    terms, place = b("Mul", gates, linear("_w", "_biasW")), b.filled(_features(step), 1, 0, ir.DataType.INT64)
+    score = b("GatherElements", terms, place, axis=1)
+    for _ in range(step.get("Model._numLeaf").bit_length() - 1):
+        left = b("Greater", b("GatherElements", linear("_theta", "_biasTheta"), place, axis=1), 0.0)
+        place = b("Add", b("Mul", place, 2), b("Where", left, 1, 2))
+        score = b("Add", score, b("GatherElements", terms, place, axis=1))
+    _give_score(step, score)
+    return True
+
+
+def pca_anomalies(step: Step) -> bool:
+    """writes the PCA anomaly detector, which ML.NET does not export"""
+    b = step.b
+    centred = b("Sub", _features(step), b.constant(step.get("Model._mean") or 0, FLOAT))
+    components = b("MatMul", centred, np.array(step.get("Model._eigenVectors"), np.float32).T)
+    whole, explained = (b("ReduceSumSquare", part, axes=[1]) for part in (centred, components))
+    _give_score(step, b("Sqrt", b("Div", b("Sub", whole, explained), whole)))
+    return True
+
+
+def _features(step: Step) -> ir.Value:
+    return step.inputs[step.get("FeatureColumnName")].items
+
+
+def _give_score(step: Step, score: ir.Value) -> None:
+    b = step.b
+    step.give("Score", score)
+    if (slope := step.find("Model.Calibrator.Slope")) is not None:
+        odds = b("Add", b("Mul", score, float(slope)), float(step.get("Model.Calibrator.Offset")))
+        step.give("Probability", b("Sigmoid", b("Neg", odds)))
+    if "PredictedLabel" in step.made and (judged := step.outputs.get(step.get("ThresholdColumn"))):
+        step.give("PredictedLabel", b("Greater", judged.items, float(step.get("Threshold"))))

@@ -1,0 +1,57 @@
+"""Columns in a graph. One whose rows differ in length is padded at the right, and carries its rows' lengths."""
+
+from dataclasses import dataclass
+
+from bridge import ir
+from bridge.mlnet.repairs.builder import INT64, Builder
+
+
+@dataclass(frozen=True)
+class Rows:
+    items: ir.Value
+    """[N, width]. If the lengths vary, the width is at least 1, and the padding may be anything."""
+    dtype: ir.DataType
+    lengths: ir.Value | None = None
+    """[N, 1], if they vary."""
+
+
+def zero(dtype: ir.DataType) -> object:
+    return "" if dtype.is_string() else 0
+
+
+def _places(b: Builder, items: ir.Value) -> ir.Value:
+    return b("Range", 0, b("Gather", b("Shape", items), 1), 1)
+
+
+def mask(b: Builder, rows: Rows) -> ir.Value:
+    """True at each item, and false at the padding."""
+    if rows.lengths is None:
+        return b("Expand", True, b("Shape", rows.items))
+    return b("Less", _places(b, rows.items), rows.lengths)
+
+
+def padded(b: Builder, rows: Rows, padding: object = None) -> ir.Value:
+    """The items, with `padding` after each row's: by default zero, or the empty text."""
+    if rows.lengths is None:
+        return rows.items
+    return b.where(mask(b, rows), rows.items, zero(rows.dtype) if padding is None else padding, rows.dtype)
+
+
+def kept(b: Builder, items: ir.Value, keep: ir.Value, dtype: ir.DataType) -> Rows:
+    """The items at which `keep` is true, moved to the left in their order."""
+    width, ones = b.size(items, 1), b.cast(keep, INT64)
+    rank = b("Sub", _places(b, items), b("Mul", ones, width))
+    order = b("TopK", rank, width, axis=1, largest=0)
+    return Rows(b("GatherElements", items, order, axis=1), dtype, b("ReduceSum", ones, axes=[1]))
+
+
+def from_input(b: Builder, items: ir.Value, dtype: ir.DataType) -> Rows:
+    """A graph's input of unknown width, which may be 0."""
+    wider = b("Concat", items, b.filled(items, 1, zero(dtype), dtype), axis=1)
+    return Rows(wider, dtype, b("Mul", b.filled(items, 1, 1, INT64), b.size(items, 1)))
+
+
+def to_output(b: Builder, rows: Rows) -> ir.Value:
+    """As wide as the longest row."""
+    assert rows.lengths is not None
+    return b("Slice", padded(b, rows), [0], b("Reshape", b("ReduceMax", rows.lengths), [1]), [1])

@@ -1,0 +1,86 @@
+"""What predictors and calibrators make of their scores."""
+
+import numpy as np
+
+from bridge import ir
+from bridge.mlnet.repairs.builder import FLOAT, Builder
+from bridge.mlnet.repairs.step import Step, first_input
+
+_LEAST_PROBABILITY = 1e-15
+
+
+def cluster_labels(step: Step) -> bool:
+    """counts clusters from 1"""
+    if "Score" not in step.outputs:
+        return False
+    _label_best(step, step.b("Neg", step.outputs["Score"].items))
+    return True
+
+
+def nan_scores(step: Step) -> bool:
+    """gives ML.NET's answer for a NaN score, where the graph fails or picks a class"""
+    b = step.b
+    if not step.nodes("LinearRegressor") + step.nodes("LinearClassifier"):  # Trees give no NaN.
+        return False
+    for node in step.nodes("Binarizer"):
+        above = b("Greater", first_input(node), node.attributes["threshold"].as_float())
+        node.outputs[0].replace_all_uses_with(b.cast(above, FLOAT))
+    if not step.name.startswith("Multiclass"):
+        return bool(step.nodes("Binarizer"))
+    scores = step.outputs["Score"].items
+    for node in step.nodes("LinearClassifier"):
+        # Its softmax makes numbers of NaN.
+        scores = b.where(
+            b("Not", b("IsNaN", b("ReduceSum", first_input(node), axes=[1]))), scores, np.nan, FLOAT
+        )
+    step.give("Score", scores)
+    _label_best(step, scores)
+    return True
+
+
+def _label_best(step: Step, scores: ir.Value) -> None:
+    """The first of the best scores that are not NaN, or with none the missing key."""
+    b, usable = step.b, step.b("Not", step.b("IsNaN", scores))
+    best = b("Add", b("ArgMax", b.where(usable, scores, -np.inf, FLOAT), axis=1), 1)
+    any_usable = b("Greater", b("ReduceMax", b.cast(usable, FLOAT), axes=[1]), 0.0)
+    label = b.where(any_usable, best, 0, ir.DataType.INT64)
+    step.give("PredictedLabel", b.cast(label, step.made["PredictedLabel"].dtype))
+
+
+def nan_features(step: Step) -> bool:
+    """counts a NaN feature as present"""
+    for node in step.nodes("Greater"):
+        node.outputs[0].replace_all_uses_with(step.b("Not", step.b("LessOrEqual", *node.inputs)))
+    return bool(step.nodes("Greater"))
+
+
+def nan_probabilities(step: Step) -> bool:
+    """gives the probability NaN for a NaN score"""
+    for node in step.nodes("Sub"):
+        score, probability = first_input(node), step.outputs["Probability"].items
+        step.give("Probability", step.b("Where", step.b("IsNaN", score), score, probability))
+    return bool(step.nodes("Sub"))
+
+
+def isotonic(step: Step) -> bool:
+    """writes the isotonic calibrator, which ML.NET does not export"""
+    starts, ends, values = (step.get(f"_calibrator.{name}") for name in ("Mins", "Maxes", "Values"))
+    score = step.inputs[step.find("_scoreColumnName") or "Score"].items
+    found = _interpolated(step.b, score, np.ravel([starts, ends], "F"), np.repeat(values, 2))
+    step.give(
+        "Probability",
+        step.b("Where", step.b("IsNaN", score), score, step.b("Max", found, _LEAST_PROBABILITY)),
+    )
+    return True
+
+
+def _interpolated(b: Builder, x: ir.Value, places: np.ndarray, heights: np.ndarray) -> ir.Value:
+    """Straight lines between the points, and level outside them."""
+    x = b("Clip", x, float(places[0]), float(places[-1]))
+    widths, rises = np.diff(places, prepend=places[0]), np.diff(heights, prepend=heights[0])
+    after = b.count_below(x, [places.tolist()], FLOAT)
+    place, width, height, rise = (
+        b("Gather", b.constant(table, FLOAT), after)
+        for table in (places, np.where(widths, widths, 1), heights, rises)
+    )
+    return b("Sub", height, b("Mul", rise, b("Div", b("Sub", place, x), width)))

@@ -1,0 +1,98 @@
+"""One transformer, as a repair sees it."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import onnx
+
+from bridge import ir, serde
+from bridge.errors import UnsupportedError
+from bridge.mlnet.repairs.builder import Builder
+from bridge.mlnet.repairs.ragged import Rows
+from bridge.mlnet.runtime import Chain
+from bridge.mlnet.schema import Column
+
+
+class Step:
+    """ML.NET's own nodes for the step are in the graph, if it has any. A repair edits or replaces them."""
+
+    def __init__(self, chain: Chain, before: Chain, inputs: dict[str, Rows], b: Builder) -> None:
+        self.chain, self.before, self.inputs, self.b = chain, before, inputs, b
+        self.name = chain.model.stages[chain.count - 1].name
+        self.made = {column.name: column for column in chain.layout.made[-1] if column.dtype}
+        self.outputs: dict[str, Rows] = {}
+        self.exported: list[ir.Node] = []
+        self.failure = ""
+        """Why some column that the step makes is not among `outputs`."""
+
+    def get(self, path: str) -> Any:
+        return self.chain.parameter(path)
+
+    def find(self, path: str) -> Any:
+        try:
+            return self.get(path)
+        except UnsupportedError:
+            return None
+
+    @cached_property
+    def pairs(self) -> list[tuple[str, str]]:
+        """For a transformer that makes each column from one other: the two names, the output's first."""
+        return [(output, source) for output, source in self.get("ColumnPairs")]
+
+    def source(self, name: str) -> Column:
+        return next(column for column in self.before.layout.outputs if column.name == name)
+
+    def nodes(self, op_type: str) -> list[ir.Node]:
+        return [node for node in self.exported if node.op_type == op_type]
+
+    def nodes_behind(self, output: str) -> dict[str, ir.Node]:
+        """ML.NET's nodes that compute one column, by operator."""
+        found, pending = {}, [self.outputs[output].items] if output in self.outputs else []
+        while pending:
+            if (node := pending.pop().producer()) in self.exported and node not in found.values():
+                assert node is not None
+                found[node.op_type] = node
+                pending += filter(None, node.inputs)
+        return found
+
+    def give(self, name: str, items: ir.Value, lengths: ir.Value | None = None) -> None:
+        self.outputs[name] = Rows(items, self.made[name].dtype, lengths)
+
+    def take_export(self) -> None:
+        export = self.chain.export(list(self.made), last_only=True)
+        if export.failure or any("walkback" in warning for warning in export.warnings):
+            self.failure = export.failure or export.warnings[0]
+            return
+        piece = serde.from_proto(onnx.ModelProto.FromString(export.content)).graph
+        values: dict[ir.Value, ir.Value | None] = {
+            value: self.b.graph.add_initializer(value.const_value) for value in piece.initializers.values()
+        }
+        values |= {
+            value: self.inputs[value.name].items for value in piece.inputs if value.name in self.inputs
+        }
+        self.exported = ir.clone_nodes(piece, values)
+        for node in self.exported:
+            node.name = None
+            for value in node.outputs:
+                value.name, value.type = None, None  # ML.NET's declared shapes are often false.
+        self.b.graph.extend(self.exported)
+        for name, column in self.made.items():
+            if (items := values[piece.value(f"{name}.output")]) is not None:
+                self.give(name, items)
+                if not column.size:
+                    self.give(name, items, self._lengths_behind(name))
+
+    def _lengths_behind(self, output: str) -> ir.Value | None:
+        """Right for what works item by item. A repair sets the lengths of any other."""
+        read = {value for node in self.nodes_behind(output).values() for value in node.inputs}
+        return next((rows.lengths for rows in self.inputs.values() if rows.items in read), None)
+
+
+def first_input(node: ir.Node) -> ir.Value:
+    assert node.inputs[0] is not None
+    return node.inputs[0]
+
+
+Mend = Callable[[Step], bool]
+"""Repairs a step, and says whether there was anything to repair. Users are shown its name and docstring."""

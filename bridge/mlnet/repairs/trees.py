@@ -1,0 +1,52 @@
+"""Categorical splits, which ML.NET exports as splits on a feature that does not exist or means nothing."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bridge.mlnet.repairs.builder import FLOAT
+from bridge.mlnet.repairs.step import Step, first_input
+
+
+def categorical_splits(step: Step) -> bool:
+    """gives each categorical split a feature of its own, which counts the row's categories in its set"""
+    b, nodes, changed = step.b, step.nodes("TreeEnsembleRegressor"), False
+    for node, path in zip(nodes, _ensembles(step, "Model", len(nodes)) if nodes else (), strict=True):
+        flags, members = (
+            step.get(f"{path}.Trees.*.{name}") for name in ("CategoricalSplit", "CategoricalSplitFeatures")
+        )
+        width, sets = step.source(step.get("FeatureColumnName")).size, dict[frozenset[int], int]()
+        lists = {
+            name: list(attribute.value)
+            for name, attribute in node.attributes.items()
+            if name.startswith("nodes_")
+        }
+        for at, (tree, place) in enumerate(zip(lists["nodes_treeids"], lists["nodes_nodeids"], strict=True)):
+            if lists["nodes_modes"][at] != "LEAF" and flags[tree][place]:
+                lists["nodes_featureids"][at] = width + sets.setdefault(
+                    frozenset(members[tree][place]), len(sets)
+                )
+                lists["nodes_values"][at] = 0.5
+        if not sets:
+            continue
+        for name in ("nodes_featureids", "nodes_values"):
+            node.attributes[name] = replace(node.attributes[name], value=lists[name])
+        used = sorted(frozenset().union(*sets))
+        holds = np.array([[feature in chosen for chosen in sets] for feature in used])
+        present = b.cast(b("Greater", b("Gather", first_input(node), used, axis=1), 0.0), FLOAT)
+        counts = b("MatMul", present, b.cast(b.constant(holds), FLOAT))
+        node.replace_input_with(0, b("Concat", first_input(node), counts, axis=1))
+        changed = True
+    return changed
+
+
+def _ensembles(step: Step, model: str, count: int) -> list[str]:
+    """The paths of a model's ensembles: its own, one under a calibrator, or one for each class."""
+    if step.find(f"{model}.TrainedEnsemble.NumTrees") is not None:
+        return [f"{model}.TrainedEnsemble"]
+    if step.find(f"{model}.SubModelParameters.Length"):
+        return [
+            path for at in range(count) for path in _ensembles(step, f"{model}.SubModelParameters.{at}", 1)
+        ]
+    step.get(f"{model}.SubModel")  # raises for a model of another kind
+    return _ensembles(step, f"{model}.SubModel", count)

@@ -1,0 +1,102 @@
+using System.Collections;
+using System.Globalization;
+using System.Reflection;
+using System.Runtime.CompilerServices;
+using System.Text.Json;
+using Microsoft.ML;
+using Microsoft.ML.Data;
+
+namespace OnnxBridge.MLNet;
+
+/// <summary>Reads what a trained transformer holds, public or not, as JSON.</summary>
+internal static class Parameters
+{
+    private const BindingFlags Any = BindingFlags.Instance | BindingFlags.Public | BindingFlags.NonPublic | BindingFlags.DeclaredOnly;
+
+    /// <summary>A path is members' names with dots between. A number picks an item, and * takes them all.</summary>
+    public static byte[] Read(object? root, string path)
+    {
+        using var json = new MemoryStream();
+        using (var writer = new Utf8JsonWriter(json))
+        {
+            Write(root, path.Split('.', StringSplitOptions.RemoveEmptyEntries), writer);
+        }
+
+        return json.ToArray();
+    }
+
+    /// <summary>Throws NotSupportedException if this release of ML.NET has no such member.</summary>
+    public static object? Member(object owner, string name)
+    {
+        for (Type? type = owner.GetType(); type is not null; type = type.BaseType)
+        {
+            switch (type.GetMember(name, MemberTypes.Field | MemberTypes.Property, Any))
+            {
+                case [FieldInfo field, ..]: return field.GetValue(owner);
+                case [PropertyInfo property, ..]: return property.GetValue(owner);
+            }
+        }
+
+        throw new NotSupportedException($"ML.NET's {owner.GetType().Name} has no {name}");
+    }
+
+    public static object? KeyValues(DataViewSchema.Column column) => column.Annotations.Schema.GetColumnOrNull("KeyValues") is { } values
+        ? Interop.Generic.Call<object>(typeof(Parameters), nameof(Annotation), values.Type.RawType, column)
+        : null;
+
+    private static object Annotation<T>(DataViewSchema.Column column)
+    {
+        T value = default!;
+        column.Annotations.GetValue("KeyValues", ref value);
+        return value!;
+    }
+
+    private static void Write(object? value, ReadOnlySpan<string> path, Utf8JsonWriter writer)
+    {
+        if (value is null)
+        {
+            writer.WriteNullValue();
+        }
+        else if (path is [not "*" and var name, .. var rest])
+        {
+            Write(int.TryParse(name, out int index) ? Items(value)!.ElementAt(index) : Member(value, name), rest, writer);
+        }
+        else if (Items(value) is { } items)
+        {
+            writer.WriteStartArray();
+            foreach (object? item in items)
+            {
+                Write(item, path.IsEmpty ? path : path[1..], writer);
+            }
+
+            writer.WriteEndArray();
+        }
+        else
+        {
+            WriteScalar(value, writer);
+        }
+    }
+
+    private static IEnumerable<object?>? Items(object value) => value switch
+    {
+        string => null,
+        ITuple tuple => Enumerable.Range(0, tuple.Length).Select(index => tuple[index]),
+        _ when value.GetType().Name == "ImmutableArray`1" && Member(value, "IsDefault") is true => [],
+        IEnumerable items => items.Cast<object?>(),
+        _ => (value.GetType().GetMethod(nameof(VBuffer<int>.DenseValues))?.Invoke(value, null) as IEnumerable)?.Cast<object?>(),
+    };
+
+    // NaN and the infinities are spelt as Python reads them. Any other object stands for itself by its text.
+    private static void WriteScalar(object value, Utf8JsonWriter writer)
+    {
+        string text = Convert.ToString(value is float single ? (double)single : value, CultureInfo.InvariantCulture)!;
+        if (value.GetType().IsPrimitive && value is not char)
+        {
+            writer.WriteRawValue(value is bool ? text.ToLowerInvariant() : text, skipInputValidation: true);
+        }
+        else
+        {
+            writer.WriteStringValue(text);
+        }
+    }
+}

@@ -68,8 +68,8 @@ OWN_FAULTS = (
     (
         "Hashing",
         "differs",
-        "ML.NET hashes NaN and the empty text to the missing key, and the graph does not. Replace "
-        "them first.",
+        "The graph hashes NaN, the empty text, text with spaces at an end and text beyond ASCII in another "
+        "way than ML.NET. Replace them first.",
     ),
     (
         "Hashing",
@@ -129,6 +129,17 @@ OWN_FAULTS = (
 # What is left once an export has been repaired.
 LIMITS = (
     _NUMBERS_AS_TEXT,
+    (
+        "Hashing",
+        "differs",
+        "ML.NET hashes text beyond ASCII by other bytes than its UTF-8, which is all that ONNX can hash. Use "
+        "MapValueToKey or OneHotEncoding.",
+    ),
+    (
+        "ApproximatedKernel",
+        "differs",
+        "The cosine of a large float32 is rounding noise. Normalize the features first.",
+    ),
     (
         "TextFeaturizing|Ngram",
         "differs",

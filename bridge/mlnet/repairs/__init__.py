@@ -1,4 +1,4 @@
-"""An export that predicts what ML.NET predicts: each step is exported alone, repaired, and joined to the last."""
+"""A faithful export: each step is exported alone, repaired, and joined to the last."""
 
 from bridge.mlnet.repairs.assembly import repaired_export
 

@@ -28,6 +28,7 @@ class Builder:
             num_outputs=2 if op_type == "TopK" else 1,
         )
         self.graph.append(node)
+        declare_hashes([node])
         return node.outputs[-1]
 
     def constant(self, data: Any, dtype: ir.DataType | None = None) -> ir.Value:
@@ -43,6 +44,9 @@ class Builder:
         if dtype in _CHOOSABLE:
             return self("Where", mask, chosen, self.constant(other, dtype))
         return self.cast(self.where(mask, self.cast(chosen, INT64), other, INT64), dtype)
+
+    def without_nan(self, value: ir.Value, other: object, dtype: ir.DataType) -> ir.Value:
+        return self.where(self("Not", self("IsNaN", value)), value, other, dtype)
 
     def cut(self, value: ir.Value, start: int, end: int, axis: int, step: int = 1) -> ir.Value:
         return self("Slice", value, [start], [end], [axis], [step])
@@ -79,3 +83,10 @@ class Builder:
         width = width or max(map(len, rows))
         flat = [item for row in rows for item in (*row, *[filler] * (width - len(row)))]
         return self.constant(flat, dtype), self.constant(np.arange(len(rows)) * width, INT64)
+
+
+def declare_hashes(nodes: Iterable[ir.Node]) -> None:
+    """onnx cannot infer the type of a com.microsoft operator, and its checker crashes on what follows."""
+    for node in nodes:
+        if node.op_type == "MurmurHash3":
+            node.outputs[0].type = ir.TensorType(ir.DataType.UINT32, [None] * 2)

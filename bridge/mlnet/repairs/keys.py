@@ -3,8 +3,8 @@
 import numpy as np
 
 from bridge import ir
-from bridge.mlnet.repairs import ragged
-from bridge.mlnet.repairs.builder import FLOAT, INT64
+from bridge.mlnet.repairs import ragged, text
+from bridge.mlnet.repairs.builder import FLOAT, INT64, Builder
 from bridge.mlnet.repairs.step import Step, first_input
 from bridge.mlnet.schema import missing_value
 
@@ -95,6 +95,7 @@ def ordered_hashes(step: Step) -> bool:
         plain = column.dtype.is_string() or (column.dtype.bitwidth >= 32 and not column.key_count)
         if combine or not (ordered and column.size and plain) or step.get("_nonOnnxExportableVersion"):
             return False
+        items = _as_hashed(step.b, items, column.dtype)
         slots = [
             b("MurmurHash3", b.cut(items, slot, slot + 1, 1), positive=1, seed=_murmur_round(seed, slot))
             for slot in range(column.size)
@@ -111,8 +112,14 @@ def _murmur_round(state: int, block: int) -> int:
     return (rotated(state ^ rotated(block * 0xCC9E2D51, 15) * 0x1B873593, 13) * 5 + 0xE6546B64) % 2**32
 
 
+def _as_hashed(b: Builder, items: ir.Value, dtype: ir.DataType) -> ir.Value:
+    if dtype.is_floating_point():
+        return b.where(b("Not", b("Equal", items, b.constant(0, dtype))), items, 0, dtype)
+    return text.trimmed(b, items) if dtype.is_string() else items
+
+
 def missing_hashes(step: Step) -> bool:
-    """hashes NaN and the empty text to the missing key, and -0 as 0"""
+    """hashes NaN and "" to the missing key, -0 as 0, and text trimmed; text beyond ASCII still differs"""
     b, changed = step.b, False
     for output, source in step.pairs:
         rows = step.inputs[source]
@@ -122,9 +129,8 @@ def missing_hashes(step: Step) -> bool:
             present = b("Equal", b.place_in(rows.items, [""]), 0)
         else:
             present = b("Not", b("IsNaN", rows.items))
-            if node := step.nodes_behind(output).get("MurmurHash3"):
-                nonzero = b("Not", b("Equal", first_input(node), b.constant(0, rows.dtype)))
-                node.replace_input_with(0, b.where(nonzero, first_input(node), 0, rows.dtype))
+        if node := step.nodes_behind(output).get("MurmurHash3"):
+            node.replace_input_with(0, _as_hashed(b, first_input(node), rows.dtype))
         step.give(output, b.where(present, step.outputs[output].items, 0, _UINT32), rows.lengths)
         changed = True
     return changed

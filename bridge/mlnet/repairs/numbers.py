@@ -16,7 +16,7 @@ _WINITZKI = 0.147
 
 
 def norms(step: Step) -> bool:
-    """computes the norm as ML.NET does: of magnitudes, with its scale, and not dividing by 0, NaN or over 1e8"""
+    """computes the norm as ML.NET does: of magnitudes, scaled, and not dividing by 0, NaN or over 1e8"""
     b = step.b
     for place, (output, source) in enumerate(step.pairs):
         norm, centred, scale = (
@@ -28,10 +28,8 @@ def norms(step: Step) -> bool:
         match norm:
             case "StandardDeviation":
                 size = b("Sqrt", b("ReduceMean", b("Mul", less_mean, less_mean), axes=[1]))
-            case "Infinity":  # A NaN is made to show, which ReduceMax may or may not pass over.
-                size = b(
-                    "Add", b("ReduceMax", b("Abs", x), axes=[1]), b("ReduceSum", b("Sub", x, x), axes=[1])
-                )
+            case "Infinity":
+                size = b("ReduceMax", b("Abs", b.without_nan(x, 0, FLOAT)), axes=[1])
             case _:
                 size = b(f"Reduce{norm}", x, axes=[1])
         factor = b("Div", float(scale), b.where(b("Greater", size, 0.0), size, 1, FLOAT))
@@ -86,9 +84,7 @@ def missing_doubles(step: Step) -> bool:
     b = step.b
     for (output, source), value in zip(step.pairs, step.get("_repValues"), strict=True):
         rows = step.inputs[source]
-        step.give(
-            output, b.where(b("Not", b("IsNaN", rows.items)), rows.items, value, rows.dtype), rows.lengths
-        )
+        step.give(output, b.without_nan(rows.items, value, rows.dtype), rows.lengths)
     return True
 
 

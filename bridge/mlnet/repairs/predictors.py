@@ -22,10 +22,7 @@ def additive_model(step: Step) -> bool:
         step.get(f"{model}.{name}") for name in ("_binUpperBounds", "_binEffects", "_shapeToInputMap")
     )
     x = b.cast(b("Gather", _features(step), slots, axis=1), DOUBLE)
-    # ML.NET's search puts NaN in the last bin.
-    bins = b.count_below(
-        b.where(b("Not", b("IsNaN", x)), x, np.inf, DOUBLE), [slot[:-1] for slot in bounds], DOUBLE
-    )
+    bins = b.count_below(x, [slot[:-1] for slot in bounds], DOUBLE)
     table, starts = b.table(effects, 0, DOUBLE)
     total = b("ReduceSum", b("Gather", table, b("Add", bins, starts)), axes=[1])
     _give_score(step, b.cast(b("Add", total, np.float64(step.get(f"{model}.Bias"))), FLOAT))

@@ -1,4 +1,4 @@
-"""Columns in a graph. One whose rows differ in length is padded at the right, and carries its rows' lengths."""
+"""Columns in a graph. One whose rows differ in length is padded at the right, and carries the lengths."""
 
 from dataclasses import dataclass
 

@@ -8,7 +8,7 @@ import onnx
 
 from bridge import ir, serde
 from bridge.errors import UnsupportedError
-from bridge.mlnet.repairs.builder import Builder
+from bridge.mlnet.repairs.builder import Builder, declare_hashes
 from bridge.mlnet.repairs.ragged import Rows
 from bridge.mlnet.runtime import Chain
 from bridge.mlnet.schema import Column
@@ -48,7 +48,8 @@ class Step:
 
     def nodes_behind(self, output: str) -> dict[str, ir.Node]:
         """ML.NET's nodes that compute one column, by operator."""
-        found, pending = {}, [self.outputs[output].items] if output in self.outputs else []
+        found: dict[str, ir.Node] = {}
+        pending = [self.outputs[output].items] if output in self.outputs else []
         while pending:
             if (node := pending.pop().producer()) in self.exported and node not in found.values():
                 assert node is not None
@@ -65,6 +66,10 @@ class Step:
             self.failure = export.failure or export.warnings[0]
             return
         piece = serde.from_proto(onnx.ModelProto.FromString(export.content)).graph
+        read = (value for node in piece for value in node.inputs if value is not None)
+        if any(not (value.producer() or value.is_initializer() or value.is_graph_input()) for value in read):
+            self.failure = "ML.NET writes no node for it"
+            return
         values: dict[ir.Value, ir.Value | None] = {
             value: self.b.graph.add_initializer(value.const_value) for value in piece.initializers.values()
         }
@@ -76,6 +81,7 @@ class Step:
             node.name = None
             for value in node.outputs:
                 value.name, value.type = None, None  # ML.NET's declared shapes are often false.
+        declare_hashes(self.exported)
         self.b.graph.extend(self.exported)
         for name, column in self.made.items():
             if (items := values[piece.value(f"{name}.output")]) is not None:

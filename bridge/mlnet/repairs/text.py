@@ -116,7 +116,14 @@ def _nonempty(b: Builder, text: ir.Value) -> Rows:
 def _tokens(b: Builder, cells: ir.Value, **how: object) -> ir.Value:
     """[N, C] as [N, C, T], padded with "". A spare cell keeps T above 0, which many kernels need."""
     spare = b("Concat", cells, b.filled(cells, 1, "\N{CHECK MARK}", _TEXT), axis=1)
-    return b.cut(b("Tokenizer", spare, mark=0, mincharnum=1, pad_value="", **how), 0, -1, 1)
+    tokens = b("Tokenizer", spare, mark=0, mincharnum=1, pad_value="", **how)
+    tokens.type = ir.TensorType(_TEXT, [None] * 3)  # onnx's checker crashes on a LabelEncoder of no type.
+    return b.cut(tokens, 0, -1, 1)
+
+
+def trimmed(b: Builder, cells: ir.Value) -> ir.Value:
+    """Without spaces at either end."""
+    return b("Gather", _tokens(b, cells, tokenexp="(?s)[^ ](.*[^ ])?"), 0, axis=2)
 
 
 def _translated(b: Builder, cells: ir.Value, changes: dict[str, str]) -> ir.Value:

@@ -34,6 +34,7 @@ __all__ = [
     "backend",
     "compare",
     "conformance",
+    "diffing",
     "dotnet",
     "ir",
     "load",
@@ -42,10 +43,23 @@ __all__ = [
     "save",
     "serde",
     "testdata",
+    "tracing",
 ]
 
 if TYPE_CHECKING:
-    from bridge import backend, compare, conformance, dotnet, ir, mlnet, passes, serde, testdata
+    from bridge import (
+        backend,
+        compare,
+        conformance,
+        diffing,
+        dotnet,
+        ir,
+        mlnet,
+        passes,
+        serde,
+        testdata,
+        tracing,
+    )
     from bridge.serde import load, save
 else:
 

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from bridge.cli import conform, doctor, export, inspect, record, validate
+from bridge.cli import compare, conform, diff, doctor, export, inspect, record, validate
 from bridge.errors import BridgeError, RunError, SetupError, UnsupportedError
 from bridge.text import printable
 
@@ -15,7 +15,8 @@ __all__ = ["main"]
 
 app = typer.Typer(
     help="Check ONNX models and data across Python and .NET.\n\n"
-    "\b\nExample:\n  onnx-bridge conform --onnx-suite node",
+    "\b\nExamples:\n  onnx-bridge validate model.zip --data rows.csv\n"
+    "  onnx-bridge conform --onnx-suite node",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -25,6 +26,8 @@ app = typer.Typer(
 app.command()(validate.validate)
 app.command()(export.export)
 app.command()(conform.conform)
+app.command()(diff.diff)
+app.command()(compare.compare)
 app.command()(record.record)
 app.command()(inspect.inspect)
 app.command()(doctor.doctor)

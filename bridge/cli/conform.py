@@ -1,6 +1,5 @@
 """`onnx-bridge conform`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -92,12 +91,11 @@ def conform(
             keyword=keyword,
             on_result=lambda _: advance(1),
         )
-    try:
-        options.write_reports(
-            (json, partial(write_json, outcome)),
-            (junit, partial(write_conformance_junit, outcome)),
-            (html, partial(write_conformance_page, outcome)),
-        )
-    finally:
-        print_summary(outcome)
+    options.report(
+        outcome,
+        print_summary,
+        (json, write_json),
+        (junit, write_conformance_junit),
+        (html, write_conformance_page),
+    )
     raise typer.Exit(outcome.exit_code)

@@ -1,6 +1,5 @@
 """The flags that `validate` and `export` share."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -46,11 +45,10 @@ def report(result: "Validation", json: Path | None, junit: Path | None, html: Pa
     from bridge.report import validation_files as files
     from bridge.report.validation_text import print_validation
 
-    try:
-        options.write_reports(
-            (json, partial(files.write_validation_json, result)),
-            (junit, partial(files.write_validation_junit, result)),
-            (html, partial(files.write_validation_page, result)),
-        )
-    finally:
-        print_validation(result)
+    options.report(
+        result,
+        print_validation,
+        (json, files.write_validation_json),
+        (junit, files.write_validation_junit),
+        (html, files.write_validation_page),
+    )

@@ -1,16 +1,35 @@
-"""The flags that every checking command takes. A parameter of the flag's name gets the flag."""
+"""The flags that commands share. A parameter of the flag's name gets the flag."""
 
 import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from bridge.errors import InvalidValueError
 from bridge.files import check_writable
 
+if TYPE_CHECKING:
+    from bridge.report.sections import Sections
+
+T = TypeVar("T")
+
+Model = Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="The model to run.")]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[NAME=]PATH",
+        help="A .npz, .npy, .pb or .txt file (repeat for more), or a data set or case folder. "
+        "Without it, the inputs are random.",
+    ),
+]
+Shapes = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=DIMS", help="The shape of a random input, or the size of a named dimension."),
+]
+Seed = Annotated[int, typer.Option(metavar="N", help="The seed of the random inputs.")]
 JsonFile = Annotated[
     Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write every result to this file.")
 ]
@@ -49,9 +68,31 @@ def check_report_paths(*paths: Path | None, inputs: Iterable[Path | None] = ()) 
         uses[target] = "another output"
 
 
-def write_reports(*reports: tuple[Path | None, Callable[[Path], None]]) -> None:
-    """Write each report that has a path. One that fails raises only after the others are written."""
+def report(
+    result: T, show: Callable[[T], None], *files: tuple[Path | None, Callable[[T, Path], None]]
+) -> None:
+    """Write each report that has a path, then show the result. One that fails raises only after the rest."""
     with ExitStack() as pending:
-        for path, write in reversed(reports):
+        pending.callback(show, result)
+        for path, write in reversed(files):
             if path is not None:
-                pending.callback(write, path)
+                pending.callback(write, result, path)
+
+
+def report_sections(
+    result: "Sections",
+    document: Callable[[], dict[str, object]],
+    json: Path | None,
+    junit: Path | None,
+    html: Path | None,
+) -> None:
+    from bridge.report import sections
+    from bridge.report.json_report import write_document
+
+    report(
+        result,
+        sections.print_sections,
+        (json, lambda _, path: write_document(document(), path)),
+        (junit, sections.write_sections_junit),
+        (html, sections.write_sections_page),
+    )

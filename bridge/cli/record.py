@@ -9,25 +9,13 @@ from bridge.cli import options
 
 
 def record(
-    model: Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="The model to run.")],
+    model: options.Model,
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="FOLDER", help="The case folder to write.")
     ],
-    inputs: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="[NAME=]PATH",
-            help="A .npz, .npy, .pb or .txt file (repeat for more), or a data set or case folder. "
-            "Without it, the inputs are random.",
-        ),
-    ] = None,
-    shape: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME=DIMS", help="The shape of a random input, or the size of a named dimension."
-        ),
-    ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="The seed of the random inputs.")] = 0,
+    inputs: options.Inputs = None,
+    shape: options.Shapes = None,
+    seed: options.Seed = 0,
     engine: Annotated[
         str, typer.Option(metavar="NAME", help="Whose outputs to expect: python, dotnet or reference.")
     ] = "python",

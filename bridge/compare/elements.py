@@ -69,6 +69,12 @@ def differing(actual: Array, expected: Array, dtype: ir.DataType, tolerance: Tol
     return np.concatenate(found) if found else np.arange(0)
 
 
+def typical_size(array: Array) -> float:
+    """The median magnitude of the elements that are finite and not 0, or else 0."""
+    sizes = np.abs(array[np.isfinite(array) & (array != 0)]).astype(np.float64)
+    return float(np.quantile(sizes, 0.5, method="lower")) if sizes.size else 0.0
+
+
 def _blocks_that_differ(
     actual: Array, expected: Array, wide: np.dtype[Any], tolerance: Tolerance | None
 ) -> Iterator[tuple[int, Array, Array, Array]]:

@@ -21,9 +21,12 @@ class Element:
     expected: Scalar
 
     def __str__(self) -> str:
+        return self.describe("got", "expected")
+
+    def describe(self, actual: str, expected: str) -> str:
         start = _shared_start(self.actual, self.expected)
         where = f"[{','.join(map(show, self.index))}] " if self.index else ""
-        return f"{where}got {show(self.actual, start)}, expected {show(self.expected, start)}"
+        return f"{where}{actual} {show(self.actual, start)}, {expected} {show(self.expected, start)}"
 
 
 @dataclass(frozen=True)
@@ -57,22 +60,26 @@ class Difference:
     others: int = 0
 
     def __str__(self) -> str:
+        return self.describe("got", "expected")
+
+    def describe(self, actual: str, expected: str) -> str:
+        """With these names for the two sides."""
         if self.kind == "values":
-            text = self._describe_values()
+            text = self._describe_values(actual, expected)
         else:
             verb = "differ" if self.kind == "keys" else "differs"
-            text = f"{self.kind} {verb}: got {self.actual}, expected {self.expected}"
+            text = f"{self.kind} {verb}: {actual} {self.actual}, {expected} {self.expected}"
         if self.path:
             text = f"at {''.join(f'[{show(key)}]' for key in self.path)}: {text}"
         if self.others:
             text += f"; {self.others} more {'member differs' if self.others == 1 else 'members differ'}"
         return text
 
-    def _describe_values(self) -> str:
+    def _describe_values(self, actual: str, expected: str) -> str:
         text = f"{self.mismatched} of {self.total} elements differ"
         if self.tolerance is not None:
             text += f" (rtol {self.tolerance.rtol:g}, atol {self.tolerance.atol:g})"
-        parts = [str(element) for element in self.first]
+        parts = [element.describe(actual, expected) for element in self.first]
         if self.mismatched > len(self.first):
             parts.append("...")
         if self.worst is not None:

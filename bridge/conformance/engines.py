@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from bridge import compare, ir, testdata
+from bridge import compare, ir, serde, testdata
 from bridge.conformance.results import Result, Status
 from bridge.conformance.samples import sample
 from bridge.errors import BridgeError, SetupError, UnsupportedError
@@ -17,6 +17,7 @@ Run = Callable[[list[str], dict[str, ir.Data]], list[ir.Data]]
 """Computes the named outputs from the given inputs."""
 
 _FATAL_ONLY = 4
+_OPTIMIZED = "ORT_ENABLE_ALL"
 
 
 @dataclass(frozen=True)
@@ -84,12 +85,13 @@ def _start_dotnet(ort_dir: StrPath | None) -> dict[str, str]:
 
 
 @contextmanager
-def _open_dotnet(case: testdata.Case) -> Iterator[Run]:
+def _open_dotnet(case: testdata.Case, level: str = _OPTIMIZED) -> Iterator[Run]:
     from bridge import dotnet
 
     options = dotnet.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = _FATAL_ONLY
+    options.graph_optimization_level = dotnet.GraphOptimizationLevel[level]
     with dotnet.InferenceSession(case.model_path, options) as session:
         yield session.run_data
 
@@ -118,7 +120,7 @@ def _start_python(ort_dir: StrPath | None) -> dict[str, str]:
 
 
 @contextmanager
-def _open_python(case: testdata.Case) -> Iterator[Run]:
+def _open_python(case: testdata.Case, level: str = _OPTIMIZED) -> Iterator[Run]:
     import onnxruntime
 
     from bridge.conformance.python_session import PythonSession
@@ -126,23 +128,26 @@ def _open_python(case: testdata.Case) -> Iterator[Run]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = _FATAL_ONLY
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
     yield PythonSession(case, options).run_data
 
 
 def _start_reference(ort_dir: StrPath | None) -> dict[str, str]:
+    import onnx
+
     import bridge.conformance.reference_session  # noqa: F401  (so that no case's time limit pays for it)
 
-    return {}
+    return {"onnx": onnx.__version__}
 
 
 @contextmanager
-def _open_reference(case: testdata.Case) -> Iterator[Run]:
+def _open_reference(case: testdata.Case, level: str = _OPTIMIZED) -> Iterator[Run]:
     from bridge.conformance.reference_session import ReferenceSession
 
     yield ReferenceSession(case).run_data
 
 
-SESSIONS: dict[str, Callable[[testdata.Case], AbstractContextManager[Run]]] = {
+SESSIONS: dict[str, Callable[[testdata.Case, str], AbstractContextManager[Run]]] = {
     "dotnet": _open_dotnet,
     "python": _open_python,
     "reference": _open_reference,
@@ -155,3 +160,13 @@ ENGINES = {
     "csharp": Engine(_start_dotnet, _check_csharp),
     "reference": Engine(_start_reference, partial(check, _open_reference)),
 }
+
+
+def outputs(
+    engine: str, path: Path, feeds: list[dict[str, ir.Data]], level: str = _OPTIMIZED
+) -> list[dict[str, ir.Data]]:
+    """All of a model's outputs for each feed, at this level of graph optimisation."""
+    model = serde.load(path)
+    names = list(dict.fromkeys(value.name or "" for value in model.graph.outputs))
+    with SESSIONS[engine](testdata.Case(path.stem, model, path), level) as run:
+        return [dict(zip(names, run(names, feed), strict=True)) for feed in feeds]

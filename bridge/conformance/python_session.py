@@ -25,6 +25,10 @@ class PythonSession:
             self._session = onnxruntime.InferenceSession(
                 str(case.model_path), options, ["CPUExecutionProvider"], enable_fallback=False
             )
+        for output in self._session.get_outputs():
+            dtype = output.type.removeprefix("tensor(").removesuffix(")").upper()
+            if self._types[output.name] is None and dtype in ir.DataType.__members__:
+                self._types[output.name] = ir.TensorType(ir.DataType[dtype])
 
     def run_data(self, names: list[str], inputs: dict[str, ir.Data]) -> list[ir.Data]:
         """The outputs called `names`. A model with both narrow and other outputs is run twice."""

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from bridge import ir, serde, testdata
+from bridge import serde, testdata
 from bridge.compare import Tolerance
 from bridge.conformance.cases import CaseFolder
-from bridge.conformance.engines import SESSIONS
+from bridge.conformance.engines import SESSIONS, outputs
 from bridge.conformance.pool import engine_worker
 from bridge.conformance.worker import Lost
 from bridge.errors import FileAccessError, InvalidValueError, RunError
@@ -46,25 +46,18 @@ def record(
     feeds = read_inputs(model, inputs) if inputs else [seeded_inputs(model, shapes, seed)]
     worker = engine_worker(engine, ort_dir)
     try:
-        (answer,) = worker.call_each([partial(_outputs, engine, Path(model_path), feeds)], _NO_TIME_LIMIT)
+        (answer,) = worker.call_each([partial(outputs, engine, Path(model_path), feeds)], _NO_TIME_LIMIT)
     finally:
         worker.close()
     if isinstance(answer, Lost):
         raise RunError(f"{os.fspath(model_path)}: on the {engine} engine {answer.detail}")
     data_sets = [
-        testdata.bind(model, feed, outputs, f"test_data_set_{number}")
-        for number, (feed, outputs) in enumerate(zip(feeds, answer, strict=True))
+        testdata.bind(model, feed, results, f"test_data_set_{number}")
+        for number, (feed, results) in enumerate(zip(feeds, answer, strict=True))
     ]
     case = testdata.Case(Path(os.path.abspath(folder)).name, model, None, data_sets, tolerance)
     testdata.save_case(case, folder)
     return case
-
-
-def _outputs(engine: str, path: Path, feeds: list[dict[str, ir.Data]]) -> list[dict[str, ir.Data]]:
-    model = serde.load(path)
-    names = list(dict.fromkeys(value.name or "" for value in model.graph.outputs))
-    with SESSIONS[engine](testdata.Case(path.stem, model, path)) as run:
-        return [dict(zip(names, run(names, feed), strict=True)) for feed in feeds]
 
 
 def save_cases(cases: Sequence[CaseFolder], folder: StrPath) -> None:

@@ -26,8 +26,8 @@ OWN_FAULTS = (
     (
         "TextFeaturizing",
         "^dropped|export-failed",
-        "FeaturizeText strips diacritics by default, which ML.NET does not export. Set KeepDiacritics = true, and "
-        "keep numbers and punctuation.",
+        "FeaturizeText strips diacritics by default, which ML.NET does not export. Set KeepDiacritics = "
+        "true, and keep numbers and punctuation.",
     ),
     (
         "TextNormalizing",
@@ -50,8 +50,9 @@ OWN_FAULTS = (
     (
         "LpNorm",
         "differs",
-        "The graph's infinity norm takes the maximum, not the largest magnitude, and its deviation ignores the "
-        "scale. Any norm is wrong for a row with NaN or a norm over 1e8, and with a zero mean for a constant row.",
+        "The graph's infinity norm takes the maximum, not the largest magnitude, and its deviation ignores "
+        "the scale. Any norm is wrong for a row with NaN or a norm over 1e8, and with a zero mean for a "
+        "constant row.",
     ),
     (
         "",
@@ -143,9 +144,9 @@ LIMITS = (
     (
         "TextFeaturizing|Ngram",
         "differs",
-        "ONNX skips the same count of tokens at each gap of an n-gram, and ML.NET any count: with ngramLength "
-        "over 2, pass skipLength: 0. Nor can ONNX take apart characters beyond U+FFFF, other than emoji: pass "
-        "CharFeatureExtractor = null.",
+        "ONNX skips the same count of tokens at each gap of an n-gram, and ML.NET any count: with "
+        "ngramLength over 2, pass skipLength: 0. Nor can ONNX take apart characters beyond U+FFFF, other "
+        "than emoji: pass CharFeatureExtractor = null.",
     ),
     (
         "TokenizingByCharacters",

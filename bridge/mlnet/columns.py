@@ -71,7 +71,7 @@ class Flat:
         return self.items[start : start + self.lengths[index]]
 
     def unpadded(self, lengths: Array) -> "Flat":
-        """Each row cut to its one of `lengths`, if only zeros or empty texts follow, as they must in a batch."""
+        """Each row cut to its one of `lengths`, if only a batch's padding follows: zeros or empty texts."""
         rows = np.repeat(np.arange(len(lengths)), self.lengths)
         beyond = np.arange(self.items.size) - self.starts()[rows] >= lengths[rows]
         beyond &= ~np.isin(rows, rows[beyond & self.items.astype(bool)])

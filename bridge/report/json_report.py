@@ -1,6 +1,7 @@
 """The JSON report, format 1."""
 
 import json
+from collections.abc import Mapping
 
 from bridge.conformance import CaseResult, Report, Status
 from bridge.files import StrPath, replacing
@@ -10,7 +11,6 @@ def write_json(report: Report, path: StrPath) -> None:
     """Write `report` whole, or leave `path` as it was."""
     earlier = report.baseline
     document = {
-        "format": 1,
         "versions": report.versions,
         "exit_code": report.exit_code,
         "totals": {
@@ -26,8 +26,13 @@ def write_json(report: Report, path: StrPath) -> None:
             for row in report.cases
         ],
     }
+    write_document(document, path)
+
+
+def write_document(document: Mapping[str, object], path: StrPath) -> None:
+    """The report of any command."""
     with replacing(path) as file:
-        file.write(json.dumps(document, indent=1).encode() + b"\n")
+        file.write(json.dumps({"format": 1, **document}, indent=1).encode() + b"\n")
 
 
 def _result(report: Report, row: CaseResult, engine: str) -> dict[str, object]:

@@ -8,15 +8,14 @@ from rich.console import Console
 from rich.text import Text
 
 from bridge.conformance import Change, Report, Result, Status
+from bridge.report.terminal import STYLES, shortened
 from bridge.report.verdict import counted, remark, verdict
 from bridge.text import printable
 
 _MAX_FAULTS = 20
 _MAX_CAUSES = 20
 _MAX_DETAIL_LINES = 6
-_MAX_LINE = 600
 _MAX_CHANGES = 10
-_STYLES = {"good": "bold green", "warn": "bold yellow", "bad": "bold red"}
 
 # ONNX Runtime's refusals name the node, file and source line. What they have in common is the cause.
 _REFUSALS = (
@@ -48,7 +47,7 @@ def _faults(report: Report) -> Iterator[Text]:
         yield Text.assemble((result.status.upper(), "bold red"), printable(where))
         lines = result.detail.splitlines()
         for line in lines[:_MAX_DETAIL_LINES]:
-            yield Text(f"  {_shorten(printable(line), _MAX_LINE)}")
+            yield Text(f"  {shortened(line)}")
         if len(lines) > _MAX_DETAIL_LINES:
             yield Text("  ...")
     if len(engines) > _MAX_FAULTS:
@@ -79,7 +78,7 @@ def _cause(result: Result) -> str:
     for pattern, cause in _REFUSALS:
         if re.search(pattern, result.detail):
             return cause
-    return _shorten(printable(result.detail.partition("\n")[0].rpartition(": ")[2]), 100)
+    return shortened(result.detail.partition("\n")[0].rpartition(": ")[2], 100)
 
 
 def _changes(report: Report) -> Iterator[Text]:
@@ -98,7 +97,7 @@ def _changes(report: Report) -> Iterator[Text]:
     improved = [f"{name} on {', '.join(engines)}: {how}" for (name, how), engines in better.items()]
     for label, tone, lines in (("BETTER", "good", improved), ("MISSING", "warn", report.missing)):
         for line in lines[:_MAX_CHANGES]:
-            yield Text.assemble((label, _STYLES[tone]), f" {_shorten(printable(line), _MAX_LINE)}")
+            yield Text.assemble((label, STYLES[tone]), f" {shortened(line)}")
         if len(lines) > _MAX_CHANGES:
             yield Text(f"... and {len(lines) - _MAX_CHANGES} more; --json FILE lists all")
     earlier = {engine for results in report.baseline.results.values() for engine in results}
@@ -117,12 +116,8 @@ def _totals(report: Report) -> Iterator[Text]:
 def _verdict(report: Report) -> Iterator[Text]:
     yield Text(printable(", ".join(f"{name} {version}" for name, version in report.versions.items())))
     tone, text = verdict(report)
-    yield Text(text, _STYLES[tone])
+    yield Text(text, STYLES[tone])
 
 
 def _row(label: str, cells: Iterable[object], note: str = "") -> str:
     return f"{label:<12}{''.join(f'{cell:>10}' for cell in cells)}  {note}".rstrip()
-
-
-def _shorten(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 3] + "..."

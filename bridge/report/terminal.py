@@ -1,12 +1,33 @@
-"""Progress on a terminal or in a log."""
+"""Progress and results, on a terminal or in a log."""
 
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
+from rich.console import Console
+from rich.text import Text
+
+from bridge.report.verdict import Verdict
+from bridge.text import printable
+
+STYLES = {"good": "bold green", "warn": "bold yellow", "bad": "bold red"}
+_MAX_LINE = 600
 _SECONDS_BETWEEN_LINES = 5
+
+
+def shortened(text: str, limit: int = _MAX_LINE) -> str:
+    """Users' text as one safe line."""
+    text = printable(text)
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def print_lines(lines: Iterable[str], verdict: Verdict) -> None:
+    console = Console(soft_wrap=True, highlight=False)
+    for line in lines:
+        console.print(Text(shortened(line)))
+    console.print(Text(shortened(verdict.text), STYLES[verdict.tone]))
 
 
 @contextmanager
@@ -18,7 +39,6 @@ def progress(total: int | None, noun: str) -> Iterator[Callable[[int], None]]:
     if not sys.stderr.isatty():
         yield _Lines(total, noun).advance
         return
-    from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
     columns = BarColumn(), MofNCompleteColumn(), noun, TimeElapsedColumn()

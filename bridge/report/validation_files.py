@@ -1,14 +1,14 @@
 """A validation as JSON (format 1), JUnit XML and a web page."""
 
-import json
 from dataclasses import asdict
 
 from markupsafe import Markup
 
-from bridge.files import StrPath, replacing
+from bridge.files import StrPath
 from bridge.mlnet.results import ENGINES, Findings, Validation, Verdict, worst
 from bridge.report import plots
 from bridge.report import validation_text as words
+from bridge.report.json_report import write_document
 from bridge.report.junit import Check, write_junit
 from bridge.report.page import write_page
 
@@ -28,7 +28,6 @@ def write_validation_json(validation: Validation, path: StrPath) -> None:
     }
     probes = validation.probes
     document = {
-        "format": 1,
         "versions": validation.versions,
         "verdict": validation.verdict,
         "exit_code": validation.exit_code,
@@ -49,8 +48,7 @@ def write_validation_json(validation: Validation, path: StrPath) -> None:
         "warnings": validation.warnings,
         "notes": validation.notes,
     }
-    with replacing(path) as file:
-        file.write(json.dumps(document, indent=1).encode() + b"\n")
+    write_document(document, path)
 
 
 def _failure(part: Findings, engine: str) -> str:

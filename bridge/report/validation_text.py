@@ -2,16 +2,12 @@
 
 from collections.abc import Iterator
 
-from rich.console import Console
-from rich.text import Text
-
 from bridge.mlnet.results import Example, Findings, Validation, Verdict
+from bridge.report.terminal import print_lines
 from bridge.report.verdict import Verdict as Headline
 from bridge.report.verdict import counted
-from bridge.text import printable
 
 PART_NAMES = {"data": "row", "probes": "probe row"}
-_MAX_LINE = 400
 _MAX_COLUMNS = 30
 _MEANINGS = {
     Verdict.AGREES: "the export predicts what ML.NET predicts",
@@ -101,9 +97,4 @@ def print_validation(validation: Validation) -> None:
             ][:4]
     versions = ", ".join(f"{name} {version}" for name, version in validation.versions.items())
     lines += ["", *explanation(validation), versions]
-    console = Console(soft_wrap=True, highlight=False)
-    for line in lines[not lines[0] :]:
-        shown = printable(line)
-        console.print(Text(shown if len(shown) <= _MAX_LINE else f"{shown[: _MAX_LINE - 3]}..."))
-    tone, text = headline(validation)
-    console.print(Text(text, {"good": "bold green", "warn": "bold yellow", "bad": "bold red"}[tone]))
+    print_lines(lines[not lines[0] :], headline(validation))

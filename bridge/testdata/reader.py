@@ -28,7 +28,7 @@ def load_case(folder: StrPath) -> Case:
     model = serde.load(layout.model)
     input_side, output_side = sides(model)
     data_sets = [_read_data_set(input_side, output_side, path) for path in layout.data_sets]
-    tolerance = Tolerance() if layout.settings is None else _read_tolerance(layout.settings)
+    tolerance = Tolerance() if layout.settings is None else read_tolerance(layout.settings)
     return Case(os.path.basename(os.path.abspath(root)), model, layout.model, tuple(data_sets), tolerance)
 
 
@@ -40,7 +40,7 @@ def _read_data_set(inputs: Side, outputs: Side, path: Path) -> DataSet:
     return DataSet(path.name, read_side(inputs, input_files, path), read_side(outputs, output_files, path))
 
 
-def _read_tolerance(path: Path) -> Tolerance:
+def read_tolerance(path: Path) -> Tolerance:
     with accessing(path), path.open("rb") as file:
         content = file.read(_MAX_SETTINGS_BYTES + 1)
     if len(content) > _MAX_SETTINGS_BYTES:

@@ -20,16 +20,19 @@ _MEMBERS = 3
 _INDEX_INPUTS = {"Gather": 1, "GatherElements": 1, "ScatterElements": 1}
 
 
-def seeded_inputs(model: ir.Model, shapes: Iterable[str] = (), seed: int = 0) -> dict[str, ir.Data]:
+def seeded_inputs(
+    model: ir.Model, shapes: Iterable[str] = (), seed: int = 0, *, varied: bool = False
+) -> dict[str, ir.Data]:
     """One value for each input that has no default.
 
     Each of `shapes` is INPUT=1,3,224,224 or DIMENSION=8, or just the dimensions if there is one input.
-    A named dimension has one size in all inputs, and a dimension that nothing fixes is 1.
+    A named dimension has one size in all inputs, and a dimension that nothing fixes is 1. If `varied`
+    it is 3, and floats are normal, not in (0, 1].
     """
     if seed < 0:
         raise InvalidValueError(f"the seed must not be negative, got {seed}")
     side = sides(model)[0]
-    maker = _Maker(np.random.default_rng(seed), {}, {})
+    maker = _Maker(np.random.default_rng(seed), {}, {}, varied)
     for text in shapes:
         maker.fix(text, {name: side.types[name] for name in side.positions})
     by_name = {value.name: value for value in model.graph.inputs}
@@ -62,6 +65,7 @@ class _Maker:
     random: np.random.Generator
     shapes: dict[str, list[int]]
     sizes: dict[str, int]
+    varied: bool
 
     def fix(self, text: str, types: dict[str, ir.Type | None]) -> None:
         name, named, numbers = text.rpartition("=")
@@ -117,9 +121,8 @@ class _Maker:
                 f"input {name!r}: the model does not tell its rank: give --shape {name}=..."
             )
         else:
-            dims = [
-                (1 if d < 0 else d) if isinstance(d, int) else self.sizes.get(str(d), 1) for d in declared
-            ]
+            free = _MEMBERS if self.varied else 1
+            dims = [d if isinstance(d, int) and d >= 0 else self.sizes.get(str(d), free) for d in declared]
         if math.prod(dims) > MAX_ELEMENTS:
             raise InvalidValueError(f"input {name!r}: {ir.Shape(dims)} is over the limit of 2^28 elements")
         check_dims(tuple(dims))
@@ -133,6 +136,8 @@ class _Maker:
         elif dtype.is_integer() or dtype is ir.DataType.BOOL:
             end = 256 if dtype is ir.DataType.UINT8 else 2
             values = self.random.integers(0, min(limit, int(dtype.max) + 1) if limit else end, dims)
+        elif self.varied:
+            values = self.random.standard_normal(dims, np.float32)
         else:
             values = self.random.random(dims, np.float32) + np.float32(2**-24)
         return np.asarray(values).astype(dtype.numpy())

@@ -1,0 +1,33 @@
+"""Whether a match could be chance. Any two short or dull arrays are a scale or a shuffle of each other."""
+
+import numpy as np
+
+from bridge.ir.tensors import Array
+
+_LEAST_BITS = 16
+_BITS_OF_A_VALUE = 8
+
+
+def is_telling(x: Array, y: Array, fitted: int = 0) -> bool:
+    """Whether the arrays hold enough to rule out chance, once so many numbers have been fitted to them."""
+    return spare_choices(x, y) >= fitted
+
+
+def spare_choices(x: Array, y: Array) -> float:
+    """How many numbers could be fitted, or slips be chosen, before a match might be chance."""
+    return (min(_bits(x), _bits(y)) - _LEAST_BITS) / _BITS_OF_A_VALUE
+
+
+def is_whole(array: Array) -> bool:
+    return array.dtype.kind in "iu" or bool((array == np.trunc(array)).all())
+
+
+def _bits(array: Array) -> float:
+    """What it takes to tell where each value stands, and roughly what it is."""
+    values, counts = np.unique(array, return_counts=True)
+    if len(values) < 2:
+        return 0
+    each = float(_BITS_OF_A_VALUE)
+    if array.dtype.kind != "O" and is_whole(values) and np.isfinite(values).all():
+        each = min(each, float(np.log2(float(values[-1]) - float(values[0]) + 1)))
+    return float((counts * np.log2(array.size / counts)).sum()) + each * len(values)

@@ -1,0 +1,144 @@
+"""Decides which value of A goes with which of B, and compares them."""
+
+import filecmp
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import zip_longest
+from pathlib import Path
+
+from bridge import ir
+from bridge.compare import Tolerance, difference
+from bridge.diffing.causes import explain
+from bridge.diffing.results import Cause, Diff, Entry, Role
+from bridge.diffing.sources import Source, read_source
+from bridge.errors import InvalidValueError
+from bridge.files import StrPath
+from bridge.testdata.binding import listed
+from bridge.testdata.case import DataSet
+
+Values = dict[str, ir.Data]
+_MAX_SWAPPED = 8
+
+
+def diff(
+    a: StrPath, b: StrPath, *, name: str | None = None, rtol: float | None = None, atol: float | None = None
+) -> Diff:
+    """Compare two of: a .npy, .npz or .pb file, a data set's folder, a case folder.
+
+    `name` says which of the other side's values a lone one is. The tolerance is by default the stricter of
+    the cases' own, or else ONNX's.
+    """
+    ours, theirs = read_source(Path(a)), read_source(Path(b))
+    stated = [s.tolerance or Tolerance() for s in (ours, theirs) if s.data_sets] or [Tolerance()]
+    tolerance = Tolerance(
+        min(t.rtol for t in stated) if rtol is None else rtol,
+        min(t.atol for t in stated) if atol is None else atol,
+    )
+    notes: list[str] = []
+    if ours.model and theirs.model and not filecmp.cmp(ours.model, theirs.model, shallow=False):
+        notes.append("the two model files are not the same")
+    groups = [group for group in _groups(ours, theirs, name, notes) if group]
+    entries = [entry for group in groups for entry in _judged(group, tolerance)]
+    return Diff(str(a), str(b), tuple(entries), tolerance, tuple(dict.fromkeys(notes)))
+
+
+def _groups(a: Source, b: Source, name: str | None, notes: list[str]) -> Iterator[list[Entry]]:
+    """The pairs, in groups within which values could have been swapped."""
+    if name is not None and (len(a.values) == 1) == (len(b.values) == 1):
+        raise InvalidValueError("a name is for pairing a lone value with one of several")
+    if a.data_sets and b.data_sets:
+        for ours, theirs in zip_longest(a.data_sets, b.data_sets, fillvalue=DataSet("", {}, {})):
+            label = (ours.name or theirs.name) * (len(a.data_sets) + len(b.data_sets) > 2)
+            yield _by_name(label, "input", ours.inputs, theirs.inputs, notes)
+            yield _by_name(label, "output", ours.outputs, theirs.outputs, notes)
+    elif a.values and b.values and (len(a.values) == 1) == (len(b.values) == 1):
+        yield _by_name("", "value", a.values, b.values, notes if len(a.values) > 1 else [])
+    elif b.data_sets or (len(a.values) == 1 and b.values):
+        yield from _within(a, b, name, notes)
+    else:
+        yield from ([replace(e, a=e.b, b=e.a) for e in group] for group in _within(b, a, name, notes))
+
+
+def _by_name(data_set: str, role: Role, a: Values, b: Values, notes: list[str]) -> list[Entry]:
+    if a and len(a) == len(b) and a.keys().isdisjoint(b):
+        notes.append(f"the {role}s have other names, and were paired in order: {listed(a)} with {listed(b)}")
+        b = dict(zip(a, b.values(), strict=True))
+    return [Entry(data_set, role, name, a.get(name), b.get(name)) for name in a | b]
+
+
+def _within(file: Source, whole: Source, name: str | None, notes: list[str]) -> Iterator[list[Entry]]:
+    """The file's values as A, against those that they stand for in something larger."""
+    parts: dict[Role, Values] = {"value": whole.values}
+    if whole.data_sets:
+        first, *others = whole.data_sets
+        parts = {"input": first.inputs, "output": first.outputs}
+        if others:
+            notes.append(f"only {first.name} of {whole.path} was compared: give another's folder for that")
+    known = {key: data for values in parts.values() for key, data in values.items()}
+    given, main = file.values, next(iter(parts.values()))
+    if len(given) == 1:
+        ((own, data),) = given.items()
+        given = {name or (own if own in known else _guess(data, main, known, file.path)): data}
+    elif list(given) == [f"arr_{place}" for place in range(len(main))]:
+        given = dict(zip(main, given.values(), strict=True))
+    if strangers := [key for key in given if key not in known]:
+        raise InvalidValueError(f"{whole.path}: has no value {strangers[0]!r}, only {listed(known)}")
+    if left_out := [key for key in known if key not in given]:
+        notes.append(f"not compared, since {file.path} lacks them: {listed(left_out)}")
+    for role, values in parts.items():
+        yield [Entry("", role, k, given[k], data) for k, data in values.items() if k in given]
+
+
+def _guess(data: ir.Data, inputs: Values, known: Values, path: Path) -> str:
+    def alike(values: Values) -> list[str]:
+        size = getattr(data, "size", None)
+        return [name for name, other in values.items() if getattr(other, "size", None) == size]
+
+    if len(found := alike(inputs) or alike(known) or list(inputs)) != 1:
+        raise InvalidValueError(f"{path}: cannot tell which it is, of {listed(found or known)}: give --name")
+    return found[0]
+
+
+def _judged(group: list[Entry], tolerance: Tolerance) -> list[Entry]:
+    wrong = {
+        entry.name: (entry.a, entry.b, found)
+        for entry in group
+        if entry.a is not None and entry.b is not None and (found := difference(entry.a, entry.b, tolerance))
+    }
+
+    def equal(ours: str, theirs: str) -> tuple[Cause, ...] | None:
+        return None if difference(wrong[ours][0], wrong[theirs][1], tolerance) else ()
+
+    def explained(ours: str, theirs: str) -> tuple[Cause, ...] | None:
+        return explain(wrong[ours][0], wrong[theirs][1], tolerance) or equal(ours, theirs)
+
+    causes = _swaps(list(wrong), equal)
+    causes |= {name: explained(name, name) or () for name in wrong if name not in causes}
+    if len(unexplained := [name for name in wrong if not causes[name]]) <= _MAX_SWAPPED:
+        causes |= _swaps(unexplained, explained)
+    return [
+        replace(entry, difference=wrong[entry.name][2], causes=causes[entry.name])
+        if entry.name in wrong
+        else entry
+        for entry in group
+    ]
+
+
+def _swaps(
+    names: list[str], match: Callable[[str, str], tuple[Cause, ...] | None]
+) -> dict[str, tuple[Cause, ...]]:
+    """Values that have changed places among themselves. One that merely equals another has not."""
+    partners: dict[str, tuple[str, tuple[Cause, ...]]] = {}
+    free = list(names)
+    for name in names:
+        for other in free:
+            if other != name and (causes := match(name, other)) is not None:
+                partners[name] = other, causes
+                free.remove(other)
+                break
+    while loose := [name for name, (other, _) in partners.items() if other not in partners]:
+        del partners[loose[0]]
+    return {
+        name: (Cause("swapped", f"swapped: A's {name!r} is B's {other!r}", {"with": other}), *causes)
+        for name, (other, causes) in partners.items()
+    }

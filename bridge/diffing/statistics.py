@@ -1,0 +1,40 @@
+"""Figures about values that differ, for where no cause is found."""
+
+import numpy as np
+
+from bridge import ir
+from bridge.diffing.causes import MAX_ELEMENTS
+from bridge.ir.tensors import Array
+
+
+def real_numbers(data: ir.Data | None) -> Array | None:
+    """A tensor's elements as float64, if it has some of that kind, and not too many."""
+    if isinstance(data, ir.Optional):
+        data = data.value
+    if (
+        not isinstance(data, ir.Tensor)
+        or not 0 < data.size <= MAX_ELEMENTS
+        or data.numpy().dtype.kind in "Oc"
+    ):
+        return None
+    return data.numpy().astype(np.float64)
+
+
+def summary(data: ir.Data | None) -> dict[str, float]:
+    if (array := real_numbers(data)) is None:
+        return {}
+    finite = array[np.isfinite(array)]
+    with np.errstate(all="ignore"):
+        figures = (finite.min(), finite.max(), finite.mean(), finite.std()) if finite.size else ()
+    found = dict(zip(("min", "max", "mean", "deviation"), map(float, figures), strict=False))
+    counts = {"nan": int(np.isnan(array).sum()), "infinite": int(np.isinf(array).sum())}
+    return {name: x for name, x in found.items() if np.isfinite(x)} | {k: n for k, n in counts.items() if n}
+
+
+def correlation(a: ir.Data | None, b: ir.Data | None) -> float | None:
+    x, y = real_numbers(a), real_numbers(b)
+    if x is None or y is None or x.shape != y.shape or (finite := np.isfinite(x) & np.isfinite(y)).sum() < 3:
+        return None
+    with np.errstate(all="ignore"):
+        found = float(np.corrcoef(x[finite], y[finite])[0, 1])
+    return found if np.isfinite(found) else None

@@ -1,0 +1,99 @@
+"""A diff in words, and as JSON (format 1)."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from bridge import __version__
+from bridge.diffing import Diff, Entry, statistics
+from bridge.diffing.causes import MAX_ELEMENTS
+from bridge.report.sections import Section, Sections
+from bridge.report.verdict import Verdict, counted
+
+_VERSIONS = {"bridge": __version__}
+
+
+def diff_sections(diff: Diff) -> Sections:
+    fed_otherwise = {entry.data_set for entry in diff.entries if entry.role == "input" and not entry.agrees}
+    sections = [
+        Section(
+            f"{_name(entry)}: {_status(entry)}",
+            entry.agrees,
+            list(_evidence(entry, entry.role == "output" and entry.data_set in fed_otherwise)),
+            (entry.a, entry.b),
+        )
+        for entry in diff.entries
+    ]
+    opening = [f"A: {diff.a}", f"B: {diff.b}", *(f"note: {note}" for note in diff.notes)]
+    return Sections("diff", ("A", "B"), opening, sections, _headline(diff), diff.tolerance, _VERSIONS)
+
+
+def _name(entry: Entry) -> str:
+    return f"{entry.data_set} {entry.role} {entry.name!r}".lstrip()
+
+
+def _status(entry: Entry) -> str:
+    if entry.a is None or entry.b is None:
+        return f"only in {'B' if entry.a is None else 'A'}"
+    return "agrees" if entry.agrees else "differs"
+
+
+def _evidence(entry: Entry, follows: bool) -> Iterator[str]:
+    if entry.difference is None or entry.a is None or entry.b is None:
+        return
+    yield entry.difference.describe("A", "B")
+    if follows:
+        yield "the inputs differ, so mend those first"
+        return
+    for place, cause in enumerate(entry.causes):
+        yield f"{'and' if place else 'likely cause'}: {cause.text}"
+    if entry.causes:
+        return
+    large = getattr(entry.a, "size", 0) > MAX_ELEMENTS
+    yield "no cause was sought, since it has over 2^25 elements" if large else "no known cause fits"
+    for label, data in (("A", entry.a), ("B", entry.b)):
+        figures = (f"{name} {figure:.6g}" for name, figure in statistics.summary(data).items())
+        yield ", ".join([f"{label}: {data.type}", *figures])
+    if (correlation := statistics.correlation(entry.a, entry.b)) is not None:
+        yield f"correlation {correlation:.4f}"
+
+
+def _headline(diff: Diff) -> Verdict:
+    wrong = [entry for entry in diff.entries if not entry.agrees]
+    if not wrong:
+        partly = any("compared" in note for note in diff.notes)
+        text = (
+            f"AGREES: {counted(len(diff.entries), 'value')} compared{', but not all: see the notes' * partly}"
+        )
+        return Verdict("warn" if partly else "good", text)
+    roles = {entry.role for entry in wrong}
+    if "input" in roles:
+        return Verdict("bad", "DIFFERS: the inputs are not the same")
+    if roles == {"output"} and any(entry.role == "input" for entry in diff.entries):
+        return Verdict(
+            "bad", "DIFFERS: the same inputs gave other outputs; `onnx-bridge compare` finds the node"
+        )
+    return Verdict("bad", f"DIFFERS: {len(wrong)} of {counted(len(diff.entries), 'value')}")
+
+
+def diff_document(diff: Diff) -> dict[str, object]:
+    return {
+        "versions": _VERSIONS,
+        "verdict": diff.verdict,
+        "exit_code": diff.exit_code,
+        "tolerance": asdict(diff.tolerance),
+        "values": [
+            {
+                "data_set": entry.data_set,
+                "role": entry.role,
+                "name": entry.name,
+                "status": _status(entry),
+                "detail": entry.difference.describe("A", "B") if entry.difference else "",
+                "causes": [{"kind": c.kind, "text": c.text, **c.details} for c in entry.causes],
+                "a": None if entry.a is None else {"type": str(entry.a.type), **statistics.summary(entry.a)},
+                "b": None if entry.b is None else {"type": str(entry.b.type), **statistics.summary(entry.b)},
+                "correlation": statistics.correlation(entry.a, entry.b),
+            }
+            for entry in diff.entries
+        ],
+        "notes": diff.notes,
+    }

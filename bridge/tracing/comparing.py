@@ -1,0 +1,145 @@
+"""Runs a model on two engines, and if they differ, finds out why and saves a case that shows it."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from bridge import __version__, ir, serde, testdata
+from bridge.compare import Tolerance
+from bridge.conformance.pool import engines_kept
+from bridge.errors import InvalidValueError
+from bridge.files import StrPath
+from bridge.testdata.inputs import read_inputs
+from bridge.testdata.seeded import seeded_inputs
+from bridge.testdata.writer import check_folder
+from bridge.tracing import runners
+from bridge.tracing.investigation import investigate
+from bridge.tracing.pieces import Piece
+from bridge.tracing.results import Answer, Comparison, Finding, Values
+from bridge.tracing.runners import Pair
+
+_VARIED = "seeded inputs with both signs, and 3 for each open dimension"
+
+
+def compare(
+    model: StrPath,
+    inputs: Sequence[str] = (),
+    *,
+    engines: Sequence[str] | None = None,
+    ort_dirs: Sequence[StrPath] = (),
+    shapes: Sequence[str] = (),
+    seed: int = 0,
+    rtol: float = 1e-3,
+    atol: float = 1e-7,
+    save_case: StrPath | None = None,
+) -> Comparison:
+    """Run the model on two engines. `inputs`, `shapes` and `seed` are as for `conformance.record`.
+
+    The engines are by default dotnet and python, or with `ort_dirs` dotnet on two ONNX Runtimes.
+    """
+    tolerance, path, notes = Tolerance(rtol, atol), Path(model), []
+    if inputs and shapes:
+        raise InvalidValueError("shapes are for random inputs: give either inputs or shapes")
+    if save_case is not None:
+        check_folder(save_case)
+        given = (Path(source.rpartition("=")[2]).resolve() for source in (str(path), *inputs))
+        if any(source.is_relative_to(Path(save_case).resolve()) for source in given):
+            raise InvalidValueError(f"{os.fspath(save_case)}: holds the model or its inputs: save elsewhere")
+    with tempfile.TemporaryDirectory() as scratch, engines_kept():
+        pair = Pair(runners.choose(engines, ort_dirs, Path(scratch)), tolerance)
+        loaded = serde.load(path)
+        if not loaded.graph.outputs:
+            raise InvalidValueError(f"{path}: has no outputs, so nothing would be compared")
+        tried: list[tuple[str, Values, tuple[Answer, Answer]]] = []
+        for name, feeds in _data_sets(loaded, inputs, shapes, seed):
+            answers = pair.run(path, feeds)
+            if name == _VARIED and all(isinstance(answer, str) for answer in answers):
+                notes.append(f"neither engine runs the model on {name}")
+                continue
+            tried.append((name, feeds, answers))
+            if pair.differ(*answers):
+                break
+        name, feeds, answers = tried[-1]
+        notes += [f"agrees on {each}" for each, _, both in tried if not pair.differ(*both)]
+        finding = None
+        if all(isinstance(answer, str) for answer in answers):
+            notes += (
+                [] if inputs else ["the inputs were made up: give --shape or --inputs if they do not suit"]
+            )
+        elif pair.differ(*answers):
+            finding, smallest = investigate(pair, path, feeds, answers)
+            if save_case is not None:
+                expected = _to_expect(pair, answers, finding)
+                notes.append(_save(pair, expected, smallest, Piece(loaded, feeds, {}), answers, save_case))
+        if finding is None and save_case is not None:
+            notes.append("no case was saved, since there is no difference to show")
+    first, second = pair.runners
+    return Comparison(
+        (first.label, second.label),
+        name,
+        answers,
+        pair.differences(*answers),
+        finding,
+        first.runs + second.runs,
+        tolerance,
+        tuple(notes),
+        {"bridge": __version__} | {runner.label: runner.version for runner in pair.runners},
+    )
+
+
+def _data_sets(
+    model: ir.Model, inputs: Sequence[str], shapes: Sequence[str], seed: int
+) -> Iterator[tuple[str, Values]]:
+    if inputs:
+        given = read_inputs(model, inputs)
+        yield from (
+            (f"data set {n}" if len(given) > 1 else "the given inputs", f) for n, f in enumerate(given)
+        )
+    else:
+        yield "seeded inputs", seeded_inputs(model, shapes, seed)
+        with suppress(InvalidValueError):  # They would be over the limit of size.
+            yield _VARIED, seeded_inputs(model, shapes, seed, varied=True)
+
+
+def _to_expect(pair: Pair, answers: tuple[Answer, Answer], finding: Finding) -> int:
+    """The engine that runs, that no optimisation leads astray, that is the reference, or else the second."""
+
+    def merit(at: int) -> tuple[bool, ...]:
+        runner = pair.runners[at]
+        return not isinstance(answers[at], str), runner.label != finding.engine, not runner.optimizes
+
+    return max((1, 0), key=merit)
+
+
+def _save(
+    pair: Pair,
+    expected: int,
+    part: Piece | None,
+    whole: Piece,
+    answers: tuple[Answer, Answer],
+    folder: StrPath,
+) -> str:
+    """The part must show the difference as others would run it, or else the whole model is saved."""
+    chosen = whole
+    if part is not None:
+        tried = pair.run(part.model, part.feeds)
+        if pair.differ(*tried) and not isinstance(outputs := tried[expected], str):
+            chosen, answers = part, tried
+            for value in part.model.graph.outputs:
+                value.type = _of_any_size(outputs[value.name or ""].type)
+    data_set = testdata.bind(chosen.model, chosen.feeds, answers[expected])
+    testdata.save_case(
+        testdata.Case(Path(folder).name, chosen.model, None, [data_set], pair.tolerance), folder
+    )
+    size = "the whole model" if chosen is whole else f"{len(chosen.model.graph)} node(s)"
+    return f"saved {size} to {os.fspath(folder)}, expecting the outputs of {pair.runners[expected].label}"
+
+
+def _of_any_size(kind: ir.Type) -> ir.Type:
+    """The engines may differ in the shape, which must not keep the case from loading."""
+    if isinstance(kind, ir.TensorType) and kind.shape:
+        return replace(kind, shape=ir.Shape([None] * len(kind.shape)))
+    return kind

@@ -1,0 +1,94 @@
+"""The two engines of a comparison, each in a process of its own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from bridge import ir, serde
+from bridge.compare import Difference, Tolerance, difference
+from bridge.conformance import engines, pool
+from bridge.conformance.worker import Lost
+from bridge.errors import BridgeError, InvalidValueError, SetupError
+from bridge.files import StrPath
+from bridge.tracing.results import Answer, Values
+
+LEVELS = ("ORT_DISABLE_ALL", "ORT_ENABLE_BASIC", "ORT_ENABLE_EXTENDED", "ORT_ENABLE_ALL")
+PLAIN, DEFAULT = LEVELS[0], LEVELS[-1]
+_MAX_EMBEDDED = 2**30
+
+
+@dataclass
+class Runner:
+    engine: str
+    ort_dir: StrPath | None
+    label: str
+    scratch: Path
+    runs: int = 0
+    version: str = ""
+
+    @property
+    def optimizes(self) -> bool:
+        return self.engine != "reference"
+
+    def run(self, model: ir.Model | Path, feeds: Values, level: str = PLAIN) -> Answer:
+        if isinstance(model, ir.Model):
+            weights = (value.const_value for value in model.graph.initializers.values())
+            heavy = sum(getattr(weight, "nbytes", 0) for weight in weights) > _MAX_EMBEDDED
+            serde.save(model, self.scratch / "part.onnx", "part.data" if heavy else None)
+            model = self.scratch / "part.onnx"
+        self.runs += 1
+        answer, versions = pool.call(
+            self.engine, self.ort_dir, partial(_answer, self.engine, model, feeds, level)
+        )
+        self.version = next((v for k, v in versions.items() if k.endswith(("native", "python", "onnx"))), "")
+        return answer.detail if isinstance(answer, Lost) else answer
+
+
+@dataclass(frozen=True)
+class Pair:
+    runners: tuple[Runner, Runner]
+    tolerance: Tolerance
+
+    def run(self, model: ir.Model | Path, feeds: Values, level: str = DEFAULT) -> tuple[Answer, Answer]:
+        first, second = (runner.run(model, feeds, level) for runner in self.runners)
+        return first, second
+
+    def differences(self, first: Answer, second: Answer) -> dict[str, Difference | None]:
+        if isinstance(first, str) or isinstance(second, str):
+            return {}
+        return {name: difference(first[name], second[name], self.tolerance) for name in second}
+
+    def differ(self, first: Answer, second: Answer) -> bool:
+        return (
+            isinstance(first, str) or isinstance(second, str) or any(self.differences(first, second).values())
+        )
+
+
+def _answer(engine: str, path: Path, feeds: Values, level: str) -> Answer:
+    try:
+        return engines.outputs(engine, path, [feeds], level)[0]
+    except SetupError:
+        raise
+    except BridgeError as error:
+        return " ".join(str(error).replace(str(path), path.name).split())
+
+
+def choose(names: Sequence[str] | None, ort_dirs: Sequence[StrPath], scratch: Path) -> tuple[Runner, Runner]:
+    """The folders go to the dotnet engines from the last: one of two keeps the shipped ONNX Runtime."""
+    names = names or ("dotnet", "dotnet" if ort_dirs else "python")
+    if len(names) != 2 or not engines.SESSIONS.keys() >= set(names):
+        raise InvalidValueError(
+            f"compare takes two engines of {', '.join(engines.SESSIONS)}, got {', '.join(names)}"
+        )
+    if len(ort_dirs) > names.count("dotnet"):
+        raise InvalidValueError("each --ort-dir needs a dotnet engine to run on it")
+    folders = list(ort_dirs)
+    second, first = (
+        Runner(name, folder, f"{name} ({folder})" if folder else name, scratch)
+        for name in reversed(names)
+        for folder in [folders.pop() if folders and name == "dotnet" else None]
+    )
+    if first.label == second.label:
+        raise InvalidValueError(f"both engines are {first.label}: name another, or give --ort-dir")
+    return first, second

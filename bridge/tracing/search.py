@@ -1,0 +1,211 @@
+"""From outputs that differ to the nodes at fault, in few runs.
+
+One engine, the trusted one, runs the model with every value exposed. All else is the other engine, or both,
+on pieces that are fed from that trace.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from bridge import ir
+from bridge.compare import Difference, Tolerance, difference
+from bridge.compare.elements import typical_size
+from bridge.ir.scopes import needs
+from bridge.tracing.pieces import Cutter, Piece, results
+from bridge.tracing.results import Finding
+from bridge.tracing.runners import PLAIN, Runner
+
+Found = dict[ir.Value, Difference | str]
+"""The values that differ, or for all of them why the engine failed."""
+
+_MAX_TRIED = 6
+_RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
+
+
+class UncutError(Exception):
+    """The trusted engine runs the model, but not a piece of it."""
+
+
+@dataclass
+class Search:
+    """`flipped` says that the trusted engine is the first."""
+
+    cutter: Cutter
+    trusted: Runner
+    suspect: Runner
+    flipped: bool
+    tolerance: Tolerance
+    ends: list[ir.Value]
+
+    def __post_init__(self) -> None:
+        self.nodes = list(self.cutter.behind(self.ends))
+        self.smallest: Piece | None = None
+        """The least that was seen to show the difference."""
+        self._trace_holds = True
+        """Whether nodes alone give what the trace has. ONNX Runtime keeps float16 wider between nodes."""
+
+    def trace(self) -> None:
+        if not self.nodes:
+            raise UncutError("no node computes the outputs that differ")
+        self.cutter.known |= self._computed(self.cutter.cut(self.nodes, results(self.nodes)))
+
+    def without_optimization(self) -> Finding:
+        """The first node that differs on the same inputs, or else how the difference comes about."""
+        exposed = self._judge(self.cutter.cut(self.nodes, results(self.nodes)))
+        if exposed.keys().isdisjoint(self.ends):
+            line = "the difference goes away once the values between the nodes are exposed"
+            return Finding("context", self.together(PLAIN), (line,))
+        apart = self.cutter.cut(self.nodes, results(self.nodes), apart=True)
+        answer = self.suspect.run(apart.model, apart.feeds)
+        if isinstance(answer, str):
+            return self._failing_node()
+        alone = self._computed(apart)
+        self._trace_holds = not any(self._difference(data, self.cutter.known[v]) for v, data in alone.items())
+        pairs = {value: (answer[name], alone[value]) for name, value in apart.outputs.items()}
+        slight = {value: found for value, pair in pairs.items() if (found := self._difference(*pair))}
+        gross = {value: found for value, found in slight.items() if self._difference(*pairs[value], True)}
+        if wrong := gross or slight:
+            theirs = {value: pair[0] for value, pair in pairs.items()}
+            suspects = list(dict.fromkeys(map(_producer, wrong)))
+            telling = (node for node in suspects[:_MAX_TRIED] if self._reaches_outputs(node, theirs))
+            node = next(telling, suspects[0]) if gross and len(suspects) > 1 else suspects[0]
+            cured = not (rest := self._without(node)).outputs or not self._judge(rest)
+            if gross or cured:
+                return self._node(node, wrong, cured, bool(gross))
+        if failure := next((found for found in exposed.values() if isinstance(found, str)), None):
+            return Finding("context", self.together(PLAIN), (f"{self.suspect.label} fails: {failure}",))
+        first, evidence = next(iter(exposed.items()))
+        lines = (
+            "no node differs on the same inputs by more than rounding",
+            f"the tolerance is first passed at {first.name!r}: {self._words(evidence)}",
+        )
+        return Finding("accumulated", self._shrunk(self.nodes, first, PLAIN, False), lines)
+
+    def together(self, level: str) -> tuple[ir.Node, ...]:
+        """The fewest nodes found to differ at `level`, with nothing between them exposed."""
+        for coarse in (True, False):
+            seen: dict[int, Found] = {}
+
+            def differs(count: int, coarse: bool = coarse, seen: dict[int, Found] = seen) -> bool:
+                head, later = self.nodes[:count], {v for node in self.nodes[count:] for v in needs(node)}
+                live = [value for value in results(head) if value in later or value in self.ends]
+                seen[count] = self._judge(self.cutter.cut(head, live), level, coarse)
+                return bool(seen[count])
+
+            if differs(len(self.nodes)):
+                count = _first(len(self.nodes), differs)
+                self.smallest = self.cutter.cut(self.nodes[:count], seen[count])
+                return self._shrunk(self.nodes[:count], list(seen[count])[-1], level, coarse)
+        return ()
+
+    def _shrunk(
+        self, among: Collection[ir.Node], end: ir.Value, level: str, coarse: bool
+    ) -> tuple[ir.Node, ...]:
+        depths = self.cutter.behind([end], set(among))
+        shown: dict[int, list[ir.Node]] = {}
+
+        def differs(depth: int) -> bool:
+            nodes = [node for node in depths if depths[node] <= depth]
+            if self._judge(self.cutter.cut(nodes, [end]), level, coarse):
+                shown[depth] = nodes
+            return depth in shown
+
+        reach, deepest = 1, max(depths.values())
+        while not differs(reach):
+            if reach == deepest:
+                return tuple(among)
+            reach = min(reach * 4, deepest)
+        nodes = shown[_first(reach, differs, reach // 4)]
+        self.smallest = self.cutter.cut(nodes, [end])
+        return tuple(nodes)
+
+    def _without(self, node: ir.Node) -> Piece:
+        return self.cutter.cut([other for other in self.nodes if other is not node], self.ends)
+
+    def _reaches_outputs(self, node: ir.Node, theirs: dict[ir.Value, ir.Data]) -> bool:
+        """Whether the suspect's result for this node is enough to change the trusted engine's outputs."""
+        known = self.cutter.known
+        self.cutter.known = known | {value: theirs[value] for value in results([node])}
+        rest, self.cutter.known = self._without(node), known
+        if len(rest.outputs) < len(set(self.ends)):
+            return True
+        answer = self.trusted.run(rest.model, rest.feeds)
+        return isinstance(answer, str) or any(
+            self._difference(answer[n], known[v]) for n, v in rest.outputs.items()
+        )
+
+    def _node(self, node: ir.Node, wrong: dict[ir.Value, Difference], cured: bool, gross: bool) -> Finding:
+        self.smallest = self.cutter.cut([node], results([node]))
+        value = next(value for value in node.outputs if value in wrong)
+        lines = [f"on the same inputs, its output {value.name!r} differs: {self._words(wrong[value])}"]
+        if not gross:
+            lines.append("that is rounding, in elements near 0: a larger --atol would accept it")
+        if node.op_type.startswith(_RANDOM):
+            lines.append("the operator is random, so engines need not agree")
+        others = [other for other in dict.fromkeys(map(_producer, wrong)) if other is not node and gross]
+        if others:
+            kinds = ", ".join(list(dict.fromkeys(other.op_type for other in others))[:8])
+            lines.append(f"{len(others)} other node(s) differ on the same inputs too: {kinds}")
+        if cured:
+            lines.append(
+                f"with this node's outputs taken from {self.trusted.label}, the model's outputs agree"
+            )
+        elif not others:
+            lines.append("no other node differs by more than rounding, but that adds up too")
+        return Finding("node", (node,), tuple(lines))
+
+    def _words(self, found: Difference | str) -> str:
+        labels = [self.suspect.label, self.trusted.label]
+        return found if isinstance(found, str) else found.describe(*labels[:: -1 if self.flipped else 1])
+
+    def _failing_node(self) -> Finding:
+        def failure(nodes: list[ir.Node]) -> str:
+            piece = self.cutter.cut(nodes, results(nodes), apart=len(nodes) > 1)
+            return answer if isinstance(answer := self.suspect.run(piece.model, piece.feeds), str) else ""
+
+        node = self.nodes[_first(len(self.nodes), lambda count: bool(failure(self.nodes[:count]))) - 1]
+        piece = self.cutter.cut([node], results([node]))
+        self._computed(piece)
+        if not (text := failure([node])):
+            raise UncutError(f"{self.suspect.label} runs each node, but not all of them side by side")
+        self.smallest = piece
+        return Finding("node", (node,), (f"{self.suspect.label} fails on it alone: {text}",))
+
+    def _computed(self, piece: Piece) -> dict[ir.Value, ir.Data]:
+        if isinstance(answer := self.trusted.run(piece.model, piece.feeds), str):
+            raise UncutError(f"{self.trusted.label} does not run the model in pieces: {answer}")
+        return {value: answer[name] for name, value in piece.outputs.items()}
+
+    def _judge(self, piece: Piece, level: str = PLAIN, coarse: bool = False) -> Found:
+        """The suspect on the piece, against the trace."""
+        if isinstance(answer := self.suspect.run(piece.model, piece.feeds, level), str):
+            return dict.fromkeys(piece.outputs.values(), answer)
+        known = self.cutter.known if self._trace_holds else self._computed(piece)
+        return {
+            value: found
+            for name, value in piece.outputs.items()
+            if (found := self._difference(answer[name], known[value], coarse))
+        }
+
+    def _difference(self, suspected: ir.Data, trusted: ir.Data, coarse: bool = False) -> Difference | None:
+        """If `coarse`, rtol is also taken of the typical element: a sum that cancels is all rounding."""
+        tolerance = self.tolerance
+        if coarse and isinstance(trusted, ir.Tensor) and trusted.dtype.is_floating_point():
+            rtol = max(tolerance.rtol, 2 * trusted.dtype.eps * (trusted.dtype.bitwidth == 16))
+            size = typical_size(trusted.numpy().astype(np.float64))
+            tolerance = Tolerance(rtol, max(tolerance.atol, rtol * size))
+        return difference(*((trusted, suspected) if self.flipped else (suspected, trusted)), tolerance)
+
+
+def _producer(value: ir.Value) -> ir.Node:
+    node = value.producer()
+    assert node is not None
+    return node
+
+
+def _first(last: int, holds: Callable[[int], bool], after: int = 0) -> int:
+    """Where `holds` turns true, given that it is false at `after` and true at `last`."""
+    return bisect_left(range(last), True, after + 1, last, key=holds)

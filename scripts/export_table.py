@@ -21,7 +21,8 @@ _INTRODUCTION = """# Which ML.NET exports are faithful
 Each row is a small pipeline that was trained, saved, loaded, exported and run through
 [`validate --probe`](validate.md), on a system with no en_US.UTF-8 locale. "Rows" is the verdict on 60
 ordinary rows, some with values unseen in training, and "Edge rows" that on NaN, empty text and the like.
-A verdict holds for that pipeline: validate your own.
+"Repaired" is the verdict of [`export`](export.md) on both, and the cause is why ML.NET's own export is wrong,
+unless the repaired one is too. A verdict holds for that pipeline: validate your own.
 
 `./dev python scripts/export_table.py` writes this page, and a test holds it to a new run."""
 
@@ -36,34 +37,43 @@ def train(folder: Path) -> list[dict[str, str]]:
     return index
 
 
-def validate(folder: Path) -> mlnet.Validation:
-    return mlnet.validate(folder / "model.zip", folder / "data.csv", probe=True)
+def validate(folder: Path) -> tuple[mlnet.Validation, mlnet.Validation]:
+    """ML.NET's own export, and the repaired one, which goes to model.onnx in the folder if it agrees."""
+    given = folder / "model.zip", folder / "data.csv"
+    return mlnet.validate(*given, probe=True), mlnet.export(*given, folder / "model.onnx", probe=True)
 
 
-def row(api: str, result: mlnet.Validation) -> str:
-    verdicts = [result.verdict if result.export_failure else part.verdict for part in result.parts.values()]
-    cells = [verdict if verdict is mlnet.Verdict.AGREES else f"**{verdict}**" for verdict in verdicts]
-    return f"| {api} | {' | '.join(cells)} | {result.cause} |"
+def row(api: str, own: mlnet.Validation, repaired: mlnet.Validation) -> str:
+    cells = [_cell(own.verdict if own.export_failure else part.verdict) for part in own.parts.values()]
+    cells.append(_cell(repaired.verdict))
+    if repaired.exit_code and not repaired.export_failure and repaired.parts["data"].verdict == "agrees":
+        cells[-1] += " on edge rows"
+    return f"| {api} | {' | '.join(cells)} | {repaired.cause or repaired.export_failure or own.cause} |"
+
+
+def _cell(verdict: mlnet.Verdict) -> str:
+    return verdict if verdict is mlnet.Verdict.AGREES else f"**{verdict}**"
 
 
 def main() -> None:
     os.environ.update(NO_LOCALES)
     with tempfile.TemporaryDirectory() as folder, engines_kept():
         results = [(entry, validate(Path(folder, entry["name"]))) for entry in train(Path(folder))]
-    versions = results[0][1].versions
-    faithful = sum(result.verdict is mlnet.Verdict.AGREES for _, result in results)
+    versions = results[0][1][0].versions
+    faithful, repaired = (sum(not both[at].exit_code for _, both in results) for at in (0, 1))
     lines = [
         _INTRODUCTION,
         f"\nWith ML.NET {versions['mlnet']}, on ONNX Runtime {versions['onnxruntime_native']} (.NET) and "
-        f"{versions['onnxruntime_python']} (Python), {faithful} of {len(results)} agree on all rows.",
+        f"{versions['onnxruntime_python']} (Python), {faithful} of {len(results)} agree on all rows as "
+        f"ML.NET exports them, and {repaired} once repaired.",
     ]
     for group in dict.fromkeys(entry["group"] for entry, _ in results):
         lines += [
             f"\n## {group}\n",
-            "| Pipeline | Rows | Edge rows | Cause, and the way round |",
-            "|---|---|---|---|",
+            "| Pipeline | Rows | Edge rows | Repaired | Cause, and the way round |",
+            "|---|---|---|---|---|",
         ]
-        lines += [row(entry["api"], result) for entry, result in results if entry["group"] == group]
+        lines += [row(entry["api"], *both) for entry, both in results if entry["group"] == group]
     PAGE.write_text("\n".join(lines) + "\n")
 
 

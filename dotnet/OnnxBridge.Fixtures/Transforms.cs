@@ -135,6 +135,8 @@ public static class Transforms
         yield return new("word_bags", "ProduceWordBags(ngramLength: 1)", "Text Flag", t.ProduceWordBags("Out", "Text", ngramLength: 1).Append(Classifier()));
         yield return new("word_bags_default", "ProduceWordBags", "Text", t.ProduceWordBags("Out", "Text"));
         yield return new("hashed_word_bags", "ProduceHashedWordBags", "Text", t.ProduceHashedWordBags("Out", "Text", numberOfBits: 6));
+        yield return new("hashed_word_bags_skip", "ProduceHashedWordBags(ngramLength: 3, skipLength: 1, useOrderedHashing: false)", "Text",
+            t.ProduceHashedWordBags("Out", "Text", numberOfBits: 6, ngramLength: 3, skipLength: 1, useOrderedHashing: false));
         yield return new("featurize_text_default", "FeaturizeText", "Text", t.FeaturizeText("Out", "Text"));
         yield return new("featurize_text_plain", "FeaturizeText(KeepDiacritics, CaseMode.None)", "Text", t.FeaturizeText(
             "Out", new TextFeaturizingEstimator.Options { KeepDiacritics = true, CaseMode = TextNormalizingEstimator.CaseMode.None }, "Text"));

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import export_table
 import numpy as np
+import onnx
 import pyarrow.csv
 import pytest
 
@@ -18,9 +19,14 @@ def test_the_table_of_exports_is_what_real_pipelines_give(trained, half):
     index = json.loads((trained / "index.json").read_text())
     rows = [line for line in export_table.PAGE.read_text().splitlines() if line.startswith("| ")]
     rows = [row for row in rows if not row.startswith("| Pipeline")]
-    found = [export_table.row(e["api"], export_table.validate(trained / e["name"])) for e in index[half::2]]
+    found = [export_table.row(e["api"], *export_table.validate(trained / e["name"])) for e in index[half::2]]
     assert found == rows[half::2]
-    assert all(row.endswith("| agrees | agrees |  |") or not row.endswith("|  |") for row in found)
+    assert all(row.endswith("| agrees | agrees | agrees |  |") or not row.endswith("|  |") for row in found)
+    for entry, row in zip(index[half::2], found, strict=True):
+        written = trained / entry["name"] / "model.onnx"
+        assert written.exists() == (row.split(" | ")[3] == "agrees")
+        if written.exists():
+            onnx.checker.check_model(written, full_check=True)
 
 
 @pytest.mark.parametrize(

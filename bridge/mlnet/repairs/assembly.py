@@ -17,7 +17,10 @@ from bridge.mlnet.runtime import Chain, Export
 from bridge.mlnet.schema import Column, Repair, Stage
 
 _OPSETS = {"": 12, "ai.onnx.ml": 2, "com.microsoft": 1}
-_STRING_CONCAT_OPSET = 20
+_NEWER_OPERATORS, _NEWER_OPSET = ("StringConcat", "BitwiseAnd"), 20
+_DECLARED_SHAPES = Repair(
+    "declared shapes", "leaves out the dummy nodes that hold slot names, whose shapes are false"
+)
 
 
 def repaired_export(needs: Needs, outputs: Sequence[Column]) -> Export:
@@ -36,6 +39,7 @@ def repaired_export(needs: Needs, outputs: Sequence[Column]) -> Export:
             b.graph.inputs.append(stand_in := ir.val(None))
             step.give(name, stand_in, None if step.made[name].size else stand_in)
             lost[stand_in] = stage, f"{step.name} cannot be exported. {step.failure}"
+        repairs += [_DECLARED_SHAPES] * step.has_slot_names
         done += [(repair, [rows.items for rows in step.outputs.values()]) for repair in repairs]
         columns, before = columns | step.outputs, step.chain
     for column in outputs:
@@ -55,7 +59,7 @@ def repaired_export(needs: Needs, outputs: Sequence[Column]) -> Export:
         if stand_in.is_graph_input():
             return Export(b"", reason, (), (), stage)
     repairs = [repair for repair, values in [*optional, *done] if any(value.graph for value in values)]
-    if any(node.op_type == "StringConcat" for node in b.graph.all_nodes()):
+    if any(node.op_type in _NEWER_OPERATORS for node in b.graph.all_nodes()):
         _raise_opset(model, b)
     passes.remove_unused_opsets(model)
     repairs += _signature_repairs(model, needs)
@@ -121,7 +125,7 @@ def _output(b: Builder, column: Column, rows: Rows) -> None:
 
 def _raise_opset(model: ir.Model, b: Builder) -> None:
     """Of the operators here and in ML.NET's exports, only those with `axes` changed: it became an input."""
-    model.opset_imports[""], model.ir_version = _STRING_CONCAT_OPSET, 9
+    model.opset_imports[""], model.ir_version = _NEWER_OPSET, 9
     for node in model.graph:
         if not node.domain and (axes := node.attributes.pop("axes", None)):
             node.resize_inputs(2)

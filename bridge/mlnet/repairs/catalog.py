@@ -2,7 +2,7 @@
 
 import re
 
-from bridge.mlnet.repairs import keys, numbers, predictors, scores, text, trees
+from bridge.mlnet.repairs import hashes, keys, numbers, predictors, scores, text, trees
 from bridge.mlnet.repairs.step import Mend
 
 # By a pattern for the step's name, in the order in which they apply.
@@ -18,8 +18,9 @@ _REPAIRS: tuple[tuple[str, Mend], ...] = (
     ("^ValueMapping", keys.text_mapping),
     ("^KeyToVector", keys.one_hot_shape),
     ("^KeyToBinaryVector", keys.binary_keys),
-    ("^HashingTransformer", keys.ordered_hashes),
-    ("^HashingTransformer", keys.missing_hashes),
+    ("^HashingTransformer", hashes.ordered_hashes),
+    ("^HashingTransformer", hashes.missing_hashes),
+    ("^NgramHashing", hashes.hashed_ngrams),
     ("^LpNormNormalizing", numbers.norms),
     ("^NormalizingTransformer", numbers.normalizers),
     ("^MissingValueReplacing", numbers.missing_doubles),
@@ -35,12 +36,12 @@ _REPAIRS: tuple[tuple[str, Mend], ...] = (
     ("<PriorModel", predictors.prior),
     ("<Gam", predictors.additive_model),
     ("<LdSvm", predictors.local_deep_svm),
+    ("<PairwiseCoupling", predictors.pairwise_coupling),
     ("<PcaModel", predictors.pca_anomalies),
 )
 _WAYS_ROUND = {
-    "NgramHashing": "ONNX cannot hash n-grams as ML.NET does: use ProduceWordBags or ProduceNgrams.",
     "^Hashing": "Pass useOrderedHashing: false and combine: false, and train on ML.NET 1.5 or later.",
-    "PairwiseCoupling": "Use OneVersusAll.",
+    "PairwiseCoupling": "Only that of linear classifiers exports: use OneVersusAll.",
     "CustomMapping|Expression": "ONNX cannot hold code: do this work before the model.",
     "": "Use another, do its work outside the model, or leave its columns out with --outputs.",
 }

@@ -3,23 +3,32 @@
 import numpy as np
 
 from bridge import ir
-from bridge.mlnet.repairs import ragged, text
-from bridge.mlnet.repairs.builder import FLOAT, INT64, Builder
+from bridge.mlnet.repairs import ragged
+from bridge.mlnet.repairs.builder import FLOAT, INT64
 from bridge.mlnet.repairs.step import Step, first_input
 from bridge.mlnet.schema import missing_value
-
-_UINT32 = ir.DataType.UINT32
 
 
 def missing_key(step: Step) -> bool:
     """gives ML.NET's value for the missing key: the empty text, NaN or 0"""
-    b = step.b
-    for output, source in step.pairs:
+    b, pairs = step.b, step.pairs
+    if all(output in step.outputs and step.made[output].dtype.is_string() for output, _ in pairs):
+        pairs = [
+            (output, source) for output, source in pairs if not _is_best_class(step.inputs[source].items)
+        ]
+    for output, source in pairs:
         column, keys = step.made[output], step.inputs[source]
         values = b.constant([missing_value(column), *step.before.key_values(source)], column.dtype)
         places = b.cast(ragged.padded(b, keys), INT64)
         step.give(output, b("Gather", values, places), keys.lengths)
-    return True
+    return bool(pairs)
+
+
+def _is_best_class(key: ir.Value) -> bool:
+    """ML.NET's own way to a predicted label, which is never the missing key."""
+    while (node := key.producer()) and node.op_type in ("Identity", "Cast", "Add", "Unsqueeze"):
+        key = first_input(node)
+    return node is not None and node.op_type == "ArgMax"
 
 
 def small_integer_keys(step: Step) -> bool:
@@ -79,58 +88,3 @@ def binary_keys(step: Step) -> bool:
             output, b("Flatten", b.cast(digits, FLOAT), axis=1), keys.lengths and b("Mul", keys.lengths, bits)
         )
     return True
-
-
-def ordered_hashes(step: Step) -> bool:
-    """hashes each slot of a vector with its own seed, which ML.NET does not export"""
-    if not step.failure:
-        return False
-    b = step.b
-    for place, (output, source) in enumerate(step.pairs):
-        column, items = step.source(source), step.inputs[source].items
-        combine, ordered, seed, bits = (
-            step.get(f"_columns.{place}.{name}")
-            for name in ("Combine", "UseOrderedHashing", "Seed", "NumberOfBits")
-        )
-        plain = column.dtype.is_string() or (column.dtype.bitwidth >= 32 and not column.key_count)
-        if combine or not (ordered and column.size and plain) or step.get("_nonOnnxExportableVersion"):
-            return False
-        items = _as_hashed(step.b, items, column.dtype)
-        slots = [
-            b("MurmurHash3", b.cut(items, slot, slot + 1, 1), positive=1, seed=_murmur_round(seed, slot))
-            for slot in range(column.size)
-        ]
-        hashes = b.cast(b("Concat", *slots, axis=1), INT64)
-        step.give(output, b.cast(b("Add", b("Mod", hashes, 2**bits), 1), _UINT32))
-    return True
-
-
-def _murmur_round(state: int, block: int) -> int:
-    def rotated(number: int, by: int) -> int:
-        return ((number % 2**32) << by | (number % 2**32) >> (32 - by)) % 2**32
-
-    return (rotated(state ^ rotated(block * 0xCC9E2D51, 15) * 0x1B873593, 13) * 5 + 0xE6546B64) % 2**32
-
-
-def _as_hashed(b: Builder, items: ir.Value, dtype: ir.DataType) -> ir.Value:
-    if dtype.is_floating_point():
-        return b.where(b("Not", b("Equal", items, b.constant(0, dtype))), items, 0, dtype)
-    return text.trimmed(b, items) if dtype.is_string() else items
-
-
-def missing_hashes(step: Step) -> bool:
-    """hashes NaN and "" to the missing key, -0 as 0, and text trimmed; text beyond ASCII still differs"""
-    b, changed = step.b, False
-    for output, source in step.pairs:
-        rows = step.inputs[source]
-        if output not in step.outputs or not (rows.dtype.is_string() or rows.dtype.is_floating_point()):
-            continue
-        if rows.dtype.is_string():
-            present = b("Equal", b.place_in(rows.items, [""]), 0)
-        else:
-            present = b("Not", b("IsNaN", rows.items))
-        if node := step.nodes_behind(output).get("MurmurHash3"):
-            node.replace_input_with(0, _as_hashed(b, first_input(node), rows.dtype))
-        step.give(output, b.where(present, step.outputs[output].items, 0, _UINT32), rows.lengths)
-        changed = True
-    return changed

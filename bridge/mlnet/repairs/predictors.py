@@ -4,6 +4,7 @@ import numpy as np
 
 from bridge import ir
 from bridge.mlnet.repairs.builder import DOUBLE, FLOAT
+from bridge.mlnet.repairs.scores import label_best
 from bridge.mlnet.repairs.step import Step
 
 
@@ -55,6 +56,33 @@ def pca_anomalies(step: Step) -> bool:
     components = b("MatMul", centred, np.array(step.get("Model._eigenVectors"), np.float32).T)
     whole, explained = (b("ReduceSumSquare", part, axes=[1]) for part in (centred, components))
     _give_score(step, b("Sqrt", b("Div", b("Sub", whole, explained), whole)))
+    return True
+
+
+def pairwise_coupling(step: Step) -> bool:
+    """writes the pairwise coupling of linear classifiers, which ML.NET does not export"""
+    b, count = step.b, step.get("Model._numClasses")
+    parts = ("SubModel.Weights", "SubModel.Bias", "Calibrator.Slope", "Calibrator.Offset")
+    found = [step.find(f"Model._predictors.*.{part}") for part in parts]
+    if None in found:
+        return False
+    weights, biases, slopes, offsets = (b.constant(numbers, FLOAT) for numbers in found)
+    odds = b("Add", b("Mul", b("Gemm", _features(step), weights, biases, transB=1), slopes), offsets)
+    # Written out, since ONNX Runtime's Sigmoid has no digits left for a small probability.
+    either = b("Reciprocal", b("Add", b("Exp", b.cast(odds, DOUBLE)), np.float64(1)))
+    either = b.cast(b.cast(b.without_nan(either, 0, DOUBLE), FLOAT), DOUBLE)
+    # The pairs are a lower triangle: P(class i or class j), with P(class i) on the diagonal.
+    low, high = np.sort(np.indices((count, count)), axis=0)
+    places = high * (high + 1) // 2 + low
+    own = b("Gather", either, places.diagonal().copy(), axis=1)
+    pairs = b(
+        "Max", b("Gather", either, places, axis=1), *(b("Unsqueeze", own, axes=[axis]) for axis in (1, 2))
+    )
+    rest = b("Sub", b("ReduceSum", pairs, axes=[2], keepdims=0), b("Mul", own, np.float64(count - 1)))
+    shares = b.without_nan(b("Div", own, b("Max", own, rest)), 0, DOUBLE)
+    scores = b.without_nan(b("Div", shares, b("ReduceSum", shares, axes=[1])), 0, DOUBLE)
+    step.give("Score", b.cast(scores, FLOAT))
+    label_best(step, step.outputs["Score"].items)
     return True
 
 

@@ -13,7 +13,7 @@ def cluster_labels(step: Step) -> bool:
     """counts clusters from 1"""
     if "Score" not in step.outputs:
         return False
-    _label_best(step, step.b("Neg", step.outputs["Score"].items))
+    label_best(step, step.b("Neg", step.outputs["Score"].items))
     return True
 
 
@@ -34,11 +34,11 @@ def nan_scores(step: Step) -> bool:
             b("Not", b("IsNaN", b("ReduceSum", first_input(node), axes=[1]))), scores, np.nan, FLOAT
         )
     step.give("Score", scores)
-    _label_best(step, scores)
+    label_best(step, scores)
     return True
 
 
-def _label_best(step: Step, scores: ir.Value) -> None:
+def label_best(step: Step, scores: ir.Value) -> None:
     """The first of the best scores that are not NaN, or with none the missing key."""
     b, usable = step.b, step.b("Not", step.b("IsNaN", scores))
     best = b("Add", b("ArgMax", b.where(usable, scores, -np.inf, FLOAT), axis=1), 1)

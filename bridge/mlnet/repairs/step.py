@@ -23,6 +23,7 @@ class Step:
         self.made = {column.name: column for column in chain.layout.made[-1] if column.dtype}
         self.outputs: dict[str, Rows] = {}
         self.exported: list[ir.Node] = []
+        self.has_slot_names = False
         self.failure = ""
         """Why some column that the step makes is not among `outputs`."""
 
@@ -66,6 +67,7 @@ class Step:
             self.failure = export.failure or export.warnings[0]
             return
         piece = serde.from_proto(onnx.ModelProto.FromString(export.content)).graph
+        self.has_slot_names = any((node.name or "").endswith(".SlotNames") for node in piece)
         read = (value for node in piece for value in node.inputs if value is not None)
         if any(not (value.producer() or value.is_initializer() or value.is_graph_input()) for value in read):
             self.failure = "ML.NET writes no node for it"

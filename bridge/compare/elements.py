@@ -70,8 +70,9 @@ def differing(actual: Array, expected: Array, dtype: ir.DataType, tolerance: Tol
 
 
 def typical_size(array: Array) -> float:
-    """The median magnitude of the elements that are finite and not 0, or else 0."""
-    sizes = np.abs(array[np.isfinite(array) & (array != 0)]).astype(np.float64)
+    """The median magnitude of the elements that are finite and not 0, or of a sample of them; or else 0."""
+    sizes = array[np.isfinite(array) & (array != 0)]
+    sizes = np.abs(sizes[:: sizes.size // _BLOCK | 1].astype(np.float64))
     return float(np.quantile(sizes, 0.5, method="lower")) if sizes.size else 0.0
 
 

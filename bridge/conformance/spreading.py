@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from bridge.errors import BridgeError, InvalidValueError, SetupError
 T = TypeVar("T")
 
 _CONNECT_SECONDS = 10
+_WORKER_SECONDS = 60
 
 
 def in_order(executor: Executor, calls: Iterable[Callable[[], T]], ahead: int) -> Iterator[T]:
@@ -20,21 +21,40 @@ def in_order(executor: Executor, calls: Iterable[Callable[[], T]], ahead: int) -
         for call in calls:
             running.append(executor.submit(call))
             if len(running) >= ahead:
-                yield _result(running.popleft())
+                yield _result(executor, running.popleft())
         while running:
-            yield _result(running.popleft())
+            yield _result(executor, running.popleft())
     finally:
         for future in running:
             future.cancel()
 
 
-def _result(future: Future[T]) -> T:
+def _result(executor: Executor, future: Future[T]) -> T:
+    while isinstance(executor, _Dask) and not wait([future], 1).done:
+        executor.wait_for_a_worker()
     try:
         return future.result()
     except BridgeError:
         raise
     except Exception as error:  # Executors share no base for a lost worker. It must not pass for a verdict.
         raise SetupError(f"a worker failed: {type(error).__name__}: {error}") from error
+
+
+class _Dask(Executor):
+    """Dask itself waits for ever once its last worker has gone."""
+
+    def __init__(self, client: Any, address: str) -> None:
+        self._client, self._address, self._executor = client, address, client.get_executor(pure=False)
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = self._executor.submit(fn, *args, **kwargs)
+        return future
+
+    def wait_for_a_worker(self) -> None:
+        try:
+            self._client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        except TimeoutError:
+            raise SetupError(f"the Dask scheduler at {self._address} has no workers") from None
 
 
 @contextmanager
@@ -52,8 +72,6 @@ def dask_executor(address: str | None) -> Iterator[Executor | None]:
     except (OSError, ValueError) as error:
         raise InvalidValueError(f"there is no Dask scheduler at {address}: {error}") from None
     with client:
-        try:
-            client.wait_for_workers(1, timeout=6 * _CONNECT_SECONDS)
-        except TimeoutError:
-            raise SetupError(f"the Dask scheduler at {address} has no workers") from None
-        yield client.get_executor(pure=False)
+        executor = _Dask(client, address)
+        executor.wait_for_a_worker()
+        yield executor

@@ -11,6 +11,8 @@ from bridge.diffing.results import Cause
 from bridge.ir.tensors import Array
 
 _MAX_AXES = 5
+_MAX_REORDERED = 64
+_LEAST_FLAT_PIXELS = 256
 _CHANNELS = (3, 4)
 _USUAL_ORDERS: dict[int, list[tuple[int, ...]]] = {3: [(1, 2, 0), (2, 0, 1)], 4: [(0, 2, 3, 1), (0, 3, 1, 2)]}
 
@@ -23,13 +25,24 @@ class Arrangement:
     b: Array
     causes: tuple[Cause, ...] = ()
     moves: int = 0
+    choices: int = 0
+    """How many numbers were taken from the data to make it."""
+
+    def then(self, cause: Cause, a: Array, choices: int = 0) -> "Arrangement":
+        return Arrangement(a, self.b, (*self.causes, cause), self.moves + 1, choices)
 
 
 def arrangements(a: Array, b: Array) -> Iterator[Arrangement]:
-    for layout in _layouts(a, b):
+    for place, layout in enumerate(_layouts(a, b)):
         yield layout
-        for cause, x, y in _reversals(layout.a, layout.b):
-            yield Arrangement(x, y, (*layout.causes, cause), layout.moves + 1)
+        if not place and layout.a.dtype.kind != "O":
+            yield from _repadded(layout)
+        for reversal in _reversals(layout):
+            yield reversal
+            if reversal.causes[-1].kind == "channels":
+                yield from (also for also in _reversals(reversal) if also.causes[-1].kind != "channels")
+        if not place and layout.a.dtype.kind != "O":
+            yield from _reordered(layout)
 
 
 def _layouts(a: Array, b: Array) -> Iterator[Arrangement]:
@@ -52,11 +65,12 @@ def _layouts(a: Array, b: Array) -> Iterator[Arrangement]:
                     text += f" ({other} is {letters[1]}, and {name} is {letters[0]})" if letters else ""
                     yield Arrangement(ours, theirs, (Cause("axes", text, details),), 1)
                     continue
-                held = (
-                    f"{letters[1]} order, and {name}'s in {letters[0]}" if letters else f"the order of {name}"
-                )
-                text = f"the same memory under another layout: {other}'s elements lie in {held}"
-                text += f" ({ir.Shape(shape)} transposed by {list(order)})"
+                text = f"the same memory under another layout: {other} holds the elements of {name}, "
+                text += f"{ir.Shape(shape)}, transposed by {list(order)}"
+                if letters:
+                    text += f" ({other}'s lie in {letters[1]} order, and {name}'s in {letters[0]})"
+                elif len(shape) == 2:
+                    text += " (by columns, not by rows)"
                 memories.append(Arrangement(ours, theirs, (Cause("layout", text, details),), 1))
     yield from memories
 
@@ -75,8 +89,8 @@ def _readings(shaped: Array, flat: Array) -> list[tuple[int, ...]]:
 def _orders(shape: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
     """Each transposition that moves elements. Axes of size 1 stay, except in the usual ones."""
     long = [axis for axis, size in enumerate(shape) if size > 1]
-    usual = _USUAL_ORDERS.get(len(shape), [])
-    yield from (order for order in usual if [axis for axis in order if axis in long] != long)
+    usual = _USUAL_ORDERS.get(len(shape), []) if 1 not in shape[-3:] else []
+    yield from usual
     for moved in list(permutations(long))[1:] if len(long) <= _MAX_AXES else ():
         places = dict(zip(long, moved, strict=True))
         if (order := tuple(places.get(axis, axis) for axis in range(len(shape)))) not in usual:
@@ -92,17 +106,48 @@ def _letters(shape: tuple[int, ...], order: tuple[int, ...]) -> tuple[str, str] 
     return own, "".join(own[axis] for axis in order)
 
 
-def _reversals(a: Array, b: Array) -> Iterator[tuple[Cause, Array, Array]]:
-    for axis, size in enumerate(a.shape):
-        where, details = f"axis {axis} of {ir.Shape(a.shape)}", dict[str, object](axis=axis)
-        if size == 3:
-            yield (
-                Cause("channels", f"channels reversed (RGB as BGR), on {where}", details),
-                np.flip(a, axis),
-                b,
-            )
+def _reversals(placed: Arrangement) -> Iterator[Arrangement]:
+    shape = placed.a.shape
+    for axis, size in enumerate(shape):
+        where, details = f"axis {axis} of {ir.Shape(shape)}", dict[str, object](axis=axis)
+        # Planes of a flat image are the only two axes that hold colour; a table's rows and columns do not.
+        is_image = len(_squeezed(shape)) > 2 or (len(shape) == 2 and max(shape) >= _LEAST_FLAT_PIXELS)
+        if size == 3 and is_image:
+            cause = Cause("channels", f"channels reversed (RGB as BGR), on {where}", details)
+            yield placed.then(cause, np.flip(placed.a, axis))
         elif size > 1:
-            yield Cause("reversed", f"reversed along {where}", details), np.flip(a, axis), b
-        if size == 4:
-            text = f"channels reversed (RGBA as BGRA), on {where}"
-            yield Cause("channels", text, details), a.take([2, 1, 0, 3], axis), b
+            yield placed.then(Cause("reversed", f"reversed along {where}", details), np.flip(placed.a, axis))
+        if size == 4 and is_image and axis in (len(shape) - 3, len(shape) - 1):
+            cause = Cause("channels", f"channels reversed (RGBA as BGRA), on {where}", details)
+            yield placed.then(cause, placed.a.take([2, 1, 0, 3], axis))
+
+
+def _reordered(placed: Arrangement) -> Iterator[Arrangement]:
+    """Columns or channels in any order, matched by a weighted sum, whose ranking a scale leaves alone."""
+    for axis, size in enumerate(placed.a.shape):
+        if 2 < size <= _MAX_REORDERED and size < placed.a.size:
+            weights = np.random.default_rng(0).random(placed.a.size // size)
+            ours, theirs = (
+                np.argsort(
+                    np.nan_to_num(np.moveaxis(side, axis, 0).reshape(size, -1)) @ weights, kind="stable"
+                )
+                for side in (placed.a, placed.b)
+            )
+            order = ours[np.argsort(theirs)].tolist()
+            text = f"another order along axis {axis} of {ir.Shape(placed.a.shape)}: B has A's {order}"
+            if order != sorted(order):
+                cause = Cause("order", text, {"axis": axis, "order": order})
+                yield placed.then(cause, placed.a.take(order, axis), size)
+
+
+def _repadded(placed: Arrangement) -> Iterator[Arrangement]:
+    """Tokens with their padding at the other end."""
+    a = placed.a
+    if a.ndim > 2 or a.dtype.kind == "f" or a.shape[-1] < 2:
+        return
+    for step, ends in ((1, "left in A and on the right"), (-1, "right in A and on the left")):
+        rows = a[..., ::step]
+        counts = (rows != placed.b[..., ::step][..., -1].min()).argmax(axis=-1)[..., None]
+        moved = np.take_along_axis(rows, (np.arange(a.shape[-1]) + counts) % a.shape[-1], -1)
+        if counts.any() and not (moved == moved[..., :1]).all():
+            yield placed.then(Cause("padding", f"padded on the {ends} in B"), moved[..., ::step])

@@ -31,7 +31,7 @@ def explain(a: ir.Data, b: ir.Data, tolerance: Tolerance = _DEFAULT) -> tuple[Ca
             extremes, spare = {}, spare_choices(reading.a, reading.b)
             for placed in arrangements(reading.a, reading.b):
                 spent = len(reading.causes) + placed.moves
-                if spent >= best[0] or (spent and spare < spent - 1):
+                if spent >= best[0] or (spent and spare < spent - 1 + placed.choices):
                     continue
                 if placed.b.strides not in extremes:
                     extremes[placed.b.strides] = _extremes(placed.b)
@@ -81,8 +81,12 @@ def _readings(a: Array, b: Array, tolerance: Tolerance) -> Iterator[numbers.Read
 
 
 def _extremes(array: Array) -> list[tuple[int, ...]]:
-    places = () if array.dtype.kind == "O" else (array.argmin(), array.argmax())
-    return [tuple(map(int, np.unravel_index(place, array.shape))) for place in places]
+    if array.dtype.kind == "O":
+        return []
+    axes = np.argsort(array.strides)[::-1]
+    stored = array.transpose(axes)  # in the order of memory, which spares a copy
+    places = (np.unravel_index(place, stored.shape) for place in (stored.argmin(), stored.argmax()))
+    return [tuple(np.array(place)[np.argsort(axes)].tolist()) for place in places]
 
 
 def _sample(placed: Arrangement, extremes: list[tuple[int, ...]]) -> tuple[Array, Array]:

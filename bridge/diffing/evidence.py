@@ -4,6 +4,7 @@ import numpy as np
 
 from bridge.ir.tensors import Array
 
+_ENOUGH = 2**15
 _LEAST_BITS = 16
 _BITS_OF_A_VALUE = 8
 
@@ -24,6 +25,8 @@ def is_whole(array: Array) -> bool:
 
 def _bits(array: Array) -> float:
     """What it takes to tell where each value stands, and roughly what it is."""
+    if array.size > _ENOUGH and (bits := _bits(array.flat[:: array.size // _ENOUGH + 1])) > _ENOUGH:
+        return bits
     values, counts = np.unique(array, return_counts=True)
     if len(values) < 2:
         return 0

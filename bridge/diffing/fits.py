@@ -9,6 +9,7 @@ from bridge import ir
 from bridge.compare import Tolerance
 from bridge.compare.elements import differing
 from bridge.diffing.evidence import is_telling, is_whole
+from bridge.diffing.formulas import normalized, scaled
 from bridge.diffing.results import Cause
 from bridge.ir.tensors import Array
 
@@ -25,7 +26,7 @@ def scale(near: Tolerance, a: Array, b: Array, strict: bool) -> list[Cause] | No
     factor = float((known_x * known_y).sum() / (known_x * known_x).sum())
     if not _fits(x * factor, y, near, strict) or (strict and not is_telling(x, y, 1)):
         return None
-    return [_scaled("B", "A", factor)]
+    return [scaled("B", "A", factor)]
 
 
 def normalization(
@@ -41,26 +42,31 @@ def normalization(
     )
     if not _fits(x * slope + offset, y, allowed, strict):
         return None
-    varying = np.ptp(_known(x, y)[0], axis=1) > 0
-    if strict and not (slope.all() and varying.any() and all(map(_fixes_a_line, x[varying], y[varying]))):
-        return None
+    if strict:
+        # A line goes through any two values. Most channels must have enough more, and vouch for the flags.
+        counts = 1 + (np.diff(np.sort(_known(x, y)[0]), axis=1) > 0).sum(axis=1)
+        varying = int((counts > 1).sum())
+        proven = axis is None or 2 * (counts > 3).sum() >= varying
+        if not (slope.all() and varying and proven and is_telling(x, y, 2 * varying)):
+            return None
     # The raw side is the one that lies further from zero, for its spread.
     away = [abs(known.mean()) / known.std() for known in _known(x, y)]
     if away[0] >= away[1]:
-        return [_normalized("B", "A", axis, slope, offset, x)]
-    return [_normalized("A", "B", axis, 1 / slope, -offset / slope, y)]
+        return [normalized("B", "A", axis, slope, offset, x)]
+    return [normalized("A", "B", axis, 1 / slope, -offset / slope, y)]
 
 
-def truncated_scale(side: str, a: Array, b: Array, strict: bool) -> list[Cause] | None:
-    """`side` is the other times a factor, truncated. Each element then bounds the factor on both sides."""
+def stepped_scale(side: str, how: str, a: Array, b: Array, strict: bool) -> list[Cause] | None:
+    """`side` is the other times a factor, truncated or rounded. Each element bounds the factor."""
     (cut, full), other = ((a, b), "B") if side == "A" else ((b, a), "A")
     if not is_whole(cut) or ((cut != 0) & (np.sign(cut) != np.sign(full))).any() or not full.any():
         return None
     sizes, steps = (np.abs(array[full != 0].astype(np.float64)) for array in (full, cut))
+    steps -= 0.5 * (how == "rounded")
     least, most = (steps / sizes).max() * (1 - _SLACK), ((steps + 1) / sizes).min() * (1 + _SLACK)
-    if not least <= most or (strict and not (most < least * 1.05 and _is_rich(cut))):
+    if not least <= most or (strict and not (most < least * 1.05 and _are_steps(full, cut))):
         return None
-    return [_scaled(side, other, _roundest(least, most)), _truncated(side)]
+    return [scaled(side, other, _roundest(least, most)), _stepped(side, how)]
 
 
 def truncated_line(side: str, axis: int | None, a: Array, b: Array, strict: bool) -> list[Cause] | None:
@@ -71,11 +77,13 @@ def truncated_line(side: str, axis: int | None, a: Array, b: Array, strict: bool
         return None
     lines = []
     for x, y in zip(_rows(full, axis), _rows(cut, axis), strict=True):
-        if (line := _line_through_steps(x, y)) is None or (strict and not (_is_rich(y) and np.ptp(y) > 2)):
+        if (line := _line_through_steps(x, y)) is None or (
+            strict and not (_are_steps(x, y) and np.ptp(y) > 2)
+        ):
             return None
         lines.append(line)
     slope, offset = np.array(lines).T
-    return [_normalized(side, other, axis, slope, offset, full), _truncated(side)]
+    return [normalized(side, other, axis, slope, offset, full), _stepped(side, "truncated")]
 
 
 def _line_through_steps(x: Array, y: Array) -> tuple[float, float] | None:
@@ -96,12 +104,12 @@ def _line_through_steps(x: Array, y: Array) -> tuple[float, float] | None:
     return (start, (least + most) / 2) if least <= most + _SLACK * np.abs(y).max() else None
 
 
-def _fixes_a_line(x: Array, y: Array) -> bool:
-    return is_telling(x, y, 2)
-
-
-def _is_rich(cut: Array) -> bool:
-    return cut.size >= _LEAST_TRUNCATED and is_telling(cut, cut, 2)
+def _are_steps(full: Array, cut: Array) -> bool:
+    """The bounds have slack for rounding, so it must be checked that equal numbers went to one step."""
+    order = np.argsort(full, axis=None)
+    x, y = full.ravel()[order], cut.ravel()[order]
+    steady = not ((x[1:] == x[:-1]) & (y[1:] != y[:-1])).any()
+    return steady and cut.size >= _LEAST_TRUNCATED and is_telling(full, cut, 2)
 
 
 def _rows(array: Array, axis: int | None) -> Array:
@@ -150,29 +158,5 @@ def _roundest(least: float, most: float) -> float:
     return 1 / found if flipped and found else found
 
 
-def _scaled(side: str, other: str, factor: float) -> Cause:
-    how = f"* {factor:.6g}" if abs(factor) >= 1 or not factor else f"/ {1 / factor:.6g}"
-    return Cause("scale", f"a scale: {side} = {other} {how}", {"of": side, "scale": float(f"{factor:.7g}")})
-
-
-def _truncated(side: str) -> Cause:
-    return Cause("truncated", f"{side} was then truncated to integers", {"of": side})
-
-
-def _normalized(side: str, other: str, axis: int | None, slope: Array, offset: Array, raw: Array) -> Cause:
-    deviation, mean = 1 / slope.ravel(), -(offset / slope).ravel()
-    mean = np.where(np.abs(mean) < _SLACK * np.abs(deviation), 0, mean)
-    text = f"a mean and deviation{'' if axis is None else f' for each channel of axis {axis}'}: "
-    text += f"{side} = ({other} - {_listed(mean)}) / {_listed(deviation)}"
-    if axis is None and f"{deviation[0]:.6g}" == "1":
-        text = f"an offset: {side} = {other} {'-' if mean[0] > 0 else '+'} {abs(mean[0]):.6g}"
-    if is_whole(raw) and raw.min() >= 0 and 127 < raw.max() <= 255 and (deviation > 2).all():
-        text += f", which is ({other} / 255 - {_listed(mean / 255)}) / {_listed(deviation / 255)}"
-    numbers = {"mean": mean, "deviation": deviation}
-    rounded = {key: [float(f"{number:.6g}") for number in array] for key, array in numbers.items()}
-    return Cause("normalization", text, {"of": side, "axis": axis, **rounded})
-
-
-def _listed(numbers: Array) -> str:
-    shown = [f"{number:.6g}" for number in numbers[:8]] + ["..."] * (len(numbers) > 8)
-    return shown[0] if len(shown) == 1 else f"[{', '.join(shown)}]"
+def _stepped(side: str, how: str) -> Cause:
+    return Cause(how, f"{side} was then {how} to integers", {"of": side})

@@ -1,7 +1,7 @@
 """Ways in which numbers that face each other may have been changed."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -19,6 +19,7 @@ Change = Callable[[Array, Array, bool], list[Cause] | None]
 
 _HALVES = (ir.DataType.FLOAT16, ir.DataType.BFLOAT16)
 _MANY = 64
+_LEAST_PATTERN = 0x1000
 _FLOAT32_NOISE = 2.0**-18
 
 
@@ -33,22 +34,34 @@ class Reading:
 
 
 def readings(a: Array, b: Array, tolerance: Tolerance) -> Iterator[Reading]:
-    yield _reading(a, b, (), tolerance)
+    """Those of the bits come first, since a scale explains some of them too, but less well."""
     for name, bits, other in (("A", a, b), ("B", b, a)):
-        decoded: list[tuple[Cause, Array]] = []
-        wide = _wide(bits)
-        fits_16_bits = bits.itemsize > 1 and is_whole(wide) and -(2**15) <= wide.min() <= wide.max() < 2**16
-        if fits_16_bits and _dtype(other).is_floating_point():
-            for half in sorted(_HALVES, key=lambda half: half is not _dtype(other)):
-                cause = Cause(f"{half}-bits", f"{name} holds {half} bits, read as integers", {"of": name})
-                decoded.append((cause, wide.astype(np.int64).astype(np.uint16).view(half.numpy())))
-        if bits.dtype == other.dtype and bits.itemsize > 1 and bits.dtype.kind in "iuf":
-            decoded.append((Cause("byte-order", "the bytes of each number are reversed"), bits.byteswap()))
-        for cause, array in decoded:
+        for cause, array, may_be_fitted in _decodings(name, bits, other):
             # Misread bits are often tiny numbers, which any absolute tolerance would accept.
-            yield _reading(
+            found = _reading(
                 *((array, b) if name == "A" else (a, array)), (cause,), Tolerance(tolerance.rtol, 0)
             )
+            yield found if may_be_fitted else replace(found, changes=found.changes[:1])
+    yield _reading(a, b, (), tolerance)
+
+
+def _decodings(name: str, bits: Array, other: Array) -> Iterator[tuple[Cause, Array, bool]]:
+    """Each also says whether further slips may be sought on top of it."""
+    wide = _wide(bits)
+    fits_16_bits = bits.itemsize > 1 and -(2**15) <= wide.min() <= wide.max() < 2**16 and is_whole(wide)
+    if fits_16_bits and _dtype(other).is_floating_point():
+        patterns = wide.astype(np.int64).astype(np.uint16)
+        for half in sorted(_HALVES, key=lambda half: half is not _dtype(other)):
+            # Over a few exponents, or among tiny numbers, floats are almost a line through their bits.
+            exponents = np.flatnonzero(np.bincount((patterns.ravel() & 0x7FFF) >> half.mantissa_bitwidth))
+            if exponents[-1] << half.mantissa_bitwidth >= _LEAST_PATTERN:
+                cause = Cause(f"{half}-bits", f"{name} holds {half} bits, read as integers", {"of": name})
+                yield cause, patterns.view(half.numpy()), len(exponents) > 3
+    if _dtype(bits) in _HALVES and is_whole(_wide(other)):
+        text = f"{name} holds integers that were stored as the bits of {_dtype(bits)}"
+        yield Cause(f"{_dtype(bits)}-bits", text, {"of": name}), bits.view(np.uint16), False
+    if bits.dtype == other.dtype and bits.itemsize > 1 and bits.dtype.kind in "iuf" and name == "A":
+        yield Cause("byte-order", "the bytes of each number are reversed"), bits.byteswap(), False
 
 
 def _dtype(array: Array) -> ir.DataType:
@@ -78,7 +91,7 @@ def _reading(a: Array, b: Array, causes: tuple[Cause, ...], tolerance: Tolerance
         (1, partial(fits.scale, fitted)),
         (1.4, partial(fits.normalization, fitted, step, None)),
         (2.5, partial(_any_axis, partial(fits.normalization, fitted, step))),
-        *((2.6, partial(fits.truncated_scale, side)) for side in "AB"),
+        *((2.6, partial(fits.stepped_scale, side, how)) for how in ("truncated", "rounded") for side in "AB"),
         *((3.6, partial(_any_axis, partial(fits.truncated_line, side), whole=True)) for side in "AB"),
     ]
     return Reading(x, y, causes, changes)
@@ -113,6 +126,8 @@ def _narrowed(side: str, dtype: ir.DataType, a: Array, b: Array, strict: bool) -
             ("truncated", "rounded down to integers", lambda: np.floor(full)),
             ("rounded", "rounded to integers", lambda: np.rint(full)),
         ]
+    if full.dtype.kind == "f" and (not strict or is_telling(narrow, narrow, -1)):
+        ways.append(("missing", "with 0 for NaN", lambda: np.where(np.isnan(full), 0, full)))
     if is_whole(full):
         whole = full if full.dtype.kind in "iu" else full.astype(np.int64)
         ways += [

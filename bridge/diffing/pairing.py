@@ -6,9 +6,12 @@ from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
+import numpy as np
+
 from bridge import ir
 from bridge.compare import Tolerance, difference
 from bridge.diffing.causes import explain
+from bridge.diffing.evidence import is_whole
 from bridge.diffing.results import Cause, Diff, Entry, Role
 from bridge.diffing.sources import Source, read_source
 from bridge.errors import InvalidValueError
@@ -38,7 +41,9 @@ def diff(
     if ours.model and theirs.model and not filecmp.cmp(ours.model, theirs.model, shallow=False):
         notes.append("the two model files are not the same")
     groups = [group for group in _groups(ours, theirs, name, notes) if group]
-    entries = [entry for group in groups for entry in _judged(group, tolerance)]
+    entries = [
+        entry for group in groups for entry in _judged(group, tolerance, rtol is None and atol is None)
+    ]
     return Diff(str(a), str(b), tuple(entries), tolerance, tuple(dict.fromkeys(notes)))
 
 
@@ -94,23 +99,29 @@ def _guess(data: ir.Data, inputs: Values, known: Values, path: Path) -> str:
         size = getattr(data, "size", None)
         return [name for name, other in values.items() if getattr(other, "size", None) == size]
 
-    if len(found := alike(inputs) or alike(known) or list(inputs)) != 1:
+    agreeing = [name for name in alike(known) if name not in inputs and not difference(data, known[name])]
+    if len(found := agreeing[:1] or alike(inputs) or alike(known) or list(inputs)) != 1:
         raise InvalidValueError(f"{path}: cannot tell which it is, of {listed(found or known)}: give --name")
     return found[0]
 
 
-def _judged(group: list[Entry], tolerance: Tolerance) -> list[Entry]:
+def _judged(group: list[Entry], tolerance: Tolerance, whole_is_exact: bool) -> list[Entry]:
+    def applied(a: ir.Data, b: ir.Data) -> Tolerance:
+        return Tolerance(0, 0) if whole_is_exact and _counts(a) and _counts(b) else tolerance
+
     wrong = {
-        entry.name: (entry.a, entry.b, found)
-        for entry in group
-        if entry.a is not None and entry.b is not None and (found := difference(entry.a, entry.b, tolerance))
+        e.name: (e.a, e.b, found)
+        for e in group
+        if e.a is not None and e.b is not None and (found := difference(e.a, e.b, applied(e.a, e.b)))
     }
 
     def equal(ours: str, theirs: str) -> tuple[Cause, ...] | None:
-        return None if difference(wrong[ours][0], wrong[theirs][1], tolerance) else ()
+        a, b = wrong[ours][0], wrong[theirs][1]
+        return None if difference(a, b, applied(a, b)) else ()
 
     def explained(ours: str, theirs: str) -> tuple[Cause, ...] | None:
-        return explain(wrong[ours][0], wrong[theirs][1], tolerance) or equal(ours, theirs)
+        a, b = wrong[ours][0], wrong[theirs][1]
+        return explain(a, b, applied(a, b)) or equal(ours, theirs)
 
     causes = _swaps(list(wrong), equal)
     causes |= {name: explained(name, name) or () for name in wrong if name not in causes}
@@ -122,6 +133,13 @@ def _judged(group: list[Entry], tolerance: Tolerance) -> list[Entry]:
         else entry
         for entry in group
     ]
+
+
+def _counts(data: ir.Data) -> bool:
+    """Whether it is ids, counts or times held as floats: whole, though its type has room for fractions."""
+    if not isinstance(data, ir.Tensor) or data.dtype not in (ir.DataType.FLOAT, ir.DataType.DOUBLE):
+        return False
+    return is_whole(data.numpy()) and bool((np.abs(data.numpy()) < 1 / data.dtype.eps).all())
 
 
 def _swaps(

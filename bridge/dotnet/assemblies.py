@@ -1,12 +1,15 @@
 """The user's own .NET libraries."""
 
 import os
+import zlib
 from pathlib import Path
 from typing import Any
 
 from bridge.dotnet.host import clr_type
-from bridge.errors import FormatError, InvalidValueError
+from bridge.errors import FormatError, InvalidValueError, RunError
 from bridge.files import StrPath, accessing
+
+_loaded: dict[Path, int] = {}
 
 
 def load_assembly(path: StrPath) -> Any:
@@ -20,9 +23,17 @@ def load_assembly(path: StrPath) -> Any:
         str(file).encode()
     except UnicodeEncodeError:  # pythonnet would abort the process
         raise InvalidValueError(f"{str(file)!a} is not valid Unicode: rename it") from None
-    with accessing(path), file.open("rb"):
-        pass
+    with accessing(path):
+        checksum = zlib.crc32(file.read_bytes())
+    if _loaded.get(file, checksum) != checksum:
+        raise InvalidValueError(
+            f"{file}: has changed since it was loaded, and .NET keeps the old code: restart Python"
+        )
+    # pythonnet's exceptions do not pickle, so a worker process would report that in place of their message.
+    clr_type("System.Exception").__reduce__ = lambda error: (RunError, (error.ToString(),))
     try:
-        return clr_type("OnnxBridge.Interop.UserAssemblies").Load(str(file))
+        assembly = clr_type("OnnxBridge.Interop.UserAssemblies").Load(str(file))
     except clr_type("System.Exception") as error:
         raise FormatError(f"{os.fspath(path)}: cannot be loaded: {error.Message.strip()}") from None
+    _loaded[file] = checksum
+    return assembly

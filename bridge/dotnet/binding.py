@@ -26,10 +26,11 @@ class IOBinding:
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
         """Each run reads the array as it is then."""
+        self._signature.input(name)
         self._inputs[name] = arr_on_cpu
 
     def bind_ortvalue_input(self, name: str, ortvalue: Any) -> None:
-        self._inputs[name] = ortvalue
+        self.bind_cpu_input(name, ortvalue)
 
     def bind_input(
         self,
@@ -42,7 +43,7 @@ class IOBinding:
     ) -> None:
         """A bare address cannot be checked or kept alive: prefer `bind_cpu_input`."""
         check_device(device_type)
-        self._inputs[name] = _at(buffer_ptr, element_type, shape)
+        self.bind_cpu_input(name, _at(buffer_ptr, element_type, shape))
 
     def bind_output(
         self,

@@ -8,7 +8,7 @@ import numpy as np
 from bridge import ir
 from bridge.dotnet.encode import write_data, write_strings
 from bridge.dotnet.signature import NodeArg, read_args
-from bridge.dotnet.values import OrtValue
+from bridge.dotnet.values import OrtValue, from_ort_value
 from bridge.dotnet.wire import Reply, Request, Tag
 from bridge.errors import BridgeError, InvalidTypeError, InvalidValueError
 
@@ -29,6 +29,11 @@ class Signature:
                 raise InvalidValueError(f"the model has no output {name!r}; it gives {_listed(self.outputs)}")
         return [self._output_places[name] for name in names] or list(range(len(self.outputs)))
 
+    def input(self, name: str) -> tuple[int, NodeArg]:
+        if name not in self._feedable:
+            raise InvalidValueError(f"the model has no input {name!r}; it takes {_listed(self.inputs)}")
+        return self._feedable[name]
+
     def write(
         self, request: Request, places: list[int], feed: Mapping[str, Any], targets: Sequence[OrtValue | None]
     ) -> None:
@@ -37,9 +42,7 @@ class Signature:
             raise InvalidTypeError(f"input_feed is a dict of inputs by name, got {type(feed).__name__}")
         given = []
         for name, value in feed.items():
-            if name not in self._feedable:
-                raise InvalidValueError(f"the model has no input {name!r}; it takes {_listed(self.inputs)}")
-            place, arg = self._feedable[name]
+            place, arg = self.input(name)
             checked = _checked(arg, value)
             # ONNX Runtime takes an input that is left out for an empty optional.
             if not (isinstance(checked, ir.Optional) and checked.value is None):
@@ -74,6 +77,8 @@ def _checked(arg: NodeArg, value: Any) -> "ir.Data | OrtValue | np.ndarray[Any, 
         raise InvalidTypeError(f"input {arg.name!r}: the model takes {takes}, got None")
     if type(value).__module__.startswith("onnxruntime") and hasattr(value, "numpy"):
         value = value.numpy()
+    if type(value).__module__ == "Microsoft.ML.OnnxRuntime":
+        value = from_ort_value(value)
     if isinstance(value, OrtValue):
         found = value.type
     elif type(value) is np.ndarray and value.dtype.kind in "OUST":

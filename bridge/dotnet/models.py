@@ -4,8 +4,10 @@ import atexit
 import os
 import shutil
 import tempfile
+import warnings
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bridge import ir
 from bridge.dotnet.wire import Reply, Request
@@ -20,13 +22,58 @@ _MAX_IN_MEMORY = 2**26
 """Heavier weights reach ONNX Runtime in a file, which it maps: as bytes they are copied several times."""
 
 
+class _File(NamedTuple):
+    path: Path
+    version: tuple[int, int]
+
+    @classmethod
+    def at(cls, path: Path) -> "_File":
+        with accessing(path):
+            status = path.stat()
+        return cls(path, (status.st_size, status.st_mtime_ns))
+
+
+def check_shared(model: Any, shared: Mapping[str, ir.Tensor]) -> None:
+    """ONNX Runtime would read a shared initializer's memory as the model's type and size, whatever it is."""
+    if not shared:
+        return
+    import onnx
+
+    from bridge import serde
+
+    if isinstance(model, str | os.PathLike):
+        model = serde.load(model)
+    elif isinstance(model, bytes | bytearray | memoryview):
+        try:
+            model = onnx.ModelProto.FromString(bytes(model))
+        except Exception as error:  # protobuf's backends share no base
+            raise FormatError(f"the model is not an ONNX protobuf: {error}") from None
+    model = serde.from_proto(model) if isinstance(model, onnx.ModelProto) else model
+    if not isinstance(model, ir.Model):
+        return  # `open_session` says what a model is
+    own = [
+        (name, value.const_value) for graph in model.graphs() for name, value in graph.initializers.items()
+    ]
+    constants = (node for node in model.graph.all_nodes() if node.op_type == "Constant")
+    own += [
+        (n.outputs[0].name or "", n.attributes["value"].value) for n in constants if "value" in n.attributes
+    ]
+    for name, tensor in own:
+        if name in shared and tensor is not None and tensor.type != shared[name].type:
+            raise InvalidTypeError(
+                f"shared initializer {name!r}: the model has {tensor.type}, got {shared[name].type}"
+            )
+    for name in shared.keys() - {name for name, _ in own}:
+        warnings.warn(f"the model has no initializer {name!r} to share", stacklevel=3)
+
+
 def open_session(request: Request, model: Any) -> tuple[Reply, Any]:
     """Send a request that holds the options. Gives the reply, and the model in a form that later edits spare.
 
     The reply holds the session's handle, and its inputs, overridable initializers and outputs.
     """
     if isinstance(model, str | os.PathLike):
-        return _open_path(request, os.fsdecode(model)), Path(os.fsdecode(model)).absolute()
+        return _open_path(request, os.fsdecode(model)), _File.at(Path(os.fsdecode(model)).absolute())
     source = _source(model)
     if not isinstance(source, bytes):
         return _open_through_files(request, source), model.clone() if isinstance(model, ir.Model) else model
@@ -37,14 +84,19 @@ def open_session(request: Request, model: Any) -> tuple[Reply, Any]:
 
 def portable(model: Any) -> Any:
     """What `open_session` gave back, for another machine: a file's content, if it fits, for its path."""
-    if not isinstance(model, Path):
+    if not isinstance(model, _File):
         return model
     from bridge import serde
 
+    if not model.path.exists() or _File.at(model.path) != model:
+        raise InvalidValueError(
+            f"{model.path}: has changed or gone since the session was opened, so the session cannot be "
+            "pickled: open it from the file's bytes"
+        )
     try:
-        return serde.to_proto(serde.load(model)).SerializeToString()
+        return serde.to_proto(serde.load(model.path)).SerializeToString()
     except (FormatError, InvalidValueError):  # ONNX Runtime's own format, or over 2 GiB
-        return model
+        return model.path
 
 
 def _open_path(request: Request, path: str) -> Reply:

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from bridge import ir
+from bridge.dotnet import host
 from bridge.dotnet.binding import IOBinding
 from bridge.dotnet.decode import read_data, read_python, read_type
 from bridge.dotnet.feeds import Signature
-from bridge.dotnet.models import open_session, portable
+from bridge.dotnet.models import check_shared, open_session, portable
 from bridge.dotnet.options import SessionOptions, choose_providers, snapshot, write_options
 from bridge.dotnet.owner import Owner
 from bridge.dotnet.plans import Plan, is_plain
@@ -17,10 +17,10 @@ from bridge.dotnet.signature import ModelMetadata, NodeArg, read_metadata
 from bridge.dotnet.stopping import Run, watch_for_ctrl_c
 from bridge.dotnet.values import OrtValue
 from bridge.dotnet.wire import Interrupted, Operation, Reply, Request, pointer
-from bridge.errors import BridgeError, InvalidTypeError, InvalidValueError
+from bridge.errors import InvalidTypeError, InvalidValueError
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
+    from concurrent.futures import Future
 
 _MAX_PLANS = 64
 
@@ -48,13 +48,15 @@ class InferenceSession(Owner):
         self._options, self._providers = snapshot(sess_options), choose_providers(providers, provider_options)
         request = Request(Operation.OPEN_SESSION)
         write_options(request, self._options, self._providers)
-        reply, self._model = open_session(request, path_or_bytes if model is None else model)
+        model = path_or_bytes if model is None else model
+        check_shared(model, self._options._initializers)
+        reply, self._model = open_session(request, model)
         handle = reply.handle()
         handle.roots = request.handles
         super().__init__(handle)
         self._signature = Signature(reply)
         self._plans: dict[tuple[Any, ...], Plan] = {}
-        watch_for_ctrl_c()
+        self._watched = watch_for_ctrl_c()
 
     def __reduce__(self) -> tuple[Any, ...]:
         self._open()
@@ -106,6 +108,8 @@ class InferenceSession(Owner):
             except (AttributeError, BufferError, TypeError, ValueError):  # not all contiguous arrays
                 key = plan = None
             if plan is not None:
+                if not self._watched:
+                    self._watched = watch_for_ctrl_c()
                 try:
                     return plan.run(buffers)
                 except Interrupted:  # as in _send
@@ -141,25 +145,26 @@ class InferenceSession(Owner):
         user_data: Any = None,
         run_options: Any = None,
     ) -> "Future[list[Any]]":
-        """Check the call, and run it on a thread, which calls `callback(outputs, user_data, error or "")`."""
+        """Check the call, and run it on a thread, which calls `callback(outputs, user_data, error or "")`.
+
+        Arrays are copied first, so they may be reused at once. OrtValues are not.
+        """
+        from bridge.dotnet import background
+
+        host.start()  # which refuses in a forked child, where the threads are gone
         places = self._signature.places(output_names)
         request, run = self._prepare(places, input_feed, run_options)
+        request.copy_buffers()
         if run:
             run.on_main_thread = False
 
         def work() -> list[Any]:
-            outputs, failure = [], ""
-            try:
-                reply = _send(request, run)
-                return (outputs := [read_python(reply) for _ in places])
-            except BridgeError as error:
-                failure = str(error)
-                raise
-            finally:
-                if callback:
-                    callback(outputs, user_data, failure)
+            reply = _send(request, run)
+            return [read_python(reply) for _ in places]
 
-        return _threads().submit(work)
+        return background.submit(
+            work, lambda outputs, error: callback and callback(outputs, user_data, error)
+        )
 
     def io_binding(self) -> IOBinding:
         return IOBinding(self._signature)
@@ -209,13 +214,6 @@ def _send(request: Request, run: Run | None) -> Reply:
         return request.send()
     except Interrupted:  # by a Ctrl-C that came before this run, or KeyboardInterrupt would have been raised
         return request.send()
-
-
-@cache
-def _threads() -> "Executor":
-    from concurrent.futures import ThreadPoolExecutor
-
-    return ThreadPoolExecutor(thread_name_prefix="onnx-bridge run")
 
 
 def _completed(data: ir.Data, declared: ir.Type) -> ir.Data:

@@ -15,6 +15,8 @@ from bridge.errors import InvalidTypeError
 class RunOptions:
     """As onnxruntime.RunOptions. It pickles. Setting `terminate` stops its runs, from any thread."""
 
+    __slots__ = ("_config", "_terminate", "log_severity_level", "log_verbosity_level", "logid")
+
     def __init__(self) -> None:
         self.log_severity_level = -1
         self.log_verbosity_level = 0
@@ -74,14 +76,15 @@ def _terminate(handle: Handle | None) -> None:
     request.send()
 
 
-def watch_for_ctrl_c() -> None:
+def watch_for_ctrl_c() -> bool:
     """Python handles a signal only once a call returns, but notes it at once on its wakeup socket.
 
     A thread that waits there stops the main thread's run. If the program has such a socket already, it stays.
+    False means that it must be asked again, on the main thread.
     """
     global _wakeup, _watching
     if _watching or threading.current_thread() is not threading.main_thread():
-        return
+        return _watching
     _watching = True
     Request(Operation.MARK_MAIN_THREAD).send()
     reader, _wakeup = socket.socketpair()
@@ -89,10 +92,11 @@ def watch_for_ctrl_c() -> None:
     if (theirs := signal.set_wakeup_fd(_wakeup.fileno(), warn_on_full_buffer=False)) != -1:
         signal.set_wakeup_fd(theirs)
         reader.close()
-        return
+        return True
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_leave_wakeup)
     threading.Thread(target=_watch, args=(reader,), name="onnx-bridge Ctrl-C", daemon=True).start()
+    return True
 
 
 def _leave_wakeup() -> None:

@@ -56,6 +56,17 @@ class OrtValue(Owner):
         """The value as `run` would give it. A tensor's array shares its memory."""
         return ir.to_python(from_ort_value(self))
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.numpy(), dtype, copy=True) if copy else np.asarray(self.numpy(), dtype)
+
+    def data_ptr(self) -> int:
+        return int(writable(self).ctypes.data)
+
+    def element_type(self) -> int:
+        if not isinstance(self._type, ir.TensorType | ir.SparseTensorType):
+            raise InvalidTypeError(f"only a tensor has an element type, got {self._type}")
+        return int(self._type.dtype)
+
     def shape(self) -> list[int | str | None]:
         return NodeArg("", self._type).shape
 

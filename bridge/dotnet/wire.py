@@ -151,6 +151,10 @@ class Request:
     def buffer(self, contiguous: object) -> None:
         self.buffers.append(pointer(contiguous))
 
+    def copy_buffers(self) -> None:
+        """For a request that is sent later, when the caller's memory may have changed."""
+        self.buffers = [pointer(bytearray(_ffi.buffer(buffer))) for buffer in self.buffers]
+
     def handle(self, handle: Handle | None) -> None:
         self.handles.append(handle)
         self.words.append(0 if handle is None else handle.number)

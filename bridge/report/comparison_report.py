@@ -7,6 +7,7 @@ from bridge import ir
 from bridge.report.sections import Section, Sections
 from bridge.report.verdict import Verdict, counted
 from bridge.tracing import Comparison, Finding
+from bridge.tracing.results import BLANK
 
 _MAX_NODES = 8
 _TITLES = {
@@ -70,6 +71,8 @@ def _evidence(finding: Finding) -> Iterator[str]:
 def _headline(comparison: Comparison) -> Verdict:
     finding, verdict = comparison.finding, comparison.verdict.upper()
     if not comparison.exit_code:
+        if BLANK in comparison.notes:
+            return Verdict("warn", f"{verdict}, but {BLANK}")
         tolerance = comparison.tolerance
         return Verdict("good", f"{verdict}: within rtol {tolerance.rtol:g} and atol {tolerance.atol:g}")
     if finding is None:

@@ -61,9 +61,8 @@ def _headline(diff: Diff) -> Verdict:
     wrong = [entry for entry in diff.entries if not entry.agrees]
     if not wrong:
         partly = any("compared" in note for note in diff.notes)
-        text = (
-            f"AGREES: {counted(len(diff.entries), 'value')} compared{', but not all: see the notes' * partly}"
-        )
+        text = f"AGREES: {counted(len(diff.entries), 'value')} within rtol {diff.tolerance.rtol:g} and "
+        text += f"atol {diff.tolerance.atol:g}{', but not all were compared' * partly}"
         return Verdict("warn" if partly else "good", text)
     roles = {entry.role for entry in wrong}
     if "input" in roles:

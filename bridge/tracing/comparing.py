@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from bridge import __version__, ir, serde, testdata
 from bridge.compare import Tolerance
 from bridge.conformance.pool import engines_kept
@@ -18,7 +20,7 @@ from bridge.testdata.writer import check_folder
 from bridge.tracing import runners
 from bridge.tracing.investigation import investigate
 from bridge.tracing.pieces import Piece
-from bridge.tracing.results import Answer, Comparison, Finding, Values
+from bridge.tracing.results import BLANK, Answer, Comparison, Finding, Values
 from bridge.tracing.runners import Pair
 
 _VARIED = "seeded inputs with both signs, and 3 for each open dimension"
@@ -64,6 +66,8 @@ def compare(
                 break
         name, feeds, answers = tried[-1]
         notes += [f"agrees on {each}" for each, _, both in tried if not pair.differ(*both)]
+        if not pair.differ(*answers) and not any(_shows_something(both[0]) for _, _, both in tried):
+            notes.append(BLANK)
         finding = None
         if all(isinstance(answer, str) for answer in answers):
             notes += (
@@ -104,14 +108,21 @@ def _data_sets(
             yield _VARIED, seeded_inputs(model, shapes, seed, varied=True)
 
 
+def _shows_something(answer: Answer) -> bool:
+    def is_blank(data: ir.Data) -> bool:
+        if not isinstance(data, ir.Tensor):
+            return False
+        return not data.size or (data.dtype.is_floating_point() and bool(np.isnan(data.numpy()).all()))
+
+    return isinstance(answer, str) or not all(map(is_blank, answer.values()))
+
+
 def _to_expect(pair: Pair, answers: tuple[Answer, Answer], finding: Finding) -> int:
-    """The engine that runs, that no optimisation leads astray, that is the reference, or else the second."""
-
-    def merit(at: int) -> tuple[bool, ...]:
-        runner = pair.runners[at]
-        return not isinstance(answers[at], str), runner.label != finding.engine, not runner.optimizes
-
-    return max((1, 0), key=merit)
+    """The second engine, unless it fails or an optimisation leads it astray."""
+    return int(
+        not isinstance(answers[1], str)
+        and (isinstance(answers[0], str) or pair.runners[1].label != finding.engine)
+    )
 
 
 def _save(
@@ -124,12 +135,14 @@ def _save(
 ) -> str:
     """The part must show the difference as others would run it, or else the whole model is saved."""
     chosen = whole
-    if part is not None:
+    if part and not isinstance(outputs := pair.runners[expected].run(part.model, part.feeds), str):
+        for value in part.model.graph.outputs:
+            value.type = _of_any_size(outputs[value.name or ""].type)
         tried = pair.run(part.model, part.feeds)
-        if pair.differ(*tried) and not isinstance(outputs := tried[expected], str):
+        if pair.differ(*tried) and [isinstance(a, str) for a in tried] == [
+            isinstance(a, str) for a in answers
+        ]:
             chosen, answers = part, tried
-            for value in part.model.graph.outputs:
-                value.type = _of_any_size(outputs[value.name or ""].type)
     data_set = testdata.bind(chosen.model, chosen.feeds, answers[expected])
     testdata.save_case(
         testdata.Case(Path(folder).name, chosen.model, None, [data_set], pair.tolerance), folder

@@ -1,10 +1,11 @@
 """Asks first whether optimisation matters, since exposing a value would switch off the fusion at fault."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from bridge import passes, serde
 from bridge.errors import BridgeError, SetupError
-from bridge.tracing.pieces import Cutter, Piece
+from bridge.tracing.pieces import Cutter, Piece, results
 from bridge.tracing.results import Answer, Finding, Values
 from bridge.tracing.runners import DEFAULT, LEVELS, PLAIN, Pair
 from bridge.tracing.search import Search, UncutError
@@ -15,20 +16,35 @@ Answers = tuple[Answer, Answer]
 def investigate(pair: Pair, path: Path, feeds: Values, answers: Answers) -> tuple[Finding, Piece | None]:
     """Why `answers` differ, and the least of the model that was seen to show it."""
     plain = pair.run(path, feeds, PLAIN)
-    survives = pair.differ(*plain)
+    # Where some outputs are plainly wrong, the rounding in others, or beside that, must not be taken for it.
+    gross = any(pair.differences(*answers, gross=True).values())
+
+    def wrong(both: Answers) -> set[str]:
+        """The outputs that differ, or "" for a failure."""
+        failed = any(isinstance(answer, str) for answer in both)
+        return {""} if failed else {name for name, found in pair.differences(*both, gross).items() if found}
+
+    before, after = wrong(answers), wrong(plain)
+    survives = "" in after or bool(before & after if not gross else before <= after)
+    targets = after if "" in after else before & after if survives else before - after
 
     def merit(at: int) -> tuple[bool, ...]:
         # The reference evaluator is loose with types, and a trace's types become those of the pieces' inputs.
-        steady = survives or not pair.differ(answers[at], plain[at])
+        steady = survives or targets.isdisjoint(wrong((answers[at], plain[at])))
         return not isinstance(plain[at], str), steady, pair.runners[at].optimizes == survives
 
     trusted = max((1, 0), key=merit)
     try:
-        search = _search(pair, path, feeds, trusted, plain if survives else answers)
+        search = _search(pair, path, feeds, trusted, targets, gross)
         search.trace()
-        finding = (
-            search.without_optimization() if survives else _optimization(pair, search, path, feeds, answers)
-        )
+
+        def shows(level: str) -> bool:
+            answer = search.suspect.run(path, feeds, level)
+            return not targets.isdisjoint(
+                wrong((answers[0], answer) if trusted == 0 else (answer, answers[1]))
+            )
+
+        finding = search.without_optimization() if survives else _optimization(search, shows)
     except SetupError:
         raise
     except (UncutError, BridgeError) as error:
@@ -40,9 +56,9 @@ def investigate(pair: Pair, path: Path, feeds: Values, answers: Answers) -> tupl
     return finding, search.smallest
 
 
-def _search(pair: Pair, path: Path, feeds: Values, trusted: int, answers: Answers) -> Search:
-    model, differences = serde.load(path), pair.differences(*answers)
-    wrong = [differences.get(value.name or "", True) for value in model.graph.outputs]
+def _search(pair: Pair, path: Path, feeds: Values, trusted: int, targets: set[str], gross: bool) -> Search:
+    model = serde.load(path)
+    wrong = [value.name in targets for value in model.graph.outputs]
     passes.inline_functions(model)
     passes.topological_sort(model)
     unnamed = [node for node in model.graph if not node.name]
@@ -50,18 +66,16 @@ def _search(pair: Pair, path: Path, feeds: Values, trusted: int, answers: Answer
     for node in unnamed:
         node.name = None  # A made-up name would send the user looking for it.
     ends = [value for value, differs in zip(model.graph.outputs, wrong, strict=True) if differs]
+    if "" in targets:  # An engine may fail on a node that no output needs.
+        ends = [value for value in results(model.graph) if value.is_graph_output() or not value.uses()]
     runners = pair.runners[trusted], pair.runners[1 - trusted]
-    return Search(Cutter(model, feeds), *runners, trusted == 0, pair.tolerance, ends)
+    return Search(Cutter(model, feeds), *runners, trusted == 0, pair.tolerance, ends, gross)
 
 
-def _optimization(pair: Pair, search: Search, path: Path, feeds: Values, answers: Answers) -> Finding:
-    def shows(level: str) -> bool:
-        answer = search.suspect.run(path, feeds, level)
-        return pair.differ(*((answers[0], answer) if search.flipped else (answer, answers[1])))
-
+def _optimization(search: Search, shows: Callable[[str], bool]) -> Finding:
     level, engine = next(filter(shows, LEVELS[1:-1]), DEFAULT), search.suspect.label
     lines = (
-        f"with graph optimisation off, the engines agree; {engine} departs from {level} on",
+        f"with graph optimisation off, that difference goes; {engine} departs from {level} on",
         f"the way round: set its graph_optimization_level to {LEVELS[LEVELS.index(level) - 1]}",
     )
     return Finding("optimization", search.together(level), lines, engine, level)

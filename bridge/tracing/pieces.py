@@ -89,5 +89,10 @@ class Cutter:
 
 
 def results(nodes: Iterable[ir.Node]) -> list[ir.Value]:
-    """Those that something uses. Asking for another, such as Dropout's mask, could change what is run."""
-    return [value for node in nodes for value in node.outputs if value.uses() or value.is_graph_output()]
+    """Those that something uses, or else the first. Asking for Dropout's mask could change what is run."""
+    return [
+        value
+        for node in nodes
+        for value in [v for v in node.outputs if v.uses() or v.is_graph_output()] or node.outputs[:1]
+        if value.name
+    ]

@@ -6,6 +6,8 @@ from typing import Literal
 from bridge import ir
 from bridge.compare import Difference, Tolerance
 
+BLANK = "every output is empty or NaN, so this shows little: give --inputs"
+
 Values = dict[str, ir.Data]
 Answer = Values | str
 """An engine's outputs, or why it gave none."""

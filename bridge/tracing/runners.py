@@ -12,6 +12,7 @@ from bridge.conformance.worker import Lost
 from bridge.errors import BridgeError, InvalidValueError, SetupError
 from bridge.files import StrPath
 from bridge.tracing.results import Answer, Values
+from bridge.tracing.rounding import gross_difference
 
 LEVELS = ("ORT_DISABLE_ALL", "ORT_ENABLE_BASIC", "ORT_ENABLE_EXTENDED", "ORT_ENABLE_ALL")
 PLAIN, DEFAULT = LEVELS[0], LEVELS[-1]
@@ -54,10 +55,11 @@ class Pair:
         first, second = (runner.run(model, feeds, level) for runner in self.runners)
         return first, second
 
-    def differences(self, first: Answer, second: Answer) -> dict[str, Difference | None]:
+    def differences(self, first: Answer, second: Answer, gross: bool = False) -> dict[str, Difference | None]:
         if isinstance(first, str) or isinstance(second, str):
             return {}
-        return {name: difference(first[name], second[name], self.tolerance) for name in second}
+        judge = gross_difference if gross else difference
+        return {name: judge(first[name], second[name], self.tolerance) for name in second}
 
     def differ(self, first: Answer, second: Answer) -> bool:
         return (

@@ -8,20 +8,20 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-import numpy as np
-
 from bridge import ir
 from bridge.compare import Difference, Tolerance, difference
-from bridge.compare.elements import typical_size
 from bridge.ir.scopes import needs
 from bridge.tracing.pieces import Cutter, Piece, results
 from bridge.tracing.results import Finding
+from bridge.tracing.rounding import beyond_rounding, gross_difference
 from bridge.tracing.runners import PLAIN, Runner
 
 Found = dict[ir.Value, Difference | str]
 """The values that differ, or for all of them why the engine failed."""
 
 _MAX_TRIED = 6
+_ROUNDING = "that is rounding: a larger --rtol or --atol would accept it"
+_MAGNIFIED = "that is little beside the values' size, but more than rounding, and it matters later"
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
 
 
@@ -31,7 +31,7 @@ class UncutError(Exception):
 
 @dataclass
 class Search:
-    """`flipped` says that the trusted engine is the first."""
+    """`flipped` says that the trusted engine is the first, and `gross` that `ends` differ by more than rounding."""
 
     cutter: Cutter
     trusted: Runner
@@ -39,6 +39,7 @@ class Search:
     flipped: bool
     tolerance: Tolerance
     ends: list[ir.Value]
+    gross: bool
 
     def __post_init__(self) -> None:
         self.nodes = list(self.cutter.behind(self.ends))
@@ -57,7 +58,7 @@ class Search:
         exposed = self._judge(self.cutter.cut(self.nodes, results(self.nodes)))
         if exposed.keys().isdisjoint(self.ends):
             line = "the difference goes away once the values between the nodes are exposed"
-            return Finding("context", self.together(PLAIN), (line,))
+            return self._context(line)
         apart = self.cutter.cut(self.nodes, results(self.nodes), apart=True)
         answer = self.suspect.run(apart.model, apart.feeds)
         if isinstance(answer, str):
@@ -67,22 +68,29 @@ class Search:
         pairs = {value: (answer[name], alone[value]) for name, value in apart.outputs.items()}
         slight = {value: found for value, pair in pairs.items() if (found := self._difference(*pair))}
         gross = {value: found for value, found in slight.items() if self._difference(*pairs[value], True)}
-        if wrong := gross or slight:
+        hidden = {v: found for v, pair in pairs.items() if (found := beyond_rounding(*self._in_order(*pair)))}
+        if wrong := gross or hidden or slight:
             theirs = {value: pair[0] for value, pair in pairs.items()}
             suspects = list(dict.fromkeys(map(_producer, wrong)))
             telling = (node for node in suspects[:_MAX_TRIED] if self._reaches_outputs(node, theirs))
-            node = next(telling, suspects[0]) if gross and len(suspects) > 1 else suspects[0]
-            cured = not (rest := self._without(node)).outputs or not self._judge(rest)
+            node = next(telling, suspects[0]) if (gross or hidden) and len(suspects) > 1 else suspects[0]
+            rest = self._without(node)
+            cured = not rest.outputs or not self._judge(rest, PLAIN, self.gross)
             if gross or cured:
-                return self._node(node, wrong, cured, bool(gross))
+                return self._node(node, wrong, cured, "" if gross else _MAGNIFIED if hidden else _ROUNDING)
         if failure := next((found for found in exposed.values() if isinstance(found, str)), None):
-            return Finding("context", self.together(PLAIN), (f"{self.suspect.label} fails: {failure}",))
+            return self._context(f"{self.suspect.label} fails: {failure}")
         first, evidence = next(iter(exposed.items()))
         lines = (
-            "no node differs on the same inputs by more than rounding",
+            "no one node is the cause: on the same inputs, each differs by little or not at all",
             f"the tolerance is first passed at {first.name!r}: {self._words(evidence)}",
         )
         return Finding("accumulated", self._shrunk(self.nodes, first, PLAIN, False), lines)
+
+    def _context(self, line: str) -> Finding:
+        if not (nodes := self.together(PLAIN)):
+            raise UncutError("the difference does not show in a copy of the model's nodes")
+        return Finding("context", nodes, (line,))
 
     def together(self, level: str) -> tuple[ir.Node, ...]:
         """The fewest nodes found to differ at `level`, with nothing between them exposed."""
@@ -134,25 +142,22 @@ class Search:
             return True
         answer = self.trusted.run(rest.model, rest.feeds)
         return isinstance(answer, str) or any(
-            self._difference(answer[n], known[v]) for n, v in rest.outputs.items()
+            self._difference(answer[n], known[v], self.gross) for n, v in rest.outputs.items()
         )
 
-    def _node(self, node: ir.Node, wrong: dict[ir.Value, Difference], cured: bool, gross: bool) -> Finding:
+    def _node(self, node: ir.Node, wrong: dict[ir.Value, Difference], cured: bool, remark: str) -> Finding:
         self.smallest = self.cutter.cut([node], results([node]))
         value = next(value for value in node.outputs if value in wrong)
         lines = [f"on the same inputs, its output {value.name!r} differs: {self._words(wrong[value])}"]
-        if not gross:
-            lines.append("that is rounding, in elements near 0: a larger --atol would accept it")
+        lines += filter(None, [remark])
         if node.op_type.startswith(_RANDOM):
             lines.append("the operator is random, so engines need not agree")
-        others = [other for other in dict.fromkeys(map(_producer, wrong)) if other is not node and gross]
+        others = [other for other in dict.fromkeys(map(_producer, wrong)) if other is not node and not remark]
         if others:
             kinds = ", ".join(list(dict.fromkeys(other.op_type for other in others))[:8])
             lines.append(f"{len(others)} other node(s) differ on the same inputs too: {kinds}")
         if cured:
-            lines.append(
-                f"with this node's outputs taken from {self.trusted.label}, the model's outputs agree"
-            )
+            lines.append(f"with this node's outputs taken from {self.trusted.label}, that difference goes")
         elif not others:
             lines.append("no other node differs by more than rounding, but that adds up too")
         return Finding("node", (node,), tuple(lines))
@@ -191,13 +196,12 @@ class Search:
         }
 
     def _difference(self, suspected: ir.Data, trusted: ir.Data, coarse: bool = False) -> Difference | None:
-        """If `coarse`, rtol is also taken of the typical element: a sum that cancels is all rounding."""
-        tolerance = self.tolerance
-        if coarse and isinstance(trusted, ir.Tensor) and trusted.dtype.is_floating_point():
-            rtol = max(tolerance.rtol, 2 * trusted.dtype.eps * (trusted.dtype.bitwidth == 16))
-            size = typical_size(trusted.numpy().astype(np.float64))
-            tolerance = Tolerance(rtol, max(tolerance.atol, rtol * size))
-        return difference(*((trusted, suspected) if self.flipped else (suspected, trusted)), tolerance)
+        return (gross_difference if coarse else difference)(
+            *self._in_order(suspected, trusted), self.tolerance
+        )
+
+    def _in_order(self, suspected: ir.Data, trusted: ir.Data) -> tuple[ir.Data, ir.Data]:
+        return (trusted, suspected) if self.flipped else (suspected, trusted)
 
 
 def _producer(value: ir.Value) -> ir.Node:

@@ -10,7 +10,7 @@ namespace OnnxBridge.Interop;
 public static class Handles
 {
     private static readonly ConcurrentDictionary<long, IDisposable> Owned = new();
-    private static readonly ConditionalWeakTable<OrtValue, object?> Lent = [];
+    private static readonly ConditionalWeakTable<OrtValue, Extent> Lent = [];
     private static long last;
 
     internal static int Count => Owned.Count;
@@ -21,7 +21,7 @@ public static class Handles
         IDisposable owned = Get<IDisposable>(handle);
         if (owned is OrtValue value)
         {
-            Lent.AddOrUpdate(value, null);
+            Lent.AddOrUpdate(value, value.IsTensor && TensorView.Of(value) is var view ? new(view.Data, view.Data + view.Bytes) : new(0, 0));
         }
 
         return owned is Session session ? session.Lend() : owned;
@@ -57,7 +57,23 @@ public static class Handles
             throw new ArgumentException("this OrtValue is borrowed from a Python owner, so it cannot be taken");
         }
 
-        return take ? Internals.Move(value) : Containers.Copy(value);
+        if (!take)
+        {
+            return Containers.Copy(value);
+        }
+
+        // A model may pass a borrowed input through, and nothing would keep that input's memory alive.
+        OrtValue taken = Internals.Move(value);
+        nint data = taken.IsTensor ? TensorView.Of(taken).Data : 0;
+        if (!Lent.Any(lent => !Internals.IsDisposed(lent.Key) && data >= lent.Value.Start && data < lent.Value.End))
+        {
+            return taken;
+        }
+
+        using (taken)
+        {
+            return Containers.Copy(taken);
+        }
     }
 
     internal static long Add(IDisposable owned)
@@ -87,6 +103,8 @@ public static class Handles
             }
         }
     }
+
+    private sealed record Extent(long Start, long End);
 
     internal sealed record Reference(object Value) : IDisposable
     {

@@ -11,6 +11,7 @@ from bridge.diffing import explain
 MEAN, DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
 PIXELS = np.random.default_rng(0).integers(0, 256, (1, 3, 20, 24)).astype(np.float32)
 FLOATS = np.random.default_rng(1).normal(0, 30, (1, 3, 20, 24)).astype(np.float32)
+TABLE = np.float32([*FLOATS.reshape(-1, 12)[:3], np.arange(12) % 2]).T.copy()
 
 
 def normalized(x):
@@ -73,7 +74,16 @@ def test_an_opencv_image_is_told_from_a_normalized_one_with_the_numbers():
         (PIXELS[0], PIXELS, "another shape"),
         (PIXELS, PIXELS.astype(np.float64), "float32 in A and float64 in B"),
         (PIXELS, PIXELS[:, :, ::-1], "reversed along axis 2"),
-        (FLOATS.reshape(-1, 4), FLOATS.reshape(-1, 4)[:, [2, 1, 0, 3]], "RGBA as BGRA"),
+        (FLOATS.reshape(-1, 9, 4), FLOATS.reshape(-1, 9, 4)[..., [2, 1, 0, 3]], "RGBA as BGRA"),
+        (TABLE, TABLE[:, [2, 1, 0, 3]], "axis 1 of [12,4]: B has A's [2, 1, 0, 3]"),
+        (TABLE, TABLE * np.float32([1, 100, 1, 1]), "only at index 1 of axis 1"),
+        (TABLE, (TABLE - TABLE.mean(0)) / TABLE.std(0), "for each channel of axis 1"),
+        (np.where(TABLE > 9, np.nan, TABLE), np.where(TABLE > 9, 0, TABLE), "with 0 for NaN"),
+        (np.int64([[101, 2054, 2003, 102, 0, 0]]), np.int64([[0, 0, 101, 2054, 2003, 102]]), "left in B"),
+        (PIXELS, 255 - PIXELS, "= 255 - "),
+        (FLOATS % 1, np.rint(FLOATS % 1 * 255), "B = A * 255"),
+        (PIXELS, PIXELS.astype(np.uint16).view(np.float16), "integers that were stored as the bits"),
+        (normalized(PIXELS), normalized(PIXELS * 255), "only one side divides by 255"),
         (FLOATS, FLOATS.astype(ml_dtypes.bfloat16).view(np.int16), "B holds bfloat16 bits"),
         (FLOATS, FLOATS.astype(np.float16).view(np.uint16).astype(np.float32), "B holds float16 bits"),
         (FLOATS, FLOATS.byteswap(), "bytes of each number"),
@@ -152,3 +162,16 @@ def test_a_shared_outlier_does_not_make_the_rest_rounding():
     a.flat[0] = b.flat[0] = -1e30
     assert kinds(a, b) == []
     assert kinds(strings(WORDS), strings(["Crème", "Angst", "plain"])) == []
+
+
+def test_a_windows_bitmap_and_a_reversal_before_normalizing_are_named():
+    assert kinds(PIXELS, PIXELS[:, ::-1, ::-1]) == ["channels", "reversed"]
+    assert "reversed before both" in causes(normalized(PIXELS), normalized(PIXELS[:, ::-1]))[1].text
+
+
+def test_near_misses_get_no_cause():
+    bright, mask = PIXELS // 2 + 128, np.int64([[1] * 40 + [0] * 88])
+    noise = np.random.default_rng(3).integers(-1, 2, PIXELS.shape).astype(np.float32)
+    pairs = [(bright, bright + noise), (bright, bright.clip(0, 254)), (mask, np.ones_like(mask))]
+    pairs += [(PIXELS + 4200, PIXELS + 4200 + noise * 9), (PIXELS > 99, np.full_like(PIXELS, 255))]
+    assert [kinds(a, b) + kinds(b, a) for a, b in pairs] == [[]] * len(pairs)

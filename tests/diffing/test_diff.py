@@ -105,6 +105,15 @@ def test_what_one_side_lacks_is_a_difference(case, tmp_path):
     assert found(diffing.diff(tmp_path / "a.npz", tmp_path / "b.npz")) == {"x": True, "y": True, "z": []}
 
 
+def test_ids_held_as_floats_must_be_equal_unless_a_tolerance_is_given(tmp_path):
+    for name, start in (("a", 30000), ("b", 30001)):
+        np.save(tmp_path / name, np.arange(start, start + 20, dtype=np.float32))
+    verdicts = [
+        diffing.diff(tmp_path / "a.npy", tmp_path / "b.npy", rtol=rtol).verdict for rtol in (None, 1e-3)
+    ]
+    assert verdicts == ["differs", "agrees"]
+
+
 def test_the_stricter_tolerance_holds_unless_one_is_given(case):
     loose = case("a", [IMAGE, OTHER, SCORES], tolerance=Tolerance(0.5, 0.5))
     other = case("b", [IMAGE, OTHER, SCORES * 1.01])

@@ -167,3 +167,32 @@ def test_sessions_options_and_values_pickle(tmp_path):
     assert [lists(session.run(None, {"x": value}, run)) for session in sessions] == [[[-2, -1]]] * 3
     assert (sessions[0].get_inputs()[0].shape, run.get_run_config_entry("a")) == ([2], "b")
     assert [*map(serde.to_proto, copies)] == [*map(serde.to_proto, values)]
+
+
+def test_run_async_takes_the_inputs_as_they_are_and_shows_a_callbacks_error(capsys):
+    session, x, futures = dotnet.InferenceSession(ADD), X.copy(), []
+    for number in range(50):
+        x[:] = number
+        futures.append(session.run_async(["y"], {"x": x, "w": np.float32([0])}))
+    assert [future.result()[0][0] for future in futures] == list(range(50))
+    assert isinstance(session.run_async(None, {"x": x}, lambda: None).exception(), TypeError)
+    assert "TypeError" in capsys.readouterr().err
+
+
+def test_a_session_whose_file_has_changed_does_not_pickle_as_another_model(tmp_path):
+    (tmp_path / "m.onnx").write_bytes(ADD)
+    session = dotnet.InferenceSession(tmp_path / "m.onnx")
+    (tmp_path / "m.onnx").write_bytes(FOLDS)
+    with pytest.raises(ValueError, match="has changed"):
+        pickle.dumps(session)
+
+
+def test_a_value_tells_its_memory_and_a_binding_refuses_a_strange_name():
+    value = dotnet.OrtValue.ortvalue_from_numpy(X)
+    assert (value.data_ptr(), value.element_type(), np.asarray(value).tolist()) == (
+        X.ctypes.data,
+        1,
+        X.tolist(),
+    )
+    with pytest.raises(ValueError, match="no input 'nope'"):
+        dotnet.InferenceSession(ADD).io_binding().bind_cpu_input("nope", X)

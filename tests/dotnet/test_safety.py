@@ -91,6 +91,23 @@ SCRIPTS = {
             for outputs in (arrays, [value.numpy() for value in values]):
                 assert [set(np.ravel(output)) for output in outputs] == [{1}, {-1}, {7}, {1, 7}]
     """,
+    "a taken output that is a borrowed input": """
+        s, v = session("g (float[N] x) => (float[N] x) {}"), dotnet.to_ort_value(np.ones(1 << 23, np.float32))
+        names = clr_type("System.Array")[str](["x"])
+        inputs = clr_type("System.Array")[type(v.clr)]([v.clr])
+        (output,) = s.clr.Run(clr_type("Microsoft.ML.OnnxRuntime.RunOptions")(), names, inputs, names)
+        taken = dotnet.from_ort_value(output, take=True).numpy()
+        v.close(), collect()
+        assert taken.all()
+    """,
+    "a shared initializer of another type": """
+        for wrong in (np.ones(2), np.ones(2, np.int8), np.ones(1, np.float32)):
+            options = dotnet.SessionOptions()
+            options.add_initializer("w", wrong)
+            with refused(r"the model has float32.2., got"):
+                session("g (float[2] x) => (float[2] y) <float[2] w = {1, 1}> { y = Add(x, w) }", options)
+        with pytest.warns(UserWarning, match="no initializer 'w'"): session(NEG, options)
+    """,
     "lone surrogates": """
         bad, s = "a\\udc80", session("g (string[N] x) => (string[N] y) { y = Identity(x) }")
         options, entry, run = dotnet.SessionOptions(logid=bad), dotnet.SessionOptions(), dotnet.RunOptions()
@@ -126,8 +143,9 @@ SCRIPTS = {
     "fork": """
         s, feed = session(NEG), {"x": np.float32([1])}
         v = dotnet.to_ort_value(s.run(None, feed)[0])
+        (later := lambda: s.run_async(None, feed).result())()
         if not (child := os.fork()):
-            for call in (lambda: s.run(None, feed), lambda: session(NEG), v.numpy, lambda: v.clr):
+            for call in (lambda: s.run(None, feed), lambda: session(NEG), v.numpy, lambda: v.clr, later):
                 with refused("spawn"): call()
             del s, v
             raise SystemExit(7)
@@ -149,6 +167,7 @@ def test_exit_with_live_objects_and_running_threads_is_clean():
         endless = lambda options=None: s.run(None, turns(2**62), options)
         for work in (short, endless, lambda: endless(dotnet.RunOptions())):
             threading.Thread(target=work, daemon=True).start()
+        s.run_async(None, turns(2**62))
         time.sleep(0.5)
         print("leaving")
     """)
@@ -158,8 +177,11 @@ def test_exit_with_live_objects_and_running_threads_is_clean():
 @pytest.mark.parametrize("options", ["None", "dotnet.RunOptions()"])
 def test_ctrl_c_stops_a_long_run_and_leaves_the_session_whole(options):
     child = start(f"""
-        s = session(LOOP, dotnet.SessionOptions(log_severity_level=4))
-        s.run(None, turns(1))
+        def load():
+            global s
+            s = session(LOOP, dotnet.SessionOptions(log_severity_level=4))
+            s.run(None, turns(1))
+        (loader := threading.Thread(target=load)).start(), loader.join()
         with pytest.raises(KeyboardInterrupt):
             print(flush=True)
             s.run(None, turns(2**62), {options})

@@ -1,14 +1,17 @@
 import gc
+import pickle
 import subprocess
 import sys
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+import onnx
 import pytest
 
 import bridge
 from bridge import dotnet
+from bridge.dotnet import locate
 from bridge.dotnet.host import clr_type
 
 pytestmark = pytest.mark.usefixtures("no_leak")
@@ -64,8 +67,24 @@ def test_a_library_finds_its_own_packages_and_sees_our_arrays(theirs):
 
 
 def test_an_exception_arrives_with_its_message_and_stack(theirs):
-    with pytest.raises(Exception, match=r"(?s)no such luck.*Theirs\.Code\.Fail"):
+    with pytest.raises(Exception, match=r"(?s)no such luck.*Theirs\.Code\.Fail") as caught:
         theirs.Fail()
+    assert "no such luck" in str(pickle.loads(pickle.dumps(caught.value)))
+
+
+def test_a_bare_value_can_be_fed(theirs):
+    text = '<ir_version: 10, opset_import: ["": 21]> g (float[N] x) => (float[N] y) { y = Neg(x) }'
+    with dotnet.InferenceSession(onnx.parser.parse_model(text)) as session, dotnet.to_ort_value(SIX) as value:
+        assert session.run(None, {"x": value.clr})[0].tolist() == (-SIX).tolist()
+
+
+def test_a_library_that_was_rebuilt_is_not_passed_off_as_loaded(tmp_path):
+    library = tmp_path / "library.dll"
+    library.write_bytes((locate.LIBRARY / "Google.Protobuf.dll").read_bytes())
+    script = "import sys, os; from bridge import dotnet; path = sys.argv[1]; dotnet.load_assembly(path); "
+    script += "os.remove(path); open(path, 'w').close(); dotnet.load_assembly(path)"
+    done = subprocess.run([sys.executable, "-c", script, library], capture_output=True, text=True)
+    assert "has changed since it was loaded" in done.stderr
 
 
 @pytest.mark.parametrize(

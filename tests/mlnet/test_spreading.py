@@ -18,6 +18,7 @@ import pytest
 
 import bridge
 from bridge import conformance, mlnet
+from bridge.conformance import spreading
 from bridge.conformance.parcels import Parcel
 from bridge.conformance.spreading import in_order
 from bridge.mlnet import validation
@@ -81,3 +82,16 @@ def test_a_parcel_needs_no_shared_disk():
     gone = replace(case, path=Path("/nowhere/c"))
     with replace(Parcel.of(case), case=gone).opened() as folder:
         assert (folder / "model.onnx").read_bytes() == (case.path / "model.onnx").read_bytes()
+
+
+def test_the_loss_of_the_last_worker_is_an_error_not_a_wait(monkeypatch):
+    monkeypatch.setattr(spreading, "_WORKER_SECONDS", 0.5)
+    settings = {"n_workers": 1, "processes": False, "host": "127.0.0.1", "dashboard_address": None}
+    with (
+        distributed.LocalCluster(**settings) as cluster,
+        spreading.dask_executor(cluster.scheduler_address) as executor,
+    ):
+        cluster.scale(0)
+        cluster.sync(cluster._correct_state)
+        with pytest.raises(bridge.SetupError, match="has no workers"):
+            list(in_order(executor, [os.getpid], 1))

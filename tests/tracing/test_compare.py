@@ -67,7 +67,7 @@ def test_the_node_is_found_among_a_thousand_and_saved_alone(write, tmp_path):
     assert (result.verdict, result.finding.cause) == ("differs", "node")
     assert [node.op_type for node in result.finding.nodes] == ["Resize"]
     assert [name for name, found in result.differences.items() if found] == ["y"]
-    assert "the model's outputs agree" in result.finding.lines[-1]
+    assert "that difference goes" in result.finding.lines[-1]
     assert result.runs <= 12
     case = testdata.load_case(tmp_path / "bug")
     assert [node.op_type for node in case.model.graph] == ["Resize"]
@@ -155,6 +155,32 @@ def test_two_releases_are_compared_on_negative_numbers_too(write, build_output):
     result = tracing.compare(path, ort_dirs=[build_output("1.20.1")])
     assert (result.finding.cause, result.versions[result.finding.engine]) == ("optimization", "1.20.1")
     assert (result.notes, result.answers[0]["y"].shape) == (("agrees on seeded inputs",), (3, 1, 5, 5))
+
+
+def test_rounding_beside_a_fusion_does_not_hide_it(write):
+    body = f"{SCALED_PRODUCT.format(x='x')} s = Sin(v) c = Cos(v) ss = Mul(s, s) cc = Mul(c, c) t = Add(ss, cc) noise = Sub(t, one)"
+    path = write(
+        f"g (float[4,4] x, float[999] v) => (float[999] noise, float[4,4] product) <{CONSTANTS}> {{ {body} }}"
+    )
+    result = tracing.compare(path, engines=AGAINST_REFERENCE, atol=0)
+    assert all(result.differences.values()) and result.finding.cause == "optimization"
+
+
+def test_a_wrong_node_is_found_under_a_large_offset(write):
+    lifted = f"k = Constant<value_float = 1000.0>() up = Add({{x}}, k) r = {RESIZE.format(x='up')} fault = Sub(r, k)"
+    finding = tracing.compare(write(buried(lifted)), engines=AGAINST_REFERENCE).finding
+    assert (finding.cause, finding.nodes[0].op_type) == ("node", "Resize")
+
+
+def test_a_failure_on_a_node_that_no_output_needs_is_found(write):
+    path = write(buried("idle = com.microsoft.Gelu({x}) fault = Neg({x})"), '"": 19, "com.microsoft": 1')
+    result = tracing.compare(path, engines=AGAINST_REFERENCE)
+    assert (result.verdict, result.finding.nodes[0].op_type) == ("run-failed", "Gelu")
+
+
+def test_agreement_on_nothing_but_nan_is_flagged(write):
+    result = tracing.compare(write("g (float[3] x) => (float[3] y) { z = Sub(x, x) y = Div(z, z) }"))
+    assert result.verdict == "agrees" and "empty or NaN" in result.notes[-1]
 
 
 def test_engines_that_agree_take_a_run_each_and_save_nothing(write, tmp_path):

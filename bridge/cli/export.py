@@ -74,4 +74,8 @@ def export(
         )
     shared.report(result, json, junit, html)
     print(printable(f"{output} was not written" if result.exit_code else f"wrote {output}"))
+    if not result.exit_code and outputs is None:
+        print(
+            "it gives every column: --outputs NAMES gives only those, and drops the inputs they do not need"
+        )
     raise typer.Exit(result.exit_code)

@@ -36,6 +36,8 @@ def explain(a: ir.Data, b: ir.Data, tolerance: Tolerance = _DEFAULT) -> tuple[Ca
                 if placed.b.strides not in extremes:
                     extremes[placed.b.strides] = _extremes(placed.b)
                 sample = _sample(placed, extremes[placed.b.strides])
+                if (sample[0] == sample[0].flat[0]).all():
+                    sample = _sample(placed, extremes[placed.b.strides] + _extremes(placed.a))
                 for cost, change in changes:
                     if spent + cost >= best[0]:
                         break
@@ -83,14 +85,14 @@ def _readings(a: Array, b: Array, tolerance: Tolerance) -> Iterator[numbers.Read
 def _extremes(array: Array) -> list[tuple[int, ...]]:
     if array.dtype.kind == "O":
         return []
-    axes = np.argsort(array.strides)[::-1]
+    axes = np.argsort(np.abs(array.strides))[::-1]
     stored = array.transpose(axes)  # in the order of memory, which spares a copy
     places = (np.unravel_index(place, stored.shape) for place in (stored.argmin(), stored.argmax()))
     return [tuple(np.array(place)[np.argsort(axes)].tolist()) for place in places]
 
 
 def _sample(placed: Arrangement, extremes: list[tuple[int, ...]]) -> tuple[Array, Array]:
-    """A small grid of both, on which most guesses fail at once. With B's extremes it is not all zeros."""
+    """A small grid of both, on which most guesses fail at once. With the extremes it is not all zeros."""
     if placed.b.size <= _SAMPLE:
         return placed.a, placed.b
     count = max(3, round(_SAMPLE ** (1 / sum(size > 1 for size in placed.b.shape))))

@@ -66,7 +66,12 @@ def stepped_scale(side: str, how: str, a: Array, b: Array, strict: bool) -> list
     least, most = (steps / sizes).max() * (1 - _SLACK), ((steps + 1) / sizes).min() * (1 + _SLACK)
     if not least <= most or (strict and not (most < least * 1.05 and _are_steps(full, cut))):
         return None
-    return [scaled(side, other, _roundest(least, most)), _stepped(side, how)]
+    factor, step = _roundest(least, most), np.rint if how == "rounded" else np.trunc
+    # Where the bounds only touch, it is for the rounding of some real arithmetic to decide.
+    made = (x for kind in "fd" for x in (full.astype(kind) * factor, full.astype(kind) / (1 / (factor or 1))))
+    if most < least * (1 + 3 * _SLACK) and not any(np.array_equal(step(x), cut) for x in made):
+        return None
+    return [scaled(side, other, factor), _stepped(side, how)]
 
 
 def truncated_line(side: str, axis: int | None, a: Array, b: Array, strict: bool) -> list[Cause] | None:
@@ -106,6 +111,8 @@ def _line_through_steps(x: Array, y: Array) -> tuple[float, float] | None:
 
 def _are_steps(full: Array, cut: Array) -> bool:
     """The bounds have slack for rounding, so it must be checked that equal numbers went to one step."""
+    if is_whole(full) and np.abs(full.astype(np.float64) - cut).max() <= 1:
+        return False  # Some factor near 1 would turn any such slip into steps.
     order = np.argsort(full, axis=None)
     x, y = full.ravel()[order], cut.ravel()[order]
     steady = not ((x[1:] == x[:-1]) & (y[1:] != y[:-1])).any()

@@ -21,12 +21,12 @@ def normalized(side: str, other: str, axis: int | None, slope: Array, offset: Ar
     deviation, mean = 1 / slope.ravel(), -(offset / slope).ravel()
     mean = np.where(np.abs(mean) < _NOISE * np.nanstd(raw), 0, mean)
     changed = np.flatnonzero((mean != 0) | ~np.isclose(deviation, 1, _NOISE, 0))
-    if axis is None:
-        text = f"a mean and deviation: {side} = {_formula(other, mean, deviation)}"
-    elif len(changed) == 1:
-        text = f"only at index {changed[0]} of axis {axis}: {side} = {_formula(other, mean[changed], deviation[changed])}"
-    else:
-        text = f"a mean and deviation for each channel of axis {axis}: {side} = {_formula(other, mean, deviation)}"
+    title, shown = "a mean and deviation", slice(None)
+    if axis is not None and len(changed) == 1:
+        title, shown = f"only at index {changed[0]} of axis {axis}", slice(changed[0], changed[0] + 1)
+    elif axis is not None:
+        title += f" for each channel of axis {axis}"
+    text = f"{title}: {side} = {_formula(other, mean[shown], deviation[shown])}"
     if is_whole(raw) and raw.min() >= 0 and 127 < raw.max() <= 255 and (deviation > 2).all() and mean.any():
         text += f", which is ({other} / 255 - {_listed(mean / 255)}) / {_listed(deviation / 255)}"
     elif len(mean) == 3 and changed.tolist() == [0, 2] and np.isclose(deviation.prod(), 1, _NOISE):

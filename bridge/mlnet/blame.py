@@ -54,9 +54,9 @@ def find_stages(
     return [blame for blame in (first or lesser,) if blame]
 
 
-def is_exporters_fault(needs: Needs, trial: Trial, rows: Any) -> bool:
+def is_exporters_fault(needs: Needs, trial: Trial, rows: Any, exporter: Exporter) -> bool:
     """Whether a new export goes wrong on `rows` wherever the file of `trial` does."""
-    export = needs.chain.export()
+    export = exporter(needs, trial.task.outputs)
     if export.failure:
         return False
     new = replace(trial, task=replace(trial.task, content=export.content))

@@ -59,6 +59,17 @@ OWN_FAULTS = (
         "Linear.*more than 2 dimension",
         "A one-hot column has an axis too many in the graph. Put Concatenate between it and the trainer.",
     ),
+    ("PrincipalComponent", "run-failed", "In place, the graph reads its own output. Give it a new name."),
+    (
+        "^Normalizing",
+        "differs",
+        "If the stage overwrites a column that it also reads: the graph reads the new one. Use two stages.",
+    ),
+    (
+        "^ValueToKey|^ValueMapping",
+        "differs",
+        "The graph looks a float64 up as a float32, so it finds near misses. Convert it to Single first.",
+    ),
     ("", "Unsupported type", "An input column, used or not, is a date or the like. Drop it before training."),
     ("KMeans", "differs", "The graph counts clusters from 0, and ML.NET from 1. Add 1 to PredictedLabel."),
     (
@@ -89,8 +100,12 @@ OWN_FAULTS = (
     ),
     _NUMBERS_AS_TEXT,
     ("ValueToKey", "export-failed", "8-bit integers do not export as keys. Convert them to Int32 first."),
-    ("ValueMapping", "export-failed", "A mapping from text to text does not export. Map to keys or numbers."),
-    ("MissingValueReplacing", "export-failed", "It exports for float32 only. Convert the column to Single."),
+    (
+        "^ValueMapping",
+        "export-failed",
+        "A mapping from text to text does not export. Map to keys or numbers.",
+    ),
+    ("MissingValue", "export-failed", "It exports for float32 only. Convert the column to Single."),
     (
         "SlotsDropping",
         "row-by-row",
@@ -144,9 +159,8 @@ LIMITS = (
     (
         "TextFeaturizing|Ngram",
         "differs",
-        "ONNX skips the same count of tokens at each gap of an n-gram, and ML.NET any count: with "
-        "ngramLength over 2, pass skipLength: 0. Nor can ONNX take apart characters beyond U+FFFF, other "
-        "than emoji: pass CharFeatureExtractor = null.",
+        "If n-grams of over 2 tokens have skips: ONNX skips the same count at each gap, so pass skipLength: "
+        "0. If the text has characters beyond U+FFFF, other than emoji: pass CharFeatureExtractor = null.",
     ),
     (
         "TokenizingByCharacters",

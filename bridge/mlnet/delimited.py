@@ -147,7 +147,7 @@ def open_table(path: Path, width: int, names_in: _Count, is_words: _Judge) -> Ta
         except UnicodeDecodeError as error:
             raise FormatError(f"is not UTF-8 (byte {error.start}): save it as CSV UTF-8") from None
     if "\0" in sample:
-        raise FormatError("is not UTF-8 text: save it as CSV UTF-8, or as Parquet")
+        raise FormatError("holds NUL bytes, so it is not UTF-8 text: save it as CSV UTF-8, or as Parquet")
     # Programs write tab-separated text with its quotes as they are.
     quoted = {"\t": not ('"' in sample and "\t" in sample and _stray_quote(path, "\t"))}
     readings = [(mark, *_read(sample, mark, quoted.get(mark, True))) for mark in "\t;|,"]

@@ -59,4 +59,5 @@ def _edges(column: Column, value: Any) -> list[Any]:
         return [0, 1, column.key_count]
     if dtype.is_integer():
         return sorted({0, max(-1, dtype.min), dtype.min, dtype.max})
-    return [np.nan, 0.0, -abs(value) - 1, 1 / _EXTREME, _EXTREME, -_EXTREME]
+    near = [float(np.nextafter(value, np.inf))] if dtype is ir.DataType.DOUBLE else []
+    return [np.nan, 0.0, -abs(value) - 1, 1 / _EXTREME, _EXTREME, -_EXTREME, *near]

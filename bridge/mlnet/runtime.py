@@ -147,6 +147,8 @@ class Export:
     repairs: tuple[Repair, ...] = ()
     stage: Stage | None = None
     """The one that `failure` is about, if that is known."""
+    caveats: tuple[str, ...] = ()
+    """The kinds of row on which a repaired export is known to be wrong."""
 
 
 @dataclass(frozen=True)

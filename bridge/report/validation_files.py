@@ -38,6 +38,7 @@ def write_validation_json(validation: Validation, path: StrPath) -> None:
         "cause": validation.cause,
         "repairable": validation.repairable,
         "repairs": [asdict(repair) for repair in validation.repairs],
+        "caveats": validation.export.caveats,
         "probe": probes
         and {
             "verdict": (validation.export_failure and validation.verdict) or probes.verdict,

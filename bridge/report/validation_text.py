@@ -29,6 +29,7 @@ def explanation(validation: Validation) -> Iterator[str]:
     for repair in validation.repairs:
         place = f", at stage {repair.stage.index}, {repair.stage.name}" if repair.stage else ""
         yield f"repaired {repair.name}{place}: {repair.detail}"
+    yield from (f"warning: {caveat}" for caveat in validation.export.caveats)
     if stage := validation.stage:
         yield f"first stage at fault: {stage.index}, {stage.name}"
     if validation.export_failure:

@@ -31,7 +31,7 @@ class UncutError(Exception):
 
 @dataclass
 class Search:
-    """`flipped` says that the trusted engine is the first, and `gross` that `ends` differ by more than rounding."""
+    """`flipped`: the trusted engine is the first. `gross`: `ends` differ by more than rounding."""
 
     cutter: Cutter
     trusted: Runner
@@ -76,6 +76,9 @@ class Search:
             node = next(telling, suspects[0]) if (gross or hidden) and len(suspects) > 1 else suspects[0]
             rest = self._without(node)
             cured = not rest.outputs or not self._judge(rest, PLAIN, self.gross)
+            if cured and not gross and not any(value in slight for value in node.outputs):
+                # Alone, it is within tolerance: a case needs what magnifies it too.
+                self._shrunk(self.nodes, next(iter(exposed)), PLAIN, False)
             if gross or cured:
                 return self._node(node, wrong, cured, "" if gross else _MAGNIFIED if hidden else _ROUNDING)
         if failure := next((found for found in exposed.values() if isinstance(found, str)), None):
@@ -146,7 +149,7 @@ class Search:
         )
 
     def _node(self, node: ir.Node, wrong: dict[ir.Value, Difference], cured: bool, remark: str) -> Finding:
-        self.smallest = self.cutter.cut([node], results([node]))
+        self.smallest = self.smallest or self.cutter.cut([node], results([node]))
         value = next(value for value in node.outputs if value in wrong)
         lines = [f"on the same inputs, its output {value.name!r} differs: {self._words(wrong[value])}"]
         lines += filter(None, [remark])

@@ -62,6 +62,7 @@ public static class Transforms
         yield return new("map_value_text_to_float", "MapValue, text to float", "Colour", c.MapValue("Out", new Dictionary<string, float> { ["red"] = 1, ["blue"] = 2 }, "Colour"));
         yield return new("map_value_text_to_bool", "MapValue, text to bool", "Colour", c.MapValue("Out", new Dictionary<string, bool> { ["red"] = true }, "Colour"));
         yield return new("map_value_int_to_text", "MapValue, int to text", "Int16", c.MapValue("Out", new Dictionary<short, string> { [0] = "zero" }, "Int16"));
+        yield return new("map_value_double_to_text", "MapValue, double to text", "Double", c.MapValue("Out", new Dictionary<double, string> { [1e-9 + 1e-18] = "near", [0] = "zero" }, "Double"));
         yield return new("map_value_text_to_text", "MapValue, text to text", "Colour", c.MapValue("Out", new Dictionary<string, string> { ["red"] = "rot" }, "Colour"));
         foreach (OneHot kind in Enum.GetValues<OneHot>())
         {
@@ -105,6 +106,15 @@ public static class Transforms
         yield return new("indicate_missing", "IndicateMissingValues", "Gaps", t.IndicateMissingValues("Out", "Gaps"));
         yield return new("select_by_count", "SelectFeaturesBasedOnCount", "Counts", t.FeatureSelection.SelectFeaturesBasedOnCount("Out", "Counts", 100));
         yield return new("select_by_information", "SelectFeaturesBasedOnMutualInformation", "Features Flag", t.FeatureSelection.SelectFeaturesBasedOnMutualInformation("Out", f, "Flag", 2));
+        yield return new("indicate_missing_double", "IndicateMissingValues, of a double", "Double", t.IndicateMissingValues("Out", "Double"));
+        yield return new("normalize_overwriting", "NormalizeMinMax, of a column that it also overwrites", f, t.NormalizeMinMax([new(f), new("Out", f)]));
+        yield return new("pca_in_place", "ProjectToPrincipalComponents, in place", f, t.ProjectToPrincipalComponents(f, rank: 2, overSampling: 1, seed: 1));
+        yield return new("tree_features", "FeaturizeByFastTreeRegression", "Features Target", t.FeaturizeByFastTreeRegression(new()
+        {
+            InputColumnName = f,
+            LeavesColumnName = "Out",
+            TrainerOptions = new() { LabelColumnName = "Target", NumberOfTrees = 2, NumberOfThreads = 1 },
+        }));
         yield return new("pca", "ProjectToPrincipalComponents", f, t.ProjectToPrincipalComponents("Out", f, rank: 2, overSampling: 1, seed: 1));
         yield return new("kernel_map", "ApproximatedKernelMap", f, t.ApproximatedKernelMap("Out", f, rank: 4));
     }
@@ -134,6 +144,11 @@ public static class Transforms
         yield return new("ngrams_default", "ProduceNgrams", "Text", Keys().Append(t.ProduceNgrams("Out", "Words")));
         yield return new("word_bags", "ProduceWordBags(ngramLength: 1)", "Text Flag", t.ProduceWordBags("Out", "Text", ngramLength: 1).Append(Classifier()));
         yield return new("word_bags_default", "ProduceWordBags", "Text", t.ProduceWordBags("Out", "Text"));
+        foreach (var weighting in new[] { NgramExtractingEstimator.WeightingCriteria.Idf, NgramExtractingEstimator.WeightingCriteria.TfIdf })
+        {
+            yield return new($"word_bags_{weighting.ToString().ToLowerInvariant()}", $"ProduceWordBags({weighting})", "Text", t.ProduceWordBags("Out", "Text", weighting: weighting));
+        }
+
         yield return new("hashed_word_bags", "ProduceHashedWordBags", "Text", t.ProduceHashedWordBags("Out", "Text", numberOfBits: 6));
         yield return new("hashed_word_bags_skip", "ProduceHashedWordBags(ngramLength: 3, skipLength: 1, useOrderedHashing: false)", "Text",
             t.ProduceHashedWordBags("Out", "Text", numberOfBits: 6, ngramLength: 3, skipLength: 1, useOrderedHashing: false));

@@ -28,7 +28,16 @@ internal sealed class Chain(ITransformer[] stages, DataViewSchema schema)
         foreach (DataViewSchema.Column output in outputs)
         {
             source.Asked.Clear();
-            view.GetRowCursor([output]).Dispose();
+            try
+            {
+                view.GetRowCursor([output]).Dispose();
+            }
+            catch (InvalidOperationException)
+            {
+                // A tree featurizer refuses a cursor that needs none of its columns.
+                view.GetRowCursor(outputs).Dispose();
+            }
+
             reply.Shape([.. source.Asked.Select(index => (long)index)]);
         }
 

@@ -13,6 +13,9 @@ from bridge.mlnet.repairs import catalog
 
 # For each repair, a pipeline that needs it.
 NEEDS = {
+    "overwritten_sources": "normalize_overwriting",
+    "double_keys": "value_to_key_double",
+    "missing_flags": "indicate_missing_double",
     "text_normalization": "normalize_text",
     "word_tokens": "word_tokens",
     "stop_words": "default_stop_words",
@@ -172,3 +175,15 @@ def test_validate_points_to_export_only_where_that_would_agree(command, tmp_path
     assert code == 1 and "onnx-bridge export" not in text
     assert command("export", "kmeans", "-o", tmp_path / "m.onnx")[0] == 0
     assert command("validate", "kmeans", "--onnx", tmp_path / "m.onnx")[0] == 0
+
+
+def test_a_vast_score_falls_in_the_naive_calibrators_last_bin(export):
+    rows = pa.table({"Features": [[size, 0.0, 0.0, 0.0] for size in (1e30, -1e30, np.inf, -np.inf)]})
+    assert export("naive_calibrator", rows).verdict == "agrees"
+
+
+def test_a_known_limit_is_a_warning_and_later_the_cause(command, tmp_path):
+    code, text = command("export", "hash_text", "-o", tmp_path / "m.onnx")
+    assert code == 0 and "warning: stage 0, HashingTransformer, stays wrong for text beyond ASCII" in text
+    code, text = command("validate", "hash_text", "--probe", "--onnx", tmp_path / "m.onnx")
+    assert code == 1 and "first stage at fault: 0" in text and "other bytes than its UTF-8" in text

@@ -86,7 +86,7 @@ def test_a_parcel_needs_no_shared_disk():
 
 def test_the_loss_of_the_last_worker_is_an_error_not_a_wait(monkeypatch):
     monkeypatch.setattr(spreading, "_WORKER_SECONDS", 0.5)
-    settings = {"n_workers": 1, "processes": False, "host": "127.0.0.1", "dashboard_address": None}
+    settings = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with (
         distributed.LocalCluster(**settings) as cluster,
         spreading.dask_executor(cluster.scheduler_address) as executor,

@@ -158,17 +158,22 @@ def test_two_releases_are_compared_on_negative_numbers_too(write, build_output):
 
 
 def test_rounding_beside_a_fusion_does_not_hide_it(write):
-    body = f"{SCALED_PRODUCT.format(x='x')} s = Sin(v) c = Cos(v) ss = Mul(s, s) cc = Mul(c, c) t = Add(ss, cc) noise = Sub(t, one)"
+    body = "s = Sin(v) c = Cos(v) ss = Mul(s, s) cc = Mul(c, c) t = Add(ss, cc) near = Sub(t, one) "
+    body += f"noise = Concat<axis = 0>(near, v, v) {SCALED_PRODUCT.format(x='x')}"
     path = write(
-        f"g (float[4,4] x, float[999] v) => (float[999] noise, float[4,4] product) <{CONSTANTS}> {{ {body} }}"
+        f"g (float[4,4] x, float[999] v) => (float[?] noise, float[4,4] product) <{CONSTANTS}> {{ {body} }}"
     )
     result = tracing.compare(path, engines=AGAINST_REFERENCE, atol=0)
     assert all(result.differences.values()) and result.finding.cause == "optimization"
 
 
-def test_a_wrong_node_is_found_under_a_large_offset(write):
-    lifted = f"k = Constant<value_float = 1000.0>() up = Add({{x}}, k) r = {RESIZE.format(x='up')} fault = Sub(r, k)"
-    finding = tracing.compare(write(buried(lifted)), engines=AGAINST_REFERENCE).finding
+def test_a_wrong_node_is_found_under_a_large_offset(write, tmp_path):
+    lifted = "k = Constant<value_float = 1000.0>() up = Add({x}, k) "
+    lifted += f"r = {RESIZE.format(x='up')} fault = Sub(r, k)"
+    finding = tracing.compare(
+        write(buried(lifted)), engines=AGAINST_REFERENCE, save_case=tmp_path / "c"
+    ).finding
+    assert [node.op_type for node in testdata.load_case(tmp_path / "c").model.graph] == ["Resize", "Sub"]
     assert (finding.cause, finding.nodes[0].op_type) == ("node", "Resize")
 
 

@@ -31,6 +31,7 @@ def repaired_export(needs: Needs, outputs: Sequence[Column]) -> Export:
     before = Chain(steps, needs.chain.inputs, 0)
     lost: dict[ir.Value, tuple[Stage, str]] = {}
     done: list[tuple[Repair, list[ir.Value]]] = []
+    caveats: dict[ir.Value, str] = {}
     for stage in (stages[step.index] for step in steps.stages if step.index < needs.chain.count):
         step = Step(replace(before, count=before.count + 1), before, dict(columns), b)
         repairs = _mend(step, stage)
@@ -41,6 +42,9 @@ def repaired_export(needs: Needs, outputs: Sequence[Column]) -> Export:
             lost[stand_in] = stage, f"{step.name} cannot be exported. {step.failure}"
         repairs += [_DECLARED_SHAPES] * step.has_slot_names
         done += [(repair, [rows.items for rows in step.outputs.values()]) for repair in repairs]
+        if step.caveat:
+            caveat = f"stage {stage.index}, {stage.name}, stays wrong for {step.caveat}"
+            caveats |= {rows.items: caveat for rows in step.outputs.values()}
         columns, before = columns | step.outputs, step.chain
     for column in outputs:
         _output(b, column, columns[column.name])
@@ -59,13 +63,16 @@ def repaired_export(needs: Needs, outputs: Sequence[Column]) -> Export:
         if stand_in.is_graph_input():
             return Export(b"", reason, (), (), stage)
     repairs = [repair for repair, values in [*optional, *done] if any(value.graph for value in values)]
+    remaining = tuple(dict.fromkeys(caveat for value, caveat in caveats.items() if value.graph))
     if any(node.op_type in _NEWER_OPERATORS for node in b.graph.all_nodes()):
         _raise_opset(model, b)
     passes.remove_unused_opsets(model)
     repairs += _signature_repairs(model, needs)
     for tidy in (passes.deduplicate_initializers, passes.eliminate_identities):
         tidy(model)
-    return Export(serde.to_proto(model).SerializeToString(), "", (), tuple(dict.fromkeys(repairs)))
+    return Export(
+        serde.to_proto(model).SerializeToString(), "", (), tuple(dict.fromkeys(repairs)), None, remaining
+    )
 
 
 def _mend(step: Step, stage: Stage) -> list[Repair]:

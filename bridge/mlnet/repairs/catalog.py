@@ -3,10 +3,11 @@
 import re
 
 from bridge.mlnet.repairs import hashes, keys, numbers, predictors, scores, text, trees
-from bridge.mlnet.repairs.step import Mend
+from bridge.mlnet.repairs.step import Mend, overwritten_sources
 
 # By a pattern for the step's name, in the order in which they apply.
 _REPAIRS: tuple[tuple[str, Mend], ...] = (
+    ("", overwritten_sources),
     ("^TextNormalizing", text.text_normalization),
     ("^WordTokenizing", text.word_tokens),
     ("StopWordsRemoving", text.stop_words),
@@ -16,6 +17,7 @@ _REPAIRS: tuple[tuple[str, Mend], ...] = (
     ("^KeyToValue", keys.missing_key),
     ("^ValueToKey", keys.small_integer_keys),
     ("^ValueMapping", keys.text_mapping),
+    ("^ValueToKey|^ValueMapping", keys.double_keys),
     ("^KeyToVector", keys.one_hot_shape),
     ("^KeyToBinaryVector", keys.binary_keys),
     ("^HashingTransformer", hashes.ordered_hashes),
@@ -24,6 +26,7 @@ _REPAIRS: tuple[tuple[str, Mend], ...] = (
     ("^LpNormNormalizing", numbers.norms),
     ("^NormalizingTransformer", numbers.normalizers),
     ("^MissingValueReplacing", numbers.missing_doubles),
+    ("^MissingValueIndicator", numbers.missing_flags),
     ("^ColumnConcatenating", numbers.concatenation),
     ("^SlotsDropping", numbers.selected_slots),
     ("^ApproximatedKernel", numbers.kernel_map),
@@ -43,6 +46,7 @@ _WAYS_ROUND = {
     "^Hashing": "Pass useOrderedHashing: false and combine: false, and train on ML.NET 1.5 or later.",
     "PairwiseCoupling": "Only that of linear classifiers exports: use OneVersusAll.",
     "CustomMapping|Expression": "ONNX cannot hold code: do this work before the model.",
+    "Prediction": "Train with another: docs/mlnet-exports.md lists those that export.",
     "": "Use another, do its work outside the model, or leave its columns out with --outputs.",
 }
 

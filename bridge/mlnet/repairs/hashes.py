@@ -55,7 +55,7 @@ def _as_hashed(b: Builder, items: ir.Value, dtype: ir.DataType) -> ir.Value:
 
 
 def missing_hashes(step: Step) -> bool:
-    """hashes NaN and "" to the missing key, -0 as 0, and text trimmed; text beyond ASCII still differs"""
+    """hashes NaN and the empty text to the missing key, -0 as 0, and text without spaces at its ends"""
     b, changed = step.b, False
     for output, source in step.pairs:
         rows = step.inputs[source]
@@ -63,6 +63,7 @@ def missing_hashes(step: Step) -> bool:
             continue
         if rows.dtype.is_string():
             present = b("Equal", b.place_in(rows.items, [""]), 0)
+            step.caveat = "text beyond ASCII"
         else:
             present = b("Not", b("IsNaN", rows.items))
         if node := step.nodes_behind(output).get("MurmurHash3"):

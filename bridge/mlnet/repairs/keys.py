@@ -4,7 +4,7 @@ import numpy as np
 
 from bridge import ir
 from bridge.mlnet.repairs import ragged
-from bridge.mlnet.repairs.builder import FLOAT, INT64
+from bridge.mlnet.repairs.builder import DOUBLE, FLOAT, INT64
 from bridge.mlnet.repairs.step import Step, first_input
 from bridge.mlnet.schema import missing_value
 
@@ -56,6 +56,28 @@ def text_mapping(step: Step) -> bool:
             rows.lengths,
         )
     return True
+
+
+def double_keys(step: Step) -> bool:
+    """looks float64 values up exactly, where ML.NET's graph rounds them to float32"""
+    b, changed = step.b, False
+    for output, source in step.pairs:
+        rows = step.inputs[source]
+        if rows.dtype is not DOUBLE or output not in step.outputs:
+            continue
+        mapped = step.name.startswith("ValueMapping")
+        keys = np.array(
+            step.get("_valueMap._mapping.*.Key") if mapped else step.chain.key_values(output), float
+        )
+        order, encoder, changed = np.argsort(keys), step.nodes_behind(output)["LabelEncoder"], True
+        at = b.count_below(rows.items, [keys[order].tolist()], DOUBLE)
+        found = b("Equal", b("Gather", np.append(keys[order], np.nan), at), rows.items)
+        encoder.replace_input_with(0, b.where(found, b("Gather", np.append(order, -1), at), -1, INT64))
+        del encoder.attributes["keys_floats"]
+        encoder.attributes["keys_int64s"] = ir.Attr(
+            "keys_int64s", ir.AttributeType.INTS, list(range(len(keys)))
+        )
+    return changed
 
 
 def one_hot_shape(step: Step) -> bool:

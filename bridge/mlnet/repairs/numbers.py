@@ -16,7 +16,7 @@ _WINITZKI = 0.147
 
 
 def norms(step: Step) -> bool:
-    """computes the norm as ML.NET does: of magnitudes, scaled, and not dividing by 0, NaN or over 1e8"""
+    """computes the norm from magnitudes and with its scale, and leaves the rows that ML.NET leaves"""
     b = step.b
     for place, (output, source) in enumerate(step.pairs):
         norm, centred, scale = (
@@ -86,6 +86,13 @@ def missing_doubles(step: Step) -> bool:
         rows = step.inputs[source]
         step.give(output, b.without_nan(rows.items, value, rows.dtype), rows.lengths)
     return True
+
+
+def missing_flags(step: Step) -> bool:
+    """marks missing float64 values, which ML.NET does not export"""
+    for output, source in step.pairs if step.failure else ():
+        step.give(output, step.b("IsNaN", step.inputs[source].items), step.inputs[source].lengths)
+    return bool(step.failure)
 
 
 def concatenation(step: Step) -> bool:

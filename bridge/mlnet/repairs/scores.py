@@ -55,7 +55,9 @@ def nan_features(step: Step) -> bool:
 
 
 def nan_probabilities(step: Step) -> bool:
-    """gives the probability NaN for a NaN score"""
+    """gives the probability NaN for a NaN score, and the last bin's for a vast one"""
+    for node in step.nodes("Cast"):
+        node.replace_input_with(0, step.b("Min", first_input(node), 2.0**30))
     for node in step.nodes("Sub"):
         score, probability = first_input(node), step.outputs["Probability"].items
         step.give("Probability", step.b("Where", step.b("IsNaN", score), score, probability))

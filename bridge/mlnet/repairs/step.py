@@ -14,6 +14,11 @@ from bridge.mlnet.runtime import Chain
 from bridge.mlnet.schema import Column
 
 
+class _Nodes(dict[str, ir.Node]):
+    def __missing__(self, op_type: str) -> ir.Node:
+        raise UnsupportedError(f"ML.NET's export of it lacks the {op_type} node that the repair starts from")
+
+
 class Step:
     """ML.NET's own nodes for the step are in the graph, if it has any. A repair edits or replaces them."""
 
@@ -24,6 +29,8 @@ class Step:
         self.outputs: dict[str, Rows] = {}
         self.exported: list[ir.Node] = []
         self.has_slot_names = False
+        self.caveat = ""
+        """The rows on which the step is known to stay wrong."""
         self.failure = ""
         """Why some column that the step makes is not among `outputs`."""
 
@@ -49,12 +56,13 @@ class Step:
 
     def nodes_behind(self, output: str) -> dict[str, ir.Node]:
         """ML.NET's nodes that compute one column, by operator."""
-        found: dict[str, ir.Node] = {}
+        found, seen = _Nodes(), set()
         pending = [self.outputs[output].items] if output in self.outputs else []
         while pending:
-            if (node := pending.pop().producer()) in self.exported and node not in found.values():
+            if (node := pending.pop().producer()) in self.exported and node not in seen:
                 assert node is not None
                 found[node.op_type] = node
+                seen.add(node)
                 pending += filter(None, node.inputs)
         return found
 
@@ -95,6 +103,19 @@ class Step:
         """Right for what works item by item. A repair sets the lengths of any other."""
         read = {value for node in self.nodes_behind(output).values() for value in node.inputs}
         return next((rows.lengths for rows in self.inputs.values() if rows.items in read), None)
+
+
+def overwritten_sources(step: Step) -> bool:
+    """reads a column as it was before this stage, where ML.NET's graph reads what the stage writes to it"""
+    changed = False
+    for name in {source for _, source in step.find("ColumnPairs") or ()} & step.outputs.keys():
+        last = step.outputs[name].items.producer()
+        if last is not None and last in step.exported and name in step.inputs:
+            for node, place in first_input(last).uses():
+                if node is not last and first_input(last).producer() in step.exported:
+                    node.replace_input_with(place, step.inputs[name].items)
+                    changed = True
+    return changed
 
 
 def first_input(node: ir.Node) -> ir.Value:

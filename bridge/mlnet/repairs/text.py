@@ -58,6 +58,7 @@ def stop_words(step: Step) -> bool:
 def character_tokens(step: Step) -> bool:
     """keeps each row's characters apart in a batch, with their markers, and splits emoji as .NET does"""
     b, marked = step.b, step.get("_useMarkerChars")
+    step.caveat = "characters beyond U+FFFF, other than emoji"
     for output, source in step.pairs:
         cells = ragged.padded(b, step.inputs[source])
         units, filled = _utf16(b, cells), b("Unsqueeze", _is_filled(b, cells), axes=[2])
@@ -78,12 +79,21 @@ def character_tokens(step: Step) -> bool:
 
 
 def ngrams(step: Step) -> bool:
-    """counts n-grams of every length, and none that reaches into a batch's padding"""
+    """counts n-grams of every length, none in a batch's padding, and weights them alike in every release"""
     b = step.b
-    for output, source in step.pairs:
+    for place, (output, source) in enumerate(step.pairs):
         node, rows = step.nodes_behind(output)["TfIdfVectorizer"], step.inputs[source]
         node.attributes["min_gram_length"] = ir.Attr("min_gram_length", ir.AttributeType.INT, 1)
         node.replace_input_with(0, ragged.padded(b, Rows(b.cast(rows.items, INT64), INT64, rows.lengths), -1))
+        if node.attributes["max_gram_length"].as_int() > 2 and node.attributes["max_skip_count"].as_int():
+            step.caveat = "n-grams of three or more tokens that skip some"
+        # Some releases of ONNX Runtime take `weights` by slot, and others by place in the pool.
+        del node.attributes["weights"]
+        if (mode := node.attributes["mode"].value) != "TF":
+            node.attributes["mode"] = ir.Attr("mode", ir.AttributeType.STRING, "TF")
+            counts = b("Min", node.outputs[0], 1.0) if mode == "IDF" else node.outputs[0]
+            weights = step.get(f"_invDocFreqs.{place}")[: step.made[output].size]
+            step.give(output, b("Mul", counts, b.constant(weights, FLOAT)))
     return True
 
 

@@ -1,5 +1,6 @@
 """`dotnet.InferenceSession` beside Python's onnxruntime, plain C# and hand-written pythonnet."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -125,9 +126,14 @@ def threads() -> Ratio:
 
 def scripts(folder: Path) -> Ratio:
     (folder / "relu.onnx").write_bytes(RELU)
+    # Both run from bytecode, as installed packages do, whatever the checkout has.
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
     contenders = {
         line: partial(
-            subprocess.run, [sys.executable, "-c", SCRIPT.format(line), folder / "relu.onnx"], check=True
+            subprocess.run,
+            [sys.executable, "-c", SCRIPT.format(line), folder / "relu.onnx"],
+            check=True,
+            env=env,
         )
         for line in ("from bridge import dotnet as ort", "import onnxruntime as ort")
     }

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -111,17 +111,20 @@ def round_trips() -> list[Ratio]:
     ]
 
 
-def threads() -> Ratio:
-    shared = session(dotnet, model("g (float[N,N] x) => (float[N,N] y) { y = MatMul(x, x) }"))
-    work = repeated(shared.run, 200, None, {"x": np.ones((256, 256), np.float32)})
+def threads() -> list[Ratio]:
+    """onnxruntime's own figure shows how much of a second core the machine gives."""
+    content = model("g (float[N,N] x) => (float[N,N] y) { y = MatMul(x, x) }")
+    contenders: dict[str, Callable[[], object]] = {}
     with ThreadPoolExecutor(2) as pool:
-        both = {
-            "two": lambda: [f.result() for f in [pool.submit(work), pool.submit(work)]],
-            "one": lambda: (work(), work()),
-        }
-        return Ratio(
-            "400 MatMuls on two threads, beside one", *median_seconds(both, 15).values(), round(1 / 1.7, 3)
-        )
+        for ort in (dotnet, onnxruntime):
+            work = repeated(session(ort, content).run, 200, None, {"x": np.ones((256, 256), np.float32)})
+            contenders[f"two {ort}"] = lambda work=work: wait([pool.submit(work), pool.submit(work)])
+            contenders[f"one {ort}"] = repeated(work, 2)
+        seconds = list(median_seconds(contenders, 45).values())
+    return [
+        Ratio("400 MatMuls on two threads, beside one", *seconds[:2], round(1 / 1.7, 3)),
+        Ratio("The same, both on onnxruntime", *seconds[2:]),
+    ]
 
 
 def scripts(folder: Path) -> Ratio:
@@ -137,22 +140,22 @@ def scripts(folder: Path) -> Ratio:
         )
         for line in ("from bridge import dotnet as ort", "import onnxruntime as ort")
     }
-    return Ratio("A whole script, beside onnxruntime", *median_seconds(contenders, 9).values(), 4)
+    return Ratio("A whole script, beside onnxruntime", *median_seconds(contenders, 21).values(), 4)
 
 
 def main(folder: Path) -> int:
     load_project("PlainSession", folder)
     words = np.array([f"word {number}" for number in range(100_000)], object)
     ratios = [
-        *runs("Relu on 4 floats", RELU, np.ones(4, np.float32), 20_000, {"onnxruntime": 1.5}),
-        *runs("Relu on 64 MiB", RELU, np.ones(2**24, np.float32), 5, {"onnxruntime": 1.1}),
+        *runs("Relu on 4 floats", RELU, np.ones(4, np.float32), 1000, {"onnxruntime": 1.5}, 300),
+        *runs("Relu on 64 MiB", RELU, np.ones(2**24, np.float32), 1, {"onnxruntime": 1.1}, 200),
         *runs(
             "ResNet-50", RESNET.read_bytes(), np.ones((1, 3, 224, 224), np.float32), 1, {"plain C#": 1.02}, 60
         ),
         *runs("100,000 strings", TEXT, words, 5, {"onnxruntime": 1.5}),
         *runs("ZipMap, 10,000 rows", ZIP_MAP, np.ones((10_000, 3), np.float32), 10, {"onnxruntime": 3}),
         *round_trips(),
-        threads(),
+        *threads(),
         scripts(folder),
     ]
     return show(ratios, "Peer", dotnet.versions() | {"onnxruntime_python": onnxruntime.__version__})

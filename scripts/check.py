@@ -1,5 +1,6 @@
 """`./dev test`: runs every test and check, even after one fails, and lists how each went."""
 
+import os
 import subprocess
 import sys
 import time
@@ -23,6 +24,8 @@ def main(names: list[str]) -> int:
     if unknown := [name for name in names if name not in CHECKS]:
         print(f"There is no check {unknown[0]!r}. The checks are: {', '.join(CHECKS)}.", file=sys.stderr)
         return 2
+    # The tests start hundreds of interpreters, each of which would compile the package anew.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     summary, failed = [], False
     for name in names or CHECKS:
         print(f"\n== {name}", flush=True)

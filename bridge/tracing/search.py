@@ -115,7 +115,8 @@ class Search:
     def _shrunk(
         self, among: Collection[ir.Node], end: ir.Value, level: str, coarse: bool
     ) -> tuple[ir.Node, ...]:
-        depths = self.cutter.behind([end], set(among))
+        # A Constant that is left out becomes an initializer.
+        depths = self.cutter.behind([end], {n for n in among if n.op_type != "Constant" or end in n.outputs})
         shown: dict[int, list[ir.Node]] = {}
 
         def differs(depth: int) -> bool:

@@ -33,6 +33,8 @@ def settled() -> float:
 
 
 def main(count: int) -> int:
+    if count < 30_000:
+        sys.exit("the soak needs at least 30,000 runs, since the first 15,000 are a warm-up")
     options = dotnet.SessionOptions(intra_op_num_threads=1, log_severity_level=4)
     mixed, relu = (dotnet.InferenceSession(onnx.parser.parse_model(text), options) for text in (MODEL, RELU))
     small, large = np.ones((2, 2), np.float32), np.ones((3000, 2), np.float32)

@@ -195,5 +195,5 @@ def test_ctrl_c_stops_a_long_run_and_leaves_the_session_whole(options):
 
 def test_a_short_soak_leaks_nothing():
     soak = Path(__file__).parents[2] / "benchmarks/soak.py"
-    done = subprocess.run([sys.executable, soak, "10000"], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, soak, "30000"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -18,7 +18,7 @@ from bridge.testdata.case import Case, DataSet
 from bridge.testdata.layout import DATA_SET, MODEL, SETTINGS, as_path, is_archive, read_layout, visible_names
 
 _DATA = f"{MODEL}.data"
-_MAX_EMBEDDED = 2**30
+MAX_EMBEDDED = 2**30
 """Heavier weights go beside the model, well before it reaches protobuf's limit."""
 
 
@@ -117,7 +117,7 @@ def _write(case: Case, data_sets: list[DataSet], folder: Path) -> list[str]:
 def _write_model(case: Case, folder: Path, target: Path) -> Callable[[], None] | None:
     """With a data file, the result is to be called once that has moved to `target`."""
     draft = Draft(case.model)
-    if draft.tensor_bytes > _MAX_EMBEDDED:
+    if draft.tensor_bytes > MAX_EMBEDDED:
         return write_pair(draft, folder / MODEL, _DATA, Path(os.path.realpath(target)) / _DATA)
     write_whole(draft, folder / MODEL)
     return None

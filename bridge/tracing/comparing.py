@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -42,7 +42,7 @@ def compare(
 
     The engines are by default dotnet and python, or with `ort_dirs` dotnet on two ONNX Runtimes.
     """
-    tolerance, path, notes = Tolerance(rtol, atol), Path(model), []
+    tolerance, path = Tolerance(rtol, atol), Path(model)
     if inputs and shapes:
         raise InvalidValueError("shapes are for random inputs: give either inputs or shapes")
     if save_case is not None:
@@ -55,25 +55,16 @@ def compare(
         loaded = serde.load(path)
         if not loaded.graph.outputs:
             raise InvalidValueError(f"{path}: has no outputs, so nothing would be compared")
-        tried: list[tuple[str, Values, tuple[Answer, Answer]]] = []
-        for name, feeds in _data_sets(loaded, inputs, shapes, seed):
-            answers = pair.run(path, feeds)
-            if name == _VARIED and all(isinstance(answer, str) for answer in answers):
-                notes.append(f"neither engine runs the model on {name}")
-                continue
-            tried.append((name, feeds, answers))
-            if pair.differ(*answers):
-                break
-        name, feeds, answers = tried[-1]
-        notes += [f"agrees on {each}" for each, _, both in tried if not pair.differ(*both)]
-        if not pair.differ(*answers) and not any(_shows_something(both[0]) for _, _, both in tried):
-            notes.append(BLANK)
+        (name, feeds, answers), notes = _first_that_differs(
+            pair, path, _data_sets(loaded, inputs, shapes, seed)
+        )
+        differences = pair.differences(*answers)
         finding = None
         if all(isinstance(answer, str) for answer in answers):
             notes += (
                 [] if inputs else ["the inputs were made up: give --shape or --inputs if they do not suit"]
             )
-        elif pair.differ(*answers):
+        elif any(isinstance(answer, str) for answer in answers) or any(differences.values()):
             finding, smallest = investigate(pair, path, feeds, answers)
             if save_case is not None:
                 expected = _to_expect(pair, answers, finding)
@@ -85,13 +76,31 @@ def compare(
         (first.label, second.label),
         name,
         answers,
-        pair.differences(*answers),
+        differences,
         finding,
         first.runs + second.runs,
         tolerance,
         tuple(notes),
         {"bridge": __version__} | {runner.label: runner.version for runner in pair.runners},
     )
+
+
+def _first_that_differs(
+    pair: Pair, path: Path, data_sets: Iterable[tuple[str, Values]]
+) -> tuple[tuple[str, Values, tuple[Answer, Answer]], list[str]]:
+    """That data set, or else the last, with its answers; and notes on the others."""
+    notes, agreed, blank = [], [], True
+    for name, feeds in data_sets:
+        answers = pair.run(path, feeds)
+        if name == _VARIED and all(isinstance(answer, str) for answer in answers):
+            notes.append(f"neither engine runs the model on {name}")
+            continue
+        last = name, feeds, answers
+        if pair.differ(*answers):
+            return last, notes + agreed
+        agreed.append(f"agrees on {name}")
+        blank = blank and not _shows_something(answers[0])
+    return last, notes + agreed + [BLANK] * blank
 
 
 def _data_sets(

@@ -11,12 +11,12 @@ from bridge.conformance import engines, pool
 from bridge.conformance.worker import Lost
 from bridge.errors import BridgeError, InvalidValueError, SetupError
 from bridge.files import StrPath
+from bridge.testdata.writer import MAX_EMBEDDED
 from bridge.tracing.results import Answer, Values
 from bridge.tracing.rounding import gross_difference
 
 LEVELS = ("ORT_DISABLE_ALL", "ORT_ENABLE_BASIC", "ORT_ENABLE_EXTENDED", "ORT_ENABLE_ALL")
 PLAIN, DEFAULT = LEVELS[0], LEVELS[-1]
-_MAX_EMBEDDED = 2**30
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Runner:
     def run(self, model: ir.Model | Path, feeds: Values, level: str = PLAIN) -> Answer:
         if isinstance(model, ir.Model):
             weights = (value.const_value for value in model.graph.initializers.values())
-            heavy = sum(getattr(weight, "nbytes", 0) for weight in weights) > _MAX_EMBEDDED
+            heavy = sum(getattr(weight, "nbytes", 0) for weight in weights) > MAX_EMBEDDED
             serde.save(model, self.scratch / "part.onnx", "part.data" if heavy else None)
             model = self.scratch / "part.onnx"
         self.runs += 1

@@ -68,7 +68,8 @@ class Search:
         pairs = {value: (answer[name], alone[value]) for name, value in apart.outputs.items()}
         slight = {value: found for value, pair in pairs.items() if (found := self._difference(*pair))}
         gross = {value: found for value, found in slight.items() if self._difference(*pairs[value], True)}
-        hidden = {v: found for v, pair in pairs.items() if (found := beyond_rounding(*self._in_order(*pair)))}
+        unexplained = ((v, beyond_rounding(*self._in_order(*pair))) for v, pair in pairs.items())
+        hidden = {} if gross else {value: found for value, found in unexplained if found}
         if wrong := gross or hidden or slight:
             theirs = {value: pair[0] for value, pair in pairs.items()}
             suspects = list(dict.fromkeys(map(_producer, wrong)))

@@ -49,9 +49,9 @@ def compare(
     """
     from bridge import tracing
     from bridge.report.comparison_report import comparison_document, comparison_sections
+    from bridge.testdata.inputs import possible_paths
 
-    given = [Path(source.rpartition("=")[2]) for source in inputs or ()]
-    options.check_report_paths(json, junit, html, inputs=[model, *given])
+    options.check_report_paths(json, junit, html, inputs=[model, *possible_paths(inputs or ())])
     result = tracing.compare(
         model,
         inputs or (),

@@ -20,7 +20,8 @@ def spare_choices(x: Array, y: Array) -> float:
 
 
 def is_whole(array: Array) -> bool:
-    return array.dtype.kind in "iu" or bool((array == np.trunc(array)).all())
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        return array.dtype.kind in "iu" or bool((array == np.trunc(array)).all())
 
 
 def _bits(array: Array) -> float:

@@ -1,5 +1,6 @@
 """A model's inputs from the files that users have: .npz, .npy, .pb, .txt, or a data set's folder."""
 
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -41,6 +42,13 @@ def read_inputs(model: ir.Model, sources: Sequence[str]) -> list[dict[str, ir.Da
         ((_, data),) = _named_values(side, name, path)
         values[name] = _checked(side, name, data, path)
     return [side.complete(values)]
+
+
+def possible_paths(sources: Iterable[str]) -> list[Path]:
+    """Each file that `sources` could mean, before the model is known. A name or a path may hold "="."""
+    parts = (source.split("=") for source in sources)
+    paths = (Path(text) for split in parts for at in range(len(split)) if (text := "=".join(split[at:])))
+    return [path for path in paths if os.path.exists(path)]
 
 
 def _is_zoo_archive(path: Path) -> bool:

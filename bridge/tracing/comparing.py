@@ -14,7 +14,7 @@ from bridge.compare import Tolerance
 from bridge.conformance.pool import engines_kept
 from bridge.errors import InvalidValueError
 from bridge.files import StrPath
-from bridge.testdata.inputs import read_inputs
+from bridge.testdata.inputs import possible_paths, read_inputs
 from bridge.testdata.seeded import seeded_inputs
 from bridge.testdata.writer import check_folder
 from bridge.tracing import runners
@@ -47,7 +47,7 @@ def compare(
         raise InvalidValueError("shapes are for random inputs: give either inputs or shapes")
     if save_case is not None:
         check_folder(save_case)
-        given = (Path(source.rpartition("=")[2]).resolve() for source in (str(path), *inputs))
+        given = (source.resolve() for source in (path, *possible_paths(inputs)))
         if any(source.is_relative_to(Path(save_case).resolve()) for source in given):
             raise InvalidValueError(f"{os.fspath(save_case)}: holds the model or its inputs: save elsewhere")
     with tempfile.TemporaryDirectory() as scratch, engines_kept():
@@ -89,7 +89,7 @@ def _first_that_differs(
     pair: Pair, path: Path, data_sets: Iterable[tuple[str, Values]]
 ) -> tuple[tuple[str, Values, tuple[Answer, Answer]], list[str]]:
     """That data set, or else the last, with its answers; and notes on the others."""
-    notes, agreed, blank = [], [], True
+    notes, agreed, blank = list[str](), list[str](), True
     for name, feeds in data_sets:
         answers = pair.run(path, feeds)
         if name == _VARIED and all(isinstance(answer, str) for answer in answers):

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -154,3 +155,10 @@ def test_the_page_shows_both_images_and_their_difference(tmp_path, command, brow
     sizes = "return [...document.images].map(i => [i.alt.split(':')[0], i.naturalWidth, i.naturalHeight])"
     assert browser.execute_script(sizes) == [[name, 16, 12] for name in ("A", "B", "difference")]
     assert "value '<i>x': differs" in browser.find_element("tag name", "main").text
+
+
+@pytest.mark.filterwarnings("error")
+def test_what_each_language_wrote_agrees_in_silence():
+    gold = Path(__file__).parents[2] / "testdata" / "gold"
+    result = diffing.diff(gold / "python", gold / "csharp")
+    assert (result.verdict, len(result.entries)) == ("agrees", 26)

@@ -196,3 +196,18 @@ def test_a_value_tells_its_memory_and_a_binding_refuses_a_strange_name():
     )
     with pytest.raises(ValueError, match="no input 'nope'"):
         dotnet.InferenceSession(ADD).io_binding().bind_cpu_input("nope", X)
+
+
+@both
+def test_an_input_is_bound_by_its_address_until_it_is_cleared(ort):
+    session = ort.InferenceSession(FOLDS)
+    binding = session.io_binding()
+    binding.bind_input("x", "cpu", 0, np.float32, list(X.shape), X.ctypes.data)
+    binding.bind_output("y")
+    binding.synchronize_inputs()
+    session.run_with_iobinding(binding)
+    binding.synchronize_outputs()
+    assert lists(binding.copy_outputs_to_cpu()) == lists(session.run(["y"], {"x": X}))
+    binding.clear_binding_inputs()
+    with pytest.raises(Exception, match="x"):
+        session.run_with_iobinding(binding)

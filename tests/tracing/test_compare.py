@@ -232,3 +232,14 @@ def test_the_command_names_the_node_in_each_report(write, tmp_path, capsys):
     report = json.loads((tmp_path / "json").read_text())
     assert (report["format"], report["verdict"], report["node"]["name"]) == (1, "differs", "<b>shrink")
     assert all("&lt;b&gt;shrink" in (tmp_path / kind).read_text() for kind in ("junit", "html"))
+
+
+def test_a_path_with_an_equals_sign_is_not_saved_over_either(write, tmp_path):
+    folder = tmp_path / "lr=0.1"
+    conformance.record(path := write(buried(f"fault = {RESIZE}")), folder)
+    given = folder / "test_data_set_0" / "input_0.pb"
+    for model, inputs in ((folder / "model.onnx", []), (path, [str(given)]), (path, [f"x={given}"])):
+        with pytest.raises(InvalidValueError, match="holds the model or its inputs"):
+            tracing.compare(model, inputs, save_case=folder)
+    with pytest.raises(SystemExit, match="2"):
+        main(["compare", str(path), "--inputs", f"x={given}", "--json", str(given)])

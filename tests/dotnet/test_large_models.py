@@ -62,7 +62,7 @@ def test_a_refused_model_leaves_no_file(tmp_path, temp):
 
 
 def test_a_heavy_case_is_saved_with_a_data_file_also_over_itself(tmp_path, monkeypatch):
-    monkeypatch.setattr("bridge.testdata.writer._MAX_EMBEDDED", 2**20)
+    monkeypatch.setattr("bridge.testdata.writer.MAX_EMBEDDED", 2**20)
     model, feed = lookup(tmp_path, 2, 2**20)
     data_set = testdata.DataSet(
         "0", inputs={"i": ir.tensor(feed["i"])}, outputs={"y": ir.tensor([5], np.float32)}

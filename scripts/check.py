@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 from publish import ROOT, build_lock
@@ -12,12 +13,23 @@ SOLUTION = "dotnet/OnnxBridge.slnx"
 PYTHON = [sys.executable, "-m"]
 CHECKS = {
     "pytest": [*PYTHON, "pytest", "--quiet", "--numprocesses", "2", "--dist", "worksteal"],
-    "xunit": ["dotnet", "test", SOLUTION, "--configuration", "Release", "--disable-build-servers"],
+    "xunit": ["dotnet", "test", SOLUTION, "--configuration", "Release", "-m:1"],
     "ruff-check": [*PYTHON, "ruff", "check"],
     "ruff-format": [*PYTHON, "ruff", "format", "--check"],
     "mypy": [*PYTHON, "mypy", "--strict"],
     "dotnet-format": ["dotnet", "format", SOLUTION, "--verify-no-changes"],
 }
+
+
+def run(name: str, *, live: bool) -> tuple[int, float, str]:
+    """A check's exit code, its seconds, and what it printed, unless that was shown live."""
+    with build_lock() if CHECKS[name][0] == "dotnet" else nullcontext():
+        began = time.monotonic()
+        output = None if live else subprocess.PIPE
+        done = subprocess.run(
+            CHECKS[name], cwd=ROOT, stdout=output, stderr=subprocess.STDOUT, text=True, errors="replace"
+        )
+    return done.returncode, time.monotonic() - began, done.stdout or ""
 
 
 def main(names: list[str]) -> int:
@@ -26,14 +38,24 @@ def main(names: list[str]) -> int:
         return 2
     # The tests start hundreds of interpreters, each of which would compile the package anew.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    # They also build a score of C# projects. Starting a compiler takes longer than compiling any of them,
+    # and none of the SDK's processes lives long enough to gain from being profiled.
+    os.environ.update(UseSharedCompilation="true", DOTNET_TieredPGO="0")
+    names = names or list(CHECKS)
     summary, failed = [], False
-    for name in names or CHECKS:
-        print(f"\n== {name}", flush=True)
-        began = time.monotonic()
-        with build_lock() if CHECKS[name][0] == "dotnet" else nullcontext():
-            code = subprocess.run(CHECKS[name], cwd=ROOT).returncode
-        failed |= code != 0
-        summary.append(f"{name:<14} {'FAILED' if code else 'passed'} {time.monotonic() - began:6.1f} s")
+    # The others take turns beside the first, in the time that it leaves idle.
+    beside = ThreadPoolExecutor(1)
+    try:
+        others = {name: beside.submit(run, name, live=False) for name in names[1:]}
+        for name in names:
+            print(f"\n== {name}", flush=True)
+            code, seconds, output = others[name].result() if name in others else run(name, live=True)
+            print(output, end="")
+            failed |= code != 0
+            summary.append(f"{name:<14} {'FAILED' if code else 'passed'} {seconds:6.1f} s")
+    finally:
+        beside.shutdown(cancel_futures=True)
+        subprocess.run(["dotnet", "build-server", "shutdown", "--vbcscompiler"], stdout=subprocess.DEVNULL)
     print("", *summary, sep="\n")
     return int(failed)
 

@@ -30,7 +30,7 @@ unless the repaired one is too. A verdict holds for that pipeline: validate your
 def train(folder: Path) -> list[dict[str, str]]:
     """Write the fixtures to `folder`, and give the index of the transforms and trainers."""
     with build_lock():
-        build = ["dotnet", "build", str(PROJECT), "-c", "Release", "-v", "quiet", "--disable-build-servers"]
+        build = ["dotnet", "build", str(PROJECT), "-c", "Release", "-v", "quiet", "-m:1"]
         subprocess.run(build, check=True)
     subprocess.run(["dotnet", str(LIBRARY), str(folder)], check=True)
     index: list[dict[str, str]] = json.loads((folder / "index.json").read_text())

@@ -82,12 +82,13 @@ def _run_sdk(*arguments: str) -> None:
             "Building from source needs the .NET SDK, and there is no `dotnet` on the PATH. Install "
             ".NET SDK 10 from https://dotnet.microsoft.com/download, or conda-forge's dotnet-sdk."
         )
-    quiet = {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_NOLOGO": "1"}
+    # Nothing outlives the build, unless the caller asks for the compiler's server.
+    defaults = {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_NOLOGO": "1", "UseSharedCompilation": "false"}
     result = subprocess.run(
-        # A build server would outlive us, and hold the caller's pipes open.
-        [dotnet, *arguments, "--disable-build-servers", "--verbosity", "quiet"],
+        # A second MSBuild process would stay, and hold the caller's pipes open.
+        [dotnet, *arguments, "-m:1", "--verbosity", "quiet"],
         cwd=SOURCES,
-        env=quiet | dict(os.environ),
+        env=defaults | dict(os.environ),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -34,7 +34,7 @@ def build_output(tmp_path_factory):
                 "</ItemGroup></Project>"
             )
             sdk = shutil.which("dotnet", path=locate.dotnet_root())
-            subprocess.run([sdk, "build", "--disable-build-servers", "-o", "out"], cwd=folder, check=True)
+            subprocess.run([sdk, "build", "-m:1", "-o", "out"], cwd=folder, check=True)
         return folder / "out"
 
     return build

@@ -163,7 +163,13 @@ def attribute(name: str, value: object) -> Attr:
     return Attr(name, _LIST_TYPES[kinds.pop()], value)
 
 
+# A vocabulary or a forest has items by the 100,000, and the test for an abstract number is slow.
+_PLAIN_TYPES = {int: AttributeType.INT, float: AttributeType.FLOAT, str: AttributeType.STRING}
+
+
 def _natural_type(name: str, value: object) -> AttributeType:
+    if type(value) in _PLAIN_TYPES:
+        return _PLAIN_TYPES[type(value)]
     if isinstance(value, np.generic):
         value = value.item()
     for kind, classes in (

@@ -19,7 +19,7 @@ features (float[N,T] signals) => (float[N,2] features) {
 }"""
 
 project = Path(__file__).parent / "csharp"
-subprocess.run(["dotnet", "build", project, "--disable-build-servers"], check=True, capture_output=True)
+subprocess.run(["dotnet", "build", project, "-m:1"], check=True, capture_output=True)
 dotnet.load_assembly(project / "bin/Debug/net8.0/Steps.dll")
 from Steps import Signals  # noqa: E402  (it exists only now)
 

@@ -11,7 +11,5 @@ with tempfile.TemporaryDirectory() as folder:
     points = [(round(2 * math.sin(i * 1.7), 1), round(math.cos(i * 0.9), 1)) for i in range(120)]
     data.write_text("Gain,Drift,Label\n" + "".join(f"{a},{b},{a + b > 0}\n" for a, b in points))
     project = Path(__file__).parent
-    subprocess.run(
-        ["dotnet", "run", "--disable-build-servers", "--project", project, "--", data, model], check=True
-    )
+    subprocess.run(["dotnet", "run", "--project", project, "--", data, model], check=True)
     sys.exit(subprocess.run([sys.executable, "-m", "bridge", "validate", model, "--data", data]).returncode)

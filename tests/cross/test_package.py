@@ -31,15 +31,7 @@ def pack(scratch, version):
         f'<Project Path="OnnxBridge.{name}/OnnxBridge.{name}.csproj" />' for name in ("Protos", "TestData")
     )
     (sources / "Packages.slnx").write_text(f"<Solution>{projects}</Solution>")
-    sdk(
-        "pack",
-        "Packages.slnx",
-        "--disable-build-servers",
-        f"-p:Version={version}",
-        "-o",
-        scratch / "feed",
-        cwd=sources,
-    )
+    sdk("pack", "Packages.slnx", "-m:1", f"-p:Version={version}", "-o", scratch / "feed", cwd=sources)
     return scratch / "feed"
 
 
@@ -79,7 +71,7 @@ def test_a_new_xunit_project_runs_cases_with_the_package_on_its_own_onnx_runtime
         data_sets = [testdata.bind(model, [[-1, 2]], [expected])]
         testdata.save_case(testdata.Case(name, model, data_sets=data_sets), app / "cases" / name)
 
-    output = sdk("test", "--disable-build-servers", "--logger", "trx;LogFileName=run.trx", cwd=app, expect=1)
+    output = sdk("test", "-m:1", "--logger", "trx;LogFileName=run.trx", cwd=app, expect=1)
 
     assert (app / "TestResults" / "run.trx").is_file(), output
     results = ElementTree.parse(app / "TestResults" / "run.trx").findall(".//{*}UnitTestResult")

@@ -32,7 +32,7 @@ def theirs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("theirs")
     (folder / "Theirs.csproj").write_text(PROJECT)
     (folder / "Code.cs").write_text(CODE)
-    subprocess.run(["dotnet", "build", "--disable-build-servers", "-o", "out"], cwd=folder, check=True)
+    subprocess.run(["dotnet", "build", "-m:1", "-o", "out"], cwd=folder, check=True)
     dotnet.load_assembly(folder / "out" / "Theirs.dll")
     from Theirs import Code
 

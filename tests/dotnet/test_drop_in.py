@@ -67,6 +67,15 @@ def test_dimension_overrides_config_entries_and_libraries(ort, tmp_path):
 
 
 @both
+def test_a_dimension_is_overridden_by_its_denotation(ort):
+    proto = onnx.load_from_string(FOLDS)
+    proto.graph.input[0].type.tensor_type.shape.dim[0].denotation = "DATA_BATCH"
+    options = ort.SessionOptions()
+    options.add_free_dimension_override_by_denotation("DATA_BATCH", 3)
+    assert ort.InferenceSession(proto.SerializeToString(), options).get_inputs()[0].shape == [3]
+
+
+@both
 def test_initializers_are_overridden_and_shared(ort):
     session = ort.InferenceSession(ADD)
     assert [arg.name for arg in session.get_overridable_initializers()] == ["w"]
@@ -210,4 +219,16 @@ def test_an_input_is_bound_by_its_address_until_it_is_cleared(ort):
     assert lists(binding.copy_outputs_to_cpu()) == lists(session.run(["y"], {"x": X}))
     binding.clear_binding_inputs()
     with pytest.raises(Exception, match="x"):
+        session.run_with_iobinding(binding)
+
+
+@both
+def test_cleared_outputs_are_no_longer_asked_for(ort):
+    session = ort.InferenceSession(FOLDS)
+    binding = session.io_binding()
+    binding.bind_cpu_input("x", X)
+    binding.bind_output("y")
+    session.run_with_iobinding(binding)
+    binding.clear_binding_outputs()
+    with pytest.raises(Exception, match="output"):
         session.run_with_iobinding(binding)

@@ -38,7 +38,9 @@ def main(names: list[str]) -> int:
         return 2
     # The tests start hundreds of interpreters, each of which would compile the package anew.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    # They also build a score of C# projects. Starting a compiler takes longer than compiling any of them,
+    # In each of them, OpenBLAS would start threads that spin.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # The tests also build C# projects. Starting a compiler takes longer than compiling any of them,
     # and none of the SDK's processes lives long enough to gain from being profiled.
     os.environ.update(UseSharedCompilation="true", DOTNET_TieredPGO="0")
     names = names or list(CHECKS)

@@ -9,6 +9,12 @@ from bridge import dotnet
 from bridge.dotnet import locate
 
 
+def pytest_collection_finish():
+    # What the tests import stays to the end, and each full collection would walk it again.
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture
 def no_leak():
     """The test ends with no more handles than it began with."""

@@ -4,6 +4,7 @@ import numbers
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cache
 from typing import Any, cast
 
 import numpy as np
@@ -164,14 +165,8 @@ def attribute(name: str, value: object) -> Attr:
 
 
 # A vocabulary or a forest has items by the 100,000, and the test for an abstract number is slow.
-_PLAIN_TYPES = {int: AttributeType.INT, float: AttributeType.FLOAT, str: AttributeType.STRING}
-
-
-def _natural_type(name: str, value: object) -> AttributeType:
-    if type(value) in _PLAIN_TYPES:
-        return _PLAIN_TYPES[type(value)]
-    if isinstance(value, np.generic):
-        value = value.item()
+@cache
+def _type_of_class(cls: type) -> AttributeType | None:
     for kind, classes in (
         (AttributeType.INT, numbers.Integral),
         (AttributeType.FLOAT, numbers.Real),
@@ -180,8 +175,17 @@ def _natural_type(name: str, value: object) -> AttributeType:
         (AttributeType.SPARSE_TENSOR, SparseTensor),
         (AttributeType.TYPE_PROTO, Type),
     ):
-        if isinstance(value, classes):
+        if issubclass(cls, classes):
             return kind
+    return None
+
+
+def _natural_type(name: str, value: object) -> AttributeType:
+    if isinstance(value, np.generic):
+        value = value.item()
+    cls: type = type(value)
+    if kind := _type_of_class(cls):
+        return kind
     if hasattr(value, "__array__") or hasattr(value, "__dlpack__"):
         return AttributeType.TENSOR
     raise InvalidTypeError(f"attribute {name!r} cannot hold a {type(value).__name__}")

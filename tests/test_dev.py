@@ -1,5 +1,6 @@
 """./dev, the build script under it, and the lint rules that hold the package's boundaries."""
 
+import os
 import runpy
 import shutil
 import subprocess
@@ -17,6 +18,13 @@ def test_dev_adds_no_output_and_passes_on_arguments_and_the_exit_code(tmp_path):
     command = [BASH, ROOT / "dev", "python", "-c", script, "a b", "*"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (result.returncode, result.stdout, result.stderr) == (7, f"['a b', '*'] {tmp_path}\n", "")
+
+
+@pytest.mark.parametrize(("asked", "shared"), [("", "false"), ("true", "true")])
+def test_dev_keeps_a_compiler_running_only_if_asked(asked, shared):
+    command = [BASH, ROOT / "dev", "printenv", "UseSharedCompilation"]
+    environment = {**os.environ, "UseSharedCompilation": asked}
+    assert subprocess.check_output(command, env=environment, text=True).strip() == shared
 
 
 def test_dev_with_no_tools_says_what_to_install(tmp_path):

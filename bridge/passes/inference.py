@@ -18,6 +18,8 @@ from bridge.serde.wire import writing
 
 _SMALL = 1024
 _SMALL_INDEX_LIST = 2**20
+# onnx's inference of these follows a null pointer if their input gets no type, as after a custom operator.
+_NEED_A_TYPE = {"DictVectorizer", "LabelEncoder", "RegexFullMatch"}
 
 
 def _is_large(tensor: ir.Tensor) -> bool:
@@ -63,6 +65,18 @@ class _Writer(GraphWriter):
         super().__init__(_Outline())
         self._model = model
         self.unnamed: list[ir.Value] = []
+        self._untyped: dict[ir.Graph | None, set[str]] = {}
+
+    def _body(self, proto: Any, graph: ir.Graph, values: list[ir.Value], stated: set[ir.Value]) -> None:
+        """Declares an empty type, which inference may still fill, where none at all would crash it."""
+        super()._body(proto, graph, values, stated)
+        for node in graph:
+            if node.op_type in _NEED_A_TYPE:
+                for value in node._inputs:
+                    if value is not None and value.type is None and not value.is_initializer():
+                        self._untyped.setdefault(value.graph, set()).add(self._name(value))
+        for name in self._untyped.pop(graph, ()):
+            proto.value_info.add(name=name).type.SetInParent()
 
     def _name(self, value: ir.Value) -> str:
         if value._name is None and not self.unnamed:

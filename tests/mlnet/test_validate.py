@@ -183,3 +183,33 @@ def test_no_case_is_saved_that_would_pass_wrongly(trained, check, tmp_path):
 def test_columns_that_only_pass_through_prove_nothing(check):
     with pytest.raises(bridge.InvalidValueError, match="Features would check none"):
         check("kmeans", columns=["Features"])
+
+
+def followed_by(model, output, *steps):
+    """The model with nodes, each an operator with its other inputs and attributes, added after an output."""
+    place = [value.name for value in model.graph.outputs].index(output)
+    value = model.graph.outputs[place]
+    value.name = "before"
+    for op_type, others, attributes in steps:
+        constants = [model.graph.add_initializer(ir.tensor(other)) for other in others]
+        model.graph.append(node := ir.node(op_type, [value, *constants], attributes))
+        value = node.outputs[0]
+    value.name, model.graph.outputs[place] = output, value
+    return model
+
+
+def test_an_engine_that_crashes_never_agrees(trained, check):
+    # Dividing the lowest int32 by -1 raises SIGFPE in ONNX Runtime.
+    lowest = np.full((1, 1), np.iinfo(np.int32).min, np.int32)
+    steps = [("Cast", [], {"to": 6}), ("Min", [lowest], {}), ("Div", [np.int32([[-1]])], {})]
+    crashing = followed_by(export(trained, "sdca_logistic"), "Score.output", *steps)
+    result = mlnet.validate(trained / "sdca_logistic/model.zip", {"Features": [[1, 2, 3, 4]]}, onnx=crashing)
+    assert (result.verdict, result.exit_code) == ("run-failed", 1)
+    assert all("the process" in tally.failure for tally in result.data.engines.values())
+
+
+def test_an_output_of_another_dtype_differs_though_its_values_are_equal(trained, check):
+    widened = followed_by(export(trained, "sdca_logistic"), "Score.output", ("Cast", [], {"to": 11}))
+    result = check("sdca_logistic", onnx=widened)
+    assert (result.verdict, result.data.most("mismatched", "Score")) == ("differs", 60)
+    assert "float64" in result.data.engines["dotnet"].examples[0].answers["Score"][1]

@@ -79,3 +79,13 @@ def test_many_tensors_over_two_gib_are_refused_before_any_is_read(tmp_path):
     with pytest.raises(bridge.InvalidValueError, match=r"2,684,354,560 bytes.*external_data"):
         bridge.save(huge, tmp_path / "m.onnx")
     assert not os.listdir(tmp_path)
+
+
+def test_a_data_file_rewritten_in_place_at_the_same_size_is_noticed(tmp_path):
+    bridge.save(model(a=1), tmp_path / "m.onnx", external_data="d")
+    loaded, before = bridge.load(tmp_path / "m.onnx"), (tmp_path / "d").stat()
+    with open(tmp_path / "d", "r+b") as file:
+        file.write(b"\7" * before.st_size)
+    os.utime(tmp_path / "d", ns=(before.st_atime_ns, before.st_mtime_ns + 10**9))  # clocks tick coarsely
+    with pytest.raises(bridge.FileAccessError, match="has changed"):
+        loaded.graph.initializers["a"].const_value.numpy()

@@ -82,3 +82,9 @@ def test_a_faulty_tensor_is_an_error_that_names_file_and_cause(tmp_path, fields,
     path.write_bytes(TensorProto(**{"name": "w", "data_type": 1, **fields}).SerializeToString())
     with pytest.raises(FormatError, match=rf"bad\.pb: tensor 'w': .*{message}"):
         serde.load_data(path, ir.TensorType(np.float32))
+
+
+@pytest.mark.parametrize("stored", [{"int32_data": [0, 1, 2, 256]}, {"raw_data": b"\0\1\2\xff"}], ids=str)
+def test_any_bool_that_is_not_zero_is_true(stored):
+    tensor = serde.from_proto(TensorProto(data_type=TensorProto.BOOL, dims=[4], **stored))
+    assert tensor.numpy().view(np.uint8).tolist() == [0, 1, 1, 1]

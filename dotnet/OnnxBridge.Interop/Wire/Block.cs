@@ -31,8 +31,6 @@ internal sealed unsafe class Block : IDisposable
 
     public void Add(void* data, long bytes) => Buffer.MemoryCopy(data, Extend(bytes), bytes, bytes);
 
-    public void Add(ReadOnlySpan<byte> bytes) => bytes.CopyTo(new Span<byte>(Extend(bytes.Length), bytes.Length));
-
     public void Dispose()
     {
         NativeMemory.Free(Start);

@@ -11,17 +11,6 @@ internal sealed unsafe class Elements(ElementType type) : IDisposable
 
     public long Count { get; private set; }
 
-    public void Add(ReadOnlySpan<byte> element)
-    {
-        Count++;
-        content.Add(element);
-        if (type == ElementType.String)
-        {
-            ends.Add(content.Length);
-            *content.Extend(1) = 0;
-        }
-    }
-
     public void Add(nint tensor, long count)
     {
         Count += count;

@@ -177,16 +177,12 @@ internal static unsafe class ValueWriter
     private static void WriteMaps(OrtValue sequence, ValueSpec element, int count, Reply reply)
     {
         using Elements keys = new(element.Element), values = new(element.Inner!.Element);
-        if (element.Inner.Element != ElementType.Float32
-            || !MapTrees.TryRead(sequence, count, element.Element == ElementType.String, new MapReader(keys, values, reply)))
+        NativeMaps.ForEach(sequence, count, (size, mapKeys, mapValues) =>
         {
-            NativeMaps.ForEach(sequence, count, (size, mapKeys, mapValues) =>
-            {
-                reply.Word(size);
-                keys.Add(mapKeys, size);
-                values.Add(mapValues, size);
-            });
-        }
+            reply.Word(size);
+            keys.Add(mapKeys, size);
+            values.Add(mapValues, size);
+        });
 
         keys.Write([keys.Count], reply);
         values.Write([values.Count], reply);
@@ -201,17 +197,6 @@ internal static unsafe class ValueWriter
         fixed (long* data = indices)
         {
             reply.Bytes(data, (long)indices.Length * sizeof(long));
-        }
-    }
-
-    private readonly struct MapReader(Elements keys, Elements values, Reply reply) : MapTrees.IReader
-    {
-        public void Map(long size) => reply.Word(size);
-
-        public void Pair(ReadOnlySpan<byte> key, float value)
-        {
-            keys.Add(key);
-            values.Add(new ReadOnlySpan<byte>(&value, sizeof(float)));
         }
     }
 }

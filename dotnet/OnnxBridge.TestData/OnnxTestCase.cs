@@ -102,7 +102,14 @@ public sealed class OnnxTestCase
     public InferenceSession OpenSession(SessionOptions? options = null)
     {
         using SessionOptions? defaults = options is null ? new() : null;
-        return model.Open(options ?? defaults!);
+        try
+        {
+            return model.Open(options ?? defaults!);
+        }
+        catch (OnnxRuntimeException error) when (Signature.HasNarrowType && !Internals.HasNarrowTypes)
+        {
+            throw Internals.NoNarrowTypes(error);
+        }
     }
 
     /// <summary>One data set as OrtValues. The caller disposes it.</summary>

@@ -109,7 +109,7 @@ public sealed class OnnxTestDataSet : IDisposable
 
         public void Dispose()
         {
-            if (Value is not null)
+            if (Value is not null && Reach.Internals.CanBury)
             {
                 Reach.Internals.Bury(Value);
             }

@@ -16,7 +16,7 @@ internal static unsafe class OrtData
     /// <summary>A copy of a value. With <paramref name="declared"/>, an optional comes as one.</summary>
     public static Data FromOrtValue(OrtValue value, ValueSpec? declared = null)
     {
-        _ = Internals.Handle(value); // A disposed value would crash the calls below.
+        ObjectDisposedException.ThrowIf(Internals.IsDisposed(value), value); // A disposed value would crash the calls below.
         bool optional = declared?.Kind == OnnxValueType.ONNX_TYPE_OPTIONAL;
         Data? data = value.OnnxType switch
         {

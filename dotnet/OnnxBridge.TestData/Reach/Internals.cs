@@ -5,10 +5,18 @@ using Microsoft.ML.OnnxRuntime.Tensors;
 
 namespace OnnxBridge.TestData.Reach;
 
-/// <summary>The private members of ONNX Runtime's managed API that we use. Each is looked up when first needed.</summary>
+/// <summary>
+/// The private members of ONNX Runtime's managed API that we use. A feature that needs a missing member throws a
+/// NotSupportedException that names it. The guards against use after Dispose do nothing without their members,
+/// because a correct program never needs them.
+/// </summary>
 internal static class Internals
 {
     private const BindingFlags Hidden = BindingFlags.NonPublic | BindingFlags.Static | BindingFlags.Instance;
+    private const string NarrowTypeTable = "tensorElementTypeInfoMap";
+    private static readonly bool ValuesShowDisposal = DisposedFlag(typeof(OrtValue)) is not null;
+    private static readonly bool SessionsShowDisposal = DisposedFlag(typeof(InferenceSession)) is not null;
+    private static readonly Lazy<bool> Buriable = new(TryBurial);
     private static readonly Lazy<bool> NarrowTypesAdded = new(AddNarrowTypes);
     private static readonly Lazy<OrtValue> Tombstone =
         new(() => OrtValue.CreateAllocatedTensorValue(OrtAllocator.DefaultInstance, TensorElementType.UInt8, new long[16]));
@@ -19,8 +27,9 @@ internal static class Internals
     /// <summary>The native value. The caller keeps <paramref name="value"/> reachable while it uses the result.</summary>
     public static nint Handle(OrtValue value)
     {
-        ObjectDisposedException.ThrowIf(IsDisposed(value), value);
-        return Reached("OrtValue._handle", value, static value => HandleField(value));
+        nint handle = Reached("OrtValue._handle", value, static value => HandleField(value));
+        ObjectDisposedException.ThrowIf(handle == 0 || IsDisposed(value), value);
+        return handle;
     }
 
     public static nint Handle(InferenceSession session)
@@ -30,14 +39,17 @@ internal static class Internals
         return handle;
     }
 
-    public static bool IsDisposed(OrtValue value) =>
-        Reached("OrtValue._disposed", value, static value => DisposedField(value));
+    /// <summary>Whether <see cref="Bury(OrtValue)"/> works on this release.</summary>
+    public static bool CanBury => Buriable.Value;
 
-    public static bool IsDisposed(InferenceSession session) =>
-        Reached("InferenceSession._disposed", session, static session => DisposedField(session));
+    /// <summary>Whether <see cref="AllowNarrowTypes"/> works on this release.</summary>
+    public static bool HasNarrowTypes => NarrowTypesAdded.Value;
 
-    public static bool IsDisposed(DisposableNamedOnnxValue value) => Reached("DisposableNamedOnnxValue._disposed", value, static value =>
-        typeof(DisposableNamedOnnxValue).GetField("_disposed", Hidden)?.GetValue(value) as bool? ?? throw new MissingFieldException());
+    public static bool IsDisposed(OrtValue value) => ValuesShowDisposal && DisposedField(value);
+
+    public static bool IsDisposed(InferenceSession session) => SessionsShowDisposal && DisposedField(session);
+
+    public static bool IsDisposed(DisposableNamedOnnxValue value) => DisposedFlag(typeof(DisposableNamedOnnxValue))?.GetValue(value) is true;
 
     /// <summary>The tensors of a map from CreateFromMap, whose Value has lost the keys.</summary>
     public static (object? Keys, object? Values) MapParts(NamedOnnxValue map) => Reached("NamedOnnxValue.GetDictionaryKeys", map, static map =>
@@ -57,9 +69,14 @@ internal static class Internals
     public static void Bury(OrtValue value)
     {
         nint tombstone = Handle(Tombstone.Value);
+        Reached("OrtValue._disposed", value, static value => DisposedField(value));
+        Reached("the setter of OrtValue.OnnxType", value, static value =>
+        {
+            SetKind(value, OnnxValueType.ONNX_TYPE_UNKNOWN);
+            return value;
+        });
         DisposedField(value) = true;
         HandleField(value) = tombstone;
-        SetKind(value, OnnxValueType.ONNX_TYPE_UNKNOWN);
     }
 
     /// <summary>Makes a run of a disposed session an error, not a crash: it reaches a model that has other inputs.</summary>
@@ -83,6 +100,8 @@ internal static class Internals
     /// <summary>Lets InferenceSession open models whose signature has a dtype past bfloat16. It is process-wide.</summary>
     public static void AllowNarrowTypes() => _ = NarrowTypesAdded.Value;
 
+    public static NotSupportedException NoNarrowTypes(Exception cause) => Gone($"TensorBase.{NarrowTypeTable}", cause);
+
     /// <summary>An entry of the C function table, as the managed API has loaded it.</summary>
     public static nint Function(string name)
     {
@@ -101,9 +120,27 @@ internal static class Internals
         return (OnnxRuntimeException)make.Invoke([Enum.ToObject(codes, code), message]);
     }
 
+    private static FieldInfo? DisposedFlag(Type type) =>
+        type.GetField("_disposed", Hidden | BindingFlags.DeclaredOnly) is { } field && field.FieldType == typeof(bool) ? field : null;
+
+    private static bool TryBurial()
+    {
+        var sample = OrtValue.CreateAllocatedTensorValue(OrtAllocator.DefaultInstance, TensorElementType.UInt8, [0]);
+        sample.Dispose();
+        try
+        {
+            Bury(sample);
+            return true;
+        }
+        catch (NotSupportedException)
+        {
+            return false;
+        }
+    }
+
     private static bool AddNarrowTypes()
     {
-        if (typeof(TensorBase).GetField("tensorElementTypeInfoMap", Hidden)?.GetValue(null)
+        if (typeof(TensorBase).GetField(NarrowTypeTable, Hidden)?.GetValue(null)
             is not Dictionary<TensorElementType, TensorElementTypeInfo> known)
         {
             // Only a model that has such a type then fails, in the stock constructor.
@@ -132,8 +169,8 @@ internal static class Internals
         }
     }
 
-    private static NotSupportedException Gone(string member) =>
-        new($"this needs {member}, which ONNX Runtime {typeof(OrtValue).Assembly.GetName().Version?.ToString(3)} does not have");
+    private static NotSupportedException Gone(string member, Exception? cause = null) =>
+        new($"this needs {member}, which ONNX Runtime {typeof(OrtValue).Assembly.GetName().Version?.ToString(3)} does not have", cause);
 
     [UnsafeAccessor(UnsafeAccessorKind.Field, Name = "_handle")]
     private static extern ref nint HandleField(OrtValue value);

@@ -71,7 +71,7 @@ internal static class Containers
     }
 
     /// <summary>The element type of a sequence whose elements can be read.</summary>
-    public static ValueSpec ElementOf(OrtValue sequence) => CheckElement(NativeTypes.Of(sequence).Inner!);
+    public static ValueSpec ElementOf(OrtValue sequence) => CheckElement(Spec(sequence.GetTypeInfo()).Inner!);
 
     /// <summary>A new copy of a sequence's element, or of a map's keys (0) or values (1).</summary>
     public static OrtValue Part(this OrtValue container, int index) => container.GetValue(index, OrtAllocator.DefaultInstance);
@@ -91,6 +91,15 @@ internal static class Containers
         GC.KeepAlive(value);
         return copy;
     }
+
+    // By the public API, so that ordinary sequences work on every release. An element's type has no shape.
+    private static ValueSpec Spec(OrtTypeInfo info) => info.OnnxType switch
+    {
+        OnnxValueType.ONNX_TYPE_TENSOR => ValueSpec.Tensor(OrtNumbering.FromOrt((int)info.TensorTypeAndShapeInfo.ElementDataType)),
+        OnnxValueType.ONNX_TYPE_SEQUENCE => new(info.OnnxType, Inner: Spec(info.SequenceTypeInfo.ElementType)),
+        OnnxValueType.ONNX_TYPE_MAP => new(info.OnnxType, (ElementType)info.MapTypeInfo.KeyType, Spec(info.MapTypeInfo.ValueType)),
+        _ => new(info.OnnxType),
+    };
 
     private static OrtValue CopyTensor(OrtValue tensor)
     {

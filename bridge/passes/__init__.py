@@ -14,6 +14,7 @@ from bridge.passes.unused import (
     remove_unused_nodes,
     remove_unused_opsets,
 )
+from bridge.passes.zipmap import remove_zipmap
 
 __all__ = [
     "check",
@@ -30,5 +31,6 @@ __all__ = [
     "remove_unused_inputs",
     "remove_unused_nodes",
     "remove_unused_opsets",
+    "remove_zipmap",
     "topological_sort",
 ]

@@ -138,4 +138,5 @@ def test_no_pass_changes_the_outputs_of_a_node_case():
                     before = after
             proven += 1
     assert proven >= 1650
-    assert {name for name, count in changes.items() if count >= 100} == set(passes.__all__) - {"check"}
+    idle = {"check", "remove_zipmap"}  # no node case has a ZipMap
+    assert {name for name, count in changes.items() if count >= 100} == set(passes.__all__) - idle

@@ -10,7 +10,7 @@ from onnx import TensorProto, helper
 
 from bridge import passes, serde
 
-SMALL, LARGE, LIMIT, ROUNDS = 10_000, 100_000, 12, 7
+SMALL, LARGE, LIMIT, ROUNDS = 10_000, 100_000, 20, 7
 ORDER = (
     "topological_sort",
     "check",

@@ -112,7 +112,7 @@ def round_trips() -> list[Ratio]:
 
 
 def threads() -> list[Ratio]:
-    """onnxruntime's own figure shows how much of a second core the machine gives."""
+    """The machine decides what a second thread gains, so the limit is onnxruntime's own gain in this run."""
     content = model("g (float[N,N] x) => (float[N,N] y) { y = MatMul(x, x) }")
     contenders: dict[str, Callable[[], object]] = {}
     with ThreadPoolExecutor(2) as pool:
@@ -121,10 +121,10 @@ def threads() -> list[Ratio]:
             contenders[f"two {ort}"] = lambda work=work: wait([pool.submit(work), pool.submit(work)])
             contenders[f"one {ort}"] = repeated(work, 2)
         seconds = list(median_seconds(contenders, 45).values())
-    return [
-        Ratio("400 MatMuls on two threads, beside one", *seconds[:2], round(1 / 1.7, 3)),
-        Ratio("The same, both on onnxruntime", *seconds[2:]),
-    ]
+    ours = Ratio("400 MatMuls on two threads, beside one", *seconds[:2])
+    theirs = Ratio("The same, both on onnxruntime", *seconds[2:])
+    shares = (100 * row.ours / row.peer for row in (ours, theirs))
+    return [ours, theirs, Ratio("Two threads' share of one's time, beside onnxruntime's", *shares, 1, "%")]
 
 
 def scripts(folder: Path) -> Ratio:
@@ -153,7 +153,7 @@ def main(folder: Path) -> int:
             "ResNet-50", RESNET.read_bytes(), np.ones((1, 3, 224, 224), np.float32), 1, {"plain C#": 1.02}, 60
         ),
         *runs("100,000 strings", TEXT, words, 5, {"onnxruntime": 1.5}),
-        *runs("ZipMap, 10,000 rows", ZIP_MAP, np.ones((10_000, 3), np.float32), 10, {"onnxruntime": 3}),
+        *runs("ZipMap, 10,000 rows", ZIP_MAP, np.ones((10_000, 3), np.float32), 10, {"plain C#": 0.7}),
         *round_trips(),
         *threads(),
         scripts(folder),

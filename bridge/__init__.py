@@ -44,6 +44,7 @@ __all__ = [
     "serde",
     "testdata",
     "tracing",
+    "validation",
 ]
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ if TYPE_CHECKING:
         serde,
         testdata,
         tracing,
+        validation,
     )
     from bridge.serde import load, save
 else:

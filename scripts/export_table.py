@@ -9,7 +9,7 @@ from pathlib import Path
 from publish import ROOT, build_lock
 
 from bridge import mlnet
-from bridge.conformance.pool import engines_kept
+from bridge.engines.pool import engines_kept
 
 PAGE = ROOT / "docs" / "mlnet-exports.md"
 PROJECT = ROOT / "dotnet" / "OnnxBridge.Fixtures"

@@ -63,7 +63,7 @@ def conform(
       onnx-bridge conform my-cases --baseline results.json --junit junit.xml --html report.html
     """
     from bridge import conformance
-    from bridge.conformance.spreading import dask_executor
+    from bridge.engines.executors import dask_executor
     from bridge.report.conformance_junit import write_conformance_junit
     from bridge.report.conformance_page import write_conformance_page
     from bridge.report.json_report import write_json

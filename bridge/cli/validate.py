@@ -48,7 +48,7 @@ def validate(
       onnx-bridge validate model.zip --data rows.csv --onnx shipped.onnx --probe --html report.html
     """
     from bridge import mlnet
-    from bridge.conformance.spreading import dask_executor
+    from bridge.engines.executors import dask_executor
     from bridge.report.terminal import progress
 
     options.check_report_paths(json, junit, html, inputs=[model, data, onnx])

@@ -9,9 +9,9 @@ from typing import Any
 import pytest
 
 from bridge.conformance import CaseFolder, Report, Status, collect
-from bridge.conformance.pool import engine_worker
-from bridge.conformance.runner import check_cases, check_timeout, choose_engines
-from bridge.conformance.worker import Worker
+from bridge.conformance.runner import check_cases, choose_engines
+from bridge.engines.pool import check_timeout, engine_worker
+from bridge.engines.worker import Worker
 from bridge.errors import BridgeError, InvalidValueError, MissingFileError
 
 __all__ = ["Cases"]

@@ -9,15 +9,14 @@ from pathlib import Path
 from bridge import serde, testdata
 from bridge.compare import Tolerance
 from bridge.conformance.cases import CaseFolder
-from bridge.conformance.engines import SESSIONS, outputs
-from bridge.conformance.pool import engine_worker
-from bridge.conformance.worker import Lost
+from bridge.engines import pool
+from bridge.engines.sessions import WITH_SESSIONS, run_model
+from bridge.engines.worker import Lost
 from bridge.errors import FileAccessError, InvalidValueError, RunError
 from bridge.files import StrPath, accessing
 from bridge.testdata.inputs import read_inputs
 from bridge.testdata.seeded import seeded_inputs
 
-_NO_TIME_LIMIT = 7 * 24 * 3600
 _DEFAULT = Tolerance()
 
 
@@ -31,24 +30,23 @@ def record(
     engine: str = "python",
     tolerance: Tolerance = _DEFAULT,
     ort_dir: StrPath | None = None,
+    timeout: float = pool.MAX_TIMEOUT,
 ) -> testdata.Case:
     """Save a case whose expected outputs are what `engine` gives, in a process of its own, and return it.
 
     Without `inputs` (see `read_inputs`), they are made up from `shapes` and `seed` (see `seeded_inputs`).
     """
-    if engine not in SESSIONS:
+    if engine not in WITH_SESSIONS:
         raise InvalidValueError(
-            f"cannot record with the engine {engine!r}; choose from {', '.join(SESSIONS)}"
+            f"cannot record with the engine {engine!r}; choose from {', '.join(WITH_SESSIONS)}"
         )
     if inputs and shapes:
         raise InvalidValueError("shapes are for random inputs: give either inputs or shapes")
+    pool.check_timeout(timeout)
     model = serde.load(model_path)
     feeds = read_inputs(model, inputs) if inputs else [seeded_inputs(model, shapes, seed)]
-    worker = engine_worker(engine, ort_dir)
-    try:
-        (answer,) = worker.call_each([partial(outputs, engine, Path(model_path), feeds)], _NO_TIME_LIMIT)
-    finally:
-        worker.close()
+    with pool.engines_kept():
+        answer, _ = pool.call(engine, ort_dir, partial(run_model, engine, Path(model_path), feeds), timeout)
     if isinstance(answer, Lost):
         raise RunError(f"{os.fspath(model_path)}: on the {engine} engine {answer.detail}")
     data_sets = [

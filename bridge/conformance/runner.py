@@ -15,12 +15,13 @@ from bridge import __version__
 from bridge.conformance import known_failures
 from bridge.conformance.baseline import read_baseline
 from bridge.conformance.cases import CaseFolder
-from bridge.conformance.engines import ENGINES, Engine
+from bridge.conformance.checks import check_case
 from bridge.conformance.parcels import Parcel
-from bridge.conformance.pool import Versions, borrowed, engine_worker, engines_kept
 from bridge.conformance.results import CaseResult, Report, Result, Status
-from bridge.conformance.spreading import in_order
-from bridge.conformance.worker import Lost, Worker
+from bridge.engines.executors import in_order
+from bridge.engines.pool import borrowed, check_timeout, engine_worker, engines_kept
+from bridge.engines.sessions import ENGINES, Engine, Versions
+from bridge.engines.worker import Lost, Worker
 from bridge.errors import InvalidValueError
 from bridge.files import StrPath
 
@@ -29,7 +30,6 @@ _BATCH_SIZE = 32
 _BATCHES_PER_JOB = 16
 _PARCELS_PER_CALL = 8
 _CALLS_AHEAD = 32
-MAX_TIMEOUT = 7 * 24 * 3600
 
 
 def run(
@@ -155,11 +155,6 @@ def _check_parcels(
     return rows, versions
 
 
-def check_timeout(timeout: float) -> None:
-    if not 0 < timeout <= MAX_TIMEOUT:
-        raise InvalidValueError(f"the timeout must be above 0 and at most {MAX_TIMEOUT} s, got {timeout:g}")
-
-
 def choose_engines(names: Sequence[str]) -> dict[str, Engine]:
     unknown = [name for name in names if name not in ENGINES]
     if unknown or not names:
@@ -171,7 +166,7 @@ def choose_engines(names: Sequence[str]) -> dict[str, Engine]:
 def check_cases(
     batch: Sequence[CaseFolder], engine: str, worker: Worker[Versions], timeout: float
 ) -> list[Result]:
-    answers = worker.call_each([partial(ENGINES[engine].check, case.path) for case in batch], timeout)
+    answers = worker.call_each([partial(check_case, ENGINES[engine], case.path) for case in batch], timeout)
     return [_result(case, engine, answer) for case, answer in zip(batch, answers, strict=True)]
 
 

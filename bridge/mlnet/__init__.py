@@ -1,16 +1,7 @@
-"""Real ML.NET in this process: load a model.zip, score tables with it, export it, and validate the export."""
+"""ML.NET in this process: load a model.zip, score tables with it, and validate or repair its ONNX export."""
 
-from importlib.util import find_spec
-
-from bridge.errors import SetupError
-
-if find_spec("pyarrow") is None:
-    raise SetupError('ML.NET models need pyarrow: run `pip install "onnx-dotnet-bridge[mlnet]"`')
-
-from bridge.mlnet.exporting import export
-from bridge.mlnet.pipeline import Pipeline, load
-from bridge.mlnet.results import Validation, Verdict
-from bridge.mlnet.schema import Column, Repair, Stage
-from bridge.mlnet.validation import validate
+from bridge.mlnet.pipeline import Pipeline, export, load, validate
+from bridge.tables.columns import Column
+from bridge.validation import Repair, Stage, Validation, Verdict
 
 __all__ = ["Column", "Pipeline", "Repair", "Stage", "Validation", "Verdict", "export", "load", "validate"]

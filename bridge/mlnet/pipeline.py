@@ -1,4 +1,4 @@
-"""A saved ML.NET model, as users meet it."""
+"""The public face of a saved ML.NET model: loading, scoring, validating and exporting it."""
 
 import os
 import warnings
@@ -9,19 +9,22 @@ from typing import Any
 
 import pyarrow as pa
 
-from bridge import ir
-from bridge.errors import FormatError, InvalidTypeError, InvalidValueError, UnsupportedError
+from bridge import ir, validation
+from bridge.errors import FormatError, InvalidTypeError, UnsupportedError
 from bridge.files import StrPath, accessing
-from bridge.mlnet.needs import Needs, needs_of
+from bridge.mlnet.inputs import whole_chain
 from bridge.mlnet.runtime import SavedModel
-from bridge.mlnet.schema import Column, Stage
-from bridge.mlnet.tables import open_rows
+from bridge.mlnet.source import MLNetSource
+from bridge.tables.columns import Column
+from bridge.tables.reading import open_table
+from bridge.validation import Stage, Validation
+from bridge.validation.source import choose
 
 _MAX_BYTES = 2**31 - 1
 
 
 class Pipeline:
-    """See `load`. It pickles, and several threads may use it at once."""
+    """A loaded model, as `load` returns it. It pickles, and several threads may use it at once."""
 
     def __init__(self, model: SavedModel, types: Mapping[str, str]) -> None:
         self._model = model
@@ -38,11 +41,11 @@ class Pipeline:
 
     @property
     def output_schema(self) -> tuple[Column, ...]:
-        return self._needs.chain.layout.outputs
+        return self._source.chain.layout.outputs
 
     @cached_property
-    def _needs(self) -> Needs:
-        return needs_of(self._model, self._types)
+    def _source(self) -> MLNetSource:
+        return MLNetSource.of(whole_chain(self._model, self._types))
 
     def transform(self, table: Any, columns: Sequence[str] | None = None) -> Any:
         """Score a pyarrow, pandas or polars table, or a dict of arrays. Gives a pyarrow Table.
@@ -53,10 +56,12 @@ class Pipeline:
         """
         if isinstance(table, str | os.PathLike):
             raise InvalidTypeError("transform takes a table, not a path: read the file with pyarrow first")
-        rows = open_rows(table, self._needs, {})
-        chain, outputs = rows.needs.scoring(rows.given)
-        wanted = choose(outputs, columns)
-        return pa.Table.from_batches([chain.transform(batch, wanted) for batch in rows.batches])
+        rows = open_table(table, self._source.inputs, {})
+        source = self._source.for_table(rows)
+        wanted = choose(source.signature.determined_by(rows.given), columns)
+        return pa.Table.from_batches(
+            [source.score(batch, wanted) for batch in rows.batches(source.inputs.columns)]
+        )
 
     def to_onnx(self, outputs: Sequence[str] = ()) -> ir.Model:
         """ML.NET's own export, of all columns or of `outputs`. Its warnings become Python's."""
@@ -65,7 +70,7 @@ class Pipeline:
         from bridge import serde
 
         choose(self.output_schema, outputs or None)  # ML.NET passes over a name that it does not know
-        export = self._needs.chain.export(outputs)
+        export = self._source.chain.export(outputs)
         for warning in export.warnings:
             warnings.warn(f"ML.NET: {warning}", stacklevel=2)
         if export.failure:
@@ -76,17 +81,6 @@ class Pipeline:
 
     def __repr__(self) -> str:
         return f"<Pipeline {' -> '.join(stage.name for stage in self.stages)}>"
-
-
-def choose(outputs: tuple[Column, ...], names: Sequence[str] | None) -> tuple[Column, ...]:
-    if names is None:
-        return outputs
-    by_name = {column.name: column for column in outputs}
-    if isinstance(names, str) or not names:
-        raise InvalidTypeError(f"columns is a list of at least one name, got {names!r}")
-    if unknown := [name for name in names if name not in by_name]:
-        raise InvalidValueError(f"there is no output {unknown[0]!r}, only {', '.join(map(repr, by_name))}")
-    return tuple(by_name[name] for name in dict.fromkeys(names))
 
 
 def load(
@@ -105,3 +99,23 @@ def load(
         SavedModel(content, tuple(str(Path(dll).absolute()) for dll in assemblies), os.fspath(path)),
         types or {},
     )
+
+
+def validate(model: StrPath | Pipeline, data: Any = None, **options: Any) -> Validation:
+    """Check that the model's ONNX export predicts what ML.NET predicts on `data`, a file or a table.
+
+    The keywords are those of `bridge.validation.validate`, such as `onnx`, `probe` and `batch_size`.
+    """
+    return validation.validate(_source(model), data, **options)
+
+
+def export(model: StrPath | Pipeline, data: Any, output: StrPath, **options: Any) -> Validation:
+    """Export and repair the model, and write it to `output` only if it agrees with ML.NET on `data`.
+
+    The keywords are those of `bridge.validation.export`, such as `outputs`, `probe` and `batch_size`.
+    """
+    return validation.export(_source(model), data, output, **options)
+
+
+def _source(model: StrPath | Pipeline) -> MLNetSource:
+    return (model if isinstance(model, Pipeline) else load(model))._source

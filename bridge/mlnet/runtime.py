@@ -1,4 +1,4 @@
-"""ML.NET itself: a saved model, and some first stages of it on input of one schema."""
+"""The calls into ML.NET: loading a saved model, and describing, scoring and exporting its stages."""
 
 import io
 import json
@@ -16,8 +16,10 @@ from bridge.dotnet import host, locate
 from bridge.dotnet.assemblies import load_assembly
 from bridge.dotnet.wire import Operation, Reply, Request
 from bridge.errors import FormatError, InvalidValueError, RunError, SetupError
-from bridge.mlnet.columns import read_column, read_schema, take_apart, write_column, write_schema
-from bridge.mlnet.schema import Column, Repair, Stage
+from bridge.mlnet.wire import read_column, read_schema, write_column, write_schema
+from bridge.tables.arrays import take_apart
+from bridge.tables.columns import Column
+from bridge.validation import Export, Stage
 
 MAX_UNPACKED_BYTES = 2**32
 
@@ -119,41 +121,32 @@ def _load_error(name: str, message: str) -> Exception:
 
 
 @dataclass(frozen=True)
-class LabelRule:
-    """How the last predictor makes its label: `column` against `threshold`, or else the best score."""
-
-    column: str
-    threshold: float
-    classes: list[Any]
-    """The value that each key stands for, if the model has them."""
-
-
-@dataclass(frozen=True)
 class Layout:
+    """The columns of a chain.
+
+    Attributes:
+        made: For each stage, the columns that it makes.
+        reads: For each output, the inputs that it depends on.
+        thresholded: The column that the last predictor compares with `threshold`, if it is a binary one.
+        classes: The value that each key of the predicted label stands for, if the model has them.
+    """
+
     made: tuple[tuple[Column, ...], ...]
-    """For each stage, the columns that it makes."""
     outputs: tuple[Column, ...]
     reads: dict[str, frozenset[str]]
-    """For each output, the inputs that it depends on."""
-    label_rule: LabelRule
+    thresholded: str
+    threshold: float
+    classes: tuple[Any, ...]
 
 
-@dataclass(frozen=True)
-class Export:
-    content: bytes
-    failure: str
-    """Why there is no content."""
-    warnings: tuple[str, ...]
-    repairs: tuple[Repair, ...] = ()
-    stage: Stage | None = None
-    """The one that `failure` is about, if that is known."""
-    caveats: tuple[str, ...] = ()
-    """The kinds of row on which a repaired export is known to be wrong."""
+def onnx_name(column: str) -> str:
+    """The name under which ML.NET's exporter gives an output column."""
+    return f"{column}.output"
 
 
 @dataclass(frozen=True)
 class Chain:
-    """The first `count` stages of a model, on `inputs`."""
+    """The first `count` stages of a pipeline, bound to an input schema."""
 
     model: SavedModel
     inputs: tuple[Column, ...]
@@ -167,7 +160,7 @@ class Chain:
         reads = {output.name: frozenset(self.inputs[i].name for i in reply.counted()) for output in outputs}
         column, (threshold,) = reply.text(), struct.unpack("d", struct.pack("q", reply.word()))
         classes = [take_apart(read_column(reply, keys))[0].to_pylist() for keys in read_schema(reply)]
-        return Layout(made, outputs, reads, LabelRule(column, threshold, classes[0] if classes else []))
+        return Layout(made, outputs, reads, column, threshold, tuple(classes[0] if classes else ()))
 
     def transform(self, batch: Any, outputs: Sequence[Column]) -> Any:
         """A RecordBatch of `outputs`, from one that holds the inputs in their own types."""
@@ -186,7 +179,8 @@ class Chain:
     def export(self, outputs: Sequence[str] = (), *, last_only: bool = False) -> Export:
         reply = self._send(self._request(_Call.EXPORT_LAST if last_only else _Call.EXPORT), outputs)
         failure, content = reply.text(), bytes(reply.bytes())
-        return Export(content, failure, tuple(reply.text() for _ in range(reply.word())))
+        warnings = tuple(reply.text() for _ in range(reply.word()))
+        return Export(content, failure, warnings, drops_a_stage=any("walkback" in text for text in warnings))
 
     def parameter(self, path: str) -> Any:
         """A member of the last stage, such as "_columns.*.Norm". UnsupportedError if there is none."""

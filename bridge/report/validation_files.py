@@ -5,12 +5,12 @@ from dataclasses import asdict
 from markupsafe import Markup
 
 from bridge.files import StrPath
-from bridge.mlnet.results import ENGINES, Findings, Validation, Verdict, worst
 from bridge.report import plots
 from bridge.report import validation_text as words
 from bridge.report.json_report import write_document
 from bridge.report.junit import Check, write_junit
 from bridge.report.page import write_page
+from bridge.validation.results import ENGINES, Findings, Validation, Verdict, worst
 
 _MAX_PLOTTED_COLUMNS = 8
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from bridge.mlnet.results import Example, Findings, Validation, Verdict
 from bridge.report.terminal import print_lines
 from bridge.report.verdict import Verdict as Headline
 from bridge.report.verdict import counted
+from bridge.validation.results import Example, Findings, Validation, Verdict
 
 PART_NAMES = {"data": "row", "probes": "probe row"}
 _MAX_COLUMNS = 30

@@ -11,7 +11,7 @@ import numpy as np
 
 from bridge import __version__, ir, serde, testdata
 from bridge.compare import Tolerance
-from bridge.conformance.pool import engines_kept
+from bridge.engines.pool import DEFAULT_TIMEOUT, check_timeout, engines_kept
 from bridge.errors import InvalidValueError
 from bridge.files import StrPath
 from bridge.testdata.inputs import possible_paths, read_inputs
@@ -37,12 +37,15 @@ def compare(
     rtol: float = 1e-3,
     atol: float = 1e-7,
     save_case: StrPath | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
 ) -> Comparison:
     """Run the model on two engines. `inputs`, `shapes` and `seed` are as for `conformance.record`.
 
     The engines are by default dotnet and python, or with `ort_dirs` dotnet on two ONNX Runtimes.
+    `timeout` is the seconds allowed for each run.
     """
     tolerance, path = Tolerance(rtol, atol), Path(model)
+    check_timeout(timeout)
     if inputs and shapes:
         raise InvalidValueError("shapes are for random inputs: give either inputs or shapes")
     if save_case is not None:
@@ -51,7 +54,7 @@ def compare(
         if any(source.is_relative_to(Path(save_case).resolve()) for source in given):
             raise InvalidValueError(f"{os.fspath(save_case)}: holds the model or its inputs: save elsewhere")
     with tempfile.TemporaryDirectory() as scratch, engines_kept():
-        pair = Pair(runners.choose(engines, ort_dirs, Path(scratch)), tolerance)
+        pair = Pair(runners.choose(engines, ort_dirs, Path(scratch), timeout), tolerance)
         loaded = serde.load(path)
         if not loaded.graph.outputs:
             raise InvalidValueError(f"{path}: has no outputs, so nothing would be compared")

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bridge import passes, serde
+from bridge.engines.sessions import LEVELS
 from bridge.errors import BridgeError, SetupError
 from bridge.tracing.pieces import Cutter, Piece, results
 from bridge.tracing.results import Answer, Finding, Values
-from bridge.tracing.runners import DEFAULT, LEVELS, PLAIN, Pair
+from bridge.tracing.runners import DEFAULT, PLAIN, Pair
 from bridge.tracing.search import Search, UncutError
 
 Answers = tuple[Answer, Answer]

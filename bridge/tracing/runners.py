@@ -7,15 +7,15 @@ from pathlib import Path
 
 from bridge import ir, serde
 from bridge.compare import Difference, Tolerance, difference
-from bridge.conformance import engines, pool
-from bridge.conformance.worker import Lost
+from bridge.engines import pool
+from bridge.engines.sessions import LEVELS, WITH_SESSIONS, run_model
+from bridge.engines.worker import Lost
 from bridge.errors import BridgeError, InvalidValueError, SetupError
 from bridge.files import StrPath
 from bridge.testdata.writer import MAX_EMBEDDED
 from bridge.tracing.results import Answer, Values
 from bridge.tracing.rounding import gross_difference
 
-LEVELS = ("ORT_DISABLE_ALL", "ORT_ENABLE_BASIC", "ORT_ENABLE_EXTENDED", "ORT_ENABLE_ALL")
 PLAIN, DEFAULT = LEVELS[0], LEVELS[-1]
 
 
@@ -25,6 +25,7 @@ class Runner:
     ort_dir: StrPath | None
     label: str
     scratch: Path
+    timeout: float
     runs: int = 0
     version: str = ""
 
@@ -40,7 +41,7 @@ class Runner:
             model = self.scratch / "part.onnx"
         self.runs += 1
         answer, versions = pool.call(
-            self.engine, self.ort_dir, partial(_answer, self.engine, model, feeds, level)
+            self.engine, self.ort_dir, partial(_answer, self.engine, model, feeds, level), self.timeout
         )
         self.version = next((v for k, v in versions.items() if k.endswith(("native", "python", "onnx"))), "")
         return answer.detail if isinstance(answer, Lost) else answer
@@ -69,25 +70,27 @@ class Pair:
 
 def _answer(engine: str, path: Path, feeds: Values, level: str) -> Answer:
     try:
-        return engines.outputs(engine, path, [feeds], level)[0]
+        return run_model(engine, path, [feeds], level)[0]
     except SetupError:
         raise
     except BridgeError as error:
         return " ".join(str(error).replace(str(path), path.name).split())
 
 
-def choose(names: Sequence[str] | None, ort_dirs: Sequence[StrPath], scratch: Path) -> tuple[Runner, Runner]:
+def choose(
+    names: Sequence[str] | None, ort_dirs: Sequence[StrPath], scratch: Path, timeout: float
+) -> tuple[Runner, Runner]:
     """The folders go to the dotnet engines from the last: one of two keeps the shipped ONNX Runtime."""
     names = names or ("dotnet", "dotnet" if ort_dirs else "python")
-    if len(names) != 2 or not engines.SESSIONS.keys() >= set(names):
+    if len(names) != 2 or not set(WITH_SESSIONS) >= set(names):
         raise InvalidValueError(
-            f"compare takes two engines of {', '.join(engines.SESSIONS)}, got {', '.join(names)}"
+            f"compare takes two engines of {', '.join(WITH_SESSIONS)}, got {', '.join(names)}"
         )
     if len(ort_dirs) > names.count("dotnet"):
         raise InvalidValueError("each --ort-dir needs a dotnet engine to run on it")
     folders = list(ort_dirs)
     second, first = (
-        Runner(name, folder, f"{name} ({folder})" if folder else name, scratch)
+        Runner(name, folder, f"{name} ({folder})" if folder else name, scratch, timeout)
         for name in reversed(names)
         for folder in [folders.pop() if folders and name == "dotnet" else None]
     )

@@ -1,11 +1,14 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 from bridge import compare, testdata
 from bridge.conformance import Result, Status
-from bridge.conformance.engines import ENGINES
+from bridge.conformance.checks import check_case
+from bridge.engines.sessions import ENGINES
 
-check = ENGINES["csharp"].check
+check = partial(check_case, ENGINES["csharp"])
 
 
 def test_neither_pythons_loader_nor_its_comparer_is_asked(write_neg, monkeypatch):
@@ -32,7 +35,7 @@ def test_the_worst_data_set_decides_as_on_dotnet(write_case, operator, indices, 
     data_sets = [([np.float32([5, 6]), np.int64([index])], [np.float32([5])]) for index in indices]
     folder = write_case("gather", graph, *data_sets)
     result = check(folder)
-    assert result.status == ENGINES["dotnet"].check(folder).status == status and not result.unreadable
+    assert result.status == check_case(ENGINES["dotnet"], folder).status == status and not result.unreadable
 
 
 def test_a_path_that_dotnet_cannot_take_is_an_error(tmp_path):

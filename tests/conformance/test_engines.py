@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 import ml_dtypes
@@ -7,7 +8,8 @@ from onnx import TensorProto, helper
 
 from bridge import ir, serde, testdata
 from bridge.conformance import Result, Status
-from bridge.conformance.engines import ENGINES
+from bridge.conformance.checks import check_case
+from bridge.engines.sessions import ENGINES
 
 OUR_CASES = Path(__file__).parents[2] / "testdata" / "cases"
 PASS = Result(Status.PASS)
@@ -17,7 +19,7 @@ PASS = Result(Status.PASS)
 def check(request):
     engine = ENGINES[request.param]
     engine.start(None)
-    return engine.check
+    return partial(check_case, engine)
 
 
 def test_right_outputs_pass(check, write_neg):
@@ -90,8 +92,8 @@ def test_narrow_dtypes_are_fed_and_read_beside_others(check, write_case, name, d
 def test_only_python_declines_strings_that_are_not_utf8(write_case):
     text = helper.make_tensor("", TensorProto.STRING, [1], [b"\xff"])
     folder = write_case("bytes", "(string[1] x) => (string[1] y) { y = Identity(x) }", ([text], [text]))
-    assert ENGINES["dotnet"].check(folder) == PASS
-    assert ENGINES["python"].check(folder) == Result(
+    assert check_case(ENGINES["dotnet"], folder) == PASS
+    assert check_case(ENGINES["python"], folder) == Result(
         Status.UNSUPPORTED, "Python's onnxruntime cannot take strings that are not UTF-8"
     )
 
@@ -130,5 +132,5 @@ def test_the_limits_of_pythons_binding_are_no_errors(tmp_path, declared, data, o
     model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
     data_set = testdata.DataSet("test_data_set_0", {"x": data}, {"x": data})
     testdata.save_case(testdata.Case("c", serde.from_proto(model), data_sets=[data_set]), tmp_path / "c")
-    assert ENGINES["dotnet"].check(tmp_path / "c") == PASS
-    assert ENGINES["python"].check(tmp_path / "c").status == on_python
+    assert check_case(ENGINES["dotnet"], tmp_path / "c") == PASS
+    assert check_case(ENGINES["python"], tmp_path / "c").status == on_python

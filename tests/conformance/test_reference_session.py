@@ -1,14 +1,16 @@
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from bridge.conformance import CaseFolder, Result, Status, collect, run
-from bridge.conformance.engines import ENGINES
+from bridge.conformance.checks import check_case
 from bridge.conformance.known_failures import reason
+from bridge.engines.sessions import ENGINES
 
 OUR_CASES = Path(__file__).parents[2] / "testdata" / "cases"
-check = ENGINES["reference"].check
+check = partial(check_case, ENGINES["reference"])
 
 
 def test_right_outputs_pass_and_wrong_ones_do_not(write_neg):

@@ -10,21 +10,21 @@ import onnxruntime
 import pytest
 
 from bridge.conformance import collect, run
-from bridge.conformance.engines import ENGINES
+from bridge.engines.sessions import ENGINES
 from bridge.errors import InvalidValueError
 
 # The python engine, which first does what the name of a case asks for.
 ODD_ENGINE = """
 import os
-from bridge.conformance.engines import ENGINES, Engine
+from bridge.engines.sessions import ENGINES, Engine
 
-def check(folder):
-    (folder / "pid").write_text(str(os.getpid()))
-    if "crash" in folder.name:
+def open_model(path, *others):
+    (path.parent / "pid").write_text(str(os.getpid()))
+    if "crash" in path.parent.name:
         os.abort()
-    return ENGINES["python"].check(folder)
+    return ENGINES["python"].open(path, *others)
 
-ENGINE = Engine(ENGINES["python"].start, check)
+ENGINE = Engine(ENGINES["python"].start, open_model)
 """
 
 

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from bridge import compare, ir
-from bridge.conformance.engines import ENGINES
+from bridge.conformance.checks import check_case
 from bridge.conformance.samples import Sample, sample
+from bridge.engines.sessions import ENGINES
 
 
 def sample_of(actual, expected):
@@ -14,7 +15,7 @@ def sample_of(actual, expected):
 
 
 def test_a_result_carries_the_operators_and_the_elements_of_a_mismatch(write_neg):
-    result = ENGINES["python"].check(write_neg("wrong", (-1, 5)))
+    result = check_case(ENGINES["python"], write_neg("wrong", (-1, 5)))
     assert result.operators == ("Neg",)
     assert result.samples == (Sample("y", 2, ((5, 2, 3, True), (-1, -1, 0, False))),)
 

@@ -10,8 +10,9 @@ import pytest
 
 from bridge import compare, serde
 from bridge.conformance import Status
-from bridge.conformance.engines import ENGINES
+from bridge.conformance.checks import check_case
 from bridge.dotnet import cases
+from bridge.engines.sessions import ENGINES
 
 TESTDATA = Path(__file__).parents[2] / "testdata"
 BROKEN = json.loads((TESTDATA / "broken" / "cases.json").read_text())
@@ -24,7 +25,7 @@ def test_a_broken_case_is_refused_by_both_for_its_reason(tmp_path, name):
         (tmp_path / path).parent.mkdir(exist_ok=True)
         (tmp_path / path).write_bytes(b64decode(content))
     for engine in ("dotnet", "csharp"):
-        result = ENGINES[engine].check(tmp_path)
+        result = check_case(ENGINES[engine], tmp_path)
         assert result.status is Status.ERROR and result.unreadable, f"{engine}: {result}"
         reason = result.detail.replace(str(tmp_path), "")
         assert [says for says in BROKEN[name]["says"] if not re.search(says, reason)] == [], (
@@ -69,4 +70,6 @@ def test_text_is_rounded_once_by_both(tmp_path, dtype, text, nearest):
     (tmp_path / "test_data_set_0").mkdir()
     (tmp_path / "test_data_set_0/input_0.txt").write_text(f"x\n{text}")
     (tmp_path / "test_data_set_0/output_0.txt").write_text(f"y\n{nearest}")
-    assert [ENGINES[engine].check(tmp_path).status for engine in ("dotnet", "csharp")] == [Status.PASS] * 2
+    assert [check_case(ENGINES[engine], tmp_path).status for engine in ("dotnet", "csharp")] == [
+        Status.PASS
+    ] * 2

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from bridge.conformance.pool import engines_kept
+from bridge.engines.pool import engines_kept
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "scripts"))
 import export_table

@@ -18,10 +18,9 @@ import pytest
 
 import bridge
 from bridge import conformance, mlnet
-from bridge.conformance import spreading
 from bridge.conformance.parcels import Parcel
-from bridge.conformance.spreading import in_order
-from bridge.mlnet import validation
+from bridge.engines import executors
+from bridge.engines.executors import in_order
 
 CASES = Path(__file__).parents[2] / "testdata" / "cases"
 
@@ -50,7 +49,7 @@ def test_conform_outlives_a_killed_worker(client, tmp_path):
 
 
 def test_validate_outlives_a_killed_worker(client, trained, monkeypatch):
-    monkeypatch.setattr(validation, "_PART_ITEMS", 3 * 1024)
+    monkeypatch.setattr("bridge.validation.run._CHUNK_ITEMS", 3 * 1024)
     colours = np.random.default_rng(0).choice(["red", "blue", "unseen"], 40_000, p=[0.5, 0.4999, 0.0001])
     run = partial(mlnet.validate, trained / "key_to_value_unseen/model.zip", {"Colour": colours})
     local = run()
@@ -85,11 +84,11 @@ def test_a_parcel_needs_no_shared_disk():
 
 
 def test_the_loss_of_the_last_worker_is_an_error_not_a_wait(monkeypatch):
-    monkeypatch.setattr(spreading, "_WORKER_SECONDS", 0.5)
+    monkeypatch.setattr(executors, "_WORKER_SECONDS", 0.5)
     settings = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with (
         distributed.LocalCluster(**settings) as cluster,
-        spreading.dask_executor(cluster.scheduler_address) as executor,
+        executors.dask_executor(cluster.scheduler_address) as executor,
     ):
         cluster.scale(0)
         cluster.sync(cluster._correct_state)

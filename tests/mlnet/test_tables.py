@@ -6,7 +6,7 @@ import pytest
 
 import bridge
 from bridge import mlnet
-from bridge.mlnet.tables import ROW, open_rows
+from bridge.tables.reading import ROW, open_table
 
 CLEAN = {"X": [0.5, -1250.25], "Target": [1.0, 2.0], "Colour": ["red", "a, b"]}
 
@@ -17,8 +17,8 @@ def read(trained, tmp_path):
         path = tmp_path / "rows.csv"
         if content is not None:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        rows = open_rows(path, mlnet.load(trained / model / "model.zip")._needs, fields)
-        table = pa.Table.from_batches(rows.batches).drop_columns(ROW)
+        rows = open_table(path, schema := mlnet.load(trained / model / "model.zip")._source.inputs, fields)
+        table = pa.Table.from_batches(rows.batches(schema.columns)).drop_columns(ROW)
         return table.select(sorted(rows.given)).to_pydict()
 
     return read_as

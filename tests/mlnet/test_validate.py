@@ -8,7 +8,6 @@ import pytest
 
 import bridge
 from bridge import conformance, ir, mlnet, testdata
-from bridge.mlnet import validation
 from bridge.report.validation_files import write_validation_page
 
 
@@ -76,7 +75,7 @@ def test_batches_are_checked_even_with_one_row_and_pass_with_batch_size_1(traine
 
 
 def test_one_wrong_row_far_into_long_data_is_found(trained, monkeypatch):
-    monkeypatch.setattr(validation, "_PART_ITEMS", 3 * 4096)
+    monkeypatch.setattr("bridge.validation.run._CHUNK_ITEMS", 3 * 4096)
     colours = np.full(20_000, "red", object)
     colours[17_001] = "unseen"
     result = mlnet.validate(trained / "key_to_value_unseen/model.zip", {"Colour": colours})
@@ -177,7 +176,7 @@ def test_no_case_is_saved_that_would_pass_wrongly(trained, check, tmp_path):
     assert not any(tmp_path.iterdir())
     (tmp_path / "file").touch()
     with pytest.raises(bridge.BridgeError, match="neither empty nor a case"):
-        mlnet.validate("not even read.zip", save_case=tmp_path)
+        mlnet.validate(trained / "kmeans/model.zip", "not even read.csv", save_case=tmp_path)
 
 
 def test_columns_that_only_pass_through_prove_nothing(check):

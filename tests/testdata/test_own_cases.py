@@ -4,8 +4,9 @@ from pathlib import Path
 import onnx
 import pytest
 
-from bridge.conformance.engines import ENGINES
+from bridge.conformance.checks import check_case
 from bridge.conformance.results import Status
+from bridge.engines.sessions import ENGINES
 from bridge.testdata import find_cases
 
 ROOT = Path(__file__).parents[2] / "testdata"
@@ -21,7 +22,7 @@ def test_the_committed_cases_are_what_the_script_writes(tmp_path, contents):
 @pytest.mark.parametrize("folder", find_cases(CASES), ids=lambda folder: folder.name)
 def test_each_case_passes_on_onnx_runtime(folder, engine):
     ENGINES[engine].start(None)
-    result = ENGINES[engine].check(folder)
+    result = check_case(ENGINES[engine], folder)
     assert result.status is Status.PASS, result.detail
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from bridge import conformance, serde, testdata, tracing
 from bridge.cli import main
-from bridge.conformance.pool import engines_kept
+from bridge.engines.pool import engines_kept
 from bridge.errors import InvalidValueError
 
 AGAINST_REFERENCE = ("dotnet", "reference")

@@ -8,13 +8,13 @@ import numpy as np
 
 from bridge import __version__, ir, passes, serde
 from bridge.errors import UnsupportedError
-from bridge.mlnet.needs import Needs
 from bridge.mlnet.repairs import catalog, ragged
 from bridge.mlnet.repairs.builder import Builder
 from bridge.mlnet.repairs.ragged import Rows
 from bridge.mlnet.repairs.step import Step
-from bridge.mlnet.runtime import Chain, Export
-from bridge.mlnet.schema import Column, Repair, Stage
+from bridge.mlnet.runtime import Chain, onnx_name
+from bridge.tables.columns import Column, Schema
+from bridge.validation import Export, Repair, Stage
 
 _OPSETS = {"": 12, "ai.onnx.ml": 2, "com.microsoft": 1}
 _NEWER_OPERATORS, _NEWER_OPSET = ("StringConcat", "BitwiseAnd"), 20
@@ -23,16 +23,16 @@ _DECLARED_SHAPES = Repair(
 )
 
 
-def repaired_export(needs: Needs, outputs: Sequence[Column]) -> Export:
+def repaired_export(chain: Chain, inputs: Schema, outputs: Sequence[Column]) -> Export:
     """A graph of `outputs`. A step that cannot be exported matters only if they need it."""
-    b, stages = Builder(), needs.chain.model.stages
-    columns, optional = _inputs(b, needs)
-    steps = needs.chain.model.steps
-    before = Chain(steps, needs.chain.inputs, 0)
+    b, stages = Builder(), chain.model.stages
+    columns, optional = _inputs(b, inputs)
+    steps = chain.model.steps
+    before = Chain(steps, chain.inputs, 0)
     lost: dict[ir.Value, tuple[Stage, str]] = {}
     done: list[tuple[Repair, list[ir.Value]]] = []
     caveats: dict[ir.Value, str] = {}
-    for stage in (stages[step.index] for step in steps.stages if step.index < needs.chain.count):
+    for stage in (stages[step.index] for step in steps.stages if step.index < chain.count):
         step = Step(replace(before, count=before.count + 1), before, dict(columns), b)
         repairs = _mend(step, stage)
         for name in step.made.keys() - step.outputs.keys():
@@ -67,7 +67,7 @@ def repaired_export(needs: Needs, outputs: Sequence[Column]) -> Export:
     if any(node.op_type in _NEWER_OPERATORS for node in b.graph.all_nodes()):
         _raise_opset(model, b)
     passes.remove_unused_opsets(model)
-    repairs += _signature_repairs(model, needs)
+    repairs += _signature_repairs(model, chain)
     for tidy in (passes.deduplicate_initializers, passes.eliminate_identities):
         tidy(model)
     return Export(
@@ -94,18 +94,18 @@ def _type(column: Column, rows: str | None = "N") -> ir.TensorType:
     return ir.TensorType(column.dtype, [rows, *(dim or None for dim in column.shape or (1,))])
 
 
-def _inputs(b: Builder, needs: Needs) -> tuple[dict[str, Rows], list[tuple[Repair, list[ir.Value]]]]:
+def _inputs(b: Builder, inputs: Schema) -> tuple[dict[str, Rows], list[tuple[Repair, list[ir.Value]]]]:
     """Inside the graph every column is [N, width]."""
     columns, repairs = {}, []
-    for column in sorted(needs.columns, key=lambda column: column.name in needs.optional):
-        value = ir.val(column.name, type=_type(column, None if column.name in needs.optional else "N"))
+    for column in sorted(inputs.columns, key=lambda column: column.name in inputs.optional):
+        value = ir.val(column.name, type=_type(column, None if column.name in inputs.optional else "N"))
         b.graph.inputs.append(value)
         items = b("Flatten", value, axis=1) if len(column.shape) > 1 else value
-        if column.name in needs.optional:
+        if column.name in inputs.optional:
             default = np.full((1, *(column.shape or (1,))), ragged.zero(column.dtype), column.dtype.numpy())
             value.const_value = ir.tensor(default)
             b.graph.register_initializer(value)
-            if needs.optional != {column.name for column in needs.columns}:
+            if inputs.optional != {column.name for column in inputs.columns}:
                 items = b("Expand", items, b("Concat", b.size(b.graph.inputs[0], 0), [1], axis=0))
                 repairs.append(
                     (Repair("optional columns", "gives an absent column its default in every row"), [items])
@@ -126,7 +126,7 @@ def _output(b: Builder, column: Column, rows: Rows) -> None:
             "Reshape", items, b("Concat", [0], *([dim] if dim else varying for dim in column.shape), axis=0)
         )
     output = b("Identity", items)
-    output.name, output.type = f"{column.name}.output", _type(column)
+    output.name, output.type = onnx_name(column.name), _type(column)
     b.graph.outputs.append(output)
 
 
@@ -139,10 +139,10 @@ def _raise_opset(model: ir.Model, b: Builder) -> None:
             node.replace_input_with(1, b.constant(axes.value))
 
 
-def _signature_repairs(model: ir.Model, needs: Needs) -> list[Repair]:
+def _signature_repairs(model: ir.Model, chain: Chain) -> list[Repair]:
     repairs, taken = [], {value.name for value in model.graph.inputs}
     if "com.microsoft" in model.opset_imports:
         repairs.append(Repair("opset imports", "imports com.microsoft, whose operators the graph uses"))
-    if unused := [column.name for column in needs.chain.inputs if column.name not in taken]:
+    if unused := [column.name for column in chain.inputs if column.name not in taken]:
         repairs.append(Repair("unused inputs", f"leaves out {', '.join(unused)}, which no output needs"))
     return repairs

@@ -6,7 +6,7 @@ from bridge import ir
 from bridge.mlnet.repairs import ragged
 from bridge.mlnet.repairs.builder import DOUBLE, FLOAT, INT64
 from bridge.mlnet.repairs.step import Step, first_input
-from bridge.mlnet.schema import missing_value
+from bridge.tables.columns import missing_value
 
 
 def missing_key(step: Step) -> bool:

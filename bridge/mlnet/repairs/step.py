@@ -10,8 +10,8 @@ from bridge import ir, serde
 from bridge.errors import UnsupportedError
 from bridge.mlnet.repairs.builder import Builder, declare_hashes
 from bridge.mlnet.repairs.ragged import Rows
-from bridge.mlnet.runtime import Chain
-from bridge.mlnet.schema import Column
+from bridge.mlnet.runtime import Chain, onnx_name
+from bridge.tables.columns import Column
 
 
 class _Nodes(dict[str, ir.Node]):
@@ -71,7 +71,7 @@ class Step:
 
     def take_export(self) -> None:
         export = self.chain.export(list(self.made), last_only=True)
-        if export.failure or any("walkback" in warning for warning in export.warnings):
+        if export.failure or export.drops_a_stage:
             self.failure = export.failure or export.warnings[0]
             return
         piece = serde.from_proto(onnx.ModelProto.FromString(export.content)).graph
@@ -94,7 +94,7 @@ class Step:
         declare_hashes(self.exported)
         self.b.graph.extend(self.exported)
         for name, column in self.made.items():
-            if (items := values[piece.value(f"{name}.output")]) is not None:
+            if (items := values[piece.value(onnx_name(name))]) is not None:
                 self.give(name, items)
                 if not column.size:
                     self.give(name, items, self._lengths_behind(name))

@@ -1,4 +1,4 @@
-"""One engine on one part of the data: run the export in batches and on single rows, and hold it to ML.NET."""
+"""Compares an export's answers with the Source's, in batches and row by row. This runs in a worker."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,12 +9,12 @@ import numpy as np
 from bridge.compare import Tolerance
 from bridge.compare.elements import differing
 from bridge.ir.tensors import Array
-from bridge.mlnet.columns import Flat, take_apart
-from bridge.mlnet.graph import Answers, Graph
-from bridge.mlnet.results import MAX_EXAMPLES, MAX_POINTS, Example, Tally
-from bridge.mlnet.schema import Column
-from bridge.mlnet.tables import ROW
-from bridge.mlnet.ties import Ties
+from bridge.tables.arrays import Flat, take_apart
+from bridge.tables.columns import Column
+from bridge.tables.reading import ROW
+from bridge.validation.onnx_scorer import Answers, Candidate, OnnxScorer
+from bridge.validation.results import MAX_EXAMPLES, MAX_POINTS, Example, Tally
+from bridge.validation.ties import LabelRule
 
 _SHOWN_ITEMS = 6
 _MAX_SUSPECTS = 16
@@ -22,18 +22,17 @@ _MAX_SUSPECTS = 16
 
 @dataclass(frozen=True)
 class Task:
-    content: bytes
-    inputs: tuple[Column, ...]
-    """Those to feed."""
-    outputs: tuple[Column, ...]
-    ties: Ties
+    """What a worker needs to know, apart from the rows."""
+
+    candidate: Candidate
+    label_rule: LabelRule | None
     tolerance: Tolerance
     batch_size: int
 
 
 @dataclass(frozen=True)
 class Judged:
-    """For each column, masks over the rows."""
+    """For each column, masks of the rows that are wrong, and of those whose label flips near a tie."""
 
     wrong: dict[str, Array]
     tied: dict[str, Array]
@@ -44,28 +43,30 @@ class Judged:
         return np.flatnonzero(np.any(list(self.wrong.values()), axis=0)) if self.wrong else np.arange(0)
 
 
-def check(engine: str, task: Task, given: Any, expected: Any, singles: int) -> tuple[Tally, list[int]]:
-    """The tally, and the places of some rows at fault.
+def check(task: Task, given: Any, expected: Any, singles: int, engine: str) -> tuple[Tally, list[int]]:
+    """Check one chunk of rows on one engine. Return the tally, and the indices of some rows that differ.
 
-    About `singles` rows are run alone. All are, as soon as a batch or one of those disagrees.
+    About `singles` rows are run on their own. If any row in the chunk differs, every row is.
     """
     count = given.num_rows
     tally = Tally(rows=count)
     try:
-        graph = Graph(engine, task.content, task.inputs, task.outputs)
+        scorer = OnnxScorer(engine, task.candidate)
     except Exception as error:  # the Python binding's exceptions share no other base
         return failed(task, count, f"the graph does not load: {error}"), []
-    tally.missing = {column.name for column in task.outputs} - {column.name for column in graph.outputs}
+    tally.missing = {column.name for column in task.candidate.outputs} - {
+        column.name for column in scorer.outputs
+    }
     tally.mismatched.update(dict.fromkeys(tally.missing, count))
 
     # A lone row is doubled, or nothing would be known of batches.
     pair = [table.take([0, 0]) for table in (given, expected)] if count == 1 else [given, expected]
-    batched = judge(graph, task, pair[0], pair[1], _groups(graph, pair[0], task.batch_size))
+    batched = judge(scorer, task, pair[0], pair[1], _groups(scorer, pair[0], task.batch_size))
     step = 1 if batched.suspects().size else max(1, count // singles)
     while True:
         sample = [table.take(np.arange(0, count, step)) if step > 1 else table for table in (given, expected)]
         single = judge(
-            graph, task, sample[0], sample[1], [range(row, row + 1) for row in range(sample[0].num_rows)]
+            scorer, task, sample[0], sample[1], [range(row, row + 1) for row in range(sample[0].num_rows)]
         )
         if step == 1 or not single.suspects().size:
             break
@@ -83,33 +84,33 @@ def check(engine: str, task: Task, given: Any, expected: Any, singles: int) -> t
     shown, rows = (batched, pair[0]) if in_batch else (single, sample[0])
     suspects = [int(row) for row in shown.suspects()[:_MAX_SUSPECTS] if row < count]
     tally.examples = [_example(task, shown, rows, row, in_batch) for row in suspects[:MAX_EXAMPLES]]
-    tally.points = {c.name: _points(c, shown, task) for c in graph.outputs if c.dtype.is_floating_point()}
+    tally.points = {c.name: _points(c, shown, task) for c in scorer.outputs if c.dtype.is_floating_point()}
     return tally, suspects
 
 
 def failed(task: Task, rows: int, reason: str) -> Tally:
     tally = Tally(rows=rows, failure=reason)
-    tally.mismatched.update({column.name: rows for column in task.outputs})
+    tally.mismatched.update({column.name: rows for column in task.candidate.outputs})
     return tally
 
 
-def _groups(graph: Graph, given: Any, size: int) -> list[range]:
+def _groups(scorer: OnnxScorer, given: Any, size: int) -> list[range]:
     """Batches of consecutive rows.
 
-    A tensor cannot hold rows of different lengths, so one ends where they change.
+    A tensor cannot hold rows of different lengths, so a batch also ends where the length changes.
     """
     edges = {*range(0, given.num_rows, size), given.num_rows}
-    for column in graph.inputs:
+    for column in scorer.inputs:
         if not column.size:
             edges.update((np.flatnonzero(np.diff(take_apart(given.column(column.name))[1], 2)) + 1).tolist())
     return [range(*pair) for pair in pairwise(sorted(edges))]
 
 
-def judge(graph: Graph, task: Task, given: Any, expected: Any, groups: list[range]) -> Judged:
-    answers = graph.answers(given, groups)
-    wanted = {column.name: Flat.of(expected.column(column.name)) for column in graph.outputs}
+def judge(scorer: OnnxScorer, task: Task, given: Any, expected: Any, groups: list[range]) -> Judged:
+    answers = scorer.answers(given, groups)
+    wanted = {column.name: Flat.of(expected.column(column.name)) for column in scorer.outputs}
     wrong, tied = {}, {}
-    for column in graph.outputs:
+    for column in scorer.outputs:
         ours, theirs = wanted[column.name], answers.columns[column.name]
         if not column.size and len(groups) < given.num_rows:
             theirs = answers.columns[column.name] = theirs.unpadded(ours.lengths)
@@ -121,29 +122,31 @@ def judge(graph: Graph, task: Task, given: Any, expected: Any, groups: list[rang
         if places.size:
             rows = np.flatnonzero(comparable)[np.searchsorted(ours.starts(), places, "right") - 1]
             wrong[column.name][rows] = True
-    ties = task.ties
-    for column in graph.outputs:
+    rule = task.label_rule
+    for column in scorer.outputs:
         # A flip is innocent only where the scores are there to be seen, and agree.
-        if column.name in ties.labels and ties.score in wrong and wrong[column.name].any():
+        if rule and column.name in rule.labels and rule.score in wrong and wrong[column.name].any():
             ours, theirs = wanted[column.name], answers.columns[column.name]
-            starts, scores = theirs.starts(), wanted[ties.score].items.reshape(given.num_rows, -1)
-            for row in np.flatnonzero(wrong[column.name] & ~wrong[ties.score] & (theirs.lengths == 1)):
+            starts, scores = theirs.starts(), wanted[rule.score].items.reshape(given.num_rows, -1)
+            for row in np.flatnonzero(wrong[column.name] & ~wrong[rule.score] & (theirs.lengths == 1)):
                 labels = ours.items[row], theirs.items[starts[row]]
-                tied[column.name][row] = ties.excuse(column, *labels, scores[row], task.tolerance)
+                tied[column.name][row] = rule.excuses(column, *labels, scores[row], task.tolerance)
             wrong[column.name] &= ~tied[column.name]
     return Judged(wrong, tied, wanted, answers)
 
 
 def _example(task: Task, judged: Judged, given: Any, row: int, in_batch: bool) -> Example:
     answers = {}
-    for column in task.outputs if row not in judged.answers.errors else ():
+    for column in task.candidate.outputs if row not in judged.answers.errors else ():
         if column.name in judged.wrong and judged.wrong[column.name][row]:
             ours, theirs = judged.expected[column.name].row(row), judged.answers.columns[column.name].row(row)
             same_size = ours.size == theirs.size > 0
             start = differing(theirs, ours, column.dtype, task.tolerance)[0] if same_size else 0
             misfit = judged.answers.misfits[column.name].get(row)
             answers[column.name] = _shown(column, ours, start), misfit or _shown(column, theirs, start)
-    inputs = {c.name: _shown(c, Flat.of(given.column(c.name)[row : row + 1]).items) for c in task.inputs}
+    inputs = {
+        c.name: _shown(c, Flat.of(given.column(c.name)[row : row + 1]).items) for c in task.candidate.inputs
+    }
     return Example(given.column(ROW)[row].as_py(), inputs, answers, in_batch)
 
 

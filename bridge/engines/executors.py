@@ -1,4 +1,4 @@
-"""Work on a concurrent.futures.Executor, whose workers may be on other machines."""
+"""Runs calls on a concurrent.futures.Executor, whose workers may be on other machines."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +15,7 @@ _WORKER_SECONDS = 60
 
 
 def in_order(executor: Executor, calls: Iterable[Callable[[], T]], ahead: int) -> Iterator[T]:
-    """Each call's result. At most `ahead` calls are out at a time, which bounds the memory."""
+    """Yield the calls' results in order. At most `ahead` calls are pending, which bounds the memory."""
     running: deque[Future[T]] = deque()
     try:
         for call in calls:
@@ -41,7 +41,7 @@ def _result(executor: Executor, future: Future[T]) -> T:
 
 
 class _Dask(Executor):
-    """Dask itself waits for ever once its last worker has gone."""
+    """Dask's executor, made to fail once its last worker has gone. By itself it would wait for ever."""
 
     def __init__(self, client: Any, address: str) -> None:
         self._client, self._address, self._executor = client, address, client.get_executor(pure=False)

@@ -35,14 +35,14 @@ import os
 pipes = os.dup(0), os.dup(1)
 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 os.dup2(2, 1)
-from bridge.conformance.worker import serve
+from bridge.engines.worker import serve
 serve(*pipes)
 """
 
 
 @dataclass(frozen=True)
 class Lost:
-    """In place of an answer: the child died, or was killed for taking too long."""
+    """Stands in for a call's result when the child died, or was killed for taking too long."""
 
     timed_out: bool
     detail: str
@@ -51,7 +51,7 @@ class Lost:
 class Worker(Generic[S]):
     """Makes calls, one after another, in a child, which is started on demand and again after each loss.
 
-    Each new child runs `setup` first, on a clock of its own. Calls and answers must pickle.
+    Each new child first runs `setup`, which has its own time limit. Calls and results must pickle.
     """
 
     def __init__(self, name: str, setup: Callable[[], S]) -> None:
@@ -63,7 +63,7 @@ class Worker(Generic[S]):
         self._lock = threading.Lock()
 
     def call_each(self, functions: Sequence[Callable[[], T]], timeout: float) -> list[T | Lost]:
-        """What each function returns, given `timeout` seconds for each.
+        """Call the functions in order, each within `timeout` seconds, and return their results.
 
         All are sent ahead, so that the child never waits for us. A function's error is raised here,
         and a child that cannot start is a SetupError.

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from bridge.compare import Tolerance
-from bridge.mlnet.runtime import Export
-from bridge.mlnet.schema import Column, Repair, Stage
+from bridge.tables.columns import Column
+from bridge.validation.source import Export, Repair, Stage
 
 ENGINES = ("dotnet", "python")
 MAX_EXAMPLES = 3
@@ -30,7 +30,7 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Example:
-    """A row at fault, in words. `answers` has ML.NET's and ONNX's for each column that differs."""
+    """A row that differs, as text. `answers` holds the Source's and the export's, for each wrong column."""
 
     row: int
     inputs: dict[str, str]
@@ -40,7 +40,7 @@ class Example:
 
 @dataclass
 class Tally:
-    """One engine on some rows. The counters are rows, by column."""
+    """What one engine showed on some rows. Each counter holds a number of rows for each column."""
 
     rows: int = 0
     single_rows: int = 0
@@ -54,7 +54,7 @@ class Tally:
     batch_failure: str = ""
     examples: list[Example] = field(default_factory=list)
     points: dict[str, list[tuple[float, float, bool]]] = field(default_factory=dict)
-    """For each float column, some of (ML.NET's, ONNX's, whether they differ)."""
+    """For each float column, a sample of (the Source's value, the export's, whether they differ)."""
 
     @property
     def verdict(self) -> Verdict:
@@ -84,7 +84,7 @@ class Tally:
 
 @dataclass
 class Findings:
-    """Each engine on the user's rows, or on the probe rows."""
+    """What each engine showed on the user's rows, or on the probe rows."""
 
     rows: int = 0
     engines: dict[str, Tally] = field(default_factory=dict)
@@ -114,12 +114,13 @@ class Validation:
     Attributes:
         data, probes: What was found on the user's rows, and on the edge rows; None where there were none.
         columns: The columns that were compared.
-        computed: The names of those that some stage makes.
+        computed: The names of the columns that some stage makes.
         stage: The first stage at fault, if one is.
-        cause: A known cause with its way round, or "".
+        cause: A known cause with its workaround, or "".
         repairable: Whether `export` gives a graph that agrees on the rows at fault.
         export: What was checked.
         notes: How the data was read, and what was left out.
+        framework: The name of the Source's framework.
     """
 
     data: Findings | None
@@ -135,6 +136,7 @@ class Validation:
     batch_size: int
     tolerance: Tolerance
     versions: dict[str, str]
+    framework: str = "ML.NET"
 
     @property
     def export_failure(self) -> str:
@@ -143,12 +145,12 @@ class Validation:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """ML.NET's, from its export."""
+        """The exporter's own warnings."""
         return self.export.warnings
 
     @property
     def repairs(self) -> tuple[Repair, ...]:
-        """Those that `export` made."""
+        """The repairs that `export` made."""
         return self.export.repairs
 
     @property

@@ -1,58 +1,75 @@
-"""An export in one engine, run on a table's rows. This and `checking` run in the engine's own process."""
+"""Scores a table's rows with an ONNX export. This runs in an engine's worker process."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
+from bridge.engines.sessions import kept_session
 from bridge.errors import RunError
 from bridge.ir.tensors import Array
-from bridge.mlnet.columns import Flat
-from bridge.mlnet.schema import Column
-
-_FATAL_ONLY = 4
+from bridge.tables.arrays import Flat
+from bridge.tables.columns import Column
 
 
-@lru_cache(maxsize=2)
-def _session(engine: str, content: bytes) -> Any:
-    runtime: Any = import_module("bridge.dotnet" if engine == "dotnet" else "onnxruntime")
-    options = runtime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, _FATAL_ONLY
-    keywords = {} if engine == "dotnet" else {"enable_fallback": False}
-    return runtime.InferenceSession(content, options, ["CPUExecutionProvider"], **keywords)
+@dataclass(frozen=True)
+class Candidate:
+    """An ONNX model under test, and how the Source's columns map to its inputs and outputs.
+
+    Attributes:
+        inputs: The columns to feed. Any other input of the graph must have a default.
+        onnx_names: For each output, the names under which the graph may give it.
+        classes: For an output of class scores, the class of each score, by which a ZipMap is read.
+    """
+
+    content: bytes
+    inputs: tuple[Column, ...]
+    outputs: tuple[Column, ...]
+    onnx_names: Mapping[str, tuple[str, ...]]
+    classes: Mapping[str, tuple[Any, ...]]
+
+    def names_among(self, graph_outputs: Sequence[str | None]) -> dict[Column, str]:
+        """The graph's name for each output column that it gives."""
+        found = {
+            column: [
+                name for name in self.onnx_names.get(column.name, [column.name]) if name in graph_outputs
+            ]
+            for column in self.outputs
+        }
+        return {column: names[0] for column, names in found.items() if names}
 
 
 @dataclass
 class Answers:
-    """What the graph gave for some rows, in their order."""
+    """What the graph gave for some rows, in their order.
+
+    Attributes:
+        misfits: By column and row, a description of an answer that has the wrong type or number of rows.
+        errors: By row, the engine's error for the call that held the row.
+    """
 
     columns: dict[str, Flat] = field(default_factory=dict)
     misfits: dict[str, dict[int, str]] = field(default_factory=dict)
-    """By column and row: an answer that has the wrong type, or cannot be split into rows."""
     errors: dict[int, str] = field(default_factory=dict)
 
 
-class Graph:
-    def __init__(
-        self, engine: str, content: bytes, inputs: Sequence[Column], outputs: Sequence[Column]
-    ) -> None:
-        """Raises whatever the engine raises. Inputs that are not among `inputs` keep their defaults."""
-        self._session = session = _session(engine, content)
+class OnnxScorer:
+    """A candidate that is open on one engine. `inputs` and `outputs` are the columns that its graph has."""
+
+    def __init__(self, engine: str, candidate: Candidate) -> None:
+        self._session = session = kept_session(engine, candidate.content)
         required = [arg.name for arg in session.get_inputs()]
         taken = {*required, *(arg.name for arg in session.get_overridable_initializers())}
-        self.inputs = [column for column in inputs if column.name in taken]
-        if strangers := [name for name in required if all(name != column.name for column in inputs)]:
+        self.inputs = [column for column in candidate.inputs if column.name in taken]
+        if strangers := [name for name in required if all(name != column.name for column in self.inputs)]:
             raise RunError(f"the graph takes {strangers[0]!r}, which is no column of the model")
-        given = {arg.name for arg in session.get_outputs()}
-        self.outputs = [column for column in outputs if f"{column.name}.output" in given]
-        self._names = [f"{column.name}.output" for column in self.outputs]
+        names = candidate.names_among([arg.name for arg in session.get_outputs()])
+        self.outputs, self._names, self._classes = list(names), list(names.values()), candidate.classes
 
     def run(self, feed: dict[str, Array]) -> list[Any]:
         # With no names, a session would give all its outputs.
-        return list(self._session.run(self._names, feed)) if self._names else []
+        return self._session.run(self._names, feed) if self._names else []
 
     def answers(self, batch: Any, groups: Sequence[range]) -> Answers:
         """Run each group of consecutive rows in one call."""
@@ -69,6 +86,8 @@ class Graph:
             dtype, parts, lengths = column.dtype.numpy(), [], []
             for group, result in zip(groups, results, strict=True):
                 value = None if result is None else result[place]
+                if isinstance(value, list):
+                    value = _unzipped(value, self._classes.get(column.name, ()))
                 count = len(group)
                 if (
                     isinstance(value, np.ndarray)
@@ -87,7 +106,7 @@ class Graph:
 
 
 class Feeds:
-    """A table's rows as ML.NET's exports take them: [rows, 1] for a scalar, else [rows, dimensions...]."""
+    """A table's rows as ONNX inputs: [rows, 1] for a scalar, and [rows, dimensions...] for a vector."""
 
     def __init__(self, columns: Sequence[Column], batch: Any) -> None:
         flats = [Flat.of(batch.column(column.name)) for column in columns]
@@ -107,6 +126,13 @@ def shaped(column: Column, items: Array, rows: int) -> Array:
         return items.reshape(rows, *(column.shape or (1,)))
     fixed = int(np.prod([dim for dim in column.shape if dim]))
     return items.reshape(rows, *(dim or items.size // rows // fixed for dim in column.shape))
+
+
+def _unzipped(maps: list[Any], classes: tuple[Any, ...]) -> Any:
+    """A ZipMap's output as a matrix in the order of `classes`, if those are exactly the keys of every row."""
+    if not classes or not all(isinstance(row, dict) and row.keys() == set(classes) for row in maps):
+        return maps
+    return np.array([[row[label] for label in classes] for row in maps], np.float32)
 
 
 def _describe(value: object, rows: int) -> str:

@@ -1,4 +1,4 @@
-"""ML.NET's columns and stages."""
+"""The names and types of a table's columns."""
 
 import math
 import re
@@ -44,7 +44,7 @@ class Column:
 
     @property
     def size(self) -> int:
-        """The items in each row; 0 if that varies."""
+        """The number of items in each row, or 0 if that varies."""
         return math.prod(self.shape)
 
     @property
@@ -55,24 +55,23 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Stage:
-    """One transformer. `index` counts from 0, with chains flattened."""
+class Schema:
+    """The columns to read from a table.
 
-    index: int
-    name: str
+    Attributes:
+        required: The names of the columns that the table must have.
+        optional: The names of the columns for which the reader of the batches has a default of its own.
+        ordered: Whether the columns are in the order of a file's fields, so that positions can match them.
+    """
 
-
-@dataclass(frozen=True)
-class Repair:
-    """A change to ML.NET's export. `stage` is None for one to the graph as a whole."""
-
-    name: str
-    detail: str
-    stage: Stage | None = None
+    columns: tuple[Column, ...]
+    required: frozenset[str]
+    optional: frozenset[str] = frozenset()
+    ordered: bool = True
 
 
 def parse_column(name: str, type: str) -> Column:
-    """From a type such as float32, text or int32[4]. C#'s names are understood too."""
+    """Make a column from a type such as float32, text or int32[4]. C#'s type names work too."""
     found = re.fullmatch(r"([a-z0-9]+)(?:\[([1-9][0-9]{0,8})\])?", type.strip().lower())
     for dtype, names in _ITEMS.items():
         if found and found[1] in names.split():

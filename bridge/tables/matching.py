@@ -1,12 +1,11 @@
-"""Which fields of the data feed which column of the model."""
+"""Decides which fields of a table feed which of the wanted columns."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from bridge.errors import InvalidValueError
-from bridge.mlnet.needs import Needs
-from bridge.mlnet.schema import Column, plain_name
+from bridge.tables.columns import Column, Schema, plain_name
 
 _Places = tuple[int, ...]
 
@@ -28,12 +27,12 @@ class Match:
     by_position: bool = False
 
 
-def match(needs: Needs, fields: Fields, overrides: Mapping[str, str], positions: bool = True) -> Match:
-    """By `overrides` and names, else by position if the count fits.
+def match(schema: Schema, fields: Fields, overrides: Mapping[str, str], positions: bool = True) -> Match:
+    """Match by `overrides` and by name, or else by position if the number of fields fits.
 
-    Raises unless each required column is fed.
+    Raises InvalidValueError if a required column has no field.
     """
-    columns = needs.columns
+    columns = schema.columns
     stated = dict(_override(columns, fields, name, field) for name, field in overrides.items())
     found = {c.name: span for c in columns if c.name not in stated and (span := _by_name(c, columns, fields))}
     taken = {place for span in stated.values() for place in span}
@@ -46,10 +45,10 @@ def match(needs: Needs, fields: Fields, overrides: Mapping[str, str], positions:
                 raise InvalidValueError(f"the field {fields.label(place)} would feed both {both}: use --map")
     if len(named) == len(columns):
         return Match(named)
-    complete = needs.required <= named.keys() and bool(named)
-    if positions and needs.chain.model.schema is not None:
-        unlabelled = [c for c in columns if c.name in needs.required or plain_name(c.name) != "label"]
-        only_required = [c for c in columns if c.name in needs.required]
+    complete = schema.required <= named.keys() and bool(named)
+    if positions and schema.ordered:
+        unlabelled = [c for c in columns if c.name in schema.required or plain_name(c.name) != "label"]
+        only_required = [c for c in columns if c.name in schema.required]
         for candidates in [columns] if complete else [columns, unlabelled, only_required]:
             places = _in_order([c for c in candidates if c.name not in stated], fields, taken)
             # A name that stands elsewhere shows that the order is not the model's.
@@ -57,7 +56,9 @@ def match(needs: Needs, fields: Fields, overrides: Mapping[str, str], positions:
                 return Match(places | stated, by_position=True)
     if complete:
         return Match(named)
-    lacking = [c for c in columns if c.name not in named and (c.name in needs.required or not needs.required)]
+    lacking = [
+        c for c in columns if c.name not in named and (c.name in schema.required or not schema.required)
+    ]
     width = sum(column.size or 1 for column in columns)
     has = ", ".join(map(repr, fields.names[:40])) if any(fields.names) else "no header"
     raise InvalidValueError(

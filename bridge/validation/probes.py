@@ -1,4 +1,4 @@
-"""Edge rows: a real row, or a made-up one, with one column at a time set to what exports get wrong."""
+"""Makes edge rows: copies of one row, each with one column set to a value that exports often get wrong."""
 
 from typing import Any
 
@@ -6,30 +6,29 @@ import numpy as np
 import pyarrow as pa
 
 from bridge import ir
-from bridge.mlnet.columns import Flat, from_items
-from bridge.mlnet.needs import Needs
-from bridge.mlnet.schema import Column
-from bridge.mlnet.tables import ROW
+from bridge.tables.arrays import Flat, from_items
+from bridge.tables.columns import Column, Schema
+from bridge.tables.reading import ROW
 
 # Far beyond ordinary data, yet far from where float32 overflows in sums of squares.
 _EXTREME = 1e9
 _VARYING_SIZE = 3
 
 
-def probe_rows(needs: Needs, data: Any = None) -> Any:
-    """A batch like those of `open_rows`. `data` is such a batch, whose first row the edge rows start from."""
+def probe_rows(schema: Schema, data: Any = None) -> Any:
+    """Return a batch of edge rows. They start from the first row of the batch `data`, if there is one."""
     base = {
         c.name: _plain(c) if data is None else Flat.of(data.column(c.name)[:1]).items.tolist()
-        for c in needs.columns
+        for c in schema.columns
     }
-    varied = [c for c in needs.columns if c.name in needs.required | needs.optional]
+    varied = [c for c in schema.columns if c.name in schema.required | schema.optional]
     rows = [base]
     for column in varied:
         rows += [base | {column.name: items} for items in _variants(column, base[column.name])]
     numeric = [c for c in varied if c.dtype.is_floating_point()]
     for change in (lambda _: 0.0, lambda value: -abs(value) - 1) if len(numeric) > 1 else ():
         rows.append(base | {c.name: [change(value) for value in base[c.name]] for c in numeric})
-    arrays = {c.name: from_items(c, [row[c.name] for row in rows]) for c in needs.columns}
+    arrays = {c.name: from_items(c, [row[c.name] for row in rows]) for c in schema.columns}
     return pa.record_batch({ROW: pa.array(np.arange(1, len(rows) + 1)), **arrays})
 
 

@@ -1,7 +1,7 @@
-"""Users' data, from a file or from memory, as a stream of batches in the model's own types."""
+"""Reads a table, from a file or from memory, as a stream of batches in the wanted columns' types."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -11,16 +11,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bridge import ir
 from bridge.errors import BridgeError, FormatError, InvalidTypeError, InvalidValueError
 from bridge.files import accessing
 from bridge.ir.tensors import Array
-from bridge.mlnet import delimited
-from bridge.mlnet.cells import NOT_NAMES, CellError, Cells, is_text
-from bridge.mlnet.columns import assemble, filler, is_list, take_apart
-from bridge.mlnet.matching import Fields, Match, match, names
-from bridge.mlnet.needs import Needs
-from bridge.mlnet.schema import Column, plain_name
+from bridge.tables import delimited
+from bridge.tables.arrays import assemble, filler, is_list, take_apart
+from bridge.tables.cells import NOT_NAMES, CellError, Cells, is_text
+from bridge.tables.columns import Column, Schema, plain_name
+from bridge.tables.matching import Fields, Match, match, names
 
 ROW = "\0row"
 """The field that holds each row's number, from 1, as the user would count it. No column has this name."""
@@ -29,37 +27,61 @@ _Raw = Iterator[tuple[list[Any], Array]]
 
 
 @dataclass(frozen=True)
-class Rows:
-    needs: Needs
+class Table:
+    """A table whose fields have been matched to columns, and whose rows can be read once.
+
+    Attributes:
+        given: The names of the columns that the table has.
+        notes: How the table was read. Reading the batches may add to it.
+        batches: Takes the columns in their final types, and yields RecordBatches of them and of `ROW`.
+            A column that the table lacks is filled with missing values.
+        first_values: For each given column, the first values of its first field, as they are stored.
+    """
+
+    name: str
     given: frozenset[str]
-    """The model's columns that the data has. Batches hold the others too, filled as missing."""
     notes: list[str]
-    """Whole once the batches have been read."""
-    batches: Iterator[Any]
+    batches: Callable[[Sequence[Column]], Iterator[Any]]
+    first_values: Mapping[str, Any]
+
+    @classmethod
+    def empty(cls, schema: Schema, note: str) -> "Table":
+        """A table that has every column, and no rows."""
+        return cls("the table", frozenset(c.name for c in schema.columns), [note], lambda _: iter(()), {})
+
+    def holds_words(self, column: str) -> bool:
+        """Whether most of a column's first values are text that is not a number."""
+        values = self.first_values.get(column)
+        cells = values[:1000].to_pylist() if values is not None and is_text(values) else []
+        numbers = [delimited.is_number(cell.strip()) for cell in cells if cell]
+        return sum(numbers) * 2 < len(numbers)
 
 
-def open_rows(data: Any, needs: Needs, overrides: Mapping[str, str]) -> Rows:
-    """`data` is a CSV, TSV, Parquet or Arrow file, a table, or a dict of arrays."""
+def open_table(data: Any, schema: Schema, overrides: Mapping[str, str]) -> Table:
+    """Open a CSV, TSV, Parquet or Arrow file, a table or a dict of arrays, and match its fields to `schema`.
+
+    `overrides` gives a column its field, by name or by number.
+    """
     is_file = isinstance(data, str | os.PathLike)
     name = os.fspath(data) if is_file else "the table"
     with _reading(name):
         fields, raw, cells, notes = (
-            _open_file(Path(data), needs, overrides) if is_file else _open_memory(data)
+            _open_file(Path(data), schema, overrides) if is_file else _open_memory(data)
         )
-        found = match(needs, fields, overrides, positions=is_file)
+        found = match(schema, fields, overrides, positions=is_file)
         first = next(raw)
-    if needs.chain.model.schema is None:
-        needs = _with_text_columns(needs, found, first[0])
     if found.by_position:
         pairs = (f"{column} = field {fields.label(span[0])}" for column, span in found.places.items())
         notes.append(f"columns were matched by position: {', '.join(pairs)}")
 
-    def batches() -> Iterator[Any]:
+    def batches(columns: Sequence[Column]) -> Iterator[Any]:
+        final = replace(schema, columns=tuple(columns))
         with _reading(name):
             for arrays, numbers in chain([first], raw):
-                yield _typed(needs, found, fields, cells, arrays, numbers)
+                yield _typed(final, found, fields, cells, arrays, numbers)
 
-    return Rows(needs, frozenset(found.places), notes, batches())
+    first_values = {column: first[0][span[0]] for column, span in found.places.items()}
+    return Table(name, frozenset(found.places), notes, batches, first_values)
 
 
 @contextmanager
@@ -74,7 +96,7 @@ def _reading(name: str) -> Iterator[None]:
 
 
 def _open_file(
-    path: Path, needs: Needs, overrides: Mapping[str, str]
+    path: Path, schema: Schema, overrides: Mapping[str, str]
 ) -> tuple[Fields, _Raw, Cells, list[str]]:
     with path.open("rb") as file:
         magic = file.read(6)
@@ -93,19 +115,25 @@ def _open_file(
     def is_words(cells: list[str]) -> bool:
         """Words stand where the model takes numbers."""
         try:
-            places = match(needs, Fields([""] * len(cells)), {}).places
+            places = match(schema, Fields([""] * len(cells)), {}).places
         except InvalidValueError:
             return all(cells) and not any(map(delimited.is_number, cells))
-        numeric = [cells[i] for c in needs.columns if not c.dtype.is_string() for i in places.get(c.name, ())]
+        numeric = [
+            cells[i] for c in schema.columns if not c.dtype.is_string() for i in places.get(c.name, ())
+        ]
         words = [cell for cell in numeric if cell.lower() not in NOT_NAMES and not delimited.is_number(cell)]
         return bool(words) and len(words) == len(numeric) and all(any(map(str.isalpha, w)) for w in words)
 
     stated = {plain_name(field) for field in overrides.values() if not field.isdecimal()}
 
     def names_in(cells: list[str]) -> int:
-        return sum(plain_name(cell) in stated or any(names(cell, c) for c in needs.columns) for cell in cells)
+        return sum(
+            plain_name(cell) in stated or any(names(cell, c) for c in schema.columns) for cell in cells
+        )
 
-    table = delimited.open_table(path, sum(column.size or 1 for column in needs.columns), names_in, is_words)
+    table = delimited.open_delimited(
+        path, sum(column.size or 1 for column in schema.columns), names_in, is_words
+    )
     cells = Cells(commas_are_decimal=table.separator == ";")
     return Fields(table.header), table.batches(), cells, table.notes
 
@@ -148,31 +176,12 @@ def _array(name: object, values: Any) -> Any:
     return values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)
 
 
-def _with_text_columns(needs: Needs, found: Match, arrays: list[Any]) -> Needs:
-    """Where a model with no schema takes either, a field that does not hold numbers is text."""
-    for column in needs.columns:
-        if column.name in found.places and column == Column(column.name, ir.DataType.FLOAT):
-            values = arrays[found.places[column.name][0]]
-            sample = [cell.strip() for cell in values[:1000].to_pylist() if cell] if is_text(values) else []
-            if sum(map(delimited.is_number, sample)) * 2 < len(sample):
-                text = Column(column.name, ir.DataType.STRING)
-                other = replace(
-                    needs.chain, inputs=tuple(text if c == column else c for c in needs.chain.inputs)
-                )
-                try:
-                    _ = other.layout
-                except InvalidValueError:
-                    continue
-                needs = replace(needs, chain=other)
-    return needs
-
-
 def _typed(
-    needs: Needs, found: Match, fields: Fields, cells: Cells, arrays: list[Any], numbers: Array
+    schema: Schema, found: Match, fields: Fields, cells: Cells, arrays: list[Any], numbers: Array
 ) -> Any:
     typed = {ROW: pa.array(numbers)}
-    for column in needs.columns:
-        required, parts, starts = column.name in needs.required, [], None
+    for column in schema.columns:
+        required, parts, starts = column.name in schema.required, [], None
         for place in found.places.get(column.name, ()):
             items = arrays[place]
             try:

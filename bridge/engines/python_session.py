@@ -7,27 +7,30 @@ What the binding can pass in neither way is an UnsupportedError.
 import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnxruntime
 
-from bridge import ir, testdata
+from bridge import ir
 from bridge.errors import BridgeError, InvalidValueError, UnsupportedError, runtime_error
 
 
 class PythonSession:
-    """The model of a case on the CPU provider."""
+    """A model on the CPU provider. `run_data` needs the parsed `model`, for the types of its outputs."""
 
-    def __init__(self, case: testdata.Case, options: Any) -> None:
-        self._types = {value.name: value.type for value in case.model.graph.outputs}
+    def __init__(self, file: Path | bytes, model: ir.Model | None, options: Any) -> None:
         with _runtime_errors():
-            self._session = onnxruntime.InferenceSession(
-                str(case.model_path), options, ["CPUExecutionProvider"], enable_fallback=False
+            self._session = session = onnxruntime.InferenceSession(
+                file, options, ["CPUExecutionProvider"], enable_fallback=False
             )
-        for output in self._session.get_outputs():
+        self.run, self.get_inputs, self.get_outputs = session.run, session.get_inputs, session.get_outputs
+        self.get_overridable_initializers = session.get_overridable_initializers
+        self._types = {value.name: value.type for value in model.graph.outputs} if model else {}
+        for output in session.get_outputs():
             dtype = output.type.removeprefix("tensor(").removesuffix(")").upper()
-            if self._types[output.name] is None and dtype in ir.DataType.__members__:
+            if self._types.get(output.name) is None and dtype in ir.DataType.__members__:
                 self._types[output.name] = ir.TensorType(ir.DataType[dtype])
 
     def run_data(self, names: list[str], inputs: dict[str, ir.Data]) -> list[ir.Data]:
@@ -142,5 +145,5 @@ def _from_result(result: Any) -> object:
 
 
 def _to_data(result: object, declared: ir.Type | None) -> ir.Data:
-    """The model's word completes lists, dicts and None. A tensor speaks for itself."""
+    """A list, dict or None takes its type from the model's signature. A tensor has a type of its own."""
     return ir.to_data(result, None if isinstance(declared, ir.TensorType) else declared)

@@ -1,42 +1,28 @@
-"""What a model needs of its data: which columns, and which of them may be absent."""
+"""Finds out which input columns a model needs, and their types if it was saved without a schema."""
 
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 
+from bridge import ir
 from bridge.errors import InvalidValueError
 from bridge.mlnet.runtime import Chain, SavedModel
-from bridge.mlnet.schema import ITEM_TYPES, Column, parse_column, plain_name
+from bridge.tables.columns import ITEM_TYPES, Column, Schema, parse_column, plain_name
+from bridge.tables.reading import Table
 
 PREDICTIONS = ("Score", "PredictedLabel", "Probability")
 
 
-@dataclass(frozen=True)
-class Needs:
-    chain: Chain
-    required: frozenset[str]
-    """The inputs without which there is nothing worth computing."""
-    optional: frozenset[str]
-    """The inputs for which the model has a default."""
-
-    @property
-    def columns(self) -> tuple[Column, ...]:
-        """The inputs that can be given from Python."""
-        return tuple(column for column in self.chain.inputs if column.dtype)
-
-    def scoring(self, given: Collection[str]) -> tuple[Chain, tuple[Column, ...]]:
-        """The chain for data with only the `given` columns, and the outputs that this data determines."""
-        inputs = tuple(c for c in self.chain.inputs if c.name in given or c.name not in self.optional)
-        chain = self.chain if inputs == self.chain.inputs else replace(self.chain, inputs=inputs)
-        layout = chain.layout
-        return chain, tuple(c for c in layout.outputs if c.dtype and layout.reads[c.name] <= set(given))
-
-
-def needs_of(model: SavedModel, types: Mapping[str, str]) -> Needs:
-    """`types` settles columns of a model that was saved without its schema."""
+def whole_chain(model: SavedModel, types: Mapping[str, str]) -> Chain:
+    """Bind all stages to the model's inputs. `types` settles columns of a model that has no saved schema."""
     if model.schema is not None and types:
         raise InvalidValueError(f"{model.name}: has a saved schema, so its columns' types cannot be set")
-    chain = Chain(model, model.schema or _discovered(model, types), len(model.stages))
+    return Chain(model, model.schema or _discovered(model, types), len(model.stages))
+
+
+def input_schema(chain: Chain) -> Schema:
+    """An input is required if the prediction reads it, and optional if the model has a default for it."""
     reads = chain.layout.reads
     made = {column.name for stage in chain.layout.made for column in stage}
     if goals := [name for name in PREDICTIONS if name in made and name in reads]:
@@ -44,9 +30,22 @@ def needs_of(model: SavedModel, types: Mapping[str, str]) -> Needs:
     else:
         read = frozenset().union(*(reads[name] for name in reads if name in made or not made))
         required = frozenset(name for name in read if plain_name(name) != "label") or read
-    has_defaults = any("OptionalColumn" in stage.name for stage in model.stages)
+    has_defaults = any("OptionalColumn" in stage.name for stage in chain.model.stages)
     optional = frozenset(c.name for c in chain.inputs if has_defaults and _has_default(chain, c))
-    return Needs(chain, required - optional, optional)
+    columns = tuple(column for column in chain.inputs if column.dtype)
+    return Schema(columns, required - optional, optional, ordered=chain.model.schema is not None)
+
+
+def with_text_inputs(chain: Chain, table: Table) -> Chain:
+    """Where a model with no saved schema takes a number or text, a field that holds words makes it text."""
+    for column in chain.inputs:
+        if column == Column(column.name, ir.DataType.FLOAT) and table.holds_words(column.name):
+            text = Column(column.name, ir.DataType.STRING)
+            other = replace(chain, inputs=tuple(text if c == column else c for c in chain.inputs))
+            with suppress(InvalidValueError):
+                _ = other.layout
+                chain = other
+    return chain
 
 
 def _has_default(chain: Chain, column: Column) -> bool:

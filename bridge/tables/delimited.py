@@ -32,7 +32,7 @@ _Judge = Callable[[list[str]], bool]
 
 
 @dataclass(frozen=True)
-class Table:
+class DelimitedFile:
     path: Path
     separator: str
     quoted: bool
@@ -136,8 +136,8 @@ def _blank(batch: Any) -> Array:
     return blank
 
 
-def open_table(path: Path, width: int, names_in: _Count, is_words: _Judge) -> Table:
-    """The model's columns take `width` fields.
+def open_delimited(path: Path, width: int, names_in: _Count, is_words: _Judge) -> DelimitedFile:
+    """Find the layout of a file from its first rows. The wanted columns take `width` fields.
 
     `names_in` counts the cells of a row that name a column, and `is_words` says that a row cannot be data.
     """
@@ -172,7 +172,7 @@ def open_table(path: Path, width: int, names_in: _Count, is_words: _Judge) -> Ta
     notes = [f"{titles} row(s) above the table were passed over"] if titles else []
     later = [cell for number in filled if number >= top for cell in rows[number][1:] if cell]
     padded = len(later) > 1 and all(cell.startswith(" ") for cell in later)
-    return Table(path, separator, quoted.get(separator, True), padded, count, header, skipped, notes)
+    return DelimitedFile(path, separator, quoted.get(separator, True), padded, count, header, skipped, notes)
 
 
 def _header_row(

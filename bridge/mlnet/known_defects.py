@@ -1,9 +1,9 @@
 """Known faults of ML.NET's exporter, each in a sentence with its way round."""
 
 import re
-from collections.abc import Sequence
 
-from bridge.mlnet.blame import Blame
+from bridge.mlnet.runtime import Chain
+from bridge.validation.faulty_stage import StageFault
 
 _NUMBERS_AS_TEXT = (
     "TypeConverting",
@@ -170,14 +170,10 @@ LIMITS = (
 )
 
 
-def explain(blames: list[Blame], known: Sequence[tuple[str, str, str]]) -> str:
-    """The first one's cause, and the others with theirs."""
-    words = []
-    for blame in blames:
-        if blame is not blames[0]:
-            words.append(f"Stage {blame.stage.index}, {blame.stage.name}, then ends in {blame.verdict}.")
-        facts = f"{'dropped ' if blame.dropped else ''}{blame.verdict} {blame.detail}"
-        words += [
-            why for name, sign, why in known if re.search(name, blame.stage.name) and re.search(sign, facts)
-        ][:1]
-    return " ".join(words)
+def explain(chain: Chain, fault: StageFault) -> str:
+    """The known cause of a fault in the last stage of `chain`, or ""."""
+    facts = f"{'dropped ' if fault.dropped else ''}{fault.verdict} {fault.detail}"
+    known = LIMITS if fault.repaired else OWN_FAULTS
+    return next(
+        (why for name, sign, why in known if re.search(name, fault.stage.name) and re.search(sign, facts)), ""
+    )

@@ -4,28 +4,27 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from bridge import ir, testdata
+from bridge import ir
 from bridge.errors import BridgeError, InvalidValueError, RunError, UnsupportedError
 
 _NOT_UTF8 = "the reference evaluator cannot take strings that are not UTF-8"
 
 
 class ReferenceSession:
-    """The model of a case, as onnx itself reads it."""
+    """A model file, as onnx itself reads it."""
 
-    def __init__(self, case: testdata.Case) -> None:
-        self._types = {value.name: value.type for value in case.model.graph.outputs}
-        if any(
-            isinstance(value.const_value, ir.SparseTensor) for value in case.model.graph.initializers.values()
-        ):
+    def __init__(self, path: Path, model: ir.Model) -> None:
+        self._types = {value.name: value.type for value in model.graph.outputs}
+        if any(isinstance(value.const_value, ir.SparseTensor) for value in model.graph.initializers.values()):
             raise UnsupportedError("the reference evaluator cannot take a sparse initializer")
         with _evaluator_errors():
-            self._evaluator = ReferenceEvaluator(onnx.load(str(case.model_path), "protobuf"))
+            self._evaluator = ReferenceEvaluator(onnx.load(str(path), "protobuf"))
 
     def run_data(self, names: list[str], inputs: dict[str, ir.Data]) -> list[ir.Data]:
         feeds = {name: _to_feed(data) for name, data in inputs.items()}
@@ -65,7 +64,7 @@ def _to_feed(data: ir.Data) -> object:
 
 
 def _to_data(result: object, declared: ir.Type | None) -> ir.Data:
-    """The model's word completes lists, dicts and None. A tensor speaks for itself."""
+    """A list, dict or None takes its type from the model's signature. A tensor has a type of its own."""
     if isinstance(declared, ir.OptionalType) and isinstance(result, list) and len(result) == 1:
         # The Optional operator gives its value in a list, where other operators give the bare value.
         (held,) = result

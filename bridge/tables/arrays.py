@@ -1,4 +1,4 @@
-"""A column's values: as an Arrow array, as flat items for numpy, and across to .NET."""
+"""A column's values in two forms: as an Arrow array, and as flat items for numpy."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,11 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bridge import ir
-from bridge.dotnet.wire import Reply, Request
-from bridge.ir.packing import Bytes
 from bridge.ir.tensors import Array
-from bridge.mlnet.schema import Column, missing_value
+from bridge.tables.columns import Column, missing_value
 
 
 def item_type(column: Column) -> Any:
@@ -31,7 +28,7 @@ def assemble(column: Column, items: Any, starts: Array | None = None) -> Any:
 
 
 def take_apart(array: Any) -> tuple[Any, Array]:
-    """All the items, and where each row starts among them, with the end last."""
+    """Return all the items, and the offset of each row among them, followed by their count."""
     if isinstance(array, pa.FixedSizeListArray):
         return array.flatten(), np.arange(len(array) + 1, dtype=np.int64) * array.type.list_size
     if is_list(array):
@@ -71,14 +68,14 @@ class Flat:
         return self.items[start : start + self.lengths[index]]
 
     def unpadded(self, lengths: Array) -> "Flat":
-        """Each row cut to its one of `lengths`, if only a batch's padding follows: zeros or empty texts."""
+        """Cut each row to its length in `lengths`, if all that follows is padding: zeros or empty texts."""
         rows = np.repeat(np.arange(len(lengths)), self.lengths)
         beyond = np.arange(self.items.size) - self.starts()[rows] >= lengths[rows]
         beyond &= ~np.isin(rows, rows[beyond & self.items.astype(bool)])
         return Flat(self.items[~beyond], np.bincount(rows[~beyond], minlength=len(lengths)))
 
     def padded(self) -> Array:
-        """[rows, the longest], with zeros or empty texts."""
+        """The rows as a matrix, in which short rows are padded with zeros or empty texts."""
         inside = np.arange(self.lengths.max()) < self.lengths[:, None]
         table = np.full(inside.shape, "" if self.items.dtype == object else 0, self.items.dtype)
         table[inside] = self.items
@@ -89,50 +86,3 @@ class Flat:
         return (
             self if chosen.all() else Flat(self.items[np.repeat(chosen, self.lengths)], self.lengths[chosen])
         )
-
-
-def write_column(request: Request, column: Column, array: Any) -> None:
-    """`array` has the column's type and no nulls."""
-    items, starts = take_apart(array) if column.shape else (array, None)
-    if starts is not None:
-        request.buffer(starts)
-    if column.dtype.is_string():
-        _, offsets, text = items.buffers()
-        request.buffer(
-            np.frombuffer(offsets, np.int64)[items.offset :] if len(items) else np.zeros(1, np.int64)
-        )
-        request.buffer(text or b"")
-    else:
-        request.buffer(items.to_numpy(zero_copy_only=False))
-
-
-def read_column(reply: Reply, column: Column) -> Any:
-    """An array over the memory that .NET filled."""
-    starts, offsets, content = (_block(reply) for _ in range(3))
-    if column.dtype.is_string():
-        count = offsets.size // 8 - 1
-        items = pa.LargeStringArray.from_buffers(count, pa.py_buffer(offsets), pa.py_buffer(content))
-    else:
-        items = pa.array(content.view(column.dtype.numpy()))
-    return assemble(column, items, starts.view(np.int64))
-
-
-def _block(reply: Reply) -> Bytes:
-    handle, address, length = reply.handle(), reply.word(), reply.word()
-    return handle.memory(address, length) if length else np.empty(0, np.uint8)
-
-
-def write_schema(request: Request, columns: tuple[Column, ...]) -> None:
-    request.words.append(len(columns))
-    for column in columns:
-        request.text(column.name)
-        request.words.append(column.dtype)
-        request.counted(column.shape)
-        request.words.append(column.key_count)
-
-
-def read_schema(reply: Reply) -> tuple[Column, ...]:
-    return tuple(
-        Column(reply.text(), ir.DataType(reply.word()), tuple(reply.counted()), reply.word())
-        for _ in range(reply.word())
-    )

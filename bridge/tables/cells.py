@@ -1,4 +1,4 @@
-"""One field's values in the type of the model's column. Text is read as people and spreadsheets write it."""
+"""Converts a field's values to a column's type. Text is read as people and spreadsheets write it."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bridge import ir
-from bridge.mlnet.columns import item_type
-from bridge.mlnet.schema import Column, missing_value
+from bridge.tables.arrays import item_type
+from bridge.tables.columns import Column, missing_value
 
 _MISSING = pa.array(["", "?", "na", "n/a", "#n/a", "null", "none"])
 _TRUE = pa.array(["true", "1", "+1", "1.0", "yes", "t", "y"])
@@ -26,7 +26,7 @@ class CellError(Exception):
 
 
 class Cells:
-    """Converts the fields of one table, and holds it to one decimal mark."""
+    """Converts the fields of one table, and checks that they all use the same decimal mark."""
 
     def __init__(self, commas_are_decimal: bool = False) -> None:
         self._commas_are_decimal = commas_are_decimal

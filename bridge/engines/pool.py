@@ -1,4 +1,4 @@
-"""The engines' processes that this process keeps, so that one call after another need not start them anew."""
+"""Keeps the engines' worker processes alive between calls, since starting one takes about a second."""
 
 import os
 import threading
@@ -8,14 +8,15 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
-from bridge.conformance.engines import ENGINES
-from bridge.conformance.worker import Lost, Worker
+from bridge.engines.sessions import ENGINES, Versions
+from bridge.engines.worker import Lost, Worker
+from bridge.errors import InvalidValueError
 from bridge.files import StrPath
 
 T = TypeVar("T")
-Versions = dict[str, str]
 
-_TIMEOUT = 600
+DEFAULT_TIMEOUT = 600
+MAX_TIMEOUT = 7 * 24 * 3600
 
 
 class _Pool:
@@ -38,7 +39,7 @@ def engine_worker(name: str, ort_dir: StrPath | None) -> Worker[Versions]:
 
 @contextmanager
 def engines_kept() -> Iterator[None]:
-    """Borrowed processes end with the last of these blocks, or without one, with this process."""
+    """Keep the workers until the outermost of these blocks ends. Outside any, they last as long as we do."""
     with _pool.lock:
         _pool.holders += 1
     try:
@@ -70,7 +71,14 @@ def borrowed(engine: str, ort_dir: StrPath | None) -> Iterator[Worker[Versions]]
                 worker.close()
 
 
-def call(engine: str, ort_dir: StrPath | None, function: Callable[[], T]) -> tuple[T | Lost, Versions]:
-    """What the function returns in a process of the engine, and the engine's versions."""
+def call(
+    engine: str, ort_dir: StrPath | None, function: Callable[[], T], timeout: float
+) -> tuple[T | Lost, Versions]:
+    """Call `function` in a worker of the engine, and return its result with the engine's versions."""
     with borrowed(engine, ort_dir) as worker:
-        return worker.call_each([function], _TIMEOUT)[0], worker.setup_result or {}
+        return worker.call_each([function], timeout)[0], worker.setup_result or {}
+
+
+def check_timeout(timeout: float) -> None:
+    if not 0 < timeout <= MAX_TIMEOUT:
+        raise InvalidValueError(f"the timeout must be above 0 and at most {MAX_TIMEOUT} s, got {timeout:g}")

@@ -1,0 +1,130 @@
+"""The engines, and the one way to open a model on each. An engine imports its runtime when it starts."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol, cast
+
+from bridge import ir, serde
+from bridge.errors import SetupError
+from bridge.files import StrPath
+
+Versions = dict[str, str]
+"""The version of each component, by its name."""
+
+LEVELS = ("ORT_DISABLE_ALL", "ORT_ENABLE_BASIC", "ORT_ENABLE_EXTENDED", "ORT_ENABLE_ALL")
+"""ONNX Runtime's levels of graph optimisation. The last is its default."""
+_FATAL_ONLY = 4
+
+
+class Session(Protocol):
+    """A model that is open on an engine. It is freed with its last reference."""
+
+    def run_data(self, names: list[str], inputs: dict[str, ir.Data], /) -> list[ir.Data]: ...
+
+
+class OrtSession(Session, Protocol):
+    """A session of ONNX Runtime, which also runs numpy arrays directly and knows the model's signature."""
+
+    def run(self, names: list[str], inputs: Mapping[str, Any], /) -> list[Any]: ...
+    def get_inputs(self) -> list[Any]: ...
+    def get_overridable_initializers(self) -> list[Any]: ...
+    def get_outputs(self) -> list[Any]: ...
+
+
+@dataclass(frozen=True)
+class Engine:
+    """An engine is two functions that pickle, and that are called in its worker process.
+
+    Attributes:
+        start: Loads the runtime, from the user's build output folder if one is given.
+        open: Opens a model file at a level of optimisation. It also gets the parsed model, where the caller
+            has it. It is None for an engine that reads whole cases itself, whose outputs never reach Python.
+    """
+
+    start: Callable[[StrPath | None], Versions]
+    open: Callable[[Path | bytes, ir.Model | None, str], Session] | None
+
+
+def _options(runtime: Any, level: str) -> Any:
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, _FATAL_ONLY
+    options.graph_optimization_level = getattr(runtime.GraphOptimizationLevel, level)
+    return options
+
+
+def _start_dotnet(ort_dir: StrPath | None) -> Versions:
+    from bridge import dotnet
+
+    dotnet.start(ort_dir=ort_dir)
+    return dotnet.versions()
+
+
+def _open_dotnet(file: Path | bytes, model: ir.Model | None, level: str) -> OrtSession:
+    from bridge import dotnet
+
+    return dotnet.InferenceSession(file, _options(dotnet, level))
+
+
+def _start_python(ort_dir: StrPath | None) -> Versions:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    try:
+        import onnxruntime
+    except ImportError as error:
+        raise SetupError(
+            f"the python engine cannot import onnxruntime ({error}): install it, or use --engines dotnet"
+        ) from error
+    return {"onnxruntime_python": onnxruntime.__version__}
+
+
+def _open_python(file: Path | bytes, model: ir.Model | None, level: str) -> OrtSession:
+    from bridge.engines.python_session import PythonSession
+
+    return PythonSession(file, model, _options(import_module("onnxruntime"), level))
+
+
+def _start_reference(ort_dir: StrPath | None) -> Versions:
+    import_module("bridge.engines.reference_session")  # now, so that no case's time limit pays for it
+    return {"onnx": import_module("onnx").__version__}
+
+
+def _open_reference(file: Path | bytes, model: ir.Model | None, level: str) -> Session:
+    from bridge.engines.reference_session import ReferenceSession
+
+    assert isinstance(file, Path) and model is not None
+    return ReferenceSession(file, model)
+
+
+ENGINES = {
+    "dotnet": Engine(_start_dotnet, _open_dotnet),
+    "python": Engine(_start_python, _open_python),
+    "csharp": Engine(_start_dotnet, None),
+    "reference": Engine(_start_reference, _open_reference),
+}
+WITH_SESSIONS = tuple(name for name, engine in ENGINES.items() if engine.open)
+"""The engines whose outputs reach Python."""
+
+
+def _open(engine: str, file: Path | bytes, model: ir.Model | None, level: str) -> Session:
+    opener = ENGINES[engine].open
+    assert opener is not None
+    return opener(file, model, level)
+
+
+@lru_cache(maxsize=2)
+def kept_session(engine: str, content: bytes) -> OrtSession:
+    """A session on dotnet or python. It stays open, since a worker gets the model with each chunk of rows."""
+    return cast(OrtSession, _open(engine, content, None, LEVELS[-1]))
+
+
+def run_model(
+    engine: str, path: Path, feeds: list[dict[str, ir.Data]], level: str = LEVELS[-1]
+) -> list[dict[str, ir.Data]]:
+    """Run a model on each of `feeds`, and return all its outputs by name."""
+    model = serde.load(path)
+    names = list(dict.fromkeys(value.name or "" for value in model.graph.outputs))
+    session = _open(engine, path, model, level)
+    return [dict(zip(names, session.run_data(names, feed), strict=True)) for feed in feeds]

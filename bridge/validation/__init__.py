@@ -1,0 +1,19 @@
+"""Checks that the ONNX export of a trained model, its Source, predicts what the model itself predicts."""
+
+from bridge.validation.results import Validation, Verdict
+from bridge.validation.run import export, validate
+from bridge.validation.source import Export, Repair, Signature, Source, Stage
+from bridge.validation.ties import LabelRule
+
+__all__ = [
+    "Export",
+    "LabelRule",
+    "Repair",
+    "Signature",
+    "Source",
+    "Stage",
+    "Validation",
+    "Verdict",
+    "export",
+    "validate",
+]

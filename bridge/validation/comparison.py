@@ -1,0 +1,91 @@
+"""Compares one export with its Source on a chunk of rows, on every engine."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+from bridge.compare import Tolerance
+from bridge.engines import pool
+from bridge.engines.sessions import Versions
+from bridge.engines.worker import Lost
+from bridge.files import StrPath
+from bridge.tables.columns import Column
+from bridge.validation import row_checks
+from bridge.validation.onnx_scorer import Candidate
+from bridge.validation.results import ENGINES, Findings
+from bridge.validation.source import Source
+
+T = TypeVar("T")
+
+DEFAULT_BATCH_SIZE = 1024
+ALL_ROWS = 2**62
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What stays the same throughout one validation. `given` names the input columns that the data has."""
+
+    given: frozenset[str]
+    tolerance: Tolerance
+    batch_size: int
+    ort_dir: StrPath | None
+    timeout: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one chunk of rows showed. `suspects` is a batch of some of the rows that differ."""
+
+    findings: Findings
+    suspects: Any
+    versions: Versions
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """An export, and the Source whose `outputs` it must match. It pickles, so any process can run it."""
+
+    source: Source
+    content: bytes
+    outputs: tuple[Column, ...]
+    settings: Settings
+
+    @property
+    def task(self) -> row_checks.Task:
+        signature, settings = self.source.signature, self.settings
+        left_to_default = signature.inputs.optional - settings.given
+        inputs = tuple(column for column in signature.inputs.columns if column.name not in left_to_default)
+        rule = signature.label_rule
+        classes = {rule.score: rule.classes} if rule else {}
+        candidate = Candidate(self.content, inputs, self.outputs, signature.onnx_names, classes)
+        # Batches are tried even for a user who runs none, so that the verdict says what the graph can do.
+        size = DEFAULT_BATCH_SIZE if settings.batch_size == 1 else settings.batch_size
+        return row_checks.Task(candidate, rule, settings.tolerance, size)
+
+    def of(self, content: bytes) -> "Comparison":
+        """The same comparison, for another export."""
+        return replace(self, content=content)
+
+    def run(self, batch: Any, singles: int = ALL_ROWS) -> Outcome:
+        """Score `batch` with the Source and with the export. About `singles` rows are also run alone."""
+        task, expected = self.task, self.source.score(batch, self.outputs)
+        findings, suspects, versions = Findings(batch.num_rows), set[int](), Versions()
+        answers = self.on_engines(partial(row_checks.check, task, batch, expected, singles))
+        for engine, (answer, found) in zip(ENGINES, answers, strict=True):
+            if isinstance(answer, Lost):
+                answer = row_checks.failed(task, batch.num_rows, answer.detail), []
+            findings.engines[engine] = answer[0]
+            suspects.update(answer[1])
+            versions |= found
+        return Outcome(findings, batch.take(sorted(suspects)) if suspects else batch[:0], versions)
+
+    def on_engines(self, work: "partial[T]") -> Sequence[tuple[T | Lost, Versions]]:
+        """Call `work(engine)` in each engine's worker process, at the same time."""
+
+        def call(engine: str) -> tuple[T | Lost, Versions]:
+            return pool.call(engine, self.settings.ort_dir, partial(work, engine), self.settings.timeout)
+
+        with ThreadPoolExecutor(len(ENGINES)) as threads:
+            return list(threads.map(call, ENGINES))

@@ -1,0 +1,236 @@
+"""Runs a validation from start to end, and writes an export once it is proven."""
+
+import os
+import platform
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain, repeat
+from typing import Any
+
+import pyarrow as pa
+
+from bridge import __version__, ir, serde
+from bridge.compare import Tolerance
+from bridge.engines import pool
+from bridge.engines.executors import in_order
+from bridge.errors import FormatError, InvalidValueError
+from bridge.files import StrPath, check_writable, replacing
+from bridge.tables.columns import Column
+from bridge.tables.reading import Table, open_table
+from bridge.testdata.writer import check_folder
+from bridge.validation.comparison import ALL_ROWS, DEFAULT_BATCH_SIZE, Comparison, Outcome, Settings
+from bridge.validation.faulty_stage import Diagnosis, diagnose
+from bridge.validation.probes import probe_rows
+from bridge.validation.results import Findings, Validation, Verdict
+from bridge.validation.saved_case import save_case
+from bridge.validation.source import Export, Signature, Source, choose
+
+# Where batches agree, this many rows are run alone: of the first chunk of the data, and of each later one.
+_FIRST_SINGLES, _LATER_SINGLES = 1000, 16
+_LOCAL_CHUNKS, _SPREAD_CHUNKS = 2, 32
+_CHUNK_ITEMS = 1 << 21
+_VARYING_ITEMS = 64
+_SAMPLE_ROWS = 100
+_NO_DATA = "no data was given, so only made-up edge rows were checked: they reach few of the model's paths"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The keyword arguments of `validate` and `export`.
+
+    Attributes:
+        batch_size: The rows in one call. With 1, an export that is wrong only in batches is accepted.
+        map: The field of the data that feeds a column, by name or by number.
+        probe: Whether to check edge rows too. Without data, they are all that is checked.
+        save_case: A folder for a test case that holds the Source's answers.
+        ort_dir: A .NET build output folder, whose ONNX Runtime is used in place of ours.
+        timeout: The seconds that an engine may take for one chunk of rows.
+        executor: Takes the chunks of rows, in place of this process.
+        on_rows: Is called with the number of rows in each chunk, once it has been checked.
+    """
+
+    batch_size: int = DEFAULT_BATCH_SIZE
+    map: Mapping[str, str] | None = None
+    probe: bool = False
+    rtol: float = 1e-4
+    atol: float = 1e-5
+    save_case: StrPath | None = None
+    ort_dir: StrPath | None = None
+    timeout: float = pool.DEFAULT_TIMEOUT
+    executor: Executor | None = None
+    on_rows: Callable[[int], object] = field(default=lambda _: None)
+
+    def __post_init__(self) -> None:
+        if self.batch_size < 1:
+            raise InvalidValueError(f"the batch size must be at least 1, got {self.batch_size}")
+        Tolerance(self.rtol, self.atol)
+        pool.check_timeout(self.timeout)
+        if self.save_case is not None:
+            check_folder(self.save_case)
+
+
+def validate(
+    source: Source,
+    data: Any = None,
+    *,
+    onnx: StrPath | ir.Model | None = None,
+    columns: Sequence[str] | None = None,
+    **options: Any,
+) -> Validation:
+    """Score `data` with the Source, and with its ONNX export on .NET's and Python's ONNX Runtime.
+
+    `data` is a file or a table. `onnx` is the export to check; by default that is a new stock export.
+    `columns` limits the outputs that are compared. For the other keywords, see `Options`.
+    """
+    return _validate(source, data, onnx, columns, Options(**options), repaired=False)
+
+
+def export(
+    source: Source,
+    data: Any,
+    output: StrPath,
+    *,
+    outputs: Sequence[str] | None = None,
+    onnx: StrPath | ir.Model | None = None,
+    **options: Any,
+) -> Validation:
+    """Validate a repaired export on `data`, and write it to `output` only if the result's `exit_code` is 0.
+
+    `outputs` are the columns that the file gives; by default, all that the data determines.
+    """
+    if data is None:
+        raise InvalidValueError("export needs data, to prove the file on")
+    check_writable(output)
+    result = _validate(source, data, onnx, outputs, Options(**options), repaired=True)
+    if not result.exit_code:
+        with replacing(output) as file:
+            file.write(result.export.content)
+    return result
+
+
+def _validate(
+    source: Source,
+    data: Any,
+    onnx: StrPath | ir.Model | None,
+    names: Sequence[str] | None,
+    options: Options,
+    repaired: bool,
+) -> Validation:
+    schema = source.signature.inputs
+    table = Table.empty(schema, _NO_DATA) if data is None else open_table(data, schema, options.map or {})
+    source = source.for_table(table)
+    signature, tolerance = source.signature, Tolerance(options.rtol, options.atol)
+    outputs, notes = _compared(signature, table.given, names)
+    if onnx is None:
+        export = source.repaired_export(outputs) if repaired else source.stock_export(outputs)
+    else:
+        model = onnx if isinstance(onnx, ir.Model) else serde.load(onnx)
+        export = Export(serde.to_proto(model).SerializeToString())
+    settings = Settings(table.given, tolerance, options.batch_size, options.ort_dir, options.timeout)
+    comparison = Comparison(source, export.content, outputs, settings)
+
+    columns = signature.inputs.columns
+    chunks = _chunks(table.batches(columns), (*columns, *outputs), options.batch_size)
+    first = next(chunks, None)
+    if data is not None and first is None:
+        raise FormatError(f"{table.name}: has no rows")
+    streams = {} if first is None else {"data": chain([first], chunks)}
+    if options.probe or data is None:
+        streams["probes"] = chain([probes := probe_rows(signature.inputs, first)])
+
+    versions = {"bridge": __version__, "python": platform.python_version(), **signature.versions}
+    found = {name: Findings() for name in streams}
+    suspects: dict[tuple[str, Verdict], Any] = {}
+    with pool.engines_kept():
+        for name, stream in streams.items():
+            for outcome in _outcomes(None if export.failure else comparison, stream, options):
+                found[name].add(outcome.findings)
+                suspects.setdefault((name, outcome.findings.verdict), outcome.suspects)
+                versions |= outcome.versions
+                options.on_rows(outcome.findings.rows)
+        # Where the user's own rows are wrong, that is the fault to explain, whatever the edge rows add.
+        real = "data" in found and found["data"].verdict.severity >= Verdict.DIFFERS.severity
+        name = "data" if real else max(found, key=lambda name: found[name].verdict.severity)
+        verdict = Verdict.EXPORT_FAILED if export.failure else found[name].verdict
+        ordinary = (probes if first is None else first)[:_SAMPLE_ROWS]
+        sample = pa.concat_batches([suspects[name, found[name].verdict], ordinary])
+        diagnosis = Diagnosis(export.stage)
+        if verdict is not Verdict.AGREES and export.stage is None:
+            diagnosis = diagnose(comparison, sample, verdict, repaired if onnx is None else None)
+        if options.save_case is not None:
+            notes.append(_save_case(comparison, sample, found.values(), options.save_case))
+
+    return Validation(
+        found.get("data"),
+        found.get("probes"),
+        outputs,
+        signature.computed,
+        signature.stages,
+        diagnosis.stage,
+        diagnosis.cause,
+        diagnosis.repairable,
+        export,
+        (*table.notes, *notes),
+        options.batch_size,
+        tolerance,
+        versions,
+        signature.framework,
+    )
+
+
+def _compared(
+    signature: Signature, given: frozenset[str], names: Sequence[str] | None
+) -> tuple[tuple[Column, ...], list[str]]:
+    """The outputs to compare, and notes on what that leaves out."""
+    outputs, notes = choose(signature.determined_by(given), names), []
+    if not outputs or (signature.computed and signature.computed.isdisjoint(c.name for c in outputs)):
+        subject = "the data determines" if names is None else f"{', '.join(names)} would check"
+        raise InvalidValueError(f"{subject} none of the columns that the model computes")
+    if absent := [column.name for column in signature.inputs.columns if column.name not in given]:
+        notes.append(f"the data lacks {', '.join(absent)}")
+    if left_out := [column.name for column in signature.outputs if column not in outputs]:
+        notes.append(f"not compared: {', '.join(left_out)}")
+    return outputs, notes
+
+
+def _chunks(batches: Iterable[Any], columns: Sequence[Column], batch_size: int) -> Iterator[Any]:
+    """Regroup rows into chunks of one size: a whole number of batches, and bounded in memory."""
+    size = _CHUNK_ITEMS // sum(column.size or _VARYING_ITEMS for column in columns)
+    size = max(2, batch_size, size - size % batch_size)
+    waiting: list[Any] = []
+    for batch in batches:
+        waiting.append(batch)
+        if sum(part.num_rows for part in waiting) >= size:
+            table = pa.Table.from_batches(waiting)
+            whole = table.num_rows - table.num_rows % size
+            yield from (pa.concat_batches(table[at : at + size].to_batches()) for at in range(0, whole, size))
+            waiting = table[whole:].to_batches()
+    if any(part.num_rows for part in waiting):
+        yield pa.concat_batches(waiting)
+
+
+def _outcomes(comparison: Comparison | None, chunks: Iterable[Any], options: Options) -> Iterator[Outcome]:
+    """Check each chunk. With no export to compare, the rows are only read and counted."""
+    if comparison is None:
+        yield from (Outcome(Findings(chunk.num_rows), chunk[:0], {}) for chunk in chunks)
+        return
+    singles = repeat(ALL_ROWS) if options.batch_size == 1 else chain([_FIRST_SINGLES], repeat(_LATER_SINGLES))
+    calls = map(partial, repeat(comparison.run), chunks, singles)
+    executor = options.executor or ThreadPoolExecutor(_LOCAL_CHUNKS)
+    try:
+        yield from in_order(executor, calls, _SPREAD_CHUNKS if options.executor else _LOCAL_CHUNKS)
+    finally:
+        if not options.executor:
+            executor.shutdown(wait=False)  # After Ctrl-C, its threads end only when the engines are stopped.
+
+
+def _save_case(comparison: Comparison, rows: Any, found: Iterable[Findings], folder: StrPath) -> str:
+    """Save the case unless it would mislead, and return a note that says which."""
+    if not comparison.content:
+        return "no case was saved, since there is no export"
+    if lacking := {name for part in found for tally in part.engines.values() for name in tally.missing}:
+        return f"no case was saved: it would pass, with no {', '.join(sorted(lacking))}"
+    save_case(comparison, rows, folder)
+    return f"the case was saved to {os.fspath(folder)}"

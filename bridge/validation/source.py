@@ -1,0 +1,126 @@
+"""What validation needs to know of a trained model, whatever its framework."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+from bridge.errors import InvalidTypeError, InvalidValueError
+from bridge.tables.columns import Column, Schema
+from bridge.tables.reading import Table
+from bridge.validation.ties import LabelRule
+
+if TYPE_CHECKING:
+    from bridge.validation.faulty_stage import StageFault
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One step of a pipeline. `index` counts from 0, with nested pipelines flattened."""
+
+    index: int
+    name: str
+
+
+@dataclass(frozen=True)
+class Repair:
+    """A change to the framework's own export. `stage` is None for a change to the graph as a whole."""
+
+    name: str
+    detail: str
+    stage: Stage | None = None
+
+
+@dataclass(frozen=True)
+class Export:
+    """A serialized ONNX model, or the reason why there is none.
+
+    Attributes:
+        failure: Why `content` is empty, or "".
+        warnings: The exporter's own warnings.
+        stage: The stage that `failure` is about, if that is known.
+        caveats: The kinds of row on which a repaired export is known to be wrong.
+        drops_a_stage: Whether the exporter left a stage out of the graph and carried on.
+    """
+
+    content: bytes
+    failure: str = ""
+    warnings: tuple[str, ...] = ()
+    repairs: tuple[Repair, ...] = ()
+    stage: Stage | None = None
+    caveats: tuple[str, ...] = ()
+    drops_a_stage: bool = False
+
+
+@dataclass(frozen=True)
+class Signature:
+    """The columns that a Source takes and gives.
+
+    Attributes:
+        framework: The name by which reports call the Source, such as "ML.NET".
+        computed: The names of the columns that the model computes. Other outputs only repeat an input.
+        reads: The inputs that an output depends on. By default they are the required ones.
+        onnx_names: The names under which an export may give an output, best first. By default, its own.
+        label_rule: How a classifier's label follows from its scores.
+        versions: The versions of the framework's components, for reports.
+    """
+
+    framework: str
+    inputs: Schema
+    outputs: tuple[Column, ...]
+    computed: frozenset[str]
+    stages: tuple[Stage, ...] = ()
+    reads: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    onnx_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    label_rule: LabelRule | None = None
+    versions: Mapping[str, str] = field(default_factory=dict)
+
+    def inputs_of(self, output: Column) -> frozenset[str]:
+        return self.reads.get(output.name, self.inputs.required)
+
+    def determined_by(self, given: Collection[str]) -> tuple[Column, ...]:
+        """The outputs that can be computed from the `given` inputs alone."""
+        return tuple(c for c in self.outputs if c.dtype and self.inputs_of(c) <= set(given))
+
+
+class Source(Protocol):
+    """A trained model in its own framework, and the authority on the right answer.
+
+    A Source must pickle, since an executor may score with it in another process. It never opens an engine.
+    A class that derives from this one gets the last three methods' defaults.
+    """
+
+    @property
+    def signature(self) -> Signature: ...
+
+    def score(self, batch: Any, outputs: Sequence[Column]) -> Any:
+        """Return a RecordBatch of `outputs`, for a RecordBatch that holds the inputs in their own types."""
+
+    def stock_export(self, outputs: Sequence[Column]) -> Export:
+        """Export the model as the framework's own converter does. It may give more than `outputs`."""
+
+    def repaired_export(self, outputs: Sequence[Column]) -> Export:
+        """Export `outputs`, with the known defects of the stock export repaired."""
+
+    def for_table(self, table: Table) -> "Source":
+        """Return the Source for this data, which may lack an optional column or settle an open type."""
+        return self
+
+    def first(self, count: int) -> "Source":
+        """Return the Source that runs only the first `count` stages."""
+        return self
+
+    def explain(self, fault: "StageFault") -> str:
+        """Name the known cause of a fault in this Source's last stage, with its workaround, or return ""."""
+        return ""
+
+
+def choose(outputs: tuple[Column, ...], names: Sequence[str] | None) -> tuple[Column, ...]:
+    """Pick outputs by the names that a user gave. None picks all."""
+    if names is None:
+        return outputs
+    by_name = {column.name: column for column in outputs}
+    if isinstance(names, str) or not names:
+        raise InvalidTypeError(f"columns is a list of at least one name, got {names!r}")
+    if unknown := [name for name in names if name not in by_name]:
+        raise InvalidValueError(f"there is no output {unknown[0]!r}, only {', '.join(map(repr, by_name))}")
+    return tuple(by_name[name] for name in dict.fromkeys(names))

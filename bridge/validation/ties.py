@@ -1,0 +1,52 @@
+"""Excuses a label that flips only because its score lies within tolerance of a threshold or of a tie."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bridge import ir
+from bridge.compare import Tolerance
+from bridge.compare.elements import differing
+from bridge.ir.tensors import Array
+from bridge.tables.columns import Column
+
+
+@dataclass(frozen=True)
+class LabelRule:
+    """How a model's predicted label follows from its scores.
+
+    Attributes:
+        score: The output that holds the scores.
+        labels: The outputs that hold the label: as a bool, as a key counted from 1, or as the class itself.
+        threshold: The score above which a bool label is true. With None, the class of the best score wins.
+        classes: The class that each score stands for.
+        lowest_wins: Whether the scores are distances, as they are for clusters.
+    """
+
+    score: str
+    labels: frozenset[str]
+    threshold: float | None = None
+    classes: tuple[Any, ...] = ()
+    lowest_wins: bool = False
+
+    def excuses(
+        self, column: Column, expected: object, actual: object, scores: Array, tolerance: Tolerance
+    ) -> bool:
+        """Whether both labels are right, as far as the Source's `scores` for the row can tell."""
+        scores = scores.astype(np.float64)
+        if self.threshold is not None:
+            is_label = column.dtype is ir.DataType.BOOL and scores.size == 1
+            return is_label and _near(scores, self.threshold, tolerance)
+        values = range(1, scores.size + 1) if column.key_count else self.classes
+        places = [
+            place for label in (expected, actual) for place, value in enumerate(values) if value == label
+        ]
+        if len(values) != scores.size or len(places) != 2:
+            return False
+        return _near(scores[places], scores.min() if self.lowest_wins else scores.max(), tolerance)
+
+
+def _near(scores: Array, mark: float, tolerance: Tolerance) -> bool:
+    apart = differing(scores, np.full_like(scores, mark), ir.DataType.DOUBLE, tolerance)
+    return bool(np.isfinite(scores).all()) and not apart.size

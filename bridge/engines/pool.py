@@ -22,7 +22,7 @@ MAX_TIMEOUT = 7 * 24 * 3600
 class _Pool:
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.idle: defaultdict[tuple[str, StrPath | None], list[Worker[Versions]]] = defaultdict(list)
+        self.idle: defaultdict[tuple[str, StrPath | None, str], list[Worker[Versions]]] = defaultdict(list)
         self.busy: set[Worker[Versions]] = set()
         self.holders = 0
 
@@ -56,8 +56,9 @@ def engines_kept() -> Iterator[None]:
 
 @contextmanager
 def borrowed(engine: str, ort_dir: StrPath | None) -> Iterator[Worker[Versions]]:
+    kind = engine, ort_dir, os.getcwd()  # A worker resolves relative paths from where it was started.
     with _pool.lock:
-        idle = _pool.idle[engine, ort_dir]
+        idle = _pool.idle[kind]
         worker = idle.pop() if idle else engine_worker(engine, ort_dir)
         _pool.busy.add(worker)
     try:
@@ -66,7 +67,7 @@ def borrowed(engine: str, ort_dir: StrPath | None) -> Iterator[Worker[Versions]]
         with _pool.lock:
             if worker in _pool.busy:
                 _pool.busy.remove(worker)
-                _pool.idle[engine, ort_dir].append(worker)
+                _pool.idle[kind].append(worker)
             else:
                 worker.close()
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import numpy as np
 import onnx
 
-from bridge import serde, testdata
+from bridge import ir, serde, testdata
 from bridge.engines.worker import Lost
 from bridge.files import StrPath
-from bridge.ir.tensors import Array
 from bridge.tables.arrays import Flat
 from bridge.validation import row_checks
 from bridge.validation.comparison import Comparison
@@ -39,14 +39,17 @@ def save_case(comparison: Comparison, rows: Any, folder: StrPath) -> None:
 
     model = serde.from_proto(onnx.ModelProto.FromString(candidate.content))
     taken = {value.name for value in model.graph.inputs}
+    zipped = {value.name for value in model.graph.outputs if isinstance(value.type, ir.SequenceType)}
     feeds = Feeds([column for column in candidate.inputs if column.name in taken], rows)
     data_sets = []
     for group in groups:
-        outputs: dict[str, Array] = {}
+        outputs: dict[str, Any] = {}
         for column, name in candidate.names_among([value.name for value in model.graph.outputs]).items():
             items = Flat.of(expected.column(column.name)[group.start : group.stop]).padded()
             shape = shapes.get(group, {}).get(column.name)
-            if (
+            if name in zipped and (classes := candidate.classes.get(column.name)):
+                outputs[name] = [dict(zip(classes, row, strict=True)) for row in items]
+            elif (
                 shape is not None
                 and math.prod(shape) == items.size
                 and (len(group) == 1 or shape[0] == len(group))
@@ -81,5 +84,5 @@ def _shapes(task: row_checks.Task, rows: Any, groups: list[range], engine: str) 
         feeds = Feeds(scorer.inputs, rows)
         for group in groups:
             results = zip(scorer.outputs, scorer.run(feeds.of(group)), strict=True)
-            shapes[group] = {column.name: result.shape for column, result in results}
+            shapes[group] = {column.name: np.shape(result) for column, result in results}
     return shapes

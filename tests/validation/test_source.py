@@ -1,0 +1,96 @@
+"""Validation works over any Source: here one in numpy, which shares nothing with ML.NET."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import onnx
+import pyarrow as pa
+import pytest
+
+from bridge import conformance, ir, validation
+from bridge.engines.pool import engines_kept
+from bridge.validation import Column, Export, LabelRule, Repair, Schema, Signature, Source, Stage
+
+X, LOGIT = Column("x", ir.DataType.FLOAT), Column("logit", ir.DataType.FLOAT)
+CHANCES = Column("chances", ir.DataType.FLOAT, (2,))
+ROWS = {"x": np.linspace(-3, 3, 50)}
+
+
+@dataclass(frozen=True)
+class Toy(Source):
+    """Takes a magnitude, then makes class probabilities. Its stock exporter writes Relu for Abs."""
+
+    count: int = 2
+    classes: str = '"no", "yes"'
+
+    @property
+    def signature(self):
+        outputs, stages = (LOGIT, CHANCES)[: self.count], (Stage(0, "magnitude"), Stage(1, "softmax"))
+        rule = LabelRule("chances", frozenset(), classes=("no", "yes"))
+        schema, names = Schema((X,), frozenset({"x"})), frozenset(column.name for column in outputs)
+        return Signature("Toy", schema, outputs, names, stages[: self.count], label_rule=rule)
+
+    def score(self, batch, outputs):
+        logit = np.abs(batch["x"].to_numpy())
+        yes = 1 / (1 + np.exp(-2 * logit))
+        chances = pa.FixedSizeListArray.from_arrays(np.stack([1 - yes, yes], 1).ravel(), 2)
+        return pa.record_batch({"logit": logit, "chances": chances}).select([c.name for c in outputs])
+
+    def export(self, operator):
+        text = f"""<ir_version: 8, opset_import: ["": 17, "ai.onnx.ml": 1]>
+            toy (float[N, 1] x) => (float[N, 1] logit, seq(map(string, float[])) chances) {{
+                logit = {operator}(x)  against = Neg(logit)  both = Concat<axis = 1>(against, logit)
+                soft = Softmax(both)
+                chances = ai.onnx.ml.ZipMap<classlabels_strings = [{self.classes}]>(soft)
+            }}"""
+        model = onnx.parser.parse_model(text)
+        model.graph.output[1].type.sequence_type.elem_type.map_type.value_type.tensor_type.ClearField("shape")
+        return Export(model.SerializeToString())
+
+    def stock_export(self, outputs):
+        return self.export("Relu")
+
+    def repaired_export(self, outputs):
+        return replace(self.export("Abs"), repairs=(Repair("sign", "writes Abs"),))
+
+    def first(self, count):
+        return replace(self, count=count)
+
+    def explain(self, fault):
+        return "Relu drops negatives." if max(fault.rows["x"].to_pylist(), default=0) < 0 else ""
+
+
+@pytest.fixture(scope="module", autouse=True)
+def engines():
+    with engines_kept():
+        yield
+
+
+def test_the_stock_export_is_caught_at_its_stage():
+    result = validation.validate(Toy(), ROWS)
+    assert (result.verdict, result.stage, result.framework) == ("differs", Stage(0, "magnitude"), "Toy")
+    assert (result.cause, result.repairable) == ("Relu drops negatives.", True)
+    assert [result.data.most("mismatched", name) for name in ("logit", "chances")] == [25, 25]
+
+
+def test_the_repaired_export_is_written_with_a_case_that_passes(tmp_path):
+    result = validation.export(Toy(), ROWS, tmp_path / "toy.onnx", probe=True, save_case=tmp_path / "case")
+    assert (result.verdict, result.repairs[0].name) == ("agrees", "sign")
+    assert (tmp_path / "toy.onnx").read_bytes() == Toy().export("Abs").content
+    with conformance.collect([tmp_path / "case"]) as cases:
+        assert conformance.run(cases, ["csharp"], jobs=1).exit_code == 0
+
+
+@pytest.mark.parametrize("classes", ['"yes", "no"', '"no", "maybe"'])
+def test_a_zipmap_is_read_by_its_labels_and_a_wrong_one_is_never_written(tmp_path, classes):
+    result = validation.export(Toy(classes=classes), ROWS, tmp_path / "toy.onnx")
+    assert (result.verdict, result.data.most("mismatched", "chances")) == ("differs", 50)
+    assert not any(tmp_path.iterdir())
+
+
+def test_an_engine_that_overruns_the_timeout_never_agrees():
+    result = validation.validate(Toy(), {"x": np.ones(50_000)}, timeout=0.001, batch_size=1)
+    assert (result.verdict, result.data.engines["dotnet"].failure) == (
+        "run-failed",
+        "no answer within 0.001 s",
+    )

@@ -12,7 +12,7 @@ import pyarrow.csv
 from measure import Ratio, load_project, median_seconds, show
 
 from bridge import dotnet, mlnet, serde
-from bridge.mlnet import runtime
+from bridge.dotnet.assemblies import load_mlnet
 
 ROWS, BATCH = 1_000_000, 1024
 PEAK = """import resource, sys
@@ -47,7 +47,7 @@ def main(folder: Path) -> int:
     files = {count: folder / f"{count}.csv" for count in (ROWS // 10, ROWS, 10 * ROWS)}
     for count, path in files.items():
         pyarrow.csv.write_csv(trips(count), path)
-    versions = {"mlnet": runtime.start(), **dotnet.versions()}
+    versions = {"mlnet": load_mlnet(), **dotnet.versions()}
     load_project("MLNetScoring", folder)
     from Scoring import Plain
 

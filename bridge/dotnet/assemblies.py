@@ -1,15 +1,31 @@
-"""The user's own .NET libraries."""
+"""Loads .NET libraries on demand: ML.NET, and the user's own."""
 
 import os
 import zlib
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from bridge.dotnet import locate
 from bridge.dotnet.host import clr_type
-from bridge.errors import FormatError, InvalidValueError, RunError
+from bridge.errors import FormatError, InvalidValueError, RunError, SetupError
 from bridge.files import StrPath, accessing
 
 _loaded: dict[Path, int] = {}
+
+
+@cache
+def load_mlnet() -> str:
+    """Load ML.NET's assemblies on the first call, and return its version."""
+    assembly = clr_type("System.Reflection.Assembly")
+    ours = [path for path in locate.LIBRARY.glob("Microsoft.ML.*.dll") if path.name != locate.MANAGED_ORT]
+    try:
+        # Load all of them now, so that a user's library cannot bring in parts of another release.
+        for path in (*ours, locate.LIBRARY / "OnnxBridge.MLNet.dll"):
+            assembly.LoadFrom(str(path))
+        return str(clr_type("OnnxBridge.MLNet.Entry").Register())
+    except clr_type("System.Exception") as error:
+        raise SetupError(f"cannot load ML.NET: {error.Message} Reinstall onnx-dotnet-bridge.") from None
 
 
 def load_assembly(path: StrPath) -> Any:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bridge.dotnet import host, locate
+from bridge.dotnet.assemblies import load_mlnet
 from bridge.errors import SetupError
 
 __all__ = ["Finding", "examine"]
@@ -83,7 +84,7 @@ def _onnx_runtime() -> str:
 def _mlnet() -> str:
     if find_spec("pyarrow") is None:
         return 'not usable without pyarrow: run `pip install "onnx-dotnet-bridge[mlnet]"` if you need it'
-    return f"{import_module('bridge.mlnet.runtime').start()} in {locate.LIBRARY}"
+    return f"{load_mlnet()} in {locate.LIBRARY}"
 
 
 def _run(module: str) -> str:

@@ -12,8 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from bridge.dotnet import host, locate
-from bridge.dotnet.assemblies import load_assembly
+from bridge.dotnet.assemblies import load_assembly, load_mlnet
 from bridge.dotnet.wire import Operation, Reply, Request
 from bridge.errors import FormatError, InvalidValueError, RunError, SetupError
 from bridge.mlnet.wire import read_column, read_schema, write_column, write_schema
@@ -37,20 +36,6 @@ class _Call(IntEnum):
     STOP_WORDS = 9
 
 
-@cache
-def start() -> str:
-    """Load ML.NET, once, and give its release."""
-    assembly = host.clr_type("System.Reflection.Assembly")
-    ours = [path for path in locate.LIBRARY.glob("Microsoft.ML.*.dll") if path.name != locate.MANAGED_ORT]
-    try:
-        # All of it, so that a user's library cannot bring in parts of another release.
-        for path in (*ours, locate.LIBRARY / "OnnxBridge.MLNet.dll"):
-            assembly.LoadFrom(str(path))
-        return str(host.clr_type("OnnxBridge.MLNet.Entry").Register())
-    except host.clr_type("System.Exception") as error:
-        raise SetupError(f"cannot load ML.NET: {error.Message} Reinstall onnx-dotnet-bridge.") from None
-
-
 class SavedModel:
     """A loaded model.zip. It pickles as its bytes, and `assemblies` as paths."""
 
@@ -58,7 +43,7 @@ class SavedModel:
         self._source = content, assemblies, name
         self.name = name
         _check_zip(content, name)
-        start()
+        load_mlnet()
         request = Request(Operation.MLNET, _Call.LOAD, len(assemblies))
         for path in assemblies:
             request.text(load_assembly(path).Location)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from bridge.mlnet import known_defects, runtime
+from bridge.dotnet.assemblies import load_mlnet
+from bridge.mlnet import known_defects
 from bridge.mlnet.inputs import input_schema, with_text_inputs
 from bridge.mlnet.repairs import repaired_export
 from bridge.mlnet.runtime import Chain, onnx_name
@@ -44,7 +45,7 @@ class MLNetSource(Source):
             layout.reads,
             {column.name: (onnx_name(column.name),) for column in layout.outputs},
             _label_rule(self._scoring),
-            {"mlnet": runtime.start()},
+            {"mlnet": load_mlnet()},
         )
 
     def score(self, batch: Any, outputs: Sequence[Column]) -> Any:

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from bridge.cli import compare, conform, diff, doctor, export, inspect, record, validate
+from bridge.cli import compare, conform, diff, doctor, inspect, options, record, validate
 from bridge.errors import BridgeError, RunError, SetupError, UnsupportedError
 from bridge.text import printable
 
@@ -23,14 +23,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(validate.validate)
-app.command()(export.export)
-app.command()(conform.conform)
-app.command()(diff.diff)
-app.command()(compare.compare)
-app.command()(record.record)
-app.command()(inspect.inspect)
-app.command()(doctor.doctor)
+for command in (validate.validate, validate.export, conform.conform, diff.diff, compare.compare):
+    app.command()(options.with_flag_groups(command))
+for command in (record.record, inspect.inspect, doctor.doctor):
+    app.command()(command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -15,7 +15,7 @@ def compare(
     seed: options.Seed = 0,
     engines: Annotated[
         str | None,
-        typer.Option(metavar="A,B", help="Two of dotnet, python and reference. By default the first two."),
+        typer.Option(metavar="A,B", help="Two of dotnet, python and reference (default: dotnet,python)."),
     ] = None,
     ort_dir: Annotated[
         list[Path] | None,
@@ -32,9 +32,9 @@ def compare(
     save_case: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Write the smallest case that shows the difference.")
     ] = None,
-    json: options.JsonFile = None,
-    junit: options.JunitFile = None,
-    html: options.HtmlFile = None,
+    timeout: options.Timeout = 600,
+    *,
+    reports: options.Reports,
 ) -> None:
     """Run one model on two engines or ONNX Runtime versions, and find the first node that differs.
 
@@ -48,10 +48,10 @@ def compare(
       onnx-bridge compare model.onnx --ort-dir MyApp/bin/Release/net8.0
     """
     from bridge import tracing
-    from bridge.report.comparison_report import comparison_document, comparison_sections
+    from bridge.report.comparison_report import comparison_content
     from bridge.testdata.inputs import possible_paths
 
-    options.check_report_paths(json, junit, html, inputs=[model, *possible_paths(inputs or ())])
+    reports.check([model, *possible_paths(inputs or ())])
     result = tracing.compare(
         model,
         inputs or (),
@@ -62,8 +62,7 @@ def compare(
         rtol=rtol,
         atol=atol,
         save_case=save_case,
+        timeout=timeout,
     )
-    options.report_sections(
-        comparison_sections(result), lambda: comparison_document(result), json, junit, html
-    )
+    reports.publish(comparison_content(result))
     raise typer.Exit(result.exit_code)

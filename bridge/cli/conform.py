@@ -1,5 +1,6 @@
 """`onnx-bridge conform`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -35,7 +36,8 @@ def conform(
         float, typer.Option(metavar="SECONDS", help="The time allowed for one case on one engine.")
     ] = 60,
     allow_unsupported: Annotated[
-        bool, typer.Option("--allow-unsupported", help="Do not fail on cases that an engine declines.")
+        bool,
+        typer.Option("--allow-unsupported", help="Accept cases that an engine does not support."),
     ] = False,
     baseline: Annotated[
         Path | None,
@@ -45,15 +47,14 @@ def conform(
         Path | None,
         typer.Option(metavar="FOLDER", help="First write the cases to this new folder, as files."),
     ] = None,
-    json: options.JsonFile = None,
-    junit: options.JunitFile = None,
-    html: options.HtmlFile = None,
+    *,
+    reports: options.Reports,
     ort_dir: options.OrtDir = None,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Run case folders on each engine, against their expected outputs.
 
-    Exits 0 if all agrees, 1 if a case fails or none passes, 2 on bad arguments or an unreadable case,
+    Exits 0 if all cases pass, 1 if a case fails or none passes, 2 on bad arguments or an unreadable case,
     and 3 if .NET or a dependency is missing.
 
     \b
@@ -64,14 +65,11 @@ def conform(
     """
     from bridge import conformance
     from bridge.engines.executors import dask_executor
-    from bridge.report.conformance_junit import write_conformance_junit
-    from bridge.report.conformance_page import write_conformance_page
-    from bridge.report.json_report import write_json
-    from bridge.report.summary import print_summary
+    from bridge.report.conformance_report import conformance_content
     from bridge.report.terminal import progress
 
-    options.check_report_paths(json, junit, html)
-    options.check_report_paths(junit, html, inputs=[baseline])  # --json may replace it: it is the next one
+    reports.check()
+    replace(reports, json=None).check([baseline])  # --json may overwrite it, as the next baseline.
     with (
         conformance.collect(paths or (), suite=onnx_suite, keyword=keyword) as cases,
         dask_executor(scheduler) as executor,
@@ -91,11 +89,5 @@ def conform(
             keyword=keyword,
             on_result=lambda _: advance(1),
         )
-    options.report(
-        outcome,
-        print_summary,
-        (json, write_json),
-        (junit, write_conformance_junit),
-        (html, write_conformance_page),
-    )
+    reports.publish(conformance_content(outcome))
     raise typer.Exit(outcome.exit_code)

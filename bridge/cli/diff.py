@@ -15,7 +15,7 @@ def diff(
     b: Annotated[Path, typer.Argument(metavar="B", help="The same, from the other program.")],
     name: Annotated[
         str | None,
-        typer.Option("--name", metavar="NAME", help="Which value of the other side a lone one is."),
+        typer.Option("--name", metavar="NAME", help="The value to compare with a file that holds only one."),
     ] = None,
     rtol: Annotated[
         float | None, typer.Option(metavar="X", help="The relative tolerance: the cases' own, or 1e-3.")
@@ -23,10 +23,9 @@ def diff(
     atol: Annotated[
         float | None, typer.Option(metavar="X", help="The absolute tolerance: the cases' own, or 1e-7.")
     ] = None,
-    json: options.JsonFile = None,
-    junit: options.JunitFile = None,
-    html: options.HtmlFile = None,
-    ort_dir: Annotated[Path | None, typer.Option(hidden=True)] = None,  # so that one set of flags suits all
+    *,
+    reports: options.Reports,
+    ort_dir: Annotated[Path | None, typer.Option(hidden=True)] = None,  # accepted and ignored
 ) -> None:
     """Compare what two programs fed a model and got from it, and name the likely cause of a difference.
 
@@ -38,9 +37,9 @@ def diff(
       onnx-bridge diff python-case csharp-case
     """
     from bridge import diffing
-    from bridge.report.diff_report import diff_document, diff_sections
+    from bridge.report.diff_report import diff_content
 
-    options.check_report_paths(json, junit, html, inputs=[a, b])
+    reports.check([a, b])
     result = diffing.diff(a, b, name=name, rtol=rtol, atol=atol)
-    options.report_sections(diff_sections(result), lambda: diff_document(result), json, junit, html)
+    reports.publish(diff_content(result))
     raise typer.Exit(result.exit_code)

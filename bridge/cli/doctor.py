@@ -1,23 +1,12 @@
 """`onnx-bridge doctor`."""
 
-from pathlib import Path
-from typing import Annotated
-
 import typer
 
+from bridge.cli import options
 
-def doctor(
-    ort_dir: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FOLDER",
-            exists=True,
-            file_okay=False,
-            help="Try the ONNX Runtime in this build output folder.",
-        ),
-    ] = None,
-) -> None:
-    """Show what was found of .NET, ONNX Runtime and ML.NET, and what to do about what was not.
+
+def doctor(ort_dir: options.OrtDir = None) -> None:
+    """Check that .NET, ONNX Runtime and ML.NET are installed and work, and say how to fix what does not.
 
     Exits 0 if all works, and 3 if something is missing or broken.
 

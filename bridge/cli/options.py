@@ -1,10 +1,12 @@
-"""The flags that commands share. A parameter of the flag's name gets the flag."""
+"""The flags that several commands share. A parameter with one of these types becomes a flag of its name."""
 
+import inspect
 import os
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from dataclasses import dataclass, fields, is_dataclass
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,9 +14,7 @@ from bridge.errors import InvalidValueError
 from bridge.files import check_writable
 
 if TYPE_CHECKING:
-    from bridge.report.sections import Sections
-
-T = TypeVar("T")
+    from bridge.report.formats import Content
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="The model to run.")]
 Inputs = Annotated[
@@ -30,22 +30,13 @@ Shapes = Annotated[
     typer.Option(metavar="NAME=DIMS", help="The shape of a random input, or the size of a named dimension."),
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="The seed of the random inputs.")]
-JsonFile = Annotated[
-    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write every result to this file.")
-]
-JunitFile = Annotated[
-    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write JUnit XML, for a CI server.")
-]
-HtmlFile = Annotated[
-    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write one self-contained web page.")
-]
 OrtDir = Annotated[
     Path | None,
     typer.Option(
         metavar="FOLDER",
         exists=True,
         file_okay=False,
-        help="Run .NET on the ONNX Runtime in this build output folder.",
+        help="Use the ONNX Runtime in this .NET build output folder.",
     ),
 ]
 Rtol = Annotated[float, typer.Option(metavar="X", help="The relative tolerance for floats.")]
@@ -53,46 +44,56 @@ Atol = Annotated[float, typer.Option(metavar="X", help="The absolute tolerance f
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")
 ]
+Timeout = Annotated[
+    float, typer.Option(metavar="SECONDS", help="The time allowed for one call to an engine's process.")
+]
 
 
-def check_report_paths(*paths: Path | None, inputs: Iterable[Path | None] = ()) -> None:
-    """Refuse, before the work, what would lose a report or one of `inputs` after it."""
-    uses = {Path(os.path.realpath(path)): "an input" for path in inputs if path}
-    for path in filter(None, paths):
-        check_writable(path)
-        target = Path(os.path.realpath(path))
-        if path.exists() and not path.is_file():
-            continue  # a device or a pipe
-        if target in uses:
-            raise InvalidValueError(f"{path}: writing it would overwrite {uses[target]}")
-        uses[target] = "another output"
+def _report_file(help: str) -> Any:
+    return typer.Option(metavar="FILE", dir_okay=False, help=help)
 
 
-def report(
-    result: T, show: Callable[[T], None], *files: tuple[Path | None, Callable[[T, Path], None]]
-) -> None:
-    """Write each report that has a path, then show the result. One that fails raises only after the rest."""
-    with ExitStack() as pending:
-        pending.callback(show, result)
-        for path, write in reversed(files):
-            if path is not None:
-                pending.callback(write, result, path)
+@dataclass(frozen=True)
+class Reports:
+    """The report files that every checking command can write."""
+
+    json: Annotated[Path | None, _report_file("Write every result to this JSON file.")] = None
+    junit: Annotated[Path | None, _report_file("Write JUnit XML, for a CI server.")] = None
+    html: Annotated[Path | None, _report_file("Write one self-contained web page.")] = None
+
+    def check(self, inputs: Iterable[Path | None] = (), output: Path | None = None) -> None:
+        """Before the work starts, refuse a path that is not writable or that would overwrite another."""
+        uses = {Path(os.path.realpath(path)): "an input" for path in inputs if path}
+        for path in filter(None, (output, self.json, self.junit, self.html)):
+            check_writable(path)
+            target = Path(os.path.realpath(path))
+            if path.exists() and not path.is_file():
+                continue  # a device or a pipe
+            if target in uses:
+                raise InvalidValueError(f"{path}: writing it would overwrite {uses[target]}")
+            uses[target] = "another output"
+
+    def publish(self, content: "Content") -> None:
+        from bridge.report.formats import publish
+
+        publish(content, self.json, self.junit, self.html)
 
 
-def report_sections(
-    result: "Sections",
-    document: Callable[[], dict[str, object]],
-    json: Path | None,
-    junit: Path | None,
-    html: Path | None,
-) -> None:
-    from bridge.report import sections
-    from bridge.report.json_report import write_document
+def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take dataclasses as parameters. Typer sees each of their fields as a flag."""
+    groups: dict[str, Any] = {}
+    flags: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        if is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+        flags += inspect.signature(groups[name]).parameters.values() if name in groups else [parameter]
 
-    report(
-        result,
-        sections.print_sections,
-        (json, lambda _, path: write_document(document(), path)),
-        (junit, sections.write_sections_junit),
-        (html, sections.write_sections_page),
-    )
+    @wraps(command)
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        command(**given)
+
+    signature = inspect.Signature([flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags])
+    run.__signature__ = signature  # type: ignore[attr-defined]
+    return run

@@ -17,11 +17,15 @@ def record(
     shape: options.Shapes = None,
     seed: options.Seed = 0,
     engine: Annotated[
-        str, typer.Option(metavar="NAME", help="Whose outputs to expect: python, dotnet or reference.")
+        str, typer.Option(metavar="NAME", help="The engine to record: python, dotnet or reference.")
     ] = "python",
     rtol: Annotated[float, typer.Option(metavar="X", help="The case's relative tolerance.")] = 1e-3,
     atol: Annotated[float, typer.Option(metavar="X", help="The case's absolute tolerance.")] = 1e-7,
     ort_dir: options.OrtDir = None,
+    timeout: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="The time allowed (default: no limit)."),
+    ] = None,
 ) -> None:
     """Run a model once, and write its inputs and outputs as a case folder.
 
@@ -32,6 +36,7 @@ def record(
     """
     from bridge import conformance
     from bridge.compare import Tolerance
+    from bridge.engines.pool import MAX_TIMEOUT
     from bridge.text import printable
 
     verb = "replaced the case in" if any(output.glob("*.onnx")) else "wrote"
@@ -44,6 +49,7 @@ def record(
         engine=engine.lower(),
         tolerance=Tolerance(rtol, atol),
         ort_dir=ort_dir,
+        timeout=MAX_TIMEOUT if timeout is None else timeout,
     )
     for data_set in case.data_sets:
         for role, values in (("input", data_set.inputs), ("output", data_set.outputs)):

@@ -1,40 +1,74 @@
-"""`onnx-bridge validate`."""
+"""`onnx-bridge validate` and `onnx-bridge export`."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bridge.cli import mlnet_options as shared
 from bridge.cli import options
+from bridge.errors import InvalidValueError
+from bridge.text import printable
+
+if TYPE_CHECKING:
+    from bridge.mlnet import Pipeline
+
+Model = Annotated[Path, typer.Argument(metavar="MODEL.zip", help="An ML.NET model that you trust.")]
+
+
+@dataclass(frozen=True)
+class SharedFlags:
+    """The flags of both commands. A new field is passed on as the validation keyword of the same name."""
+
+    batch_size: Annotated[
+        int, typer.Option(metavar="N", help="Rows in a batch. With 1, wrong batches do not fail the run.")
+    ] = 1024
+    map: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=FIELD", help="Feed a column from a field, by name or number."),
+    ] = None
+    type: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=TYPE", help="A column's type, for a model with no schema."),
+    ] = None
+    probe: Annotated[
+        bool, typer.Option("--probe", help="Also try edge rows, such as unseen text and NaN.")
+    ] = False
+    assembly: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE.dll", help="A library of yours that the model needs.")
+    ] = None
+    rtol: options.Rtol = 1e-4
+    atol: options.Atol = 1e-5
+    save_case: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Write a test case with the model's own answers.")
+    ] = None
+    ort_dir: options.OrtDir = None
+    timeout: options.Timeout = 600
+
+    def load(self, model: Path) -> tuple["Pipeline", dict[str, Any]]:
+        """Return the model, and the keywords for validating it."""
+        from bridge import mlnet
+
+        keywords = vars(self) | {"map": _pairs("--map", "FIELD", self.map)}
+        assemblies, types = keywords.pop("assembly"), _pairs("--type", "TYPE", keywords.pop("type"))
+        return mlnet.load(model, assemblies or (), types), keywords
 
 
 def validate(
-    model: shared.Model,
+    model: Model,
     data: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE", help="CSV, TSV, Parquet or Arrow. Without it, only probe rows are used."
-        ),
+        typer.Option(metavar="FILE", help="CSV, TSV, Parquet or Arrow. Without it, edge rows are used."),
     ] = None,
     onnx: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Check this export, in place of a new one.")
     ] = None,
-    batch_size: shared.BatchSize = 1024,
-    map_: shared.Fields = None,
-    type_: shared.Types = None,
     column: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Compare only this output. May be repeated.")
     ] = None,
-    probe: shared.Probe = False,
-    assembly: shared.Assemblies = None,
-    rtol: options.Rtol = 1e-4,
-    atol: options.Atol = 1e-5,
-    save_case: shared.SaveCase = None,
-    json: options.JsonFile = None,
-    junit: options.JunitFile = None,
-    html: options.HtmlFile = None,
-    ort_dir: options.OrtDir = None,
+    *,
+    flags: SharedFlags,
+    reports: options.Reports,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Check that an ML.NET model's ONNX export predicts what ML.NET predicts, and if not, find the stage.
@@ -50,25 +84,70 @@ def validate(
     from bridge import mlnet
     from bridge.engines.executors import dask_executor
     from bridge.report.terminal import progress
+    from bridge.report.validation_report import validation_content
 
-    options.check_report_paths(json, junit, html, inputs=[model, data, onnx])
-    fields, types = shared.pairs("--map", "FIELD", map_), shared.pairs("--type", "TYPE", type_)
-    pipeline = mlnet.load(model, assembly or (), types)
+    reports.check([model, data, onnx])
+    pipeline, keywords = flags.load(model)
     with dask_executor(scheduler) as executor, progress(None, "rows") as advance:
         result = mlnet.validate(
-            pipeline,
-            data,
-            onnx=onnx,
-            batch_size=batch_size,
-            map=fields,
-            columns=column or None,
-            probe=probe,
-            rtol=rtol,
-            atol=atol,
-            save_case=save_case,
-            ort_dir=ort_dir,
-            executor=executor,
-            on_rows=advance,
+            pipeline, data, onnx=onnx, columns=column or None, executor=executor, on_rows=advance, **keywords
         )
-    shared.report(result, json, junit, html)
+    reports.publish(validation_content(result))
     raise typer.Exit(result.exit_code)
+
+
+def export(
+    model: Model,
+    data: Annotated[
+        Path, typer.Option(metavar="FILE", help="The rows to check it on: CSV, TSV, Parquet or Arrow.")
+    ],
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="FILE", dir_okay=False, help="The ONNX file to write.")
+    ],
+    outputs: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAMES", help="Export only these columns, and the inputs that they need."),
+    ] = None,
+    *,
+    flags: SharedFlags,
+    reports: options.Reports,
+) -> None:
+    """Export an ML.NET model to ONNX, repair known defects, and write the file only if it agrees on the data.
+
+    Exits 0 if the file was written, 1 if it would not agree, 2 on bad arguments or unreadable input, and 3 if
+    .NET or a component is missing.
+
+    \b
+    Examples:
+      onnx-bridge export model.zip --data rows.csv -o model.onnx
+      onnx-bridge export model.zip --data rows.csv --outputs Score,PredictedLabel --probe -o model.onnx
+    """
+    from bridge import mlnet
+    from bridge.report.terminal import progress
+    from bridge.report.validation_report import validation_content
+
+    reports.check([model, data], output)
+    pipeline, keywords = flags.load(model)
+    known = {column.name for column in pipeline.output_schema}
+    names = [
+        name.strip() for given in outputs or () for name in ([given] if given in known else given.split(","))
+    ]
+    names = [name if name in known else name.removesuffix(".output") for name in names]
+    with progress(None, "rows") as advance:
+        result = mlnet.export(pipeline, data, output, outputs=names or None, on_rows=advance, **keywords)
+    reports.publish(validation_content(result))
+    print(printable(f"{output} was not written" if result.exit_code else f"wrote {output}"))
+    if not result.exit_code and outputs is None:
+        print(
+            "it gives every column: --outputs NAMES gives only those, and drops the inputs they do not need"
+        )
+    raise typer.Exit(result.exit_code)
+
+
+def _pairs(flag: str, noun: str, given: list[str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in given or ():
+        name, _, value = text.partition("=")
+        if not (name and value) or found.setdefault(name, value) != value:
+            raise InvalidValueError(f"{flag} takes COLUMN={noun}, once for each column; got {text!r}")
+    return found

@@ -44,6 +44,8 @@ class Diff:
     entries: tuple[Entry, ...]
     tolerance: Tolerance
     notes: tuple[str, ...] = ()
+    partial: bool = False
+    """Whether one side has values or data sets that were not compared."""
 
     @property
     def verdict(self) -> Literal["agrees", "differs"]:

@@ -1,1 +1,4 @@
-"""Results as people and programs read them. Each format is a module, imported by whoever needs it."""
+"""Turns the commands' results into terminal output, JSON, JUnit XML and HTML.
+
+Each `*_report` module builds a `formats.Content` from one kind of result, and `formats.publish` writes it.
+"""

@@ -1,11 +1,12 @@
-"""A comparison of two engines in words, and as JSON (format 1)."""
+"""The reports of `compare`."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
 
 from bridge import ir
+from bridge.report.formats import Content
 from bridge.report.sections import Section, Sections
-from bridge.report.verdict import Verdict, counted
+from bridge.report.terminal import Headline, counted
 from bridge.tracing import Comparison, Finding
 from bridge.tracing.results import BLANK
 
@@ -19,13 +20,14 @@ _TITLES = {
 }
 
 
-def comparison_sections(comparison: Comparison) -> Sections:
-    sections = [Section(f"{engine}: fails", False, [text]) for engine, text in comparison.failures.items()]
+def comparison_content(comparison: Comparison) -> Content:
+    sections = [Section(engine, "fails", False, [text]) for engine, text in comparison.failures.items()]
     first, second = comparison.answers
     if not isinstance(first, str) and not isinstance(second, str):
         sections += [
             Section(
-                f"output {name!r}: {'differs' if found else 'agrees'}",
+                f"output {name!r}",
+                "differs" if found else "agrees",
                 not found,
                 [found.describe(*comparison.engines)] if found else [],
                 (first[name], second[name]),
@@ -33,19 +35,14 @@ def comparison_sections(comparison: Comparison) -> Sections:
             for name, found in comparison.differences.items()
         ]
     if finding := comparison.finding:
-        sections.append(Section(f"cause: {_TITLES[finding.cause]}", False, list(_evidence(finding))))
+        sections.append(Section("cause", _TITLES[finding.cause], False, list(_evidence(finding))))
     engines = " against ".join(f"{name} {comparison.versions[name]}".strip() for name in comparison.engines)
     opening = [f"{engines}, in {counted(comparison.runs, 'run')}", *comparison.notes]
     if comparison.exit_code:
         opening.insert(1, f"on {comparison.data_set}")
-    return Sections(
-        "compare",
-        comparison.engines,
-        opening,
-        sections,
-        _headline(comparison),
-        comparison.tolerance,
-        comparison.versions,
+    layout = Sections(comparison.engines, opening, sections, comparison.tolerance)
+    return layout.content(
+        "compare", _headline(comparison), comparison.versions, lambda: _document(comparison)
     )
 
 
@@ -68,21 +65,21 @@ def _evidence(finding: Finding) -> Iterator[str]:
         yield f"it shows in {counted(len(finding.nodes), 'node')}: {', '.join(more + labels)}"
 
 
-def _headline(comparison: Comparison) -> Verdict:
+def _headline(comparison: Comparison) -> Headline:
     finding, verdict = comparison.finding, comparison.verdict.upper()
     if not comparison.exit_code:
-        if BLANK in comparison.notes:
-            return Verdict("warn", f"{verdict}, but {BLANK}")
+        if comparison.blank:
+            return Headline("warn", f"{verdict}, but {BLANK}")
         tolerance = comparison.tolerance
-        return Verdict("good", f"{verdict}: within rtol {tolerance.rtol:g} and atol {tolerance.atol:g}")
+        return Headline("good", f"{verdict}: within rtol {tolerance.rtol:g} and atol {tolerance.atol:g}")
     if finding is None:
-        return Verdict("bad", f"{verdict}: neither engine runs the model")
+        return Headline("bad", f"{verdict}: neither engine runs the model")
     if finding.cause == "node":
-        return Verdict("bad", f"{verdict}: first at {_label(finding.nodes[0])}")
-    return Verdict("bad", f"{verdict}: {_TITLES[finding.cause]}")
+        return Headline("bad", f"{verdict}: first at {_label(finding.nodes[0])}")
+    return Headline("bad", f"{verdict}: {_TITLES[finding.cause]}")
 
 
-def comparison_document(comparison: Comparison) -> dict[str, object]:
+def _document(comparison: Comparison) -> dict[str, object]:
     finding = comparison.finding
     nodes = [
         {
@@ -94,7 +91,6 @@ def comparison_document(comparison: Comparison) -> dict[str, object]:
         for n in (finding.nodes if finding else ())
     ]
     return {
-        "versions": comparison.versions,
         "verdict": comparison.verdict,
         "exit_code": comparison.exit_code,
         "engines": {name: {"failure": comparison.failures.get(name, "")} for name in comparison.engines},

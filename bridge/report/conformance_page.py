@@ -1,4 +1,4 @@
-"""A conformance run as a web page: totals, operators by engines, and each case."""
+"""The variables of `conform.html`: the totals, a table of operators by engine, and each case."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -7,10 +7,8 @@ from markupsafe import Markup
 
 from bridge.conformance import CaseResult, Change, Report, Result, Status
 from bridge.conformance.samples import Sample
-from bridge.files import StrPath
-from bridge.report import plots
-from bridge.report.page import write_page
-from bridge.report.verdict import remark, verdict
+from bridge.report.conformance_text import remark
+from bridge.report.plots import error_plots
 from bridge.text import printable
 
 _MAX_DETAIL = 10_000
@@ -20,7 +18,7 @@ _UNKNOWN = "(unknown)"
 
 @dataclass(frozen=True)
 class _Finding:
-    """What one or more engines have to say of a case."""
+    """A result that one or more engines share for a case."""
 
     engines: list[str]
     status: Status
@@ -43,23 +41,17 @@ class _Row:
         return any("fails" in tags for tags in self.tags)
 
 
-def write_conformance_page(report: Report, path: StrPath) -> None:
+def page(report: Report) -> dict[str, object]:
     rows = [_row(report, row) for row in report.cases]
     rows.sort(key=lambda row: (not row.fails, -max(status.severity for status in row.statuses)))
-    tone, text = verdict(report)
-    write_page(
-        path,
-        "conform",
-        tone=tone,
-        verdict=text,
-        versions=report.versions,
-        report=report,
-        statuses=list(Status),
-        changes=Counter(report.change(row, engine) for row in report.cases for engine in report.engines),
-        kinds_of_change=list(Change),
-        matrix=_matrix(rows),
-        rows=rows,
-    )
+    return {
+        "report": report,
+        "statuses": list(Status),
+        "changes": Counter(report.change(row, engine) for row in report.cases for engine in report.engines),
+        "kinds_of_change": list(Change),
+        "matrix": _matrix(rows),
+        "rows": rows,
+    }
 
 
 def _row(report: Report, row: CaseResult) -> _Row:
@@ -77,16 +69,12 @@ def _row(report: Report, row: CaseResult) -> _Row:
         samples = max((row.results[engine].samples for engine in engines), key=len)[:_MAX_PLOTTED_OUTPUTS]
         cut = len(result.detail) - _MAX_DETAIL
         detail = result.detail[:_MAX_DETAIL] + (f"\n... and {cut} more characters" if cut > 0 else "")
-        findings.append(_Finding(engines, result.status, note, detail, [(s, _plots(s)) for s in samples]))
+        plots = [(sample, error_plots(sample.points, "expected", "actual")) for sample in samples]
+        findings.append(_Finding(engines, result.status, note, detail, plots))
     # An engine that crashed, or that is not Python's, names no operators: the others speak for it.
     operators = {printable(name) for result in row.results.values() for name in result.operators}
     statuses = [row.results[engine].status for engine in report.engines]
     return _Row(printable(row.case.name), sorted(operators) or [_UNKNOWN], statuses, tags, findings)
-
-
-def _plots(sample: Sample) -> Markup:
-    values = plots.scatter(((p.expected, p.actual, p.differs) for p in sample.points), "expected", "actual")
-    return values + plots.histogram(((p.error, p.differs) for p in sample.points), "absolute error")
 
 
 def _matrix(rows: list[_Row]) -> dict[str, list[Counter[Status]]]:

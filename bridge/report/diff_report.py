@@ -1,4 +1,4 @@
-"""A diff in words, and as JSON (format 1)."""
+"""The reports of `diff`."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -6,29 +6,28 @@ from dataclasses import asdict
 from bridge import __version__
 from bridge.diffing import Diff, Entry, statistics
 from bridge.diffing.causes import MAX_ELEMENTS
+from bridge.report.formats import Content
 from bridge.report.sections import Section, Sections
-from bridge.report.verdict import Verdict, counted
+from bridge.report.terminal import Headline, counted
 
 _VERSIONS = {"bridge": __version__}
 
 
-def diff_sections(diff: Diff) -> Sections:
-    fed_otherwise = {entry.data_set for entry in diff.entries if entry.role == "input" and not entry.agrees}
+def diff_content(diff: Diff) -> Content:
+    inputs_differ = {entry.data_set for entry in diff.entries if entry.role == "input" and not entry.agrees}
     sections = [
         Section(
-            f"{_name(entry)}: {_status(entry)}",
+            f"{entry.data_set} {entry.role} {entry.name!r}".lstrip(),
+            _status(entry),
             entry.agrees,
-            list(_evidence(entry, entry.role == "output" and entry.data_set in fed_otherwise)),
+            list(_evidence(entry, entry.role == "output" and entry.data_set in inputs_differ)),
             (entry.a, entry.b),
         )
         for entry in diff.entries
     ]
     opening = [f"A: {diff.a}", f"B: {diff.b}", *(f"note: {note}" for note in diff.notes)]
-    return Sections("diff", ("A", "B"), opening, sections, _headline(diff), diff.tolerance, _VERSIONS)
-
-
-def _name(entry: Entry) -> str:
-    return f"{entry.data_set} {entry.role} {entry.name!r}".lstrip()
+    layout = Sections(("A", "B"), opening, sections, diff.tolerance)
+    return layout.content("diff", _headline(diff), _VERSIONS, lambda: _document(diff))
 
 
 def _status(entry: Entry) -> str:
@@ -57,26 +56,24 @@ def _evidence(entry: Entry, follows: bool) -> Iterator[str]:
         yield f"correlation {correlation:.4f}"
 
 
-def _headline(diff: Diff) -> Verdict:
+def _headline(diff: Diff) -> Headline:
     wrong = [entry for entry in diff.entries if not entry.agrees]
     if not wrong:
-        partly = any("compared" in note for note in diff.notes)
         text = f"AGREES: {counted(len(diff.entries), 'value')} within rtol {diff.tolerance.rtol:g} and "
-        text += f"atol {diff.tolerance.atol:g}{', but not all were compared' * partly}"
-        return Verdict("warn" if partly else "good", text)
+        text += f"atol {diff.tolerance.atol:g}{', but not all were compared' * diff.partial}"
+        return Headline("warn" if diff.partial else "good", text)
     roles = {entry.role for entry in wrong}
     if "input" in roles:
-        return Verdict("bad", "DIFFERS: the inputs are not the same")
+        return Headline("bad", "DIFFERS: the inputs are not the same")
     if roles == {"output"} and any(entry.role == "input" for entry in diff.entries):
-        return Verdict(
+        return Headline(
             "bad", "DIFFERS: the same inputs gave other outputs; `onnx-bridge compare` finds the node"
         )
-    return Verdict("bad", f"DIFFERS: {len(wrong)} of {counted(len(diff.entries), 'value')}")
+    return Headline("bad", f"DIFFERS: {len(wrong)} of {counted(len(diff.entries), 'value')}")
 
 
-def diff_document(diff: Diff) -> dict[str, object]:
+def _document(diff: Diff) -> dict[str, object]:
     return {
-        "versions": _VERSIONS,
         "verdict": diff.verdict,
         "exit_code": diff.exit_code,
         "tolerance": asdict(diff.tolerance),

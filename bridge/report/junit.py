@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from bridge.files import StrPath, replacing
 from bridge.text import printable, printable_lines
 
 Outcome = Literal["passed", "failure", "error", "skipped"]
@@ -24,10 +23,11 @@ class Check:
     detail: str = ""
 
 
-def write_junit(
-    path: StrPath, name: str, suites: Mapping[str, Sequence[Check]], properties: Mapping[str, str]
-) -> None:
-    """Write whole, or leave `path` as it was. Characters that XML cannot hold are spelled out."""
+Suites = Mapping[str, Sequence[Check]]
+
+
+def junit_xml(name: str, suites: Suites, properties: Mapping[str, str]) -> bytes:
+    """Characters that XML cannot hold are written as escape sequences."""
     root = Element("testsuites", _header(name, (check for checks in suites.values() for check in checks)))
     for suite_name, checks in suites.items():
         suite = SubElement(root, "testsuite", _header(suite_name, checks))
@@ -42,8 +42,8 @@ def write_junit(
                 message = ": ".join(filter(None, (printable(check.kind), detail.partition("\n")[0])))
                 SubElement(test, check.outcome, message=message[:_MAX_MESSAGE]).text = detail
     indent(root)
-    with replacing(path) as file:
-        file.write(tostring(root, encoding="utf-8", xml_declaration=True) + b"\n")
+    xml: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
+    return xml + b"\n"
 
 
 def _header(name: str, checks: Iterable[Check]) -> dict[str, str]:

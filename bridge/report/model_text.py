@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from bridge import ir
 from bridge.report.csharp_types import csharp_type, pitfalls
+from bridge.report.terminal import counted
 from bridge.text import printable
 
 _MAX_OVERRIDABLE = 10
+_counted = partial(counted, spec=",")
 
 
 def model_lines(model: ir.Model) -> Iterator[str]:
@@ -81,7 +84,3 @@ def _size(nbytes: int) -> str:
         if nbytes >= 2**power:
             return f"{nbytes / 2**power:.1f} {unit}"
     return _counted(nbytes, "byte")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

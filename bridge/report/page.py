@@ -12,14 +12,14 @@ from importlib import resources
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from bridge.files import StrPath, replacing
+from bridge.report.terminal import Headline
 from bridge.text import printable_lines
 
 
-def write_page(
-    path: StrPath, name: str, *, tone: str, verdict: str, versions: Mapping[str, str], **context: object
-) -> None:
-    """Render `templates/<name>.html` whole, or leave `path` as it was. `tone` is good, warn or bad."""
+def html_page(
+    name: str, headline: Headline, versions: Mapping[str, str], context: Mapping[str, object]
+) -> bytes:
+    """Render `templates/<name>.html` with the variables in `context`."""
     folder = resources.files("bridge.report") / "templates"
     own_script = folder / f"{name}.js"
     style = (folder / "base.css").read_text("utf-8")
@@ -34,16 +34,14 @@ def write_page(
     )
     page = environment.get_template(f"{name}.html").render(
         context,
-        tone=tone,
-        verdict=verdict,
+        headline=headline,
         versions=versions,
         style=Markup(style),
         script=Markup(script),
         policy=f"default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; "
         f"style-src {_hash(style)}; script-src {_hash(script)}",
     )
-    with replacing(path) as file:
-        file.write(page.encode())
+    return page.encode()
 
 
 def _as_text(value: object) -> object:

@@ -1,24 +1,28 @@
-"""Small SVG plots for a page of `page.py`, whose style sheet colours them.
-
-Each takes any floats, and says in its caption how many it could not place.
-"""
+"""Small SVG plots for the HTML reports. A caption counts the points that are NaN or infinite."""
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from markupsafe import Markup
 
+from bridge.compare.sampling import Point
 from bridge.text import printable
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 74, 330, 12, 172
 _MAX_BARS = 16
 
 
-def scatter(points: Iterable[tuple[float, float, bool]], x_label: str, y_label: str) -> Markup:
-    """(x, y, differs) on two equal axes, with the diagonal on which x and y agree."""
-    given = list(points)
-    finite = [point for point in given if math.isfinite(point[0]) and math.isfinite(point[1])]
+def error_plots(
+    points: Sequence[Point], x_label: str, y_label: str, error_label: str = "absolute error"
+) -> Markup:
+    """Draw actual against expected values, and beside that a histogram of the errors."""
+    return _scatter(points, x_label, y_label) + _histogram(points, error_label)
+
+
+def _scatter(points: Sequence[Point], x_label: str, y_label: str) -> Markup:
+    """Two equal axes, with the diagonal on which the values agree."""
+    finite = [(x, y, differs) for x, y, _, differs in points if math.isfinite(x) and math.isfinite(y)]
     values = [value for point in finite for value in point[:2]] or [0.0]
     low, high = min(values), max(values)
     scale = 0.5 if math.isinf(high - low) else 1.0
@@ -35,13 +39,12 @@ def scatter(points: Iterable[tuple[float, float, bool]], x_label: str, y_label: 
     for value, label in _ends(low, high).items() if finite else ():
         marks.append(_text(place(value, _LEFT, _RIGHT), _BOTTOM + 15, label))
         marks.append(_text(_LEFT - 6, place(value, _BOTTOM, _TOP) + 4, label, "end"))
-    return _figure(marks, x_label, y_label, len(given) - len(finite))
+    return _figure(marks, x_label, y_label, len(points) - len(finite))
 
 
-def histogram(errors: Iterable[tuple[float, bool]], x_label: str) -> Markup:
-    """(error, differs) counted by powers of ten. Exact zeros have the first bar."""
-    given = list(errors)
-    finite = [(abs(error), bad) for error, bad in given if math.isfinite(error)]
+def _histogram(points: Sequence[Point], x_label: str) -> Markup:
+    """The errors, counted by powers of ten. Exact zeros have the first bar."""
+    finite = [(point.error, point.differs) for point in points if math.isfinite(point.error)]
     powers = [(math.floor(math.log10(error)), bad) for error, bad in finite if error]
     low, high = min(powers, default=(0,))[0], max(powers, default=(0,))[0]
     step = (high - low) // _MAX_BARS + 1
@@ -66,7 +69,7 @@ def histogram(errors: Iterable[tuple[float, bool]], x_label: str) -> Markup:
         power = low + (bar - 1) * step
         label = f"{10.0**power:g}" if abs(power) < 3 else f"1e{power}"
         marks.append(_text(round(edges[bar]), _BOTTOM + 15, label))
-    return _figure(marks, x_label, "count", len(given) - len(finite))
+    return _figure(marks, x_label, "count", len(points) - len(finite))
 
 
 def _ends(low: float, high: float) -> dict[float, str]:

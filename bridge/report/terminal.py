@@ -3,13 +3,13 @@
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Literal, NamedTuple
 
 from rich.console import Console
 from rich.text import Text
 
-from bridge.report.verdict import Verdict
 from bridge.text import printable
 
 STYLES = {"good": "bold green", "warn": "bold yellow", "bad": "bold red"}
@@ -17,24 +17,43 @@ _MAX_LINE = 600
 _SECONDS_BETWEEN_LINES = 5
 
 
+Line = str | Text
+"""A plain string is escaped and shortened when it is printed. Styled text must be safe already."""
+
+
+class Headline(NamedTuple):
+    """The verdict in one line, which ends the terminal output and opens the HTML page."""
+
+    tone: Literal["good", "warn", "bad"]
+    text: str
+
+
+def counted(number: int, noun: str, spec: str = "") -> str:
+    return f"{number:{spec}} {noun}{'' if number == 1 else 's'}"
+
+
+def listed_versions(versions: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} {version}" for name, version in versions.items())
+
+
 def shortened(text: str, limit: int = _MAX_LINE) -> str:
-    """Users' text as one safe line."""
+    """Escape a user's text, and cut it to one line of at most `limit` characters."""
     text = printable(text)
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
-def print_lines(lines: Iterable[str], verdict: Verdict) -> None:
+def print_lines(lines: Iterable[Line], headline: Headline) -> None:
     console = Console(soft_wrap=True, highlight=False)
     for line in lines:
-        console.print(Text(shortened(line)))
-    console.print(Text(shortened(verdict.text), STYLES[verdict.tone]))
+        console.print(Text(shortened(line)) if isinstance(line, str) else line)
+    console.print(Text(shortened(headline.text), STYLES[headline.tone]))
 
 
 @contextmanager
 def progress(total: int | None, noun: str) -> Iterator[Callable[[int], None]]:
     """Show progress on stderr: a bar on a terminal, else a line now and then.
 
-    Yields the function, for any thread, that counts so many steps. With no total, short work shows nothing.
+    Yields a thread-safe function that adds finished steps. With no total, a short run logs nothing.
     """
     if not sys.stderr.isatty():
         yield _Lines(total, noun).advance

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 
-from bridge.report.terminal import print_lines
-from bridge.report.verdict import Verdict as Headline
-from bridge.report.verdict import counted
+from bridge.report.terminal import Headline, counted, listed_versions
 from bridge.validation.results import Example, Findings, Validation, Verdict
 
 PART_NAMES = {"data": "row", "probes": "probe row"}
 _MAX_COLUMNS = 30
 _MEANINGS = {
-    Verdict.AGREES: "the export predicts what ML.NET predicts",
+    Verdict.AGREES: "the export predicts what {framework} predicts",
     Verdict.AGREES_ROW_BY_ROW: "the export is right one row at a time, and wrong in batches",
-    Verdict.DIFFERS: "the export does not predict what ML.NET predicts",
+    Verdict.DIFFERS: "the export does not predict what {framework} predicts",
     Verdict.RUN_FAILED: "ONNX Runtime cannot load or run the export",
     Verdict.EXPORT_FAILED: "the model cannot be exported",
 }
@@ -20,8 +18,8 @@ _MEANINGS = {
 
 def headline(validation: Validation) -> Headline:
     verdict = validation.verdict
-    tone = "good" if verdict is Verdict.AGREES else "bad" if validation.exit_code else "warn"
-    return Headline(tone, f"{verdict.upper()}: {_MEANINGS[verdict]}")  # type: ignore[arg-type]
+    text = f"{verdict.upper()}: {_MEANINGS[verdict].format(framework=validation.framework)}"
+    return Headline("good" if verdict is Verdict.AGREES else "bad" if validation.exit_code else "warn", text)
 
 
 def explanation(validation: Validation) -> Iterator[str]:
@@ -33,8 +31,9 @@ def explanation(validation: Validation) -> Iterator[str]:
     if stage := validation.stage:
         yield f"first stage at fault: {stage.index}, {stage.name}"
     if validation.export_failure:
-        yield f"{'cause' if validation.export.stage else 'ML.NET error'}: {validation.export_failure}"
-    yield from (f"ML.NET's warning: {warning}" for warning in validation.warnings)
+        label = "cause" if validation.export.stage else f"{validation.framework} error"
+        yield f"{label}: {validation.export_failure}"
+    yield from (f"{validation.framework}'s warning: {warning}" for warning in validation.warnings)
     failures: dict[str, list[str]] = {}
     for name, part in validation.parts.items():
         for engine, tally in part.engines.items():
@@ -49,15 +48,13 @@ def explanation(validation: Validation) -> Iterator[str]:
 
 
 def column_result(part: Findings, column: str) -> str:
-    """What is to be said of a column, or "" if it agrees."""
+    """Say how a column differs, or return "" if it agrees."""
     if any(column in tally.missing for tally in part.engines.values()):
         return "missing from the graph"
+    alone = part.most("mismatched", column)
     counts = (
-        (part.most("mismatched", column), "differ"),
-        (
-            0 if part.most("mismatched", column) else part.most("mismatched_in_batches", column),
-            "differ in batches",
-        ),
+        (alone, "differ"),
+        (0 if alone else part.most("mismatched_in_batches", column), "differ in batches"),
         (part.most("near_ties", column), "flip within tolerance of a threshold or tie, which is no fault"),
     )
     return "; ".join(f"{count} of {part.rows} {what}" for count, what in counts if count)
@@ -77,25 +74,22 @@ def coverage(name: str, part: Findings) -> str:
     return f"{counted(part.rows, PART_NAMES[name])}, {singles} of them also run alone: {verdicts}"
 
 
-def print_validation(validation: Validation) -> None:
-    lines = [*(f"note: {note}" for note in validation.notes)]
+def lines(validation: Validation) -> list[str]:
+    found = [f"note: {note}" for note in validation.notes]
     for name, part in validation.parts.items():
-        lines += ["", coverage(name, part)]
-        ran = Findings(
-            part.rows, {engine: tally for engine, tally in part.engines.items() if tally.single_rows}
-        )
-        results = [(c.name, text) for c in validation.columns if (text := column_result(ran, c.name))]
-        lines += [f"  {column}: {text}" for column, text in results[:_MAX_COLUMNS]]
-        if ran.engines and (fine := len(validation.columns) - len(results)):
-            lines.append(
-                f"  {counted(fine, 'other column' if results else 'column')} agree{'s' * (fine == 1)}"
-            )
-        for example in examples(part):
-            inputs = ", ".join(f"{column}={value}" for column, value in example.inputs.items())
-            lines.append(f"  {PART_NAMES[name]} {example.row}{' in a batch' * example.in_batch}: {inputs}")
-            lines += [
-                f"    {c}: ML.NET {ours}, ONNX {theirs}" for c, (ours, theirs) in example.answers.items()
-            ][:4]
-    versions = ", ".join(f"{name} {version}" for name, version in validation.versions.items())
-    lines += ["", *explanation(validation), versions]
-    print_lines(lines[not lines[0] :], headline(validation))
+        found += ["", coverage(name, part), *_part_lines(validation, name, part)]
+    found += ["", *explanation(validation), listed_versions(validation.versions)]
+    return found if found[0] else found[1:]
+
+
+def _part_lines(validation: Validation, name: str, part: Findings) -> Iterator[str]:
+    ran = Findings(part.rows, {engine: tally for engine, tally in part.engines.items() if tally.single_rows})
+    results = [(c.name, text) for c in validation.columns if (text := column_result(ran, c.name))]
+    yield from (f"  {column}: {text}" for column, text in results[:_MAX_COLUMNS])
+    if ran.engines and (fine := len(validation.columns) - len(results)):
+        yield f"  {counted(fine, 'other column' if results else 'column')} agree{'s' * (fine == 1)}"
+    for example in examples(part):
+        inputs = ", ".join(f"{column}={value}" for column, value in example.inputs.items())
+        yield f"  {PART_NAMES[name]} {example.row}{' in a batch' * example.in_batch}: {inputs}"
+        for column, (ours, theirs) in list(example.answers.items())[:4]:
+            yield f"    {column}: {validation.framework} {ours}, ONNX {theirs}"

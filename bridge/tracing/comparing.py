@@ -58,9 +58,8 @@ def compare(
         loaded = serde.load(path)
         if not loaded.graph.outputs:
             raise InvalidValueError(f"{path}: has no outputs, so nothing would be compared")
-        (name, feeds, answers), notes = _first_that_differs(
-            pair, path, _data_sets(loaded, inputs, shapes, seed)
-        )
+        data_sets = _data_sets(loaded, inputs, shapes, seed)
+        (name, feeds, answers), notes, blank = _first_that_differs(pair, path, data_sets)
         differences = pair.differences(*answers)
         finding = None
         if all(isinstance(answer, str) for answer in answers):
@@ -85,13 +84,14 @@ def compare(
         tolerance,
         tuple(notes),
         {"bridge": __version__} | {runner.label: runner.version for runner in pair.runners},
+        blank,
     )
 
 
 def _first_that_differs(
     pair: Pair, path: Path, data_sets: Iterable[tuple[str, Values]]
-) -> tuple[tuple[str, Values, tuple[Answer, Answer]], list[str]]:
-    """That data set, or else the last, with its answers; and notes on the others."""
+) -> tuple[tuple[str, Values, tuple[Answer, Answer]], list[str], bool]:
+    """Return that data set (or the last) with its answers, notes on the others, and `Comparison.blank`."""
     notes, agreed, blank = list[str](), list[str](), True
     for name, feeds in data_sets:
         answers = pair.run(path, feeds)
@@ -100,10 +100,10 @@ def _first_that_differs(
             continue
         last = name, feeds, answers
         if pair.differ(*answers):
-            return last, notes + agreed
+            return last, notes + agreed, False
         agreed.append(f"agrees on {name}")
         blank = blank and not _shows_something(answers[0])
-    return last, notes + agreed + [BLANK] * blank
+    return last, notes + agreed + [BLANK] * blank, blank
 
 
 def _data_sets(

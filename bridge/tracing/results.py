@@ -42,6 +42,7 @@ class Comparison:
         data_set: The inputs that `answers` are for: the first on which the engines differ, or else the last.
         differences: By output; None where it agrees. Empty if an engine failed.
         runs: How many times an engine ran the model or a part of it.
+        blank: Whether the engines agreed only on outputs that are empty or NaN.
     """
 
     engines: tuple[str, str]
@@ -53,6 +54,7 @@ class Comparison:
     tolerance: Tolerance
     notes: tuple[str, ...]
     versions: dict[str, str]
+    blank: bool = False
 
     @property
     def failures(self) -> dict[str, str]:

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from bridge.compare import Tolerance
+from bridge.compare.sampling import Point, thinned
 from bridge.tables.columns import Column
 from bridge.validation.source import Export, Repair, Stage
 
 ENGINES = ("dotnet", "python")
 MAX_EXAMPLES = 3
-MAX_POINTS = 2000
 
 
 class Verdict(StrEnum):
@@ -53,8 +53,8 @@ class Tally:
     """Why the graph did not load, or did not run on a row alone."""
     batch_failure: str = ""
     examples: list[Example] = field(default_factory=list)
-    points: dict[str, list[tuple[float, float, bool]]] = field(default_factory=dict)
-    """For each float column, a sample of (the Source's value, the export's, whether they differ)."""
+    points: dict[str, list[Point]] = field(default_factory=dict)
+    """For each float column, a sample of its values for a plot. The Source's are the expected ones."""
 
     @property
     def verdict(self) -> Verdict:
@@ -77,9 +77,7 @@ class Tally:
         self.batch_failure = self.batch_failure or other.batch_failure
         self.examples = sorted(self.examples + other.examples, key=lambda e: e.in_batch)[:MAX_EXAMPLES]
         for name, points in other.points.items():
-            merged = sorted(self.points.get(name, []) + points, key=lambda point: not point[2])
-            wrong = sum(point[2] for point in merged)
-            self.points[name] = merged[: min(wrong, MAX_POINTS // 2)] + merged[wrong:][: MAX_POINTS // 2]
+            self.points[name] = thinned(self.points.get(name, []) + points)
 
 
 @dataclass

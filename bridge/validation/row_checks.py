@@ -8,12 +8,13 @@ import numpy as np
 
 from bridge.compare import Tolerance
 from bridge.compare.elements import differing
+from bridge.compare.sampling import Point, sample_points
 from bridge.ir.tensors import Array
 from bridge.tables.arrays import Flat, take_apart
 from bridge.tables.columns import Column
 from bridge.tables.reading import ROW
 from bridge.validation.onnx_scorer import Answers, Candidate, OnnxScorer
-from bridge.validation.results import MAX_EXAMPLES, MAX_POINTS, Example, Tally
+from bridge.validation.results import MAX_EXAMPLES, Example, Tally
 from bridge.validation.ties import LabelRule
 
 _SHOWN_ITEMS = 6
@@ -160,14 +161,7 @@ def _shown(column: Column, items: Array, start: int = 0) -> str:
     return f"[{' '.join(before + words + after)}]" + (f" ({items.size} values)" if before or after else "")
 
 
-def _points(column: Column, judged: Judged, task: Task) -> list[tuple[float, float, bool]]:
+def _points(column: Column, judged: Judged, task: Task) -> list[Point]:
     ours, theirs = judged.expected[column.name], judged.answers.columns[column.name]
     same = ours.lengths == theirs.lengths
-    wanted, got = ours.where(same).items, theirs.where(same).items
-    wrong = differing(got, wanted, column.dtype, task.tolerance)
-    spread = np.setdiff1d(np.arange(0, wanted.size, wanted.size // (MAX_POINTS // 2) + 1), wrong)
-    return [
-        (float(wanted[place]), float(got[place]), differs)
-        for places, differs in ((wrong[: MAX_POINTS // 2], True), (spread, False))
-        for place in places
-    ]
+    return sample_points(theirs.where(same).items, ours.where(same).items, column.dtype, task.tolerance)

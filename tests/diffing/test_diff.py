@@ -162,3 +162,13 @@ def test_what_each_language_wrote_agrees_in_silence():
     gold = Path(__file__).parents[2] / "testdata" / "gold"
     result = diffing.diff(gold / "python", gold / "csharp")
     assert (result.verdict, len(result.entries)) == ("agrees", 26)
+
+
+def test_the_headline_warns_of_values_left_out_whatever_the_values_are_called(command, tmp_path):
+    np.savez(tmp_path / "a.npz", compared=SCORES, other=IMAGE)
+    np.savez(tmp_path / "b.npz", x=SCORES, y=IMAGE)
+    np.save(tmp_path / "x.npy", SCORES)
+    code, text = command(tmp_path / "a.npz", tmp_path / "b.npz")
+    assert code == 0 and "paired in order" in text and "not all were compared" not in text
+    code, text = command(tmp_path / "x.npy", tmp_path / "b.npz")
+    assert code == 0 and "not all were compared" in text

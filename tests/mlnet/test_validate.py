@@ -8,7 +8,8 @@ import pytest
 
 import bridge
 from bridge import conformance, ir, mlnet, testdata
-from bridge.report.validation_files import write_validation_page
+from bridge.report.formats import publish
+from bridge.report.validation_report import validation_content
 
 
 @pytest.fixture
@@ -142,9 +143,8 @@ def test_the_command_writes_its_reports_whatever_the_verdict(trained, tmp_path):
 
 def test_the_page_marks_the_stage_plots_and_keeps_text_as_text(trained, browser, tmp_path):
     rows = {"Colour": ["<img src=x onerror=alert(1)>", "Teal", "red"]}
-    write_validation_page(
-        mlnet.validate(trained / "normalize_text_in_place/model.zip", rows), tmp_path / "v.html"
-    )
+    result = mlnet.validate(trained / "normalize_text_in_place/model.zip", rows)
+    publish(validation_content(result), html=tmp_path / "v.html")
     browser.get((tmp_path / "v.html").as_uri())
     assert [s.text for s in browser.find_elements("css selector", ".stages .bad")] == [
         "0 TextNormalizingTransformer (at fault)"

@@ -8,9 +8,8 @@ from bridge import compare, ir
 from bridge.conformance import CaseFolder, CaseResult, Report, Result, Status
 from bridge.conformance.baseline import read_baseline
 from bridge.conformance.samples import sample
-from bridge.report.conformance_junit import write_conformance_junit
-from bridge.report.conformance_page import write_conformance_page
-from bridge.report.json_report import write_json
+from bridge.report.conformance_report import conformance_content
+from bridge.report.formats import publish
 
 HOSTILE = "</pre><script>document.title='owned'</script><img src=x onerror=alert(1)>&amp;"
 # A report as the first release wrote it, which every later one must read.
@@ -40,7 +39,7 @@ def mixed():
 
 @pytest.fixture
 def page(browser, mixed, tmp_path):
-    write_conformance_page(mixed, tmp_path / "report.html")
+    publish(conformance_content(mixed), html=tmp_path / "report.html")
     browser.get((tmp_path / "report.html").as_uri())
     return browser
 
@@ -70,7 +69,7 @@ def test_the_filter_and_the_matrix_narrow_the_cases(page):
 
 
 def test_junit_is_red_where_the_run_fails_and_keeps_text(mixed, tmp_path):
-    write_conformance_junit(mixed, tmp_path / "junit.xml")
+    publish(conformance_content(mixed), junit=tmp_path / "junit.xml")
     root = ElementTree.parse(tmp_path / "junit.xml").getroot()
     found = {test.get("name"): [child.tag for child in test] for test in root.iter("testcase")}
     assert found == {"fine": [], "wrong": ["failure"], HOSTILE: ["error"]}
@@ -90,7 +89,8 @@ def test_junit_is_red_where_the_run_fails_and_keeps_text(mixed, tmp_path):
 )
 def test_only_what_got_worse_than_the_baseline_fails(tmp_path, now, code, changes):
     (path := tmp_path / "baseline.json").write_text(FORMAT_1)
-    write_json(report_of({name: Result(Status(status)) for name, status in now.items()}, path), path)
+    report = report_of({name: Result(Status(status)) for name, status in now.items()}, path)
+    publish(conformance_content(report), json=path)
     written = json.loads(path.read_text())
     assert written["exit_code"] == code
     assert [case["results"]["dotnet"]["change"] for case in written["cases"]] == changes

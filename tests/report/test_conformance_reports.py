@@ -2,8 +2,8 @@ import json
 from pathlib import Path
 
 from bridge.conformance import CaseFolder, CaseResult, Report, Result, Status
-from bridge.report.json_report import write_json
-from bridge.report.summary import print_summary
+from bridge.report.conformance_report import conformance_content
+from bridge.report.formats import publish
 
 PASS = Result(Status.PASS)
 RANDOM = Result(Status.MISMATCH, "1 of 2 elements differ", known="random operator")
@@ -19,7 +19,7 @@ def report_of(rows, suite="node"):
 
 
 def summary(capsys, *arguments):
-    print_summary(report_of(*arguments))
+    publish(conformance_content(report_of(*arguments)))
     return capsys.readouterr().out
 
 
@@ -73,7 +73,9 @@ def test_names_and_details_stay_text(capsys):
 
 
 def test_json_keeps_the_true_status_of_a_known_failure(tmp_path):
-    write_json(report_of({"dice\udcff": (RANDOM, PASS)}), tmp_path / "new" / "report.json")
+    publish(
+        conformance_content(report_of({"dice\udcff": (RANDOM, PASS)})), json=tmp_path / "new" / "report.json"
+    )
     zeros = dict.fromkeys(["pass", "mismatch", "unsupported", "error", "crash", "timeout"], 0)
     assert json.loads((tmp_path / "new" / "report.json").read_bytes()) == {
         "format": 1,

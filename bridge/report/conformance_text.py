@@ -1,15 +1,13 @@
-"""The short account that ends a conformance run."""
+"""The result of `conform` in words, for the terminal and for the other reports."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from rich.console import Console
 from rich.text import Text
 
-from bridge.conformance import Change, Report, Result, Status
-from bridge.report.terminal import STYLES, shortened
-from bridge.report.verdict import counted, remark, verdict
+from bridge.conformance import CaseResult, Change, Report, Result, Status
+from bridge.report.terminal import STYLES, Headline, Line, counted, listed_versions, shortened
 from bridge.text import printable
 
 _MAX_FAULTS = 20
@@ -29,14 +27,54 @@ _REFUSALS = (
 )
 
 
-def print_summary(report: Report) -> None:
-    """Print the failures, the causes of all else that did not pass, totals, versions and the verdict."""
-    sections = [list(section(report)) for section in (_faults, _causes, _changes, _totals, _verdict)]
-    text = Text("\n\n").join(Text("\n").join(lines) for lines in sections if lines)
-    Console(soft_wrap=True, highlight=False).print(text)
+def headline(report: Report) -> Headline:
+    cases = counted(len(report.cases), "case")
+    if faults := report.faults:
+        failed = f"FAILED: {len({fault.case for fault in faults})} of {cases}"
+        if report.baseline:
+            return Headline("bad", f"{failed} got worse, or are new and fail")
+        hint = "; --allow-unsupported accepts what an engine declines"
+        only_declined = all(fault.result.status is Status.UNSUPPORTED for fault in faults)
+        return Headline("bad", failed + (hint if only_declined else ""))
+    if report.exit_code:
+        return Headline("bad", f"FAILED: nothing passed in {cases}")
+    passes = {engine: report.counts(engine)[Status.PASS] for engine in report.engines}
+    if report.baseline:
+        text = f"OK: nothing got worse in {cases}"
+    elif set(passes.values()) == {len(report.cases)}:
+        text = f"OK: {cases} passed"
+    else:
+        text = f"OK: no new failure in {cases}"
+    caveats = []
+    if idle := [engine for engine, count in passes.items() if not count]:
+        caveats.append(f"nothing passed on {' or '.join(idle)}")
+    if missing := report.missing:
+        caveats.append(f"{counted(len(missing), 'case')} of the baseline did not run")
+    return Headline("warn", f"{text}, but {' and '.join(caveats)}") if caveats else Headline("good", text)
 
 
-def _faults(report: Report) -> Iterator[Text]:
+def remark(report: Report, row: CaseResult, engine: str) -> str:
+    """Say whether the failure is a known one, and how the result compares with the baseline."""
+    result, before, change = row.results[engine], report.before(row, engine), report.change(row, engine)
+    notes = [] if result.known is None else [f"known: {result.known}"]
+    if change is Change.NEW:
+        notes.append("not in the baseline")
+    elif before and before.status is result.status and change is Change.SAME:
+        notes += [] if result.status is Status.PASS else ["as in the baseline"]
+    elif before:
+        notes.append(f"was {'a known ' if before.known else ''}{before.status}")
+    return "; ".join(notes)
+
+
+def lines(report: Report) -> Iterator[Line]:
+    """List the failures, the causes of all else that did not pass, the totals and the versions."""
+    for section in (_faults, _causes, _changes, _totals):
+        if found := list(section(report)):
+            yield from (*found, "")
+    yield listed_versions(report.versions)
+
+
+def _faults(report: Report) -> Iterator[Line]:
     """Each failure once, with all the engines that share it, the worst first."""
     engines: defaultdict[tuple[str, Result, str], list[str]] = defaultdict(list)
     failed = [(row, engine) for row in report.cases for engine in row.results if report.fails(row, engine)]
@@ -45,16 +83,16 @@ def _faults(report: Report) -> Iterator[Text]:
     for (name, result, note), names in list(engines.items())[:_MAX_FAULTS]:
         where = f" {name} on {', '.join(names)}{f' ({note})' if note else ''}"
         yield Text.assemble((result.status.upper(), "bold red"), printable(where))
-        lines = result.detail.splitlines()
-        for line in lines[:_MAX_DETAIL_LINES]:
+        detail = result.detail.splitlines()
+        for line in detail[:_MAX_DETAIL_LINES]:
             yield Text(f"  {shortened(line)}")
-        if len(lines) > _MAX_DETAIL_LINES:
-            yield Text("  ...")
+        if len(detail) > _MAX_DETAIL_LINES:
+            yield "  ..."
     if len(engines) > _MAX_FAULTS:
         yield Text(f"... and {len(engines) - _MAX_FAULTS} more; --json FILE lists all")
 
 
-def _causes(report: Report) -> Iterator[Text]:
+def _causes(report: Report) -> Iterator[Line]:
     """Why cases that do not fail the run did not pass."""
     counts: defaultdict[tuple[Status, str], Counter[str]] = defaultdict(Counter)
     for row in report.cases:
@@ -81,7 +119,7 @@ def _cause(result: Result) -> str:
     return shortened(result.detail.partition("\n")[0].rpartition(": ")[2], 100)
 
 
-def _changes(report: Report) -> Iterator[Text]:
+def _changes(report: Report) -> Iterator[Line]:
     """What got better since the baseline, and what could not be compared with it."""
     if report.baseline is None:
         return
@@ -95,28 +133,22 @@ def _changes(report: Report) -> Iterator[Text]:
     totals = ", ".join(f"{changes[change]} {change}" for change in Change)
     yield Text(printable(f"{counted(changes.total(), 'result')} against {report.baseline.source}: {totals}"))
     improved = [f"{name} on {', '.join(engines)}: {how}" for (name, how), engines in better.items()]
-    for label, tone, lines in (("BETTER", "good", improved), ("MISSING", "warn", report.missing)):
-        for line in lines[:_MAX_CHANGES]:
+    for label, tone, cases in (("BETTER", "good", improved), ("MISSING", "warn", report.missing)):
+        for line in cases[:_MAX_CHANGES]:
             yield Text.assemble((label, STYLES[tone]), f" {shortened(line)}")
-        if len(lines) > _MAX_CHANGES:
-            yield Text(f"... and {len(lines) - _MAX_CHANGES} more; --json FILE lists all")
+        if len(cases) > _MAX_CHANGES:
+            yield Text(f"... and {len(cases) - _MAX_CHANGES} more; --json FILE lists all")
     earlier = {engine for results in report.baseline.results.values() for engine in results}
     if idle := sorted(earlier.difference(report.engines)):
-        yield Text(printable(f"engines of the baseline that did not run: {', '.join(idle)}"))
+        yield f"engines of the baseline that did not run: {', '.join(idle)}"
 
 
-def _totals(report: Report) -> Iterator[Text]:
+def _totals(report: Report) -> Iterator[Line]:
     counts = [report.counts(engine) for engine in report.engines]
     yield Text(_row("", report.engines), "bold")
     for status in Status:
         if status is Status.PASS or any(count[status] for count in counts):
             yield Text(_row(status, [count[status] for count in counts]))
-
-
-def _verdict(report: Report) -> Iterator[Text]:
-    yield Text(printable(", ".join(f"{name} {version}" for name, version in report.versions.items())))
-    tone, text = verdict(report)
-    yield Text(text, STYLES[tone])
 
 
 def _row(label: str, cells: Iterable[object], note: str = "") -> str:

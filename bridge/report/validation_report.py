@@ -1,21 +1,33 @@
-"""A validation as JSON (format 1), JUnit XML and a web page."""
+"""The reports of `validate` and `export`, with their JSON, JUnit and HTML content."""
 
 from dataclasses import asdict
+from functools import partial
 
 from markupsafe import Markup
 
-from bridge.files import StrPath
-from bridge.report import plots
 from bridge.report import validation_text as words
-from bridge.report.json_report import write_document
-from bridge.report.junit import Check, write_junit
-from bridge.report.page import write_page
+from bridge.report.formats import Content
+from bridge.report.junit import Check, Outcome, Suites
+from bridge.report.plots import error_plots
 from bridge.validation.results import ENGINES, Findings, Validation, Verdict, worst
 
 _MAX_PLOTTED_COLUMNS = 8
 
 
-def write_validation_json(validation: Validation, path: StrPath) -> None:
+def validation_content(validation: Validation) -> Content:
+    return Content(
+        "validate",
+        words.headline(validation),
+        validation.versions,
+        partial(words.lines, validation),
+        partial(_document, validation),
+        partial(_suites, validation),
+        "validate",
+        lambda: {"validation": validation, "words": words, "plots": partial(_plots, validation)},
+    )
+
+
+def _document(validation: Validation) -> dict[str, object]:
     parts = validation.parts.values()
     engines = {
         engine: {
@@ -27,8 +39,7 @@ def write_validation_json(validation: Validation, path: StrPath) -> None:
         for engine in ENGINES
     }
     probes = validation.probes
-    document = {
-        "versions": validation.versions,
+    return {
         "verdict": validation.verdict,
         "exit_code": validation.exit_code,
         **_part(validation, validation.data or Findings()),
@@ -49,7 +60,6 @@ def write_validation_json(validation: Validation, path: StrPath) -> None:
         "warnings": validation.warnings,
         "notes": validation.notes,
     }
-    write_document(document, path)
 
 
 def _failure(part: Findings, engine: str) -> str:
@@ -77,7 +87,7 @@ def _part(validation: Validation, part: Findings) -> dict[str, object]:
     }
 
 
-def write_validation_junit(validation: Validation, path: StrPath) -> None:
+def _suites(validation: Validation) -> Suites:
     """One suite for the verdict, and one for each engine and kind of row, with a test for each column."""
     detail = "\n".join(words.explanation(validation))
     whole = Check(
@@ -89,41 +99,21 @@ def write_validation_junit(validation: Validation, path: StrPath) -> None:
             checks = suites[f"{engine}.{name}"] = []
             for column in validation.columns:
                 in_batches = validation.batch_size > 1 and tally.mismatched_in_batches[column.name]
-                outcome = (
-                    "error"
-                    if tally.failure
-                    else "failure"
-                    if tally.mismatched[column.name] or in_batches
-                    else "passed"
-                )
+                wrong = tally.mismatched[column.name] or in_batches
+                outcome: Outcome = "error" if tally.failure else "failure" if wrong else "passed"
                 text = tally.failure or words.column_result(Findings(part.rows, {engine: tally}), column.name)
-                checks.append(Check(column.name, outcome, tally.verdict, text))  # type: ignore[arg-type]
-    write_junit(path, "validate", suites, validation.versions)
+                checks.append(Check(column.name, outcome, tally.verdict, text))
+    return suites
 
 
-def write_validation_page(validation: Validation, path: StrPath) -> None:
-    tone, text = words.headline(validation)
-    write_page(
-        path,
-        "validate",
-        tone=tone,
-        verdict=text,
-        versions=validation.versions,
-        validation=validation,
-        words=words,
-        plots={name: _plots(part, validation) for name, part in validation.parts.items()},
-    )
-
-
-def _plots(part: Findings, validation: Validation) -> dict[str, Markup]:
+def _plots(validation: Validation, part: Findings) -> dict[str, Markup]:
     """The worst engine's float columns: those that differ first, then the others that the model computes."""
     tallies = [tally for tally in part.engines.values() if tally.points]
     points = max(tallies, key=lambda tally: tally.mismatched.total()).points if tallies else {}
     latest_first = [n for n in reversed(points) if n in validation.computed or part.most("mismatched", n)]
-    order = sorted(latest_first, key=lambda name: not any(point[2] for point in points[name]))
+    order = sorted(latest_first, key=lambda name: not any(point.differs for point in points[name]))
     return {
-        name: plots.scatter(points[name], "ML.NET", "ONNX")
-        + plots.histogram(((theirs - ours, bad) for ours, theirs, bad in points[name]), "absolute error")
+        name: error_plots(points[name], validation.framework, "ONNX")
         for name in order[:_MAX_PLOTTED_COLUMNS]
         if points[name]
     }

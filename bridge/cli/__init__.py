@@ -25,8 +25,9 @@ app = typer.Typer(
 )
 for command in (validate.validate, validate.export, conform.conform, diff.diff, compare.compare):
     app.command()(options.with_flag_groups(command))
-for command in (record.record, inspect.inspect, doctor.doctor):
-    app.command()(command)
+app.command()(record.record)
+app.command()(inspect.inspect)
+app.command()(doctor.doctor)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -9,6 +9,8 @@ import pytest
 
 from bridge import conformance, ir, validation
 from bridge.engines.pool import engines_kept
+from bridge.report.formats import publish
+from bridge.report.validation_report import validation_content
 from bridge.validation import Column, Export, LabelRule, Repair, Schema, Signature, Source, Stage
 
 X, LOGIT = Column("x", ir.DataType.FLOAT), Column("logit", ir.DataType.FLOAT)
@@ -71,6 +73,15 @@ def test_the_stock_export_is_caught_at_its_stage():
     assert (result.verdict, result.stage, result.framework) == ("differs", Stage(0, "magnitude"), "Toy")
     assert (result.cause, result.repairable) == ("Relu drops negatives.", True)
     assert [result.data.most("mismatched", name) for name in ("logit", "chances")] == [25, 25]
+
+
+def test_the_reports_name_the_sources_framework(tmp_path, capsys):
+    files = [tmp_path / name for name in ("report.json", "report.xml", "report.html")]
+    publish(validation_content(validation.validate(Toy(), ROWS)), *files)
+    printed, page = capsys.readouterr().out, files[2].read_text("utf-8")
+    assert "logit: Toy 3.0, ONNX 0.0" in printed and "does not predict what Toy predicts" in printed
+    assert "Toy against ONNX" in page and 'aria-label="ONNX against Toy"' in page
+    assert all("ML.NET" not in text for text in (printed, *(file.read_text("utf-8") for file in files)))
 
 
 def test_the_repaired_export_is_written_with_a_case_that_passes(tmp_path):

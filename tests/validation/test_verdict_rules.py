@@ -1,0 +1,100 @@
+"""Exports with one planted fault each, and how the findings add up to a verdict."""
+
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pyarrow as pa
+import pytest
+
+from bridge import ir, validation
+from bridge.engines.pool import engines_kept
+from bridge.validation import Column, Export, LabelRule, Schema, Signature, Source
+
+X, SCORE = Column("x", ir.DataType.FLOAT), Column("score", ir.DataType.FLOAT)
+LABEL = Column("label", ir.DataType.BOOL)
+WRONG_ALONE = """
+    count = Size(x)  alone = Equal(count, single)  large = Greater(x, five)
+    both = And(alone, large)  error = Cast<to = 1>(both)  score = Add(x, error)"""
+WRONG_IN_BATCHES = "score = CumSum(x, first)"
+FAILS_PAST_ZERO = "place = Cast<to = 7>(x)  score = Gather(zero, place)"
+
+
+class Sign(Source):
+    """The score is the input, and the label says whether it is positive. The export runs the given nodes."""
+
+    signature = Signature(
+        "Sign",
+        Schema((X,), frozenset({"x"})),
+        (SCORE, LABEL),
+        frozenset({"score", "label"}),
+        label_rule=LabelRule("score", frozenset({"label"}), threshold=0),
+    )
+
+    def __init__(self, score="score = Identity(x)", label="label = Greater(x, zero)"):
+        self.nodes = f"{score} {label}"
+
+    def score(self, batch, outputs):
+        x = batch["x"].to_numpy()
+        return pa.record_batch({"score": x, "label": x > 0}).select([column.name for column in outputs])
+
+    def stock_export(self, outputs):
+        text = f"""<ir_version: 8, opset_import: ["": 17]>
+            sign (float[N, 1] x) => (float[N, 1] score, bool[N, 1] label)
+            <float[1] zero = {{0}}, float five = {{5}}, int64 first = {{0}}, int64 single = {{1}}>
+            {{ {self.nodes} }}"""
+        return Export(onnx.parser.parse_model(text).SerializeToString())
+
+    repaired_export = stock_export
+
+
+@pytest.fixture(scope="module", autouse=True)
+def engines():
+    with engines_kept():
+        yield
+
+
+def test_with_batch_size_1_every_row_is_run_alone():
+    x = np.zeros(2001)
+    x[1001] = 9
+    result = validation.validate(Sign(WRONG_ALONE), {"x": x}, batch_size=1)
+    assert (result.verdict, result.data.most("mismatched", "score")) == ("differs", 1)
+
+
+def test_once_a_sampled_row_differs_alone_every_row_is_run_alone():
+    result = validation.validate(Sign(WRONG_ALONE), {"x": np.full(2001, 9.0)})
+    assert (result.verdict, result.data.most("mismatched", "score")) == ("differs", 2001)
+
+
+@pytest.mark.parametrize(("batch_size", "code"), [(1, 0), (2, 1)])
+def test_an_export_that_is_wrong_in_batches_is_accepted_only_for_single_rows(batch_size, code):
+    result = validation.validate(Sign(WRONG_IN_BATCHES), {"x": [1.0, 2.0]}, batch_size=batch_size)
+    assert result.exit_code == code
+
+
+@pytest.mark.parametrize(("score", "tied", "wrong"), [("Identity(x)", 2, 0), ("Add(x, five)", 0, 2)])
+def test_a_flipped_label_is_a_near_tie_only_where_the_score_agrees(score, tied, wrong):
+    source = Sign(f"score = {score}", "label = Less(x, zero)")
+    found = validation.validate(source, {"x": [-1e-6, 1e-6]}).data
+    assert (found.most("near_ties", "label"), found.most("mismatched", "label")) == (tied, wrong)
+
+
+@pytest.fixture
+def agreeing_and_failed():
+    results = [validation.validate(Sign(FAILS_PAST_ZERO), {"x": [value]}) for value in (0.0, 7.0)]
+    assert [result.verdict for result in results] == ["agrees", "run-failed"]
+    return results
+
+
+@pytest.mark.parametrize("engine", ["dotnet", "python"])
+def test_a_fault_on_one_engine_alone_decides(agreeing_and_failed, engine):
+    agreeing, failed = agreeing_and_failed
+    engines = agreeing.data.engines | {engine: failed.data.engines[engine]}
+    result = replace(agreeing, data=replace(agreeing.data, engines=engines))
+    assert (result.verdict, result.exit_code) == ("run-failed", 1)
+
+
+def test_a_failure_in_one_chunk_of_the_data_outlasts_later_chunks_that_agree(agreeing_and_failed):
+    agreeing, failed = agreeing_and_failed
+    failed.data.add(agreeing.data)
+    assert (failed.verdict, failed.rows) == ("run-failed", 2)

@@ -1,4 +1,4 @@
-"""Run case folders on engines, each in a process of its own, and judge the results."""
+"""Serves `conform` and `record`: runs test case folders on engines, and writes such folders."""
 
 from bridge.conformance.cases import CaseFolder, collect
 from bridge.conformance.recording import record, save_cases

@@ -17,9 +17,9 @@ _MAX_BYTES = 256 * 2**20
 def read_baseline(
     path: StrPath, cases: Sequence[CaseFolder], engines: Sequence[str], keyword: str = ""
 ) -> Baseline:
-    """The report at `path`, which must say something of `cases` on `engines`.
+    """Read the report at `path`. It must share at least one case and one engine with this run.
 
-    Cases without `keyword` in their name are left out, as `collect` does, so that they are not missed.
+    Cases without `keyword` in their name are left out, as `collect` does, so they do not count as missing.
     """
     with accessing(path), open(path, "rb") as file:
         content = file.read(_MAX_BYTES + 1)
@@ -30,7 +30,7 @@ def read_baseline(
     except (ValueError, RecursionError) as error:
         raise FormatError(f"{os.fspath(path)}: not a report of `conform --json`: {error}") from error
 
-    # A case's name grows when a namesake turns up, while its folder stays.
+    # A case gets a longer name when another of the same name is added, so match by folder too.
     for case in cases:
         earlier = names_by_folder.get(case.path)
         if case.name not in results and earlier in results and all(c.name != earlier for c in cases):

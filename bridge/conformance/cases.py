@@ -1,4 +1,4 @@
-"""Which cases a run is about, and what each is called."""
+"""Finds the cases of a run, and gives each a unique name."""
 
 import os
 import tempfile
@@ -21,7 +21,7 @@ class CaseFolder:
     name: str
     path: Path
     suite: str | None = None
-    """The kind of ONNX's suite that it is from, or None for a user's case."""
+    """The part of ONNX's suite that it is from, such as "node", or None for a user's case."""
 
 
 @contextmanager
@@ -61,7 +61,7 @@ def _cases_under(path: StrPath) -> list[Path]:
 
 
 def _unique_names(paths: Iterable[Path]) -> dict[Path, str]:
-    """Call each folder by its own name, led by as many parents as it takes to tell it from the others."""
+    """Name each case after its folder, with as many parent folders as it takes to make the name unique."""
     names = {path: path.name for path in paths}
     for depth in range(2, max(len(path.parts) for path in names) + 1):
         uses = Counter(names.values())

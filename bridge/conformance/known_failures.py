@@ -17,7 +17,7 @@ def _entries() -> list[dict[str, Any]]:
 
 
 def reason(case: CaseFolder, result: Result, engine: str | None = None) -> str | None:
-    """Why `case` is known to fail in just this way on `engine`, or on any. None if the failure is news."""
+    """Return the listed reason for exactly this failure on `engine` (by default on any), or None."""
     if case.suite is None or result.unreadable:
         return None
     parts = result.detail.split("\n") if result.status is Status.MISMATCH else [result.detail]

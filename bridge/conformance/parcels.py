@@ -1,4 +1,4 @@
-"""A case with its files, for a worker that may not see our disk."""
+"""Packs a case's files, for an executor's worker that may not see our disk."""
 
 import os
 from collections.abc import Iterator
@@ -16,11 +16,11 @@ MAX_BYTES = 2**26
 class Parcel:
     case: CaseFolder
     entries: dict[str, bytes | None] | None
-    """Each file's content, and None for a folder. None as a whole where the case goes by its path."""
+    """The content of each file, and None for a folder. None if the worker must read the case's own path."""
 
     @classmethod
     def of(cls, case: CaseFolder) -> "Parcel":
-        """A large case is not packed, nor one whose links or unreadable files a copy would hide."""
+        """Pack a case, unless it is large or has links or unreadable files, which a copy would hide."""
         entries: dict[str, bytes | None] = {}
         size = 0
         try:

@@ -13,6 +13,7 @@ from bridge.conformance.runner import check_cases, choose_engines
 from bridge.engines.pool import check_timeout, engine_worker
 from bridge.engines.worker import Worker
 from bridge.errors import BridgeError, InvalidValueError, MissingFileError
+from bridge.text import printable, printable_lines
 
 __all__ = ["Cases"]
 
@@ -37,17 +38,17 @@ class Cases(pytest.Collector):
             engines = choose_engines(names.lower().replace(",", " ").split())
             cases = resources.enter_context(collect(self._folders))
         except BridgeError as error:
-            raise self.CollectError(_printable(str(error))) from None
+            raise self.CollectError(printable_lines(str(error))) from None
         for name in engines:
             self._workers[name] = engine_worker(name, ort_dir)
             resources.callback(self._workers[name].close)
         for case in cases:
             for name in engines:
-                label = _printable(f"{case.name}[{name}]").replace("\n", "\\n")
+                label = printable(f"{case.name}[{name}]")
                 yield CaseTest.from_parent(self, name=label, cases=self, case=case, engine=name)
 
     def failure(self, case: CaseFolder, engine: str) -> str | None:
-        """Run a case, and judge it as `conform` does: the text of a fault, None for a pass, or a skip."""
+        """Run a case and judge it as `conform` does. Return why it fails or None, or skip the test."""
         try:
             (result,) = check_cases([case], engine, self._workers[engine], self._timeout)
         except BridgeError as error:
@@ -59,7 +60,7 @@ class Cases(pytest.Collector):
         )
         text = f"{result.status} on {engine}: {result.detail}"
         if not Report((engine,), {}, (), allow).is_fault(case, result):
-            pytest.skip(_printable(result.known or text))
+            pytest.skip(printable_lines(result.known or text))
         return f"{text}\n\ncase: {case.path}"
 
 
@@ -73,7 +74,7 @@ class CaseTest(pytest.Item):
 
     def runtest(self) -> None:
         if (text := self._failure()) is not None:
-            pytest.fail(_printable(text), pytrace=False)
+            pytest.fail(printable_lines(text), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self._folder, 0, self.name
@@ -100,7 +101,3 @@ def _ort_dir(config: pytest.Config) -> Path | None:
     if not folder.is_dir():
         raise MissingFileError(f"{folder}: no such build output folder")
     return folder
-
-
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

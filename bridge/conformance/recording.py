@@ -32,7 +32,7 @@ def record(
     ort_dir: StrPath | None = None,
     timeout: float = pool.MAX_TIMEOUT,
 ) -> testdata.Case:
-    """Save a case whose expected outputs are what `engine` gives, in a process of its own, and return it.
+    """Run the model on `engine` in a worker process, save inputs and outputs as a case, and return it.
 
     Without `inputs` (see `read_inputs`), they are made up from `shapes` and `seed` (see `seeded_inputs`).
     """
@@ -59,7 +59,7 @@ def record(
 
 
 def save_cases(cases: Sequence[CaseFolder], folder: StrPath) -> None:
-    """Copy cases byte for byte into a new or empty folder. ONNX's go under their kind."""
+    """Copy cases byte for byte into a new or empty folder. ONNX's own go into a subfolder per suite."""
     target = Path(os.path.realpath(folder))
     draft = target.with_name(f".{os.urandom(6).hex()}.tmp")
     with accessing(folder):

@@ -1,4 +1,4 @@
-"""What became of each case on each engine, and the verdict on a whole run."""
+"""The result of each case on each engine, and the verdict on a whole run."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -30,11 +30,11 @@ class Result:
     status: Status
     detail: str = ""
     unreadable: bool = False
-    """The case's files are at fault, so the engine was never asked."""
+    """Whether the case's files could not be read, so that the engine never ran it."""
     known: str | None = None
-    """The reason, if this very failure is listed as ONNX Runtime's."""
+    """The reason, if this exact failure is listed in known_failures.toml."""
     operators: tuple[str, ...] = field(default=(), compare=False)
-    """Those of the case's model, if the engine got to tell."""
+    """The operators of the case's model. Empty if the worker crashed or did not read the model in Python."""
     samples: tuple[Sample, ...] = field(default=(), compare=False)
     """For a mismatch, some elements of each output whose numbers differ."""
 
@@ -57,7 +57,7 @@ class Fault:
 
 
 class Change(StrEnum):
-    """How a result stands to the baseline."""
+    """How a result compares with the baseline."""
 
     WORSE = "worse"
     BETTER = "better"
@@ -96,7 +96,7 @@ class Report:
         return self.baseline.results.get(row.case.name, {}).get(engine) if self.baseline else None
 
     def change(self, row: CaseResult, engine: str) -> Change | None:
-        """None without a baseline."""
+        """Compare one result with the baseline. Return None if there is no baseline."""
         before, now = self.before(row, engine), row.results[engine]
         if before is None:
             return Change.NEW if self.baseline else None
@@ -111,7 +111,7 @@ class Report:
         return Change.WORSE if other and self.is_fault(row.case, now) else Change.SAME
 
     def fails(self, row: CaseResult, engine: str) -> bool:
-        """Whether this result fails the run. What the baseline lacks is judged as if there were none."""
+        """Whether this result fails the run. A case that is not in the baseline is judged on its own."""
         change = self.change(row, engine)
         if change in (None, Change.NEW):
             return self.is_fault(row.case, row.results[engine])

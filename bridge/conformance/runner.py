@@ -8,6 +8,7 @@ from concurrent.futures import FIRST_EXCEPTION, Executor, Future, ThreadPoolExec
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import onnx
 
@@ -32,6 +33,12 @@ _PARCELS_PER_CALL = 8
 _CALLS_AHEAD = 32
 
 
+class _Settings(NamedTuple):
+    engines: tuple[str, ...]
+    timeout: float
+    ort_dir: StrPath | None
+
+
 def run(
     cases: Sequence[CaseFolder],
     engines: Sequence[str] = ("dotnet", "python"),
@@ -50,8 +57,8 @@ def run(
     A case that fails in any way is a result. An engine that cannot start raises. No worker process
     outlives the call. `on_result` is called from other threads, as cases end.
 
-    With `baseline`, an earlier run's JSON report, only what got worse is a fault. `keyword` is the one that
-    chose `cases`: the baseline's other cases are not missed.
+    With `baseline`, an earlier run's JSON report, only what got worse is a fault. Pass the `keyword` that
+    selected `cases`, so that the baseline's other cases are not reported as missing.
 
     With `executor`, its workers get the cases, with their files, and keep their engines' processes running.
     """
@@ -65,25 +72,22 @@ def run(
         raise InvalidValueError("no cases to run")
     earlier = None if baseline is None else read_baseline(baseline, cases, list(chosen), keyword)
 
-    names = tuple(chosen)
+    settings = _Settings(tuple(chosen), timeout, ort_dir)
     if executor is None:
-        rows, found = _run_here(cases, names, jobs, timeout, ort_dir, on_result)
+        rows, found = _run_locally(cases, settings, jobs, on_result)
     else:
-        rows, found = _run_on(executor, cases, names, timeout, ort_dir, on_result)
-    versions = {"bridge": __version__, "python": platform.python_version(), "onnx": onnx.__version__}
-    return Report(names, versions | found, tuple(rows[case] for case in cases), allow_unsupported, earlier)
+        rows, found = _run_on(executor, cases, settings, on_result)
+    versions = {"bridge": __version__, "python": platform.python_version(), "onnx": onnx.__version__} | found
+    by_case = {row.case: row for row in rows}
+    return Report(tuple(chosen), versions, tuple(by_case[case] for case in cases), allow_unsupported, earlier)
 
 
-def _run_here(
-    cases: Sequence[CaseFolder],
-    chosen: Sequence[str],
-    jobs: int,
-    timeout: float,
-    ort_dir: StrPath | None,
-    on_result: Callable[[CaseResult], object],
-) -> tuple[dict[CaseFolder, CaseResult], Versions]:
-    # Engines share no process, so that one cannot damage the memory of another.
-    teams = [{name: engine_worker(name, ort_dir) for name in chosen} for _ in range(min(jobs, len(cases)))]
+def _run_locally(
+    cases: Sequence[CaseFolder], settings: _Settings, jobs: int, on_result: Callable[[CaseResult], object]
+) -> tuple[list[CaseResult], Versions]:
+    # Each job has a team of one worker per engine, so that no engine can damage the memory of another.
+    jobs = min(jobs, len(cases))
+    teams = [{name: engine_worker(name, settings.ort_dir) for name in settings.engines} for _ in range(jobs)]
     workers = [worker for team in teams for worker in team.values()]
     idle: queue.SimpleQueue[dict[str, Worker[Versions]]] = queue.SimpleQueue()
     for team in teams:
@@ -92,17 +96,17 @@ def _run_here(
     def check(batch: Sequence[CaseFolder]) -> list[CaseResult]:
         team = idle.get()
         try:
-            results = {name: check_cases(batch, name, team[name], timeout) for name in chosen}
+            results = {name: check_cases(batch, name, team[name], settings.timeout) for name in team}
         finally:
             idle.put(team)
-        rows = [CaseResult(case, {name: results[name][i] for name in chosen}) for i, case in enumerate(batch)]
+        rows = [CaseResult(case, {name: results[name][i] for name in team}) for i, case in enumerate(batch)]
         for row in rows:
             on_result(row)
         return rows
 
-    # Batches spare the switches between processes. Striding spreads neighbours, which are often slow alike.
-    count = min(len(cases), max(len(teams) * _BATCHES_PER_JOB, len(cases) // _BATCH_SIZE))
-    threads = ThreadPoolExecutor(len(teams))
+    # Batches save switches between processes. A stride separates neighbours, which are often equally slow.
+    count = min(len(cases), max(jobs * _BATCHES_PER_JOB, len(cases) // _BATCH_SIZE))
+    threads = ThreadPoolExecutor(jobs)
     try:
         rows = _gather([threads.submit(check, cases[first::count]) for first in range(count)])
     finally:
@@ -119,35 +123,31 @@ def _run_here(
 def _run_on(
     executor: Executor,
     cases: Sequence[CaseFolder],
-    engines: Sequence[str],
-    timeout: float,
-    ort_dir: StrPath | None,
+    settings: _Settings,
     on_result: Callable[[CaseResult], object],
-) -> tuple[dict[CaseFolder, CaseResult], Versions]:
+) -> tuple[list[CaseResult], Versions]:
     size = min(_PARCELS_PER_CALL, -(-len(cases) // _CALLS_AHEAD))
     calls = (
-        partial(_check_parcels, [*map(Parcel.of, cases[start : start + size])], engines, timeout, ort_dir)
+        partial(_check_parcels, [*map(Parcel.of, cases[start : start + size])], settings)
         for start in range(0, len(cases), size)
     )
-    rows, versions = {}, Versions()
+    rows, versions = [], Versions()
     with engines_kept():
         for batch, found in in_order(executor, calls, _CALLS_AHEAD):
             versions |= found
             for row in batch:
-                rows[row.case] = row
+                rows.append(row)
                 on_result(row)
     return rows, versions
 
 
-def _check_parcels(
-    parcels: list[Parcel], engines: Sequence[str], timeout: float, ort_dir: StrPath | None
-) -> tuple[list[CaseResult], Versions]:
+def _check_parcels(parcels: list[Parcel], settings: _Settings) -> tuple[list[CaseResult], Versions]:
     rows, versions = [CaseResult(parcel.case, {}) for parcel in parcels], Versions()
     with ExitStack() as stack:
         copies = [replace(parcel.case, path=stack.enter_context(parcel.opened())) for parcel in parcels]
-        for name in engines:
-            with borrowed(name, ort_dir) as worker:
-                results = check_cases(copies, name, worker, timeout)
+        for name in settings.engines:
+            with borrowed(name, settings.ort_dir) as worker:
+                results = check_cases(copies, name, worker, settings.timeout)
                 versions |= worker.setup_result or {}
             for row, copy, result in zip(rows, copies, results, strict=True):
                 detail = result.detail.replace(str(copy.path), str(row.case.path))
@@ -176,12 +176,12 @@ def _result(case: CaseFolder, engine: str, answer: Result | Lost) -> Result:
     return replace(answer, known=known_failures.reason(case, answer, engine))
 
 
-def _gather(futures: list[Future[list[CaseResult]]]) -> dict[CaseFolder, CaseResult]:
-    """All results, or the first error as soon as there is one."""
+def _gather(futures: list[Future[list[CaseResult]]]) -> list[CaseResult]:
+    """Wait for all results, but raise the first error as soon as there is one."""
     pending = set(futures)
     while pending:
         # Windows delivers Ctrl-C only between waits.
         done, pending = wait(pending, timeout=0.25, return_when=FIRST_EXCEPTION)
         for future in done:
             future.result()
-    return {row.case: row for future in futures for row in future.result()}
+    return [row for future in futures for row in future.result()]

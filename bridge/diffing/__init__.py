@@ -1,4 +1,4 @@
-"""What two programs really fed a model, or got from it, and the likely cause where that differs."""
+"""Serves `diff`: compares the values that two programs saved, and names the likely cause of a difference."""
 
 from bridge.diffing.causes import explain
 from bridge.diffing.pairing import diff

@@ -1,4 +1,4 @@
-"""Ways in which the same elements may stand in other places."""
+"""Candidate causes that move elements: layout, reversed or reordered axes, and padding."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _USUAL_ORDERS: dict[int, list[tuple[int, ...]]] = {3: [(1, 2, 0), (2, 0, 1)], 4:
 
 @dataclass(frozen=True)
 class Arrangement:
-    """Views of A and B, of one shape, in which the elements would face each other if `causes` were so."""
+    """Views of A and B, of one shape, whose elements correspond if `causes` are the true ones."""
 
     a: Array
     b: Array
@@ -80,7 +80,7 @@ def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def _readings(shaped: Array, flat: Array) -> list[tuple[int, ...]]:
-    """Its shape; or if neither side has one to speak of, planes of colour."""
+    """The shapes to try: the array's own or, if both sides are flat, those of an image's colour planes."""
     if len(_squeezed(shaped.shape)) > 1 or len(_squeezed(flat.shape)) > 1:
         return [shaped.shape]
     return [(count, shaped.size // count) for count in _CHANNELS if not shaped.size % count]

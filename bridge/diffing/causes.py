@@ -1,4 +1,4 @@
-"""The search for the fewest slips whose undoing makes two values agree."""
+"""Searches for the fewest mistakes, such as a wrong layout or scale, that explain a difference."""
 
 import math
 from collections.abc import Iterator
@@ -9,8 +9,8 @@ from bridge import ir
 from bridge.compare import Tolerance, difference
 from bridge.diffing import numbers, texts
 from bridge.diffing.arrangements import Arrangement, arrangements
-from bridge.diffing.evidence import spare_choices
 from bridge.diffing.results import Cause
+from bridge.diffing.significance import spare_choices
 from bridge.ir.tensors import Array
 
 MAX_ELEMENTS = 2**25
@@ -20,8 +20,8 @@ _ROUNDING = Cause("rounding", "rounding: the errors are in the last digits of a 
 
 
 def explain(a: ir.Data, b: ir.Data, tolerance: Tolerance = _DEFAULT) -> tuple[Cause, ...]:
-    """What turned one value into the other. Nothing if they agree, or if no undoing makes them agree."""
-    arrays = facing(a, b) if difference(a, b, tolerance) else None
+    """Return the causes that turn one value into the other, or none if they agree or no cause fits."""
+    arrays = paired_arrays(a, b) if difference(a, b, tolerance) else None
     if arrays is None or arrays[0].size != arrays[1].size or not 0 < arrays[0].size <= MAX_ELEMENTS:
         return ()
     best: tuple[float, tuple[Cause, ...]] = math.inf, ()
@@ -47,21 +47,21 @@ def explain(a: ir.Data, b: ir.Data, tolerance: Tolerance = _DEFAULT) -> tuple[Ca
     return best[1]
 
 
-def facing(a: ir.Data, b: ir.Data) -> tuple[Array, Array] | None:
-    """Both as arrays, unless their containers differ too."""
+def paired_arrays(a: ir.Data, b: ir.Data) -> tuple[Array, Array] | None:
+    """Return both values as arrays, or None if their containers differ too."""
     match a, b:
         case ir.Tensor(), ir.Tensor():
             return a.numpy(), b.numpy()
         case ir.SparseTensor(), ir.SparseTensor() if _is_small(a) and _is_small(b):
             return a.numpy(), b.numpy()
         case ir.Optional(), ir.Optional() if a.value is not None and b.value is not None:
-            return facing(a.value, b.value)
+            return paired_arrays(a.value, b.value)
         case ir.Map(), ir.Map() if difference(a.keys, b.keys) is None:
-            return facing(a.values, b.values)
+            return paired_arrays(a.values, b.values)
         case ir.Map(), ir.Map() if difference(a.values, b.values) is None:
-            return facing(a.keys, b.keys)
+            return paired_arrays(a.keys, b.keys)
         case ir.Sequence(), ir.Sequence() if len(a) == len(b) > 0:
-            members = [pair for pair in map(facing, a, b) if pair]
+            members = [pair for pair in map(paired_arrays, a, b) if pair]
             if (
                 len(members) == len(a)
                 and len({(x.shape, y.shape, x.dtype, y.dtype) for x, y in members}) == 1

@@ -8,9 +8,9 @@ import numpy as np
 from bridge import ir
 from bridge.compare import Tolerance
 from bridge.compare.elements import differing
-from bridge.diffing.evidence import is_telling, is_whole
 from bridge.diffing.formulas import normalized, scaled
 from bridge.diffing.results import Cause
+from bridge.diffing.significance import is_significant, is_whole
 from bridge.ir.tensors import Array
 
 # Of the spread. Otherwise any two tensors that each lie close to a large constant would be a scale apart.
@@ -24,7 +24,7 @@ def scale(near: Tolerance, a: Array, b: Array, strict: bool) -> list[Cause] | No
     x, y = _rows(a, None), _rows(b, None)
     known_x, known_y = _known(x, y)
     factor = float((known_x * known_y).sum() / (known_x * known_x).sum())
-    if not _fits(x * factor, y, near, strict) or (strict and not is_telling(x, y, 1)):
+    if not _fits(x * factor, y, near, strict) or (strict and not is_significant(x, y, 1)):
         return None
     return [scaled("B", "A", factor)]
 
@@ -47,7 +47,7 @@ def normalization(
         counts = 1 + (np.diff(np.sort(_known(x, y)[0]), axis=1) > 0).sum(axis=1)
         varying = int((counts > 1).sum())
         proven = axis is None or 2 * (counts > 3).sum() >= varying
-        if not (slope.all() and varying and proven and is_telling(x, y, 2 * varying)):
+        if not (slope.all() and varying and proven and is_significant(x, y, 2 * varying)):
             return None
     # The raw side is the one that lies further from zero, for its spread.
     away = [abs(known.mean()) / known.std() for known in _known(x, y)]
@@ -112,11 +112,11 @@ def _line_through_steps(x: Array, y: Array) -> tuple[float, float] | None:
 def _are_steps(full: Array, cut: Array) -> bool:
     """The bounds have slack for rounding, so it must be checked that equal numbers went to one step."""
     if is_whole(full) and np.abs(full.astype(np.float64) - cut).max() <= 1:
-        return False  # Some factor near 1 would turn any such slip into steps.
+        return False  # Some factor near 1 would turn any such mistake into steps.
     order = np.argsort(full, axis=None)
     x, y = full.ravel()[order], cut.ravel()[order]
     steady = not ((x[1:] == x[:-1]) & (y[1:] != y[:-1])).any()
-    return steady and cut.size >= _LEAST_TRUNCATED and is_telling(full, cut, 2)
+    return steady and cut.size >= _LEAST_TRUNCATED and is_significant(full, cut, 2)
 
 
 def _rows(array: Array, axis: int | None) -> Array:

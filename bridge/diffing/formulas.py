@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bridge.diffing.evidence import is_whole
 from bridge.diffing.results import Cause
+from bridge.diffing.significance import is_whole
 from bridge.ir.tensors import Array
 
 _NOISE = 1e-5

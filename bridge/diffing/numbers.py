@@ -1,4 +1,4 @@
-"""Ways in which numbers that face each other may have been changed."""
+"""Candidate causes that change the numbers themselves: misread bits, scales, truncation and rounding."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -10,12 +10,12 @@ from bridge import ir
 from bridge.compare import Tolerance
 from bridge.compare.elements import differing, typical_size
 from bridge.diffing import fits
-from bridge.diffing.evidence import is_telling, is_whole
 from bridge.diffing.results import Cause
+from bridge.diffing.significance import is_significant, is_whole
 from bridge.ir.tensors import Array
 
 Change = Callable[[Array, Array, bool], list[Cause] | None]
-"""The causes if it turns A's elements into B's, else None. Without the flag it only refutes, on a sample."""
+"""Tests one explanation on A and B, and returns its causes or None. The flag is off for a quick sample."""
 
 _HALVES = (ir.DataType.FLOAT16, ir.DataType.BFLOAT16)
 _MANY = 64
@@ -34,7 +34,7 @@ class Reading:
 
 
 def readings(a: Array, b: Array, tolerance: Tolerance) -> Iterator[Reading]:
-    """Those of the bits come first, since a scale explains some of them too, but less well."""
+    """Yield ways to read the two arrays. Misread bits come first, since a scale can imitate them."""
     for name, bits, other in (("A", a, b), ("B", b, a)):
         for cause, array, may_be_fitted in _decodings(name, bits, other):
             # Misread bits are often tiny numbers, which any absolute tolerance would accept.
@@ -46,7 +46,7 @@ def readings(a: Array, b: Array, tolerance: Tolerance) -> Iterator[Reading]:
 
 
 def _decodings(name: str, bits: Array, other: Array) -> Iterator[tuple[Cause, Array, bool]]:
-    """Each also says whether further slips may be sought on top of it."""
+    """Yield other readings of `bits`, each with whether further mistakes may be sought on top of it."""
     wide = _wide(bits)
     fits_16_bits = bits.itemsize > 1 and -(2**15) <= wide.min() <= wide.max() < 2**16 and is_whole(wide)
     if fits_16_bits and _dtype(other).is_floating_point():
@@ -120,13 +120,13 @@ def _narrowed(side: str, dtype: ir.DataType, a: Array, b: Array, strict: bool) -
     ways: list[tuple[str, str, Callable[[], Array]]] = []
     # Zeros are more likely a tensor that was never filled, unless they are many, and integers.
     emptied = dtype.is_integer() and narrow.size >= _MANY and not narrow.any()
-    if full.dtype.kind == "f" and (not strict or emptied or is_telling(narrow, full, -1)):
+    if full.dtype.kind == "f" and (not strict or emptied or is_significant(narrow, full, -1)):
         ways += [
             ("truncated", "truncated to integers", lambda: np.trunc(full)),
             ("truncated", "rounded down to integers", lambda: np.floor(full)),
             ("rounded", "rounded to integers", lambda: np.rint(full)),
         ]
-    if full.dtype.kind == "f" and (not strict or is_telling(narrow, narrow, -1)):
+    if full.dtype.kind == "f" and (not strict or is_significant(narrow, narrow, -1)):
         ways.append(("missing", "with 0 for NaN", lambda: np.where(np.isnan(full), 0, full)))
     if is_whole(full):
         whole = full if full.dtype.kind in "iu" else full.astype(np.int64)

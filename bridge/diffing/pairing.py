@@ -11,9 +11,9 @@ import numpy as np
 from bridge import ir
 from bridge.compare import Tolerance, difference
 from bridge.diffing.causes import explain
-from bridge.diffing.evidence import is_whole
+from bridge.diffing.operands import Operand, read_operand
 from bridge.diffing.results import Cause, Diff, Entry, Role
-from bridge.diffing.sources import Source, read_source
+from bridge.diffing.significance import is_whole
 from bridge.errors import InvalidValueError
 from bridge.files import StrPath
 from bridge.testdata.binding import listed
@@ -41,10 +41,10 @@ def diff(
 ) -> Diff:
     """Compare two of: a .npy, .npz or .pb file, a data set's folder, a case folder.
 
-    `name` says which of the other side's values a lone one is. The tolerance is by default the stricter of
-    the cases' own, or else ONNX's.
+    If one side holds a single value, `name` says which of the other side's values to compare it with.
+    The tolerance is by default the stricter of the cases' own, or else ONNX's.
     """
-    ours, theirs = read_source(Path(a)), read_source(Path(b))
+    ours, theirs = read_operand(Path(a)), read_operand(Path(b))
     stated = [s.tolerance or Tolerance() for s in (ours, theirs) if s.data_sets] or [Tolerance()]
     tolerance = Tolerance(
         min(t.rtol for t in stated) if rtol is None else rtol,
@@ -55,12 +55,12 @@ def diff(
         notes.add("the two model files are not the same")
     groups = [group for group in _groups(ours, theirs, name, notes) if group]
     entries = [
-        entry for group in groups for entry in _judged(group, tolerance, rtol is None and atol is None)
+        entry for group in groups for entry in _compared(group, tolerance, rtol is None and atol is None)
     ]
     return Diff(str(a), str(b), tuple(entries), tolerance, tuple(dict.fromkeys(notes.lines)), notes.partial)
 
 
-def _groups(a: Source, b: Source, name: str | None, notes: _Notes) -> Iterator[list[Entry]]:
+def _groups(a: Operand, b: Operand, name: str | None, notes: _Notes) -> Iterator[list[Entry]]:
     """The pairs, in groups within which values could have been swapped."""
     if name is not None and (len(a.values) == 1) == (len(b.values) == 1):
         raise InvalidValueError("a name is for pairing a lone value with one of several")
@@ -84,8 +84,8 @@ def _by_name(data_set: str, role: Role, a: Values, b: Values, notes: _Notes) -> 
     return [Entry(data_set, role, name, a.get(name), b.get(name)) for name in a | b]
 
 
-def _within(file: Source, whole: Source, name: str | None, notes: _Notes) -> Iterator[list[Entry]]:
-    """The file's values as A, against those that they stand for in something larger."""
+def _within(file: Operand, whole: Operand, name: str | None, notes: _Notes) -> Iterator[list[Entry]]:
+    """Pair the file's values, as side A, with their counterparts in a larger file or folder."""
     parts: dict[Role, Values] = {"value": whole.values}
     if whole.data_sets:
         first, *others = whole.data_sets
@@ -118,9 +118,9 @@ def _guess(data: ir.Data, inputs: Values, known: Values, path: Path) -> str:
     return found[0]
 
 
-def _judged(group: list[Entry], tolerance: Tolerance, whole_is_exact: bool) -> list[Entry]:
+def _compared(group: list[Entry], tolerance: Tolerance, whole_is_exact: bool) -> list[Entry]:
     def applied(a: ir.Data, b: ir.Data) -> Tolerance:
-        return Tolerance(0, 0) if whole_is_exact and _counts(a) and _counts(b) else tolerance
+        return Tolerance(0, 0) if whole_is_exact and _holds_integers(a) and _holds_integers(b) else tolerance
 
     wrong = {
         e.name: (e.a, e.b, found)
@@ -148,7 +148,7 @@ def _judged(group: list[Entry], tolerance: Tolerance, whole_is_exact: bool) -> l
     ]
 
 
-def _counts(data: ir.Data) -> bool:
+def _holds_integers(data: ir.Data) -> bool:
     """Whether it is ids, counts or times held as floats: whole, though its type has room for fractions."""
     if not isinstance(data, ir.Tensor) or data.dtype not in (ir.DataType.FLOAT, ir.DataType.DOUBLE):
         return False
@@ -158,7 +158,7 @@ def _counts(data: ir.Data) -> bool:
 def _swaps(
     names: list[str], match: Callable[[str, str], tuple[Cause, ...] | None]
 ) -> dict[str, tuple[Cause, ...]]:
-    """Values that have changed places among themselves. One that merely equals another has not."""
+    """Find values that were swapped with each other. One that merely equals another does not count."""
     partners: dict[str, tuple[str, tuple[Cause, ...]]] = {}
     free = list(names)
     for name in names:

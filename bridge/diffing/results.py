@@ -11,7 +11,7 @@ Role = Literal["input", "output", "value"]
 
 @dataclass(frozen=True)
 class Cause:
-    """A slip whose undoing, with that of the others beside it, makes A and B agree."""
+    """One mistake, such as a wrong scale. Undoing all of an entry's causes makes A and B agree."""
 
     kind: str
     text: str

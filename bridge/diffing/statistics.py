@@ -1,4 +1,4 @@
-"""Figures about values that differ, for where no cause is found."""
+"""Summary statistics of two values, which are shown when no cause is found."""
 
 import numpy as np
 

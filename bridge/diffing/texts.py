@@ -1,4 +1,4 @@
-"""Ways in which strings that face each other may have been changed."""
+"""Candidate causes for strings: encoding, Unicode form, letter case, white space and accents."""
 
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -64,7 +64,7 @@ _FOLDS: list[tuple[Cause, Callable[[str], str]]] = [
 
 
 def changes() -> Iterator[tuple[float, Change]]:
-    """Up to two together."""
+    """Yield each combination of up to two causes, with its cost."""
     readers: list[tuple[list[Cause], Callable[[bytes], str], Callable[[bytes], str]]] = [([], _text, _text)]
     for table, own in ((_DECODINGS, True), (_LOSSES, False)):
         for how, read in table.items():

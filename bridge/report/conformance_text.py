@@ -93,7 +93,7 @@ def _faults(report: Report) -> Iterator[Line]:
 
 
 def _causes(report: Report) -> Iterator[Line]:
-    """Why cases that do not fail the run did not pass."""
+    """Count, by cause, the results that did not pass but do not fail the run."""
     counts: defaultdict[tuple[Status, str], Counter[str]] = defaultdict(Counter)
     for row in report.cases:
         for engine, result in row.results.items():

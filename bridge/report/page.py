@@ -45,7 +45,7 @@ def html_page(
 
 
 def _as_text(value: object) -> object:
-    """Escaping leaves alone control characters, lone surrogates and marks that reverse the text."""
+    """Spell out control characters, lone surrogates and direction marks, which HTML escaping lets pass."""
     if isinstance(value, str) and not isinstance(value, Markup) and not value.isprintable():
         return printable_lines(value)
     return value

@@ -22,7 +22,7 @@ class Picture:
 
 
 def pictures(labels: tuple[str, str], a: ir.Data | None, b: ir.Data | None) -> list[Picture]:
-    """Each side from its least to its greatest value, and their difference. Of a batch, the worst image."""
+    """Draw each side, scaled to its own range, and their difference. Of a batch, draw the worst image."""
     batches = [_images(real_numbers(data)) for data in (a, b)]
     shown = {label: batch for label, batch in zip(labels, batches, strict=True) if batch is not None}
     chosen = 0
@@ -41,7 +41,7 @@ def pictures(labels: tuple[str, str], a: ir.Data | None, b: ir.Data | None) -> l
 
 
 def _images(array: Array | None) -> Array | None:
-    """As [N, H, W, C]."""
+    """Return the array as [N, H, W, C], or None if it is not shaped like images."""
     if array is None or not 2 <= array.ndim <= 4:
         return None
     for axis in (-3, -1) if array.ndim > 2 else ():

@@ -1,6 +1,6 @@
-"""One model on two engines, down to the first node that differs."""
+"""Serves `compare`: runs one model on two engines, and finds the first node at which they disagree."""
 
-from bridge.tracing.comparing import compare
 from bridge.tracing.results import Comparison, Finding
+from bridge.tracing.run import compare
 
 __all__ = ["Comparison", "Finding", "compare"]

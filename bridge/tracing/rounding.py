@@ -1,4 +1,4 @@
-"""Tells rounding, which any two engines show, from a difference that has a cause."""
+"""Tells rounding errors, which any two engines show, from a real difference."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ _ROUNDING_STEPS = 256
 
 
 def gross_difference(actual: ir.Data, expected: ir.Data, tolerance: Tolerance) -> Difference | None:
-    """With rtol also taken of the typical element, since a sum that cancels is all rounding."""
+    """Compare with rtol also applied to a typical element, since a sum that cancels is all rounding."""
     if isinstance(expected, ir.Tensor) and expected.dtype.is_floating_point():
         rtol = max(tolerance.rtol, 2 * expected.dtype.eps * (expected.dtype.bitwidth == 16))
         size = typical_size(expected.numpy().astype(np.float64))
@@ -20,7 +20,7 @@ def gross_difference(actual: ir.Data, expected: ir.Data, tolerance: Tolerance) -
 
 
 def beyond_rounding(actual: ir.Data, expected: ir.Data) -> Difference | None:
-    """An error that may be within tolerance, on a large offset, but that rounding does not explain."""
+    """Find an error that rounding does not explain, even if a large offset keeps it within tolerance."""
     if not isinstance(expected, ir.Tensor) or not expected.dtype.is_floating_point():
         return None
     sizes = np.abs(expected.numpy().astype(np.float64))

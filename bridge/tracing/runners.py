@@ -16,7 +16,7 @@ from bridge.testdata.writer import MAX_EMBEDDED
 from bridge.tracing.results import Answer, Values
 from bridge.tracing.rounding import gross_difference
 
-PLAIN, DEFAULT = LEVELS[0], LEVELS[-1]
+UNOPTIMIZED, DEFAULT = LEVELS[0], LEVELS[-1]
 
 
 @dataclass
@@ -33,7 +33,7 @@ class Runner:
     def optimizes(self) -> bool:
         return self.engine != "reference"
 
-    def run(self, model: ir.Model | Path, feeds: Values, level: str = PLAIN) -> Answer:
+    def run(self, model: ir.Model | Path, feeds: Values, level: str = UNOPTIMIZED) -> Answer:
         if isinstance(model, ir.Model):
             weights = (value.const_value for value in model.graph.initializers.values())
             heavy = sum(getattr(weight, "nbytes", 0) for weight in weights) > MAX_EMBEDDED
@@ -80,7 +80,7 @@ def _answer(engine: str, path: Path, feeds: Values, level: str) -> Answer:
 def choose(
     names: Sequence[str] | None, ort_dirs: Sequence[StrPath], scratch: Path, timeout: float
 ) -> tuple[Runner, Runner]:
-    """The folders go to the dotnet engines from the last: one of two keeps the shipped ONNX Runtime."""
+    """Make the two runners. Given one folder and two dotnet engines, the first uses the bundled runtime."""
     names = names or ("dotnet", "dotnet" if ort_dirs else "python")
     if len(names) != 2 or not set(WITH_SESSIONS) >= set(names):
         raise InvalidValueError(

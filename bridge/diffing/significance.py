@@ -1,4 +1,4 @@
-"""Whether a match could be chance. Any two short or dull arrays are a scale or a shuffle of each other."""
+"""Tests whether a match could be chance: short or nearly constant arrays fit almost any explanation."""
 
 import numpy as np
 
@@ -9,13 +9,13 @@ _LEAST_BITS = 16
 _BITS_OF_A_VALUE = 8
 
 
-def is_telling(x: Array, y: Array, fitted: int = 0) -> bool:
+def is_significant(x: Array, y: Array, fitted: int = 0) -> bool:
     """Whether the arrays hold enough to rule out chance, once so many numbers have been fitted to them."""
     return spare_choices(x, y) >= fitted
 
 
 def spare_choices(x: Array, y: Array) -> float:
-    """How many numbers could be fitted, or slips be chosen, before a match might be chance."""
+    """How many numbers could be fitted, or mistakes be chosen, before a match might be chance."""
     return (min(_bits(x), _bits(y)) - _LEAST_BITS) / _BITS_OF_A_VALUE
 
 
@@ -25,7 +25,7 @@ def is_whole(array: Array) -> bool:
 
 
 def _bits(array: Array) -> float:
-    """What it takes to tell where each value stands, and roughly what it is."""
+    """Estimate the information in the array: where each value stands, and roughly what it is."""
     if array.size > _ENOUGH and (bits := _bits(array.flat[:: array.size // _ENOUGH + 1])) > _ENOUGH:
         return bits
     values, counts = np.unique(array, return_counts=True)

@@ -1,4 +1,4 @@
-"""Parts of a model as models of their own, fed with what the whole model computed."""
+"""Cuts some nodes out of a model as a model of their own, fed with the values that the whole computed."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ _FIRST_WITH_PLAIN_INITIALIZERS = 4
 
 
 @dataclass(frozen=True)
-class Piece:
-    """`outputs` leads from each output's name to the value of the whole model that it stands for."""
+class Submodel:
+    """`outputs` maps each output's name to the corresponding value in the whole model."""
 
     model: ir.Model
     feeds: Values
@@ -20,7 +20,7 @@ class Piece:
 
 
 class Cutter:
-    """`model` is sorted and has unique names. `known` has its inputs, and gains what is computed."""
+    """Cuts submodels from a sorted model with unique names. `known` holds the values that can feed them."""
 
     def __init__(self, model: ir.Model, feeds: Values) -> None:
         self.model = model
@@ -31,7 +31,7 @@ class Cutter:
             if not self._varying.isdisjoint(needs(node)):
                 self._varying.update(node.outputs)
 
-    def behind(
+    def upstream(
         self, ends: Iterable[ir.Value], among: Collection[ir.Node] | None = None
     ) -> dict[ir.Node, int]:
         """The nodes that `ends` depend on, in order, each with its distance from them, from 1."""
@@ -43,8 +43,8 @@ class Cutter:
                 pending += [(source, depth + 1) for source in needs(node)]
         return dict(sorted(depths.items(), key=lambda pair: self.place[pair[0]]))
 
-    def cut(self, nodes: Iterable[ir.Node], ends: Iterable[ir.Value], apart: bool = False) -> Piece:
-        """With `apart`, no node takes what another computes: each is fed what is known."""
+    def cut(self, nodes: Iterable[ir.Node], ends: Iterable[ir.Value], apart: bool = False) -> Submodel:
+        """Make a submodel that computes `ends`. With `apart`, each node gets all its inputs from `known`."""
         graph, feeds = ir.Graph(name=self.model.graph.name or "part"), Values()
         given: dict[ir.Value, ir.Value] = {}
         made: dict[ir.Value, ir.Value] = {}
@@ -72,7 +72,7 @@ class Cutter:
             opset_imports=dict(self.model.opset_imports),
             functions=self.model.functions.values(),
         )
-        return Piece(model, feeds, {made[value].name or "": value for value in wanted})
+        return Submodel(model, feeds, {made[value].name or "": value for value in wanted})
 
     def _given(self, value: ir.Value, graph: ir.Graph, feeds: Values) -> ir.Value:
         """Constants stay constants, since fusions look at them."""
@@ -88,8 +88,8 @@ class Cutter:
         return made
 
 
-def results(nodes: Iterable[ir.Node]) -> list[ir.Value]:
-    """Those that something uses, or else the first. Asking for Dropout's mask could change what is run."""
+def outputs_of(nodes: Iterable[ir.Node]) -> list[ir.Value]:
+    """Each node's used outputs, or else its first. Asking for Dropout's unused mask could change the run."""
     return [
         value
         for node in nodes

@@ -1,4 +1,4 @@
-"""One side of a diff, from a file or folder. Values that do not fit their model are read all the same."""
+"""Reads one side of a diff from a file or folder. Values that do not fit their model are still read."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +16,7 @@ from bridge.testdata.reader import read_side, read_tolerance
 
 
 @dataclass(frozen=True)
-class Source:
+class Operand:
     """A folder has `data_sets`, and a file has `values`, which do not say if they are inputs or outputs."""
 
     path: Path
@@ -39,13 +39,13 @@ class _Unchecked(Side):
         return {name for name, kind in self.types.items() if isinstance(kind, ir.OptionalType)}
 
 
-def read_source(path: Path) -> Source:
+def read_operand(path: Path) -> Operand:
     with accessing(path):
         path.stat()
-    source = _folder(path) if path.is_dir() else Source(path, values=_file(path))
-    if not source.values and not any(each.inputs or each.outputs for each in source.data_sets):
+    operand = _folder(path) if path.is_dir() else Operand(path, values=_file(path))
+    if not operand.values and not any(each.inputs or each.outputs for each in operand.data_sets):
         raise FormatError(f"{path}: holds no values: expected arrays, or a case or data set folder")
-    return source
+    return operand
 
 
 def _file(path: Path) -> dict[str, ir.Data]:
@@ -63,7 +63,7 @@ def _file(path: Path) -> dict[str, ir.Data]:
     raise InvalidValueError(f"{path}: expected a .npy, .npz or .pb file, or a case or data set folder")
 
 
-def _folder(path: Path) -> Source:
+def _folder(path: Path) -> Operand:
     layout = read_layout(path)
     data_sets = layout.data_sets or [path]
     if not layout.data_sets and layout.model is None:
@@ -71,7 +71,7 @@ def _folder(path: Path) -> Source:
     model = layout.model if layout.data_sets else None
     both = [_Unchecked(s.role, s.types, s.positions) for s in sides(serde.load(model))] if model else None
     read = [DataSet(each.name, *_data_set(each, both)) for each in data_sets]
-    return Source(path, read, {}, model, read_tolerance(layout.settings) if layout.settings else None)
+    return Operand(path, read, {}, model, read_tolerance(layout.settings) if layout.settings else None)
 
 
 def _data_set(path: Path, both: list[_Unchecked] | None) -> tuple[dict[str, ir.Data], dict[str, ir.Data]]:

@@ -18,10 +18,10 @@ from bridge.testdata.inputs import possible_paths, read_inputs
 from bridge.testdata.seeded import seeded_inputs
 from bridge.testdata.writer import check_folder
 from bridge.tracing import runners
-from bridge.tracing.investigation import investigate
-from bridge.tracing.pieces import Piece
+from bridge.tracing.find_cause import find_cause
 from bridge.tracing.results import BLANK, Answer, Comparison, Finding, Values
 from bridge.tracing.runners import Pair
+from bridge.tracing.submodels import Submodel
 
 _VARIED = "seeded inputs with both signs, and 3 for each open dimension"
 
@@ -67,10 +67,10 @@ def compare(
                 [] if inputs else ["the inputs were made up: give --shape or --inputs if they do not suit"]
             )
         elif any(isinstance(answer, str) for answer in answers) or any(differences.values()):
-            finding, smallest = investigate(pair, path, feeds, answers)
+            finding, smallest = find_cause(pair, path, feeds, answers)
             if save_case is not None:
                 expected = _to_expect(pair, answers, finding)
-                notes.append(_save(pair, expected, smallest, Piece(loaded, feeds, {}), answers, save_case))
+                notes.append(_save(pair, expected, smallest, Submodel(loaded, feeds, {}), answers, save_case))
         if finding is None and save_case is not None:
             notes.append("no case was saved, since there is no difference to show")
     first, second = pair.runners
@@ -130,7 +130,7 @@ def _shows_something(answer: Answer) -> bool:
 
 
 def _to_expect(pair: Pair, answers: tuple[Answer, Answer], finding: Finding) -> int:
-    """The second engine, unless it fails or an optimisation leads it astray."""
+    """Choose whose outputs a saved case expects: the second engine's, unless that engine is at fault."""
     return int(
         not isinstance(answers[1], str)
         and (isinstance(answers[0], str) or pair.runners[1].label != finding.engine)
@@ -140,12 +140,12 @@ def _to_expect(pair: Pair, answers: tuple[Answer, Answer], finding: Finding) -> 
 def _save(
     pair: Pair,
     expected: int,
-    part: Piece | None,
-    whole: Piece,
+    part: Submodel | None,
+    whole: Submodel,
     answers: tuple[Answer, Answer],
     folder: StrPath,
 ) -> str:
-    """The part must show the difference as others would run it, or else the whole model is saved."""
+    """Save `part` as a case if it shows the difference with default options, or else the whole model."""
     chosen = whole
     if part and not isinstance(outputs := pair.runners[expected].run(part.model, part.feeds), str):
         for value in part.model.graph.outputs:

@@ -1,4 +1,7 @@
-"""Asks first whether optimisation matters, since exposing a value would switch off the fusion at fault."""
+"""Finds out why two engines disagree.
+
+Graph optimisation is tested first, because making a value an output would switch off a faulty fusion.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,18 +9,18 @@ from pathlib import Path
 from bridge import passes, serde
 from bridge.engines.sessions import LEVELS
 from bridge.errors import BridgeError, SetupError
-from bridge.tracing.pieces import Cutter, Piece, results
+from bridge.tracing.node_search import NodeSearch, SplitError
 from bridge.tracing.results import Answer, Finding, Values
-from bridge.tracing.runners import DEFAULT, PLAIN, Pair
-from bridge.tracing.search import Search, UncutError
+from bridge.tracing.runners import DEFAULT, UNOPTIMIZED, Pair
+from bridge.tracing.submodels import Cutter, Submodel, outputs_of
 
 Answers = tuple[Answer, Answer]
 
 
-def investigate(pair: Pair, path: Path, feeds: Values, answers: Answers) -> tuple[Finding, Piece | None]:
-    """Why `answers` differ, and the least of the model that was seen to show it."""
-    plain = pair.run(path, feeds, PLAIN)
-    # Where some outputs are plainly wrong, the rounding in others, or beside that, must not be taken for it.
+def find_cause(pair: Pair, path: Path, feeds: Values, answers: Answers) -> tuple[Finding, Submodel | None]:
+    """Return why `answers` differ, and the smallest submodel that was seen to show the difference."""
+    plain = pair.run(path, feeds, UNOPTIMIZED)
+    # If some outputs are plainly wrong, rounding errors elsewhere must not be taken for the cause.
     gross = any(pair.differences(*answers, gross=True).values())
 
     def wrong(both: Answers) -> set[str]:
@@ -48,7 +51,7 @@ def investigate(pair: Pair, path: Path, feeds: Values, answers: Answers) -> tupl
         finding = search.without_optimization() if survives else _optimization(search, shows)
     except SetupError:
         raise
-    except (UncutError, BridgeError) as error:
+    except (SplitError, BridgeError) as error:
         lines = (
             str(error),
             f"with graph optimisation off, the engines {'differ too' if survives else 'agree'}",
@@ -57,7 +60,9 @@ def investigate(pair: Pair, path: Path, feeds: Values, answers: Answers) -> tupl
     return finding, search.smallest
 
 
-def _search(pair: Pair, path: Path, feeds: Values, trusted: int, targets: set[str], gross: bool) -> Search:
+def _search(
+    pair: Pair, path: Path, feeds: Values, trusted: int, targets: set[str], gross: bool
+) -> NodeSearch:
     model = serde.load(path)
     wrong = [value.name in targets for value in model.graph.outputs]
     passes.inline_functions(model)
@@ -68,12 +73,12 @@ def _search(pair: Pair, path: Path, feeds: Values, trusted: int, targets: set[st
         node.name = None  # A made-up name would send the user looking for it.
     ends = [value for value, differs in zip(model.graph.outputs, wrong, strict=True) if differs]
     if "" in targets:  # An engine may fail on a node that no output needs.
-        ends = [value for value in results(model.graph) if value.is_graph_output() or not value.uses()]
+        ends = [value for value in outputs_of(model.graph) if value.is_graph_output() or not value.uses()]
     runners = pair.runners[trusted], pair.runners[1 - trusted]
-    return Search(Cutter(model, feeds), *runners, trusted == 0, pair.tolerance, ends, gross)
+    return NodeSearch(Cutter(model, feeds), *runners, trusted == 0, pair.tolerance, ends, gross)
 
 
-def _optimization(search: Search, shows: Callable[[str], bool]) -> Finding:
+def _optimization(search: NodeSearch, shows: Callable[[str], bool]) -> Finding:
     level, engine = next(filter(shows, LEVELS[1:-1]), DEFAULT), search.suspect.label
     lines = (
         f"with graph optimisation off, that difference goes; {engine} departs from {level} on",

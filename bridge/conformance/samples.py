@@ -32,8 +32,8 @@ def sample(output: str, actual: ir.Data, expected: ir.Data, found: compare.Diffe
     if isinstance(got, ir.Tensor) and isinstance(wanted, ir.Tensor):
         tolerance = found.tolerance or compare.Tolerance()
         spread = sample_points(got.numpy().ravel(), wanted.numpy().ravel(), wanted.dtype, tolerance, _LIMIT)
-        # In a sample that holds every mismatch, the named ones must not be counted twice.
-        points = spread if found.mismatched <= _LIMIT else points + spread
+        # If the sample cannot hold every mismatch, the first and the worst take the place of others.
+        points = spread if found.mismatched <= _LIMIT else points + spread[len(points) :]
     return Sample(output, found.total, tuple(points))
 
 

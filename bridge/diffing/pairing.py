@@ -2,7 +2,7 @@
 
 import filecmp
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
@@ -23,19 +23,6 @@ Values = dict[str, ir.Data]
 _MAX_SWAPPED = 8
 
 
-@dataclass
-class _Notes:
-    lines: list[str] = field(default_factory=list)
-    partial: bool = False
-
-    def add(self, line: str) -> None:
-        self.lines.append(line)
-
-    def left_out(self, line: str) -> None:
-        self.lines.append(line)
-        self.partial = True
-
-
 def diff(
     a: StrPath, b: StrPath, *, name: str | None = None, rtol: float | None = None, atol: float | None = None
 ) -> Diff:
@@ -50,17 +37,22 @@ def diff(
         min(t.rtol for t in stated) if rtol is None else rtol,
         min(t.atol for t in stated) if atol is None else atol,
     )
-    notes = _Notes()
+    notes: list[str] = []
+    omissions: list[str] = []
     if ours.model and theirs.model and not filecmp.cmp(ours.model, theirs.model, shallow=False):
-        notes.add("the two model files are not the same")
-    groups = [group for group in _groups(ours, theirs, name, notes) if group]
+        notes.append("the two model files are not the same")
+    groups = [group for group in _groups(ours, theirs, name, notes, omissions) if group]
     entries = [
         entry for group in groups for entry in _compared(group, tolerance, rtol is None and atol is None)
     ]
-    return Diff(str(a), str(b), tuple(entries), tolerance, tuple(dict.fromkeys(notes.lines)), notes.partial)
+    return Diff(
+        str(a), str(b), tuple(entries), tolerance, tuple(dict.fromkeys(notes + omissions)), bool(omissions)
+    )
 
 
-def _groups(a: Operand, b: Operand, name: str | None, notes: _Notes) -> Iterator[list[Entry]]:
+def _groups(
+    a: Operand, b: Operand, name: str | None, notes: list[str], omissions: list[str]
+) -> Iterator[list[Entry]]:
     """The pairs, in groups within which values could have been swapped."""
     if name is not None and (len(a.values) == 1) == (len(b.values) == 1):
         raise InvalidValueError("a name is for pairing a lone value with one of several")
@@ -70,28 +62,30 @@ def _groups(a: Operand, b: Operand, name: str | None, notes: _Notes) -> Iterator
             yield _by_name(label, "input", ours.inputs, theirs.inputs, notes)
             yield _by_name(label, "output", ours.outputs, theirs.outputs, notes)
     elif a.values and b.values and (len(a.values) == 1) == (len(b.values) == 1):
-        yield _by_name("", "value", a.values, b.values, notes if len(a.values) > 1 else _Notes())
+        yield _by_name("", "value", a.values, b.values, notes if len(a.values) > 1 else [])
     elif b.data_sets or (len(a.values) == 1 and b.values):
-        yield from _within(a, b, name, notes)
+        yield from _within(a, b, name, omissions)
     else:
-        yield from ([replace(e, a=e.b, b=e.a) for e in group] for group in _within(b, a, name, notes))
+        yield from ([replace(e, a=e.b, b=e.a) for e in group] for group in _within(b, a, name, omissions))
 
 
-def _by_name(data_set: str, role: Role, a: Values, b: Values, notes: _Notes) -> list[Entry]:
+def _by_name(data_set: str, role: Role, a: Values, b: Values, notes: list[str]) -> list[Entry]:
     if a and len(a) == len(b) and a.keys().isdisjoint(b):
-        notes.add(f"the {role}s have other names, and were paired in order: {listed(a)} with {listed(b)}")
+        notes.append(f"the {role}s have other names, and were paired in order: {listed(a)} with {listed(b)}")
         b = dict(zip(a, b.values(), strict=True))
     return [Entry(data_set, role, name, a.get(name), b.get(name)) for name in a | b]
 
 
-def _within(file: Operand, whole: Operand, name: str | None, notes: _Notes) -> Iterator[list[Entry]]:
+def _within(file: Operand, whole: Operand, name: str | None, omissions: list[str]) -> Iterator[list[Entry]]:
     """Pair the file's values, as side A, with their counterparts in a larger file or folder."""
     parts: dict[Role, Values] = {"value": whole.values}
     if whole.data_sets:
         first, *others = whole.data_sets
         parts = {"input": first.inputs, "output": first.outputs}
         if others:
-            notes.left_out(f"only {first.name} of {whole.path} was compared: give another's folder for that")
+            omissions.append(
+                f"only {first.name} of {whole.path} was compared: give another's folder for that"
+            )
     known = {key: data for values in parts.values() for key, data in values.items()}
     given, main = file.values, next(iter(parts.values()))
     if len(given) == 1:
@@ -102,7 +96,7 @@ def _within(file: Operand, whole: Operand, name: str | None, notes: _Notes) -> I
     if strangers := [key for key in given if key not in known]:
         raise InvalidValueError(f"{whole.path}: has no value {strangers[0]!r}, only {listed(known)}")
     if left_out := [key for key in known if key not in given]:
-        notes.left_out(f"not compared, since {file.path} lacks them: {listed(left_out)}")
+        omissions.append(f"not compared, since {file.path} lacks them: {listed(left_out)}")
     for role, values in parts.items():
         yield [Entry("", role, k, given[k], data) for k, data in values.items() if k in given]
 

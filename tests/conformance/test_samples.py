@@ -29,6 +29,13 @@ def test_a_sample_is_small_and_holds_rare_errors():
     assert sorted(point.expected for point in points if point.differs) == list(range(777, 787))
 
 
+def test_the_worst_of_many_errors_is_in_the_sample():
+    actual = np.ones(100_000)
+    actual[54_321] = 9
+    points = sample_of(actual, np.zeros(100_000)).points
+    assert len(points) == 64 and max(point.error for point in points) == 9
+
+
 @pytest.mark.parametrize("dtype", [d for d in ir.DataType if d.value and not d.is_string()], ids=str)
 def test_every_kind_of_number_is_sampled(dtype):
     actual, expected = np.array([1, 1]).astype(dtype.numpy()), np.array([1, 0]).astype(dtype.numpy())

@@ -21,8 +21,9 @@ _INTRODUCTION = """# Which ML.NET exports are faithful
 Each row is a small pipeline that was trained, saved, loaded, exported and run through
 [`validate --probe`](validate.md), on a system with no en_US.UTF-8 locale. "Rows" is the verdict on 60
 ordinary rows, some with values unseen in training, and "Edge rows" that on NaN, empty text and the like.
-"Repaired" is the verdict of [`export`](export.md) on both, and the cause is why ML.NET's own export is wrong,
-unless the repaired one is too. A verdict holds for that pipeline: validate your own.
+"Repaired" is the verdict of [`export`](export.md) on both. The last column names the defect that was seen in
+ML.NET's own export or, if the repaired export is also wrong, in that one. A stage may have other defects that
+other rows would show. A verdict holds only for that pipeline, so validate your own.
 
 `./dev python scripts/export_table.py` writes this page, and a test holds it to a new run."""
 
@@ -70,7 +71,7 @@ def main() -> None:
     for group in dict.fromkeys(entry["group"] for entry, _ in results):
         lines += [
             f"\n## {group}\n",
-            "| Pipeline | Rows | Edge rows | Repaired | Cause, and the way round |",
+            "| Pipeline | Rows | Edge rows | Repaired | Cause and workaround |",
             "|---|---|---|---|---|",
         ]
         lines += [row(entry["api"], *both) for entry, both in results if entry["group"] == group]

@@ -1,179 +1,199 @@
-"""Known faults of ML.NET's exporter, each in a sentence with its way round."""
+"""Names the known defect of ML.NET's exporter that a faulty stage's settings and differing rows show."""
 
-import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
 
+import numpy as np
+
+from bridge.errors import UnsupportedError
+from bridge.mlnet.repairs.builder import DOUBLE, FLOAT
+from bridge.mlnet.repairs.step import Transformer
+from bridge.mlnet.repairs.text import EMOJI
+from bridge.mlnet.repairs.trees import ensembles
 from bridge.mlnet.runtime import Chain
+from bridge.tables.arrays import Flat
+from bridge.validation import Verdict
 from bridge.validation.faulty_stage import StageFault
 
-_NUMBERS_AS_TEXT = (
-    "TypeConverting",
-    "differs",
-    "ONNX writes numbers as text in another way. Convert outside the model.",
-)
-# A stage's name, the verdict on its prefix followed by the error if any, and the cause.
-OWN_FAULTS = (
-    (
-        "",
-        "construct locale",
-        "StringNormalizer needs the en_US.UTF-8 locale, which this system lacks. "
-        "Install it wherever the model runs, or normalise the text before the model.",
-    ),
-    (
-        "",
-        "Binarizer.*is NaN",
-        "A NaN feature gives a NaN score, on which the graph's Binarizer fails. Add ReplaceMissingValues.",
-    ),
-    (
-        "TextFeaturizing",
-        "^dropped|export-failed",
-        "FeaturizeText strips diacritics by default, which ML.NET does not export. Set KeepDiacritics = "
-        "true, and keep numbers and punctuation.",
-    ),
-    (
-        "TextNormalizing",
-        "^dropped",
-        "ML.NET leaves this stage out, with all before it, unless it keeps diacritics, numbers and "
-        "punctuation. Pass keepDiacritics: true.",
-    ),
-    (
-        "",
-        "^dropped",
-        "ML.NET cannot export this stage, and leaves it out with all before it. Use another, or do its work "
-        "before the model.",
-    ),
-    (
-        "^Normalizing",
-        "export-failed",
-        "Only normalizers that scale and shift export, not binning or CDF ones. Pass useCdf: false.",
-    ),
-    ("^Normalizing", r"run-failed.*double", "Scaler gives only float32. Convert the column to Single first."),
-    (
-        "LpNorm",
-        "differs",
-        "The graph's infinity norm takes the maximum, not the largest magnitude, and its deviation ignores "
-        "the scale. Any norm is wrong for a row with NaN or a norm over 1e8, and with a zero mean for a "
-        "constant row.",
-    ),
-    (
-        "",
-        "Linear.*more than 2 dimension",
-        "A one-hot column has an axis too many in the graph. Put Concatenate between it and the trainer.",
-    ),
-    ("PrincipalComponent", "run-failed", "In place, the graph reads its own output. Give it a new name."),
-    (
-        "^Normalizing",
-        "differs",
-        "If the stage overwrites a column that it also reads: the graph reads the new one. Use two stages.",
-    ),
-    (
-        "^ValueToKey|^ValueMapping",
-        "differs",
-        "The graph looks a float64 up as a float32, so it finds near misses. Convert it to Single first.",
-    ),
-    ("", "Unsupported type", "An input column, used or not, is a date or the like. Drop it before training."),
-    ("KMeans", "differs", "The graph counts clusters from 0, and ML.NET from 1. Add 1 to PredictedLabel."),
-    (
-        "KeyToValue",
-        "differs",
-        "For the missing key the graph gives '_Unused' or 0, and ML.NET '' or NaN. Check the key for 0.",
-    ),
-    (
-        "Hashing",
-        "differs",
-        "The graph hashes NaN, the empty text, text with spaces at an end and text beyond ASCII in another "
-        "way than ML.NET. Replace them first.",
-    ),
-    (
-        "Hashing",
-        "export-failed",
-        "Ordered hashing of a vector does not export. Pass useOrderedHashing: false.",
-    ),
-    (
-        "ColumnConcatenating",
-        "differs",
-        "The graph concatenates through float32, which rounds large integers. Convert them to Single first.",
-    ),
-    (
-        "ColumnConcatenating",
-        "export-failed",
-        "Only numbers of fixed size export. Encode each text on its own.",
-    ),
-    _NUMBERS_AS_TEXT,
-    ("ValueToKey", "export-failed", "8-bit integers do not export as keys. Convert them to Int32 first."),
-    (
-        "^ValueMapping",
-        "export-failed",
-        "A mapping from text to text does not export. Map to keys or numbers.",
-    ),
-    ("MissingValue", "export-failed", "It exports for float32 only. Convert the column to Single."),
-    (
-        "SlotsDropping",
-        "row-by-row",
-        "The graph selects features of the first row only. Run one row at a time.",
-    ),
-    (
-        "TokenizingByCharacters",
-        "differs",
-        "ML.NET splits an emoji in two UTF-16 units, and the graph does not. Remove such characters first.",
-    ),
-    (
-        "Tokenizing|TextFeaturizing|Ngram|WordBag",
-        "row-by-row",
-        "The graph pads or merges the tokens of a batch's rows. Run one row at a time.",
-    ),
-    (
-        "TextFeaturizing|Ngram|WordBag",
-        "differs",
-        "The export of a loaded model counts only the longest n-grams. Pass useAllLengths: false.",
-    ),
-    ("WordEmbedding", "run-failed", "ML.NET writes an invalid graph. Look the vectors up outside the model."),
-    (
-        "LightGbm|FastTree|FastForest",
-        "nodes_featureids|differs",
-        "If it was trained with categorical splits: those are exported wrongly. Train with "
-        "UseCategoricalSplit (LightGbm) or CategoricalSplit (FastTree) false.",
-    ),
-    (
-        "Multiclass",
-        "differs",
-        "If the rows hold NaN: ML.NET then gives no label, or other scores, where the graph picks a class. "
-        "Add ReplaceMissingValues.",
-    ),
-    ("Prior", "export-failed", "A Prior model does not export once it has been saved and loaded."),
-)
 
-# What is left once an export has been repaired.
-LIMITS = (
-    _NUMBERS_AS_TEXT,
-    (
-        "Hashing",
-        "differs",
-        "ML.NET hashes text beyond ASCII by other bytes than its UTF-8, which is all that ONNX can hash. Use "
-        "MapValueToKey or OneHotEncoding.",
-    ),
-    (
-        "ApproximatedKernel",
-        "differs",
-        "The cosine of a large float32 is rounding noise. Normalize the features first.",
-    ),
-    (
-        "TextFeaturizing|Ngram",
-        "differs",
-        "If n-grams of over 2 tokens have skips: ONNX skips the same count at each gap, so pass skipLength: "
-        "0. If the text has characters beyond U+FFFF, other than emoji: pass CharFeatureExtractor = null.",
-    ),
-    (
-        "TokenizingByCharacters",
-        "differs",
-        "ONNX cannot take apart characters beyond U+FFFF, other than emoji. Remove them first.",
-    ),
-)
+class _Evidence(Transformer):
+    """One transformer of a faulty stage, and the values that reach it in the rows that differ."""
+
+    def __init__(self, chain: Chain, rows: Any) -> None:
+        super().__init__(chain)
+        self._rows = rows
+
+    def named(self, *prefixes: str) -> bool:
+        return self.name.startswith(prefixes)
+
+    @cached_property
+    def values(self) -> list[Any]:
+        """For each column that the transformer reads and each differing row, the items as an array."""
+        names = [self.get("FeatureColumnName")] if "Prediction" in self.name else dict(self.pairs).values()
+        batch = self.before.transform(self._rows, [self.source(name) for name in dict.fromkeys(names)])
+        return [flat.row(row) for flat in map(Flat.of, batch.columns) for row in range(batch.num_rows)]
+
+    @property
+    def texts(self) -> list[str]:
+        return [item for items in self.values for item in items if isinstance(item, str)]
+
+    @property
+    def has_nan(self) -> bool:
+        return any(items.dtype.kind == "f" and np.isnan(items).any() for items in self.values)
 
 
 def explain(chain: Chain, fault: StageFault) -> str:
-    """The known cause of a fault in the last stage of `chain`, or ""."""
-    facts = f"{'dropped ' if fault.dropped else ''}{fault.verdict} {fault.detail}"
-    known = LIMITS if fault.repaired else OWN_FAULTS
-    return next(
-        (why for name, sign, why in known if re.search(name, fault.stage.name) and re.search(sign, facts)), ""
-    )
+    """Return the known cause of a fault in the last stage of `chain`, with its workaround, or ""."""
+    steps = [_Evidence(prefix, fault.rows) for i, prefix in chain.by_step() if i == fault.stage.index]
+    try:
+        with np.errstate(all="ignore"):  # The rows may hold NaN and infinities.
+            return next(_causes(steps, fault), "")
+    except UnsupportedError as error:
+        return f"The cause is unknown, because {error}."
+
+
+def _causes(steps: list[_Evidence], fault: StageFault) -> Iterator[str]:
+    if fault.dropped:
+        keeps = ("_keepDiacritics", "_keepNumbers", "_keepPunctuations")
+        if any(step.named("TextNormalizing") and not all(map(step.get, keeps)) for step in steps):
+            yield "NormalizeText exports only if it keeps diacritics, numbers and punctuation. Keep them all."
+        yield "ML.NET cannot export this stage, and omits it and all before it. Use another in its place."
+    for step in steps:
+        if not fault.repaired and fault.verdict in _STOCK_DEFECTS:
+            yield from _STOCK_DEFECTS[fault.verdict](step, fault.detail)
+        if fault.verdict is Verdict.DIFFERS:
+            yield from _limits_of_onnx(step)
+
+
+def _failed_exports(step: _Evidence, _: str) -> Iterator[str]:
+    made = step.made.values()
+    if undefined := [column.name for column in step.chain.inputs if not column.dtype]:
+        yield f"ONNX has no type for the input column {undefined[0]}. Drop it before training."
+    if step.named("Normalizing") and {*step.kind("Columns.*.ModelParameters")} != {"Affine"}:
+        yield "Binning and CDF normalizers do not export. Use NormalizeMinMax, or pass useCdf: false."
+    if step.named("Hashing") and any(step.get("_columns.*.UseOrderedHashing")):
+        yield "Ordered hashing of a vector does not export. Pass useOrderedHashing: false."
+    if step.named("ColumnConcatenating") and any(c.dtype.is_string() or not c.size for c in made):
+        yield "Concatenate exports only for numbers of a fixed size. Encode each text column first."
+    if step.named("ValueToKey") and any(c.dtype.is_integer() and c.dtype.bitwidth == 8 for c in step.sources):
+        yield "8-bit integers do not export as keys. Convert them to Int32 first."
+    if step.named("ValueMapping") and all(c.dtype.is_string() for c in (*made, *step.sources)):
+        yield "A mapping from text to text does not export. Map to keys or numbers."
+    if step.named("MissingValue") and any(c.dtype is not FLOAT for c in step.sources):
+        yield "This stage exports for float32 only. Convert the column to Single."
+    if "<PriorModel" in step.name:
+        yield "A Prior model does not export once it has been saved and loaded."
+
+
+def _failed_runs(step: _Evidence, error: str) -> Iterator[str]:
+    # ONNX Runtime gives these two errors no code of their own, and a graph that does not load leaves no rows.
+    if "construct locale" in error:
+        yield "StringNormalizer needs the en_US.UTF-8 locale. Install it wherever the model runs."
+    if "Linear" in error and "more than 2 dimension" in error:
+        yield "A one-hot column has an extra axis in the graph. Put Concatenate between it and the trainer."
+    if step.named("Normalizing") and any(column.dtype is DOUBLE for column in step.sources):
+        yield "ONNX's Scaler gives only float32. Convert the column to Single first."
+    if step.named("PrincipalComponent") and any(output == source for output, source in step.pairs):
+        yield "The graph reads its own output when PCA overwrites its input. Give the output a new name."
+    if step.named("WordEmbedding"):
+        yield "ML.NET writes an invalid graph for word embeddings. Look the vectors up outside the model."
+    if step.named("BinaryPrediction") and "Binarizer" in error and step.has_nan:
+        yield "A NaN feature gives a NaN score, on which the Binarizer fails. Add ReplaceMissingValues."
+    yield from _categorical_splits(step)
+
+
+def _wrong_batches(step: _Evidence, _: str) -> Iterator[str]:
+    if step.named("SlotsDropping"):
+        yield "The graph selects the features of the first row only. Run one row at a time."
+    if "Tokenizing" in step.name or step.named("Ngram"):
+        yield "The graph pads or merges the tokens of a batch's rows. Run one row at a time."
+
+
+def _wrong_rows(step: _Evidence, _: str) -> Iterator[str]:
+    if step.named("LpNorm"):
+        yield from _wrong_norms(step)
+    if step.named("Normalizing") and any(a != b and b in step.made for a, b in step.pairs):
+        yield "The stage overwrites a column that it also reads, so the graph reads the new one. Split it."
+    if step.named("ValueToKey", "ValueMapping") and any(c.dtype is DOUBLE for c in step.sources):
+        yield "The graph looks a float64 up as a float32, so it finds near misses. Convert it to Single."
+    if step.named("KeyToValue") and any(0 in keys for keys in step.values):
+        yield "For the missing key the graph gives '_Unused' or 0, and ML.NET '' or NaN. Check the key for 0."
+    if step.named("Hashing") and (step.has_nan or "" in step.texts):
+        yield "The graph hashes NaN and empty text, for which ML.NET gives the key 0. Replace them first."
+    if step.named("Hashing") and any(text != text.strip(" ") for text in step.texts):
+        yield "The graph hashes leading and trailing spaces, which ML.NET ignores. Trim the text first."
+    if step.named("ColumnConcatenating") and any(c.dtype is not FLOAT for c in step.made.values()):
+        yield "The graph concatenates as float32, which rounds other types. Convert them to Single first."
+    if step.named("TokenizingByCharacters") and any(ord(c) in EMOJI for c in "".join(step.texts)):
+        yield "ML.NET splits an emoji into two UTF-16 units, and the graph does not. Remove emoji first."
+    if step.named("NgramExtracting") and any(
+        any(n[:-1]) for n in step.get("_transformInfos.*.NonEmptyLevels")
+    ):
+        yield "The export of a loaded model counts only the longest n-grams. Pass useAllLengths: false."
+    if "<KMeans" in step.name:
+        yield "The graph counts clusters from 0, and ML.NET from 1. Add 1 to PredictedLabel."
+    yield from _categorical_splits(step)
+    if step.named("MulticlassPrediction") and step.has_nan:
+        yield "For a NaN feature the graph gives another label or scores. Add ReplaceMissingValues."
+    if "<OneVersusAll" in step.name and _all_classes_improbable(step):
+        yield (
+            "Every class has a tiny probability, for which ONNX Runtime's Sigmoid is imprecise, and "
+            "OneVersusAll scales that error up. Pass useProbabilities: false, or use SdcaMaximumEntropy."
+        )
+
+
+def _wrong_norms(step: _Evidence) -> Iterator[str]:
+    norms, centred, scales = (step.get(f"_columns.*.{name}") for name in ("Norm", "EnsureZeroMean", "Scale"))
+    rows = [row - row.mean() if any(centred) else row for row in step.values]
+    if set(scales) != {1}:
+        yield "The graph ignores the scale. Leave it at 1."
+    if "Infinity" in norms and any(row.max() < -row.min() for row in rows):
+        yield "The graph's infinity norm takes the maximum, not the largest magnitude. Use another norm."
+    if step.has_nan:
+        yield "The graph normalizes a row that holds NaN differently. Add ReplaceMissingValues."
+    if any(np.abs(row).sum() > 1e8 for row in rows):
+        yield "ML.NET does not divide by a norm over 1e8, and the graph does. Scale the features down first."
+    if (any(centred) or "StandardDeviation" in norms) and any(row.min() == row.max() for row in rows):
+        yield "The graph divides by zero for a row whose values are all equal."
+
+
+def _categorical_splits(step: _Evidence) -> Iterator[str]:
+    for path in ensembles(step, "Model") if "Prediction" in step.name else ():
+        if any(map(any, step.get(f"{path}.Trees.*.CategoricalSplit"))):
+            yield "Categorical splits are exported wrongly. Turn UseCategoricalSplit or CategoricalSplit off."
+
+
+def _all_classes_improbable(step: _Evidence) -> bool:
+    """Whether the probabilities of a row's classes are tiny before they are scaled to sum to 1."""
+    if not (found := step.calibrated_linear_models("Model.SubModelParameters")):
+        return False
+    weights, biases, slopes, offsets = map(np.array, found)
+    odds = ((weights @ row + biases) * slopes + offsets for row in step.values)
+    return any(np.exp(-np.logaddexp(0, row)).sum() < 0.01 for row in odds)
+
+
+def _limits_of_onnx(step: _Evidence) -> Iterator[str]:
+    """The differences that remain after the repairs."""
+    if step.named("TypeConverting") and any(column.dtype.is_string() for column in step.made.values()):
+        yield "ONNX formats numbers as text differently. Convert them outside the model."
+    if step.named("Hashing") and not "".join(step.texts).isascii():
+        yield "ML.NET hashes non-ASCII text by other bytes than its UTF-8, unlike ONNX. Use MapValueToKey."
+    if step.named("ApproximatedKernel") and any(np.abs(row).max() > 100 for row in step.values):
+        yield "The cosine of a large float32 is rounding noise. Normalize the features first."
+    if step.named("TokenizingByCharacters") and any(
+        ord(c) > 0xFFFF and ord(c) not in EMOJI for c in "".join(step.texts)
+    ):
+        yield "ONNX cannot split characters above U+FFFF, other than emoji. Remove them first."
+    if step.named("NgramExtracting"):
+        lengths, skips = (step.get(f"_transformInfos.*.{name}Length") for name in ("Ngram", "Skip"))
+        if any(length > 2 and skip for length, skip in zip(lengths, skips, strict=True)):
+            yield "ONNX skips the same number of tokens at every gap of an n-gram. Pass skipLength: 0."
+
+
+_STOCK_DEFECTS = {
+    Verdict.EXPORT_FAILED: _failed_exports,
+    Verdict.RUN_FAILED: _failed_runs,
+    Verdict.DIFFERS: _wrong_rows,
+    Verdict.AGREES_ROW_BY_ROW: _wrong_batches,
+}

@@ -1,4 +1,4 @@
-"""The public face of a saved ML.NET model: loading, scoring, validating and exporting it."""
+"""The public API for a saved ML.NET model: loading, scoring, validating and exporting it."""
 
 import os
 import warnings
@@ -12,7 +12,7 @@ import pyarrow as pa
 from bridge import ir, validation
 from bridge.errors import FormatError, InvalidTypeError, UnsupportedError
 from bridge.files import StrPath, accessing
-from bridge.mlnet.inputs import whole_chain
+from bridge.mlnet.inputs import bind_inputs
 from bridge.mlnet.runtime import SavedModel
 from bridge.mlnet.source import MLNetSource
 from bridge.tables.columns import Column
@@ -45,7 +45,7 @@ class Pipeline:
 
     @cached_property
     def _source(self) -> MLNetSource:
-        return MLNetSource.of(whole_chain(self._model, self._types))
+        return MLNetSource.of(bind_inputs(self._model, self._types))
 
     def transform(self, table: Any, columns: Sequence[str] | None = None) -> Any:
         """Score a pyarrow, pandas or polars table, or a dict of arrays. Gives a pyarrow Table.

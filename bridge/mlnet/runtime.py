@@ -4,7 +4,7 @@ import io
 import json
 import struct
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache, cached_property, lru_cache
@@ -37,7 +37,7 @@ class _Call(IntEnum):
 
 
 class SavedModel:
-    """A loaded model.zip. It pickles as its bytes, and `assemblies` as paths."""
+    """A loaded model.zip. It pickles as the file's bytes and the paths of its assemblies."""
 
     def __init__(self, content: bytes, assemblies: tuple[str, ...], name: str) -> None:
         self._source = content, assemblies, name
@@ -48,10 +48,9 @@ class SavedModel:
         for path in assemblies:
             request.text(load_assembly(path).Location)
         request.bytes(content)
-        try:
-            reply = request.send()
-        except InvalidValueError as error:
-            raise _load_error(name, str(error)) from None
+        reply = request.send()
+        if reason := reply.text():
+            raise _load_error(name, reason, reply.text(), reply.word())
         self.handle = reply.handle()
         self.stages = tuple(Stage(index, reply.text()) for index in range(reply.word()))
         self.schema = read_schema(reply) or None
@@ -61,7 +60,7 @@ class SavedModel:
 
     @cached_property
     def steps(self) -> "SavedModel":
-        """The model with a stage such as FeaturizeText taken apart. Each step has its stage's index."""
+        """The model with stages such as FeaturizeText split into steps, which keep their stage's index."""
         request = Request(Operation.MLNET, _Call.SPLIT)
         request.handle(self.handle)
         reply, steps = request.send(), object.__new__(SavedModel)
@@ -71,16 +70,13 @@ class SavedModel:
         return steps
 
 
-# A worker is sent the same model with each part of the data.
-_unpickled_once = lru_cache(maxsize=2)(SavedModel)
-
-
+@lru_cache(maxsize=2)  # A worker is sent the same model with each chunk of the data.
 def _unpickled(content: bytes, assemblies: tuple[str, ...], name: str) -> SavedModel:
-    return _unpickled_once(content, assemblies, name)
+    return SavedModel(content, assemblies, name)
 
 
 def _check_zip(content: bytes, name: str) -> None:
-    """ML.NET does not check a zip's sums, and would score with damaged weights."""
+    """ML.NET does not verify a zip's checksums, and would score with damaged weights."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if not any(entry.endswith("Model.key") for entry in archive.namelist()):
@@ -93,16 +89,13 @@ def _check_zip(content: bytes, name: str) -> None:
         raise FormatError(f"{name}: not an ML.NET model: {error}") from None
 
 
-def _load_error(name: str, message: str) -> Exception:
-    if (needed := message.removeprefix("missing assembly ")) != message:
-        origin = (
-            f"the NuGet package {needed}"
-            if needed.startswith("Microsoft.ML")
-            else "the program that saved it"
-        )
-        return SetupError(f"{name}: needs a component from {origin}: pass {needed}.dll with --assembly")
-    hint = ": pass its library with --assembly" if "extension for the contract" in message else ""
-    return FormatError(f"{name}: ML.NET cannot load it: {' '.join(message.split())}{hint}")
+def _load_error(name: str, reason: str, assembly: str, lacks_contract: int) -> Exception:
+    if assembly:
+        ours = assembly.startswith("Microsoft.ML")
+        origin = f"the NuGet package {assembly}" if ours else "the program that saved it"
+        return SetupError(f"{name}: needs a component from {origin}: pass {assembly}.dll with --assembly")
+    hint = ": pass its library with --assembly" if lacks_contract else ""
+    return FormatError(f"{name}: ML.NET cannot load it: {' '.join(reason.split())}{hint}")
 
 
 @dataclass(frozen=True)
@@ -139,7 +132,7 @@ class Chain:
 
     @cached_property
     def layout(self) -> Layout:
-        """Raises InvalidValueError, with ML.NET's words, if the stages do not take the inputs."""
+        """Raises InvalidValueError, with ML.NET's message, if the stages do not accept the inputs."""
         reply = self._request(_Call.DESCRIBE).send()
         made, outputs = tuple(read_schema(reply) for _ in range(self.count)), read_schema(reply)
         reads = {output.name: frozenset(self.inputs[i].name for i in reply.counted()) for output in outputs}
@@ -147,8 +140,14 @@ class Chain:
         classes = [take_apart(read_column(reply, keys))[0].to_pylist() for keys in read_schema(reply)]
         return Layout(made, outputs, reads, column, threshold, tuple(classes[0] if classes else ()))
 
+    def by_step(self) -> Iterator[tuple[int, "Chain"]]:
+        """For each single transformer, yield the index of its stage and the chain that ends with it."""
+        for count, step in enumerate(self.model.steps.stages, 1):
+            if step.index < self.count:
+                yield step.index, Chain(self.model.steps, self.inputs, count)
+
     def transform(self, batch: Any, outputs: Sequence[Column]) -> Any:
-        """A RecordBatch of `outputs`, from one that holds the inputs in their own types."""
+        """Return a RecordBatch of `outputs`, for a RecordBatch that holds the inputs in their own types."""
         request = self._request(_Call.TRANSFORM)
         request.words.append(batch.num_rows)
         for column in self.inputs:
@@ -165,14 +164,15 @@ class Chain:
         reply = self._send(self._request(_Call.EXPORT_LAST if last_only else _Call.EXPORT), outputs)
         failure, content = reply.text(), bytes(reply.bytes())
         warnings = tuple(reply.text() for _ in range(reply.word()))
-        return Export(content, failure, warnings, drops_a_stage=any("walkback" in text for text in warnings))
+        # The exporter has a log of its own here, and it warns only when it leaves a stage out.
+        return Export(content, failure, warnings, drops_a_stage=bool(warnings))
 
     def parameter(self, path: str) -> Any:
-        """A member of the last stage, such as "_columns.*.Norm". UnsupportedError if there is none."""
+        """Read a member of the last stage. Raises UnsupportedError if ML.NET has no such member."""
         return self._ask(_Call.PARAMETER, path)
 
     def key_values(self, column: str) -> Any:
-        """What the keys of an output column stand for, or None."""
+        """Return the values that the keys of an output column stand for, or None."""
         return self._ask(_Call.KEY_VALUES, column)
 
     def _ask(self, call: _Call, question: str) -> Any:
@@ -199,7 +199,7 @@ class Chain:
 
 @cache
 def normalized_characters(case: str, diacritics: bool, punctuation: bool, numbers: bool) -> dict[str, str]:
-    """What NormalizeText makes of each character that it changes, given what it is to keep."""
+    """Map each character that NormalizeText changes to its replacement. The flags say what it keeps."""
     request = Request(Operation.MLNET, _Call.NORMALIZED)
     request.text(case)
     request.words += (diacritics, punctuation, numbers)

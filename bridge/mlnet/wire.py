@@ -28,7 +28,7 @@ def write_column(request: Request, column: Column, array: Any) -> None:
 
 
 def read_column(reply: Reply, column: Column) -> Any:
-    """An array over the memory that .NET filled."""
+    """Return an Arrow array that views the memory that .NET filled, without a copy."""
     starts, offsets, content = (_block(reply) for _ in range(3))
     if column.dtype.is_string():
         count = offsets.size // 8 - 1

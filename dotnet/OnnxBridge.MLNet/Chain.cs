@@ -6,7 +6,7 @@ using OnnxBridge.TestData;
 
 namespace OnnxBridge.MLNet;
 
-/// <summary>Some first stages of a model, on input of one schema.</summary>
+/// <summary>The first stages of a pipeline, bound to an input schema.</summary>
 internal sealed class Chain(ITransformer[] stages, DataViewSchema schema)
 {
     /// <summary>Replies with the columns that each stage makes, the outputs with the inputs that each reads, and the label's rule.</summary>
@@ -87,7 +87,7 @@ internal sealed class Chain(ITransformer[] stages, DataViewSchema schema)
         }
         catch (Exception error)
         {
-            failure = $"{error.GetBaseException().GetType().Name}: {error.GetBaseException().Message}";
+            failure = Entry.Reason(error);
         }
 
         reply.Text(failure);

@@ -45,14 +45,10 @@ public static class Entry
         }
         catch (Exception error) when (error is not NotSupportedException)
         {
-            // ML.NET wraps its causes several times over, and each kind of exception stands for anything.
-            Exception cause = error.GetBaseException();
-            string missing = Causes(error).OfType<FileNotFoundException>().FirstOrDefault()?.FileName ?? "";
-            throw new ArgumentException(missing.Contains(", Version=", StringComparison.Ordinal)
-                ? $"missing assembly {missing.Split(',')[0]}"
-                : $"{cause.GetType().Name}: {cause.Message}");
+            throw new ArgumentException(Reason(error));
         }
     }
 
-    private static IEnumerable<Exception> Causes(Exception? error) => error is null ? [] : Causes(error.InnerException).Prepend(error);
+    /// <summary>Describes the innermost exception, since ML.NET wraps its causes several times over.</summary>
+    internal static string Reason(Exception error) => $"{error.GetBaseException().GetType().Name}: {error.GetBaseException().Message}";
 }

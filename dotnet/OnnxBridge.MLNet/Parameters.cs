@@ -4,7 +4,11 @@ using System.Reflection;
 using System.Runtime.CompilerServices;
 using System.Text.Json;
 using Microsoft.ML;
+using Microsoft.ML.Calibrators;
 using Microsoft.ML.Data;
+using Microsoft.ML.Trainers;
+using Microsoft.ML.Trainers.FastTree;
+using Microsoft.ML.Transforms;
 
 namespace OnnxBridge.MLNet;
 
@@ -13,7 +17,7 @@ internal static class Parameters
 {
     private const BindingFlags Any = BindingFlags.Instance | BindingFlags.Public | BindingFlags.NonPublic | BindingFlags.DeclaredOnly;
 
-    /// <summary>A path is members' names with dots between. A number picks an item, and * takes them all.</summary>
+    /// <summary>A path is members' names with dots between. A number picks an item, * takes them all, and $kind gives <see cref="Kind"/>.</summary>
     public static byte[] Read(object? root, string path)
     {
         using var json = new MemoryStream();
@@ -44,6 +48,23 @@ internal static class Parameters
         ? Interop.Generic.Call<object>(typeof(Parameters), nameof(Annotation), values.Type.RawType, column)
         : null;
 
+    /// <summary>Classifies by public types, which the compiler checks, so that nothing is inferred from a missing private member.</summary>
+    private static string Kind(object value) => value switch
+    {
+        OneToOneTransformerBase => "OneToOne",
+        CalibratedModelParametersBase => "Calibrated",
+        PlattCalibrator => "Platt",
+        LinearModelParameters => "Linear",
+        TreeEnsembleModelParameters => "Trees",
+        OneVersusAllModelParameters => "OneVersusAll",
+        _ when Is(value, typeof(NormalizingTransformer.AffineNormalizerModelParameters<>)) => "Affine",
+        _ when Is(value, typeof(NormalizingTransformer.BinNormalizerModelParameters<>)) => "Bin",
+        _ when Is(value, typeof(NormalizingTransformer.CdfNormalizerModelParameters<>)) => "Cdf",
+        _ => "",
+    };
+
+    private static bool Is(object value, Type generic) => value.GetType() is { IsGenericType: true } type && type.GetGenericTypeDefinition() == generic;
+
     private static object Annotation<T>(DataViewSchema.Column column)
     {
         T value = default!;
@@ -59,7 +80,8 @@ internal static class Parameters
         }
         else if (path is [not "*" and var name, .. var rest])
         {
-            Write(int.TryParse(name, out int index) ? Items(value)!.ElementAt(index) : Member(value, name), rest, writer);
+            object? member = name == "$kind" ? Kind(value) : int.TryParse(name, out int index) ? Items(value)!.ElementAt(index) : Member(value, name);
+            Write(member, rest, writer);
         }
         else if (Items(value) is { } items)
         {

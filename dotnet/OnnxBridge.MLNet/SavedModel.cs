@@ -11,22 +11,29 @@ namespace OnnxBridge.MLNet;
 /// <summary>A model.zip: the stages that score, chains flattened, and the input schema if it was saved.</summary>
 internal sealed record SavedModel(ITransformer[] Stages, DataViewSchema? Schema, bool OwnsStages = true) : IDisposable
 {
+    /// <summary>Replies with "" and the model, or with the reason for a failure and what the user could supply.</summary>
     public static void Load(Request request, Reply reply)
     {
-        var context = new MLContext();
-        for (int left = request.Int(); left > 0; left--)
+        SavedModel model;
+        try
         {
-            context.ComponentCatalog.RegisterAssembly(Assembly.LoadFrom(request.Text()));
+            model = Read(request);
+        }
+        catch (Exception error) when (error is not NotSupportedException)
+        {
+            string missing = Causes(error).OfType<FileNotFoundException>().FirstOrDefault()?.FileName ?? "";
+            MethodBase? thrower = error.GetBaseException().TargetSite;
+            reply.Text(Entry.Reason(error));
+            reply.Text(missing.Contains(", Version=", StringComparison.Ordinal) ? missing.Split(',')[0] : "");
+            reply.Word(thrower?.DeclaringType == typeof(ComponentCatalog) && thrower.Name == "GetExtensionValue" ? 1 : 0);
+            return;
         }
 
-        using var zip = new MemoryStream(request.Bytes().ToArray());
-        ITransformer whole = context.Model.Load(zip, out DataViewSchema? schema);
-        schema = LegacySchema(context, zip) ?? schema;
-        var model = new SavedModel([.. Flatten(whole)], schema);
+        reply.Text("");
         reply.Hand(model);
         reply.Word(model.Stages.Length);
         Array.ForEach(model.Stages, stage => reply.Text(Name(stage)));
-        Schemas.Write([.. schema?.Where(column => !column.IsHidden) ?? []], reply);
+        Schemas.Write([.. model.Schema?.Where(column => !column.IsHidden) ?? []], reply);
     }
 
     /// <summary>Replies with this model as single transformers, and each one's name and the stage that it is from.</summary>
@@ -56,6 +63,21 @@ internal sealed record SavedModel(ITransformer[] Stages, DataViewSchema? Schema,
         }
     }
 
+    private static SavedModel Read(Request request)
+    {
+        var context = new MLContext();
+        for (int left = request.Int(); left > 0; left--)
+        {
+            context.ComponentCatalog.RegisterAssembly(Assembly.LoadFrom(request.Text()));
+        }
+
+        using var zip = new MemoryStream(request.Bytes().ToArray());
+        ITransformer whole = context.Model.Load(zip, out DataViewSchema? schema);
+        return new([.. Flatten(whole)], LegacySchema(context, zip) ?? schema);
+    }
+
+    private static IEnumerable<Exception> Causes(Exception? error) => error is null ? [] : Causes(error.InnerException).Prepend(error);
+
     // For a model of ML.NET's older tools, Load gives the columns after the transforms in place of those before them.
     private static DataViewSchema? LegacySchema(MLContext context, MemoryStream zip)
     {
@@ -70,8 +92,9 @@ internal sealed record SavedModel(ITransformer[] Stages, DataViewSchema? Schema,
 
         zip.Position = 0;
         Type[] parameters = [typeof(IHostEnvironment), typeof(Stream), typeof(IMultiStreamSource), typeof(bool)];
-        object? pipeline = typeof(MLContext).Assembly.GetType("Microsoft.ML.Model.ModelFileUtils")
-            ?.GetMethod("LoadPipeline", parameters)?.Invoke(null, [context, zip, new MultiFileSource(null), true]);
+        MethodInfo load = typeof(MLContext).Assembly.GetType("Microsoft.ML.Model.ModelFileUtils")?.GetMethod("LoadPipeline", parameters)
+            ?? throw new NotSupportedException("ML.NET has no ModelFileUtils.LoadPipeline, which this older model needs");
+        object? pipeline = load.Invoke(null, [context, zip, new MultiFileSource(null), true]);
         while (pipeline?.GetType().GetInterface("IDataTransform")?.GetProperty("Source")?.GetValue(pipeline) is { } source)
         {
             pipeline = source;

@@ -77,7 +77,7 @@ def command(trained, capsys):
     return run
 
 
-@pytest.mark.parametrize("name", [mend.__name__ for _, mend in catalog._REPAIRS])
+@pytest.mark.parametrize("name", [repair.name.replace(" ", "_") for _, repair in catalog._REPAIRS])
 def test_each_repair_is_listed_and_without_it_nothing_is_written(export, tmp_path, monkeypatch, name):
     probe = name not in RIGHT_ON_ORDINARY_ROWS_ONLY
     result = export(NEEDS[name], probe=probe)
@@ -85,7 +85,9 @@ def test_each_repair_is_listed_and_without_it_nothing_is_written(export, tmp_pat
     assert next(r.stage for r in result.repairs if r.name == name.replace("_", " ")) in result.stages
     proven = (tmp_path / "m.onnx").read_bytes()
 
-    monkeypatch.setattr(catalog, "_REPAIRS", [pair for pair in catalog._REPAIRS if pair[1].__name__ != name])
+    monkeypatch.setattr(
+        catalog, "_REPAIRS", [p for p in catalog._REPAIRS if p[1].name != name.replace("_", " ")]
+    )
     result = export(NEEDS[name], probe=probe)
     assert (result.exit_code, result.stage is None, (tmp_path / "m.onnx").read_bytes()) == (1, False, proven)
 

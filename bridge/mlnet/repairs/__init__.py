@@ -1,4 +1,4 @@
-"""A faithful export: each step is exported alone, repaired, and joined to the last."""
+"""Builds a correct export: each transformer is exported alone, repaired, and joined to the previous one."""
 
 from bridge.mlnet.repairs.assembly import repaired_export
 

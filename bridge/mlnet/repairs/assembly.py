@@ -1,8 +1,7 @@
-"""Joins the repaired steps into one model, with a true signature."""
+"""Joins the repaired steps into one model, and declares its inputs and outputs correctly."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -24,17 +23,15 @@ _DECLARED_SHAPES = Repair(
 
 
 def repaired_export(chain: Chain, inputs: Schema, outputs: Sequence[Column]) -> Export:
-    """A graph of `outputs`. A step that cannot be exported matters only if they need it."""
+    """Export `outputs`. A step that cannot be exported is a failure only if they depend on it."""
     b, stages = Builder(), chain.model.stages
     columns, optional = _inputs(b, inputs)
-    steps = chain.model.steps
-    before = Chain(steps, chain.inputs, 0)
     lost: dict[ir.Value, tuple[Stage, str]] = {}
     done: list[tuple[Repair, list[ir.Value]]] = []
     caveats: dict[ir.Value, str] = {}
-    for stage in (stages[step.index] for step in steps.stages if step.index < chain.count):
-        step = Step(replace(before, count=before.count + 1), before, dict(columns), b)
-        repairs = _mend(step, stage)
+    for index, prefix in chain.by_step():
+        stage, step = stages[index], Step(prefix, dict(columns), b)
+        repairs = _repair_step(step, stage)
         for name in step.made.keys() - step.outputs.keys():
             # An input stands in for it, so that pruning shows whether it is needed.
             b.graph.inputs.append(stand_in := ir.val(None))
@@ -45,7 +42,7 @@ def repaired_export(chain: Chain, inputs: Schema, outputs: Sequence[Column]) -> 
         if step.caveat:
             caveat = f"stage {stage.index}, {stage.name}, stays wrong for {step.caveat}"
             caveats |= {rows.items: caveat for rows in step.outputs.values()}
-        columns, before = columns | step.outputs, step.chain
+        columns |= step.outputs
     for column in outputs:
         _output(b, column, columns[column.name])
 
@@ -75,16 +72,16 @@ def repaired_export(chain: Chain, inputs: Schema, outputs: Sequence[Column]) -> 
     )
 
 
-def _mend(step: Step, stage: Stage) -> list[Repair]:
+def _repair_step(step: Step, stage: Stage) -> list[Repair]:
     if not step.made:
         return []
-    step.take_export()
+    step.add_stock_nodes()
     repairs = []
     try:
-        for mend in catalog.repairs_for(step.name):
-            if mend(step):
-                repairs.append(Repair(mend.__name__.replace("_", " "), mend.__doc__ or "", stage))
-        step.failure = catalog.way_round(step.name)
+        for repair in catalog.repairs_for(step.name):
+            if repair.apply(step):
+                repairs.append(Repair(repair.name, repair.detail, stage))
+        step.failure = catalog.workaround(step.name)
     except UnsupportedError as error:
         step.outputs, step.failure = {}, f"{error}."
     return repairs
@@ -95,7 +92,7 @@ def _type(column: Column, rows: str | None = "N") -> ir.TensorType:
 
 
 def _inputs(b: Builder, inputs: Schema) -> tuple[dict[str, Rows], list[tuple[Repair, list[ir.Value]]]]:
-    """Inside the graph every column is [N, width]."""
+    """Add the graph's inputs. Inside the graph, every column has the shape [N, width]."""
     columns, repairs = {}, []
     for column in sorted(inputs.columns, key=lambda column: column.name in inputs.optional):
         value = ir.val(column.name, type=_type(column, None if column.name in inputs.optional else "N"))
@@ -131,7 +128,7 @@ def _output(b: Builder, column: Column, rows: Rows) -> None:
 
 
 def _raise_opset(model: ir.Model, b: Builder) -> None:
-    """Of the operators here and in ML.NET's exports, only those with `axes` changed: it became an input."""
+    """Move to opset 20. For the operators that are used, the only change is that `axes` is an input."""
     model.opset_imports[""], model.ir_version = _NEWER_OPSET, 9
     for node in model.graph:
         if not node.domain and (axes := node.attributes.pop("axes", None)):

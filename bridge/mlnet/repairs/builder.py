@@ -1,4 +1,4 @@
-"""Writes nodes, as opset 12 has them, into a graph that is not yet in order."""
+"""Adds opset 12 nodes to a graph, which is sorted afterwards."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -19,7 +19,7 @@ class Builder:
         self.graph = ir.Graph()
 
     def __call__(self, op_type: str, *inputs: Any, **attributes: Any) -> ir.Value:
-        """A node's last output. An input that is no value becomes a constant: int64, float32 or as it is."""
+        """Add a node and return its last output. Python ints and floats become int64 and float32."""
         node = ir.node(
             op_type,
             [given if isinstance(given, ir.Value) else self.constant(given) for given in inputs],
@@ -52,16 +52,16 @@ class Builder:
         return self("Slice", value, [start], [end], [axis], [step])
 
     def size(self, value: ir.Value, axis: int) -> ir.Value:
-        """One dimension, as a list of one."""
+        """The size of one axis, as a tensor of shape [1]."""
         return self("Gather", self("Shape", value), [axis])
 
     def filled(self, like: ir.Value, rank: int, item: object, dtype: ir.DataType) -> ir.Value:
-        """`item` in the first `rank` dimensions of `like`, and one more of size 1."""
+        """A tensor full of `item`, shaped as the first `rank` axes of `like` and an axis of size 1."""
         shape = self("Concat", self.cut(self("Shape", like), 0, rank, 0), [1], axis=0)
         return self("Expand", self.constant(item, dtype), shape)
 
     def place_in(self, value: ir.Value, keys: Iterable[str] | Iterable[int]) -> ir.Value:
-        """For each string or int64, its place among `keys` from 1, or else 0."""
+        """Look up each string or int64 in `keys`. Positions count from 1, and 0 means not found."""
         places = {key: place for place, key in reversed([*enumerate(keys, 1)])} or {"": 0}
         listed = {"keys_strings" if isinstance(next(iter(places)), str) else "keys_int64s": [*places]}
         return self("LabelEncoder", value, **listed, values_int64s=[*places.values()], default_int64=0)
@@ -79,7 +79,7 @@ class Builder:
     def table(
         self, rows: Sequence[Sequence[float]], filler: float, dtype: ir.DataType, width: int = 0
     ) -> tuple[ir.Value, ir.Value]:
-        """Rows of different lengths as one flat constant, and where each starts."""
+        """Store rows of different lengths as one flat constant. Return it and the rows' offsets."""
         width = width or max(map(len, rows))
         flat = [item for row in rows for item in (*row, *[filler] * (width - len(row)))]
         return self.constant(flat, dtype), self.constant(np.arange(len(rows)) * width, INT64)

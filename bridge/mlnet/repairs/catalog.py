@@ -1,12 +1,12 @@
-"""Which repair is for which transformer, and the way round for those that have none."""
+"""Maps each transformer to its repairs, and to a workaround for when it cannot be exported."""
 
 import re
 
 from bridge.mlnet.repairs import hashes, keys, numbers, predictors, scores, text, trees
-from bridge.mlnet.repairs.step import Mend, overwritten_sources
+from bridge.mlnet.repairs.step import StepRepair, overwritten_sources
 
-# By a pattern for the step's name, in the order in which they apply.
-_REPAIRS: tuple[tuple[str, Mend], ...] = (
+# Each pattern is searched for in the transformer's name. The repairs are applied in this order.
+_REPAIRS: tuple[tuple[str, StepRepair], ...] = (
     ("", overwritten_sources),
     ("^TextNormalizing", text.text_normalization),
     ("^WordTokenizing", text.word_tokens),
@@ -42,18 +42,18 @@ _REPAIRS: tuple[tuple[str, Mend], ...] = (
     ("<PairwiseCoupling", predictors.pairwise_coupling),
     ("<PcaModel", predictors.pca_anomalies),
 )
-_WAYS_ROUND = {
+_WORKAROUNDS = {
     "^Hashing": "Pass useOrderedHashing: false and combine: false, and train on ML.NET 1.5 or later.",
     "PairwiseCoupling": "Only that of linear classifiers exports: use OneVersusAll.",
     "CustomMapping|Expression": "ONNX cannot hold code: do this work before the model.",
-    "Prediction": "Train with another: docs/mlnet-exports.md lists those that export.",
+    "Prediction": "Use a trainer that exports, such as Sdca, FastTree or LightGbm.",
     "": "Use another, do its work outside the model, or leave its columns out with --outputs.",
 }
 
 
-def repairs_for(step_name: str) -> list[Mend]:
-    return [mend for pattern, mend in _REPAIRS if re.search(pattern, step_name)]
+def repairs_for(step_name: str) -> list[StepRepair]:
+    return [repair for pattern, repair in _REPAIRS if re.search(pattern, step_name)]
 
 
-def way_round(step_name: str) -> str:
-    return next(advice for pattern, advice in _WAYS_ROUND.items() if re.search(pattern, step_name))
+def workaround(step_name: str) -> str:
+    return next(advice for pattern, advice in _WORKAROUNDS.items() if re.search(pattern, step_name))

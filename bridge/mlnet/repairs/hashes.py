@@ -1,4 +1,4 @@
-"""Hashes, which are Murmur3 with ML.NET's own seeds and special cases."""
+"""Repairs for hashing, which is Murmur3 with ML.NET's own seeds and special cases."""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -6,15 +6,15 @@ from itertools import combinations
 from bridge import ir
 from bridge.mlnet.repairs import ragged, text
 from bridge.mlnet.repairs.builder import FLOAT, INT64, Builder
-from bridge.mlnet.repairs.step import Step, first_input
+from bridge.mlnet.repairs.step import Step, first_input, repair
 
 _UINT32 = ir.DataType.UINT32
 _LOW_BITS = 2**32 - 1
 _BLOCK_FACTORS, _STEP = (0xCC9E2D51, 0x1B873593), 0xE6546B64
 
 
+@repair("ordered hashes", "hashes each slot of a vector with its own seed, which ML.NET does not export")
 def ordered_hashes(step: Step) -> bool:
-    """hashes each slot of a vector with its own seed, which ML.NET does not export"""
     if not step.failure:
         return False
     b = step.b
@@ -38,7 +38,7 @@ def ordered_hashes(step: Step) -> bool:
 
 
 def _slot_seed(state: int, block: int) -> int:
-    """`_round`, of numbers that are known already."""
+    """Compute one Murmur3 round in Python, as `_round` does in the graph."""
 
     def rotated(number: int, by: int) -> int:
         return ((number % 2**32) << by | (number % 2**32) >> (32 - by)) % 2**32
@@ -54,8 +54,11 @@ def _as_hashed(b: Builder, items: ir.Value, dtype: ir.DataType) -> ir.Value:
     return text.trimmed(b, items) if dtype.is_string() else items
 
 
+@repair(
+    "missing hashes",
+    "hashes NaN and the empty text to the missing key, -0 as 0, and text without spaces at its ends",
+)
 def missing_hashes(step: Step) -> bool:
-    """hashes NaN and the empty text to the missing key, -0 as 0, and text without spaces at its ends"""
     b, changed = step.b, False
     for output, source in step.pairs:
         rows = step.inputs[source]
@@ -73,8 +76,8 @@ def missing_hashes(step: Step) -> bool:
     return changed
 
 
+@repair("hashed ngrams", "counts hashed n-grams, which ML.NET does not export")
 def hashed_ngrams(step: Step) -> bool:
-    """counts hashed n-grams, which ML.NET does not export"""
     b = step.b
     for place, name in enumerate(step.get("_columns.*.Name")):
         path, size = f"_columns.{place}", step.made[name].size
@@ -87,7 +90,7 @@ def hashed_ngrams(step: Step) -> bool:
 
 
 def _ngram_hashes(step: Step, path: str) -> Iterator[tuple[ir.Value, ir.Value]]:
-    """For each pattern of gaps: the hash of the n-gram from each key on, and whether the row has it."""
+    """For each pattern of skips, yield the n-gram's hash at each position, and whether the row has it."""
     b = step.b
     longest, skips, seed, every, rehash, ordered = (
         step.get(f"{path}.{name}")
@@ -121,7 +124,7 @@ def _ngram_hashes(step: Step, path: str) -> Iterator[tuple[ir.Value, ir.Value]]:
 
 
 def _times(b: Builder, x: ir.Value, factor: int) -> ir.Value:
-    """Modulo 2^32. The factor's signed twin keeps the product within int64."""
+    """Multiply modulo 2^32. The factor is taken as signed, which keeps the product within int64."""
     return b("BitwiseAnd", b("Mul", x, (factor + 2**31) % 2**32 - 2**31), _LOW_BITS)
 
 

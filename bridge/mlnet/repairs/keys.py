@@ -1,16 +1,16 @@
-"""Keys, which count from 1 and have 0 for a missing value, and what maps to and from them."""
+"""Repairs for the conversions to and from keys. Keys count from 1, and 0 means a missing value."""
 
 import numpy as np
 
 from bridge import ir
 from bridge.mlnet.repairs import ragged
 from bridge.mlnet.repairs.builder import DOUBLE, FLOAT, INT64
-from bridge.mlnet.repairs.step import Step, first_input
+from bridge.mlnet.repairs.step import Step, first_input, repair
 from bridge.tables.columns import missing_value
 
 
+@repair("missing key", "gives ML.NET's value for the missing key: the empty text, NaN or 0")
 def missing_key(step: Step) -> bool:
-    """gives ML.NET's value for the missing key: the empty text, NaN or 0"""
     b, pairs = step.b, step.pairs
     if all(output in step.outputs and step.made[output].dtype.is_string() for output, _ in pairs):
         pairs = [
@@ -25,14 +25,14 @@ def missing_key(step: Step) -> bool:
 
 
 def _is_best_class(key: ir.Value) -> bool:
-    """ML.NET's own way to a predicted label, which is never the missing key."""
+    """Whether `key` comes from ML.NET's ArgMax over the classes, and so is never the missing key."""
     while (node := key.producer()) and node.op_type in ("Identity", "Cast", "Add", "Unsqueeze"):
         key = first_input(node)
     return node is not None and node.op_type == "ArgMax"
 
 
+@repair("small integer keys", "maps 8-bit integers to keys, which ML.NET does not export")
 def small_integer_keys(step: Step) -> bool:
-    """maps 8-bit integers to keys, which ML.NET does not export"""
     if not step.failure or any(not step.source(source).dtype.is_integer() for _, source in step.pairs):
         return False
     b = step.b
@@ -42,8 +42,8 @@ def small_integer_keys(step: Step) -> bool:
     return True
 
 
+@repair("text mapping", "maps text to text, which ML.NET does not export")
 def text_mapping(step: Step) -> bool:
-    """maps text to text, which ML.NET does not export"""
     columns = [column for output, source in step.pairs for column in (step.made[output], step.source(source))]
     if not step.failure or not all(column.dtype.is_string() for column in columns):
         return False
@@ -58,8 +58,8 @@ def text_mapping(step: Step) -> bool:
     return True
 
 
+@repair("double keys", "looks float64 values up exactly, where ML.NET's graph rounds them to float32")
 def double_keys(step: Step) -> bool:
-    """looks float64 values up exactly, where ML.NET's graph rounds them to float32"""
     b, changed = step.b, False
     for output, source in step.pairs:
         rows = step.inputs[source]
@@ -80,8 +80,8 @@ def double_keys(step: Step) -> bool:
     return changed
 
 
+@repair("one hot shape", "gives a one-hot column the shape that is declared for it")
 def one_hot_shape(step: Step) -> bool:
-    """gives a one-hot column the shape that is declared for it"""
     b, changed = step.b, False
     for output, source in step.pairs:
         nodes, keys = step.nodes_behind(output), step.inputs[source]
@@ -98,8 +98,8 @@ def one_hot_shape(step: Step) -> bool:
     return changed
 
 
+@repair("binary keys", "writes keys in binary, which ML.NET does not export")
 def binary_keys(step: Step) -> bool:
-    """writes keys in binary, which ML.NET does not export"""
     b = step.b
     for output, source in step.pairs:
         keys, bits = step.inputs[source], step.source(source).key_count.bit_length() + 1

@@ -1,4 +1,4 @@
-"""Transforms of numbers and of vectors."""
+"""Repairs for the transforms of numbers and vectors."""
 
 import math
 from typing import Any
@@ -8,15 +8,17 @@ import numpy as np
 from bridge import ir
 from bridge.mlnet.repairs import ragged
 from bridge.mlnet.repairs.builder import DOUBLE, FLOAT, Builder
-from bridge.mlnet.repairs.step import Step, first_input
+from bridge.mlnet.repairs.step import Step, first_input, repair
 
 _LEAST_SCALE = 1e-8
 # Of Winitzki's approximation to the error function, which ML.NET's CDF uses.
 _WINITZKI = 0.147
 
 
+@repair(
+    "norms", "computes the norm from magnitudes and with its scale, and leaves the rows that ML.NET leaves"
+)
 def norms(step: Step) -> bool:
-    """computes the norm from magnitudes and with its scale, and leaves the rows that ML.NET leaves"""
     b = step.b
     for place, (output, source) in enumerate(step.pairs):
         norm, centred, scale = (
@@ -37,8 +39,8 @@ def norms(step: Step) -> bool:
     return True
 
 
+@repair("normalizers", "writes the binning, CDF and float64 normalizers, which ML.NET does not export")
 def normalizers(step: Step) -> bool:
-    """writes the binning, CDF and float64 normalizers, which ML.NET does not export"""
     if not step.failure and all(column.dtype is FLOAT for column in step.made.values()):
         return False
     b = step.b
@@ -48,8 +50,10 @@ def normalizers(step: Step) -> bool:
             step.made[output].dtype,
             f"Columns.{place}.ModelParameters",
         )
-        offset = b.constant(step.find(f"{path}.Offset") or 0, dtype)
-        if (bounds := step.find(f"{path}.UpperBounds")) is not None:
+        kind = step.kind(path)
+        offset = b.constant(0 if kind == "Cdf" else step.get(f"{path}.Offset") or 0, dtype)
+        if kind == "Bin":
+            bounds = step.get(f"{path}.UpperBounds")
             bounds = [slot[:-1] for slot in (bounds if step.made[output].shape else [bounds])]
             bins = b(
                 "Div",
@@ -57,7 +61,8 @@ def normalizers(step: Step) -> bool:
                 b.constant(step.get(f"{path}.Density"), dtype),
             )
             step.give(output, b("Where", b("IsNaN", x), x, b("Sub", bins, offset)))
-        elif (mean := step.find(f"{path}.Mean")) is not None:
+        elif kind == "Cdf":
+            mean = step.get(f"{path}.Mean")
             x = b("Log", x) if step.get(f"{path}.UseLog") else x
             step.give(output, _cdf(b, x, mean, step.get(f"{path}.StandardDeviation"), dtype))
         else:
@@ -66,7 +71,7 @@ def normalizers(step: Step) -> bool:
 
 
 def _cdf(b: Builder, x: ir.Value, mean: Any, deviation: Any, dtype: ir.DataType) -> ir.Value:
-    """0 for what is not finite, and in a slot that never varied."""
+    """The normal CDF. As in ML.NET, it is 0 for a non-finite value and in a slot that never varied."""
     one, half = np.float64(1), np.float64(0.5)
     z = b.cast(b("Div", b("Sub", x, b.constant(mean, dtype)), b.constant(deviation, dtype)), DOUBLE)
     square = b("Mul", b("Mul", z, z), half)
@@ -77,8 +82,8 @@ def _cdf(b: Builder, x: ir.Value, mean: Any, deviation: Any, dtype: ir.DataType)
     return b.where(usable, b.cast(b("Add", half, b("Mul", half, erf)), dtype), 0, dtype)
 
 
+@repair("missing doubles", "replaces missing float64 values, which ML.NET does not export")
 def missing_doubles(step: Step) -> bool:
-    """replaces missing float64 values, which ML.NET does not export"""
     if not step.failure or not all(column.dtype.is_floating_point() for column in step.made.values()):
         return False
     b = step.b
@@ -88,15 +93,18 @@ def missing_doubles(step: Step) -> bool:
     return True
 
 
+@repair("missing flags", "marks missing float64 values, which ML.NET does not export")
 def missing_flags(step: Step) -> bool:
-    """marks missing float64 values, which ML.NET does not export"""
     for output, source in step.pairs if step.failure else ():
         step.give(output, step.b("IsNaN", step.inputs[source].items), step.inputs[source].lengths)
     return bool(step.failure)
 
 
+@repair(
+    "concatenation",
+    "concatenates in the columns' own type, where ML.NET's graph goes through float32 or is missing",
+)
 def concatenation(step: Step) -> bool:
-    """concatenates in the columns' own type, where ML.NET's graph goes through float32 or is missing"""
     b, changed = step.b, False
     for name, sources in zip(step.get("_columns.*.Name"), step.get("_columns.*._sources.*.0"), strict=True):
         column, parts = step.made[name], [step.inputs[source] for source in sources]
@@ -111,16 +119,16 @@ def concatenation(step: Step) -> bool:
     return changed
 
 
+@repair("selected slots", "selects the features of every row in a batch, not of the first alone")
 def selected_slots(step: Step) -> bool:
-    """selects the features of every row in a batch, not of the first alone"""
     for node in step.nodes("GatherElements"):
         slots = step.b("Reshape", node.inputs[1], [-1])
         node.outputs[0].replace_all_uses_with(step.b("Gather", first_input(node), slots, axis=1))
     return bool(step.nodes("GatherElements"))
 
 
+@repair("kernel map", "writes the random Fourier features, which ML.NET does not export")
 def kernel_map(step: Step) -> bool:
-    """writes the random Fourier features, which ML.NET does not export"""
     b = step.b
     for place, (output, source) in enumerate(step.pairs):
         path = f"_transformInfos.{place}"

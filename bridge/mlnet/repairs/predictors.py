@@ -5,20 +5,20 @@ import numpy as np
 from bridge import ir
 from bridge.mlnet.repairs.builder import DOUBLE, FLOAT
 from bridge.mlnet.repairs.scores import label_best
-from bridge.mlnet.repairs.step import Step
+from bridge.mlnet.repairs.step import Step, repair
 
 
+@repair("prior", "writes the prior model, which does not export once it has been saved")
 def prior(step: Step) -> bool:
-    """writes the prior model, which does not export once it has been saved"""
     rows = next(iter(step.inputs.values())).items
     step.give("Probability", step.b.filled(rows, 1, step.get("Model._prob"), FLOAT))
     _give_score(step, step.b.filled(rows, 1, step.get("Model._raw"), FLOAT))
     return True
 
 
+@repair("additive model", "writes the generalized additive model, which ML.NET does not export")
 def additive_model(step: Step) -> bool:
-    """writes the generalized additive model, which ML.NET does not export"""
-    b, model = step.b, "Model.SubModel" if step.find("Model.Calibrator") else "Model"
+    b, model = step.b, "Model.SubModel" if step.kind("Model") == "Calibrated" else "Model"
     bounds, effects, slots = (
         step.get(f"{model}.{name}") for name in ("_binUpperBounds", "_binEffects", "_shapeToInputMap")
     )
@@ -30,8 +30,8 @@ def additive_model(step: Step) -> bool:
     return True
 
 
+@repair("local deep svm", "writes the local deep SVM, which ML.NET does not export")
 def local_deep_svm(step: Step) -> bool:
-    """writes the local deep SVM, which ML.NET does not export"""
     b = step.b
 
     def linear(weights: str, biases: str) -> ir.Value:
@@ -49,8 +49,8 @@ def local_deep_svm(step: Step) -> bool:
     return True
 
 
+@repair("pca anomalies", "writes the PCA anomaly detector, which ML.NET does not export")
 def pca_anomalies(step: Step) -> bool:
-    """writes the PCA anomaly detector, which ML.NET does not export"""
     b = step.b
     centred = b("Sub", _features(step), b.constant(step.get("Model._mean") or 0, FLOAT))
     components = b("MatMul", centred, np.array(step.get("Model._eigenVectors"), np.float32).T)
@@ -59,12 +59,12 @@ def pca_anomalies(step: Step) -> bool:
     return True
 
 
+@repair(
+    "pairwise coupling", "writes the pairwise coupling of linear classifiers, which ML.NET does not export"
+)
 def pairwise_coupling(step: Step) -> bool:
-    """writes the pairwise coupling of linear classifiers, which ML.NET does not export"""
     b, count = step.b, step.get("Model._numClasses")
-    parts = ("SubModel.Weights", "SubModel.Bias", "Calibrator.Slope", "Calibrator.Offset")
-    found = [step.find(f"Model._predictors.*.{part}") for part in parts]
-    if None in found:
+    if not (found := step.calibrated_linear_models("Model._predictors")):
         return False
     weights, biases, slopes, offsets = (b.constant(numbers, FLOAT) for numbers in found)
     odds = b("Add", b("Mul", b("Gemm", _features(step), weights, biases, transB=1), slopes), offsets)
@@ -93,8 +93,9 @@ def _features(step: Step) -> ir.Value:
 def _give_score(step: Step, score: ir.Value) -> None:
     b = step.b
     step.give("Score", score)
-    if (slope := step.find("Model.Calibrator.Slope")) is not None:
-        odds = b("Add", b("Mul", score, float(slope)), float(step.get("Model.Calibrator.Offset")))
+    if step.kind("Model") == "Calibrated" and step.kind("Model.Calibrator") == "Platt":
+        slope, offset = (float(step.get(f"Model.Calibrator.{name}")) for name in ("Slope", "Offset"))
+        odds = b("Add", b("Mul", score, slope), offset)
         step.give("Probability", b("Sigmoid", b("Neg", odds)))
     if "PredictedLabel" in step.made and (judged := step.outputs.get(step.get("ThresholdColumn"))):
         step.give("PredictedLabel", b("Greater", judged.items, float(step.get("Threshold"))))

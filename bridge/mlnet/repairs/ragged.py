@@ -1,4 +1,4 @@
-"""Columns in a graph. One whose rows differ in length is padded at the right, and carries the lengths."""
+"""Holds a column in a graph. Rows of different lengths are padded on the right, and carry their lengths."""
 
 from dataclasses import dataclass
 
@@ -38,7 +38,7 @@ def padded(b: Builder, rows: Rows, padding: object = None) -> ir.Value:
 
 
 def kept(b: Builder, items: ir.Value, keep: ir.Value, dtype: ir.DataType) -> Rows:
-    """The items at which `keep` is true, moved to the left in their order."""
+    """Keep the items where `keep` is true, and move them to the left without reordering them."""
     width, ones = b.size(items, 1), b.cast(keep, INT64)
     rank = b("Sub", _places(b, items), b("Mul", ones, width))
     order = b("TopK", rank, width, axis=1, largest=0)
@@ -46,12 +46,12 @@ def kept(b: Builder, items: ir.Value, keep: ir.Value, dtype: ir.DataType) -> Row
 
 
 def from_input(b: Builder, items: ir.Value, dtype: ir.DataType) -> Rows:
-    """A graph's input of unknown width, which may be 0."""
+    """Wrap a graph input of unknown width. One column of padding is added, since the width may be 0."""
     wider = b("Concat", items, b.filled(items, 1, zero(dtype), dtype), axis=1)
     return Rows(wider, dtype, b("Mul", b.filled(items, 1, 1, INT64), b.size(items, 1)))
 
 
 def to_output(b: Builder, rows: Rows) -> ir.Value:
-    """As wide as the longest row."""
+    """Pad the rows to the length of the longest one."""
     assert rows.lengths is not None
     return b("Slice", padded(b, rows), [0], b("Reshape", b("ReduceMax", rows.lengths), [1]), [1])

@@ -1,24 +1,24 @@
-"""What predictors and calibrators make of their scores."""
+"""Repairs for the labels and probabilities that predictors and calibrators compute from a score."""
 
 import numpy as np
 
 from bridge import ir
 from bridge.mlnet.repairs.builder import FLOAT, Builder
-from bridge.mlnet.repairs.step import Step, first_input
+from bridge.mlnet.repairs.step import Step, first_input, repair
 
 _LEAST_PROBABILITY = 1e-15
 
 
+@repair("cluster labels", "counts clusters from 1")
 def cluster_labels(step: Step) -> bool:
-    """counts clusters from 1"""
     if "Score" not in step.outputs:
         return False
     label_best(step, step.b("Neg", step.outputs["Score"].items))
     return True
 
 
+@repair("nan scores", "gives ML.NET's answer for a NaN score, where the graph fails or picks a class")
 def nan_scores(step: Step) -> bool:
-    """gives ML.NET's answer for a NaN score, where the graph fails or picks a class"""
     b = step.b
     if not step.nodes("LinearRegressor") + step.nodes("LinearClassifier"):  # Trees give no NaN.
         return False
@@ -39,7 +39,7 @@ def nan_scores(step: Step) -> bool:
 
 
 def label_best(step: Step, scores: ir.Value) -> None:
-    """The first of the best scores that are not NaN, or with none the missing key."""
+    """Set PredictedLabel to the first class with the highest score, or to 0 if all scores are NaN."""
     b, usable = step.b, step.b("Not", step.b("IsNaN", scores))
     best = b("Add", b("ArgMax", b.where(usable, scores, -np.inf, FLOAT), axis=1), 1)
     any_usable = b("Greater", b("ReduceMax", b.cast(usable, FLOAT), axes=[1]), 0.0)
@@ -47,15 +47,15 @@ def label_best(step: Step, scores: ir.Value) -> None:
     step.give("PredictedLabel", b.cast(label, step.made["PredictedLabel"].dtype))
 
 
+@repair("nan features", "counts a NaN feature as present")
 def nan_features(step: Step) -> bool:
-    """counts a NaN feature as present"""
     for node in step.nodes("Greater"):
         node.outputs[0].replace_all_uses_with(step.b("Not", step.b("LessOrEqual", *node.inputs)))
     return bool(step.nodes("Greater"))
 
 
+@repair("nan probabilities", "gives the probability NaN for a NaN score, and the last bin's for a vast one")
 def nan_probabilities(step: Step) -> bool:
-    """gives the probability NaN for a NaN score, and the last bin's for a vast one"""
     for node in step.nodes("Cast"):
         node.replace_input_with(0, step.b("Min", first_input(node), 2.0**30))
     for node in step.nodes("Sub"):
@@ -64,10 +64,10 @@ def nan_probabilities(step: Step) -> bool:
     return bool(step.nodes("Sub"))
 
 
+@repair("isotonic", "writes the isotonic calibrator, which ML.NET does not export")
 def isotonic(step: Step) -> bool:
-    """writes the isotonic calibrator, which ML.NET does not export"""
     starts, ends, values = (step.get(f"_calibrator.{name}") for name in ("Mins", "Maxes", "Values"))
-    score = step.inputs[step.find("_scoreColumnName") or "Score"].items
+    score = step.inputs[step.get("_scoreColumnName")].items
     found = _interpolated(step.b, score, np.ravel([starts, ends], "F"), np.repeat(values, 2))
     step.give(
         "Probability",
@@ -77,7 +77,7 @@ def isotonic(step: Step) -> bool:
 
 
 def _interpolated(b: Builder, x: ir.Value, places: np.ndarray, heights: np.ndarray) -> ir.Value:
-    """Straight lines between the points, and level outside them."""
+    """Interpolate linearly between the points, and stay constant outside them."""
     x = b("Clip", x, float(places[0]), float(places[-1]))
     widths, rises = np.diff(places, prepend=places[0]), np.diff(heights, prepend=heights[0])
     after = b.count_below(x, [places.tolist()], FLOAT)

@@ -1,7 +1,8 @@
-"""One transformer, as a repair sees it."""
+"""What a repair works on: one transformer, its parameters, and its nodes in the graph."""
 
 from collections.abc import Callable
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import onnx
@@ -19,43 +20,63 @@ class _Nodes(dict[str, ir.Node]):
         raise UnsupportedError(f"ML.NET's export of it lacks the {op_type} node that the repair starts from")
 
 
-class Step:
-    """ML.NET's own nodes for the step are in the graph, if it has any. A repair edits or replaces them."""
+class Transformer:
+    """The last transformer of `chain`: its columns, and its trained parameters."""
 
-    def __init__(self, chain: Chain, before: Chain, inputs: dict[str, Rows], b: Builder) -> None:
-        self.chain, self.before, self.inputs, self.b = chain, before, inputs, b
+    def __init__(self, chain: Chain) -> None:
+        self.chain, self.before = chain, replace(chain, count=chain.count - 1)
         self.name = chain.model.stages[chain.count - 1].name
         self.made = {column.name: column for column in chain.layout.made[-1] if column.dtype}
-        self.outputs: dict[str, Rows] = {}
-        self.exported: list[ir.Node] = []
-        self.has_slot_names = False
-        self.caveat = ""
-        """The rows on which the step is known to stay wrong."""
-        self.failure = ""
-        """Why some column that the step makes is not among `outputs`."""
 
     def get(self, path: str) -> Any:
+        """Read a member, public or not, such as "_columns.*.Norm". A null member gives None.
+
+        Raises UnsupportedError, with the member's name, if this release of ML.NET lacks it.
+        """
         return self.chain.parameter(path)
 
-    def find(self, path: str) -> Any:
-        try:
-            return self.get(path)
-        except UnsupportedError:
-            return None
+    def kind(self, path: str = "") -> Any:
+        """Name the public ML.NET type of a member (see Parameters.Kind), which tells what members it has."""
+        return self.get(f"{path}.$kind")
 
     @cached_property
     def pairs(self) -> list[tuple[str, str]]:
-        """For a transformer that makes each column from one other: the two names, the output's first."""
+        """The (output, input) column names of a transformer that computes each column from one other."""
         return [(output, source) for output, source in self.get("ColumnPairs")]
+
+    @property
+    def sources(self) -> list[Column]:
+        return [self.source(name) for _, name in self.pairs]
 
     def source(self, name: str) -> Column:
         return next(column for column in self.before.layout.outputs if column.name == name)
+
+    def calibrated_linear_models(self, path: str) -> list[Any]:
+        """Return the weights, biases, slopes and offsets of a list of models, or [] if of another kind."""
+        kinds = {"": "Calibrated", "SubModel": "Linear", "Calibrator": "Platt"}
+        if any({*self.kind(f"{path}.*.{part}")} != {kind} for part, kind in kinds.items()):
+            return []
+        parts = ("SubModel.Weights", "SubModel.Bias", "Calibrator.Slope", "Calibrator.Offset")
+        return [self.get(f"{path}.*.{part}") for part in parts]
+
+
+class Step(Transformer):
+    """A transformer that is being added to the graph. A repair edits or replaces ML.NET's nodes for it."""
+
+    def __init__(self, chain: Chain, inputs: dict[str, Rows], b: Builder) -> None:
+        super().__init__(chain)
+        self.inputs, self.b = inputs, b
+        self.outputs: dict[str, Rows] = {}
+        self.exported: list[ir.Node] = []
+        self.has_slot_names = False
+        self.caveat = ""  # The kind of row on which the step is known to stay wrong.
+        self.failure = ""  # Why a column that the step makes is missing from `outputs`.
 
     def nodes(self, op_type: str) -> list[ir.Node]:
         return [node for node in self.exported if node.op_type == op_type]
 
     def nodes_behind(self, output: str) -> dict[str, ir.Node]:
-        """ML.NET's nodes that compute one column, by operator."""
+        """Return ML.NET's nodes that compute the column `output`, by operator type."""
         found, seen = _Nodes(), set()
         pending = [self.outputs[output].items] if output in self.outputs else []
         while pending:
@@ -69,7 +90,7 @@ class Step:
     def give(self, name: str, items: ir.Value, lengths: ir.Value | None = None) -> None:
         self.outputs[name] = Rows(items, self.made[name].dtype, lengths)
 
-    def take_export(self) -> None:
+    def add_stock_nodes(self) -> None:
         export = self.chain.export(list(self.made), last_only=True)
         if export.failure or export.drops_a_stage:
             self.failure = export.failure or export.warnings[0]
@@ -100,15 +121,31 @@ class Step:
                     self.give(name, items, self._lengths_behind(name))
 
     def _lengths_behind(self, output: str) -> ir.Value | None:
-        """Right for what works item by item. A repair sets the lengths of any other."""
+        """Assume that the step keeps each row's length. Where it does not, its repair sets the lengths."""
         read = {value for node in self.nodes_behind(output).values() for value in node.inputs}
         return next((rows.lengths for rows in self.inputs.values() if rows.items in read), None)
 
 
+@dataclass(frozen=True)
+class StepRepair:
+    """`name` and `detail` appear in reports. `apply` returns whether the step needed the repair."""
+
+    name: str
+    detail: str
+    apply: Callable[[Step], bool]
+
+
+def repair(name: str, detail: str) -> Callable[[Callable[[Step], bool]], StepRepair]:
+    return partial(StepRepair, name, detail)
+
+
+@repair(
+    "overwritten sources",
+    "reads a column as it was before this stage, where ML.NET's graph reads what the stage writes to it",
+)
 def overwritten_sources(step: Step) -> bool:
-    """reads a column as it was before this stage, where ML.NET's graph reads what the stage writes to it"""
-    changed = False
-    for name in {source for _, source in step.find("ColumnPairs") or ()} & step.outputs.keys():
+    changed, pairs = False, step.pairs if step.kind() == "OneToOne" else []
+    for name in {source for _, source in pairs} & step.outputs.keys():
         last = step.outputs[name].items.producer()
         if last is not None and last in step.exported and name in step.inputs:
             for node, place in first_input(last).uses():
@@ -121,7 +158,3 @@ def overwritten_sources(step: Step) -> bool:
 def first_input(node: ir.Node) -> ir.Value:
     assert node.inputs[0] is not None
     return node.inputs[0]
-
-
-Mend = Callable[[Step], bool]
-"""Repairs a step, and says whether there was anything to repair. Users are shown its name and docstring."""

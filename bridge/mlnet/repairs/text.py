@@ -1,4 +1,4 @@
-"""Text. ML.NET's nodes take one row at a time and need a locale, so these are written anew."""
+"""Repairs for text transforms. ML.NET's nodes take only one row and need a locale, so most are replaced."""
 
 from functools import cache
 
@@ -10,15 +10,15 @@ from bridge.mlnet import runtime
 from bridge.mlnet.repairs import ragged
 from bridge.mlnet.repairs.builder import END, FLOAT, INT64, Builder
 from bridge.mlnet.repairs.ragged import Rows
-from bridge.mlnet.repairs.step import Step
+from bridge.mlnet.repairs.step import Step, repair
 
 _TEXT = ir.DataType.STRING
 _START, _STOP, _SEPARATOR = 0x02, 0x03, 0x1F
-_EMOJI = range(0x1F000, 0x1FB00)
+EMOJI = range(0x1F000, 0x1FB00)
 
 
+@repair("text normalization", "normalizes text by ML.NET's own table of characters, with no locale")
 def text_normalization(step: Step) -> bool:
-    """normalizes text by ML.NET's own table of characters, with no locale"""
     settings = ("_caseMode", "_keepDiacritics", "_keepPunctuations", "_keepNumbers")
     changes, b = runtime.normalized_characters(*map(step.get, settings)), step.b
     for output, source in step.pairs:
@@ -27,8 +27,8 @@ def text_normalization(step: Step) -> bool:
     return True
 
 
+@repair("word tokens", "keeps each row's words apart in a batch, and takes the separators literally")
 def word_tokens(step: Step) -> bool:
-    """keeps each row's words apart in a batch, and takes the separators literally"""
     b = step.b
     for (output, source), separators in zip(step.pairs, step.get("_columns.*.SeparatorsArray"), strict=True):
         others = "^" + "".join(f"\\x{{{ord(separator):x}}}" for separator in separators)
@@ -39,8 +39,8 @@ def word_tokens(step: Step) -> bool:
     return True
 
 
+@repair("stop words", "removes stop words row by row, with no locale")
 def stop_words(step: Step) -> bool:
-    """removes stop words row by row, with no locale"""
     b, lower = step.b, runtime.normalized_characters("Lower", True, True, True)
     for place, (output, source) in enumerate(step.pairs):
         if step.name.startswith("Custom"):
@@ -55,8 +55,11 @@ def stop_words(step: Step) -> bool:
     return True
 
 
+@repair(
+    "character tokens",
+    "keeps each row's characters apart in a batch, with their markers, and splits emoji as .NET does",
+)
 def character_tokens(step: Step) -> bool:
-    """keeps each row's characters apart in a batch, with their markers, and splits emoji as .NET does"""
     b, marked = step.b, step.get("_useMarkerChars")
     step.caveat = "characters beyond U+FFFF, other than emoji"
     for output, source in step.pairs:
@@ -78,8 +81,11 @@ def character_tokens(step: Step) -> bool:
     return True
 
 
+@repair(
+    "ngrams",
+    "counts n-grams of every length, none in a batch's padding, and weights them alike in every release",
+)
 def ngrams(step: Step) -> bool:
-    """counts n-grams of every length, none in a batch's padding, and weights them alike in every release"""
     b = step.b
     for place, (output, source) in enumerate(step.pairs):
         node, rows = step.nodes_behind(output)["TfIdfVectorizer"], step.inputs[source]
@@ -97,8 +103,11 @@ def ngrams(step: Step) -> bool:
     return True
 
 
+@repair(
+    "word embedding",
+    "writes the least, mean and greatest of each row's word vectors, for which ML.NET's graph is invalid",
+)
 def word_embedding(step: Step) -> bool:
-    """writes the least, mean and greatest of each row's word vectors, for which ML.NET's graph is invalid"""
     b = step.b
     for output, source in step.pairs:
         nodes = step.nodes_behind(output)
@@ -124,7 +133,7 @@ def _nonempty(b: Builder, text: ir.Value) -> Rows:
 
 
 def _tokens(b: Builder, cells: ir.Value, **how: object) -> ir.Value:
-    """[N, C] as [N, C, T], padded with "". A spare cell keeps T above 0, which many kernels need."""
+    """Split [N, C] into [N, C, T], padded with "". A spare cell keeps T above 0, as many kernels need."""
     spare = b("Concat", cells, b.filled(cells, 1, "\N{CHECK MARK}", _TEXT), axis=1)
     tokens = b("Tokenizer", spare, mark=0, mincharnum=1, pad_value="", **how)
     tokens.type = ir.TensorType(_TEXT, [None] * 3)  # onnx's checker crashes on a LabelEncoder of no type.
@@ -132,12 +141,12 @@ def _tokens(b: Builder, cells: ir.Value, **how: object) -> ir.Value:
 
 
 def trimmed(b: Builder, cells: ir.Value) -> ir.Value:
-    """Without spaces at either end."""
+    """Strip leading and trailing spaces."""
     return b("Gather", _tokens(b, cells, tokenexp="(?s)[^ ](.*[^ ])?"), 0, axis=2)
 
 
 def _translated(b: Builder, cells: ir.Value, changes: dict[str, str]) -> ir.Value:
-    """Each character replaced as `changes` says. ONNX has no such operator: split, look up, and join."""
+    """Replace characters as `changes` says. ONNX has no such operator: split, look up, and join."""
     if not changes:
         return cells
     letters = _tokens(b, cells, separators=[""])
@@ -161,7 +170,7 @@ def _translated(b: Builder, cells: ir.Value, changes: dict[str, str]) -> ir.Valu
 
 @cache
 def _known_characters() -> list[str]:
-    return ["", *map(chr, [*range(0xD800), *range(0xE000, 0x10000), *_EMOJI])]
+    return ["", *map(chr, [*range(0xD800), *range(0xE000, 0x10000), *EMOJI])]
 
 
 def _utf16(b: Builder, cells: ir.Value) -> ir.Value:

@@ -4,14 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from bridge.errors import UnsupportedError
 from bridge.mlnet.repairs.builder import FLOAT
-from bridge.mlnet.repairs.step import Step, first_input
+from bridge.mlnet.repairs.step import Step, Transformer, first_input, repair
 
 
+@repair(
+    "categorical splits",
+    "gives each categorical split a feature of its own, which counts the row's categories in its set",
+)
 def categorical_splits(step: Step) -> bool:
-    """gives each categorical split a feature of its own, which counts the row's categories in its set"""
     b, nodes, changed = step.b, step.nodes("TreeEnsembleRegressor"), False
-    for node, path in zip(nodes, _ensembles(step, "Model", len(nodes)) if nodes else (), strict=True):
+    if len(paths := ensembles(step, "Model") if nodes else []) != len(nodes):
+        raise UnsupportedError("its trees are inside a model of an unknown kind")
+    for node, path in zip(nodes, paths, strict=True):
         flags, members = (
             step.get(f"{path}.Trees.*.{name}") for name in ("CategoricalSplit", "CategoricalSplitFeatures")
         )
@@ -40,13 +46,14 @@ def categorical_splits(step: Step) -> bool:
     return changed
 
 
-def _ensembles(step: Step, model: str, count: int) -> list[str]:
-    """The paths of a model's ensembles: its own, one under a calibrator, or one for each class."""
-    if step.find(f"{model}.TrainedEnsemble.NumTrees") is not None:
-        return [f"{model}.TrainedEnsemble"]
-    if step.find(f"{model}.SubModelParameters.Length"):
-        return [
-            path for at in range(count) for path in _ensembles(step, f"{model}.SubModelParameters.{at}", 1)
-        ]
-    step.get(f"{model}.SubModel")  # raises for a model of another kind
-    return _ensembles(step, f"{model}.SubModel", count)
+def ensembles(step: Transformer, model: str) -> list[str]:
+    """The paths of a model's tree ensembles: its own, one under a calibrator, or one for each class."""
+    match step.kind(model):
+        case "Trees":
+            return [f"{model}.TrainedEnsemble"]
+        case "Calibrated":
+            return ensembles(step, f"{model}.SubModel")
+        case "OneVersusAll":
+            classes = range(step.get(f"{model}.SubModelParameters.Length"))
+            return [path for at in classes for path in ensembles(step, f"{model}.SubModelParameters.{at}")]
+    return []

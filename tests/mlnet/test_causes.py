@@ -9,7 +9,6 @@ import export_table
 import numpy as np
 import pytest
 
-import bridge
 from bridge import mlnet
 from bridge.errors import InvalidValueError
 from bridge.mlnet.repairs import catalog
@@ -57,8 +56,11 @@ def test_an_unknown_custom_mapping_asks_for_its_library(trained, tmp_path):
     ):
         for entry in old.namelist():
             new.writestr(entry, old.read(entry).replace(*(w.encode("utf-16-le") for w in ("Doubl", "Tripl"))))
-    with pytest.raises(bridge.FormatError, match=r"Tripling.*pass its library with --assembly"):
-        mlnet.load(tmp_path / "m.zip", assemblies=[export_table.LIBRARY])
+    # In another process, since a library stays loaded, and other tests need this one to be missing.
+    command = "validate", tmp_path / "m.zip", "--assembly", export_table.LIBRARY
+    done = subprocess.run([sys.executable, "-m", "bridge", *command], capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "Tripling" in done.stderr and "pass its library with --assembly" in done.stderr
 
 
 def test_repairs_are_reported_without_docstrings(trained, tmp_path):

@@ -76,17 +76,17 @@ def check(task: Task, given: Any, expected: Any, singles: int, engine: str) -> t
     tally.single_rows = sample[0].num_rows
     for name in single.wrong:
         tally.mismatched[name] = int(single.wrong[name].sum())
-        tally.mismatched_in_batches[name] = int(batched.wrong[name][:count].sum())
+        tally.mismatched_in_batches[name] = min(count, int(batched.wrong[name].sum()))
         tally.near_ties[name] = int((single if step == 1 else batched).tied[name].sum())
     for row, message in list(single.answers.errors.items())[:1]:
         tally.failure = f"on row {sample[0].column(ROW)[row]}: {message}"
     tally.batch_failure = next(iter(batched.answers.errors.values()), "")
     in_batch = not single.suspects().size
     shown, rows = (batched, pair[0]) if in_batch else (single, sample[0])
-    suspects = [int(row) for row in shown.suspects()[:_MAX_SUSPECTS] if row < count]
+    suspects = shown.suspects()[: min(count, _MAX_SUSPECTS)].tolist()
     tally.examples = [_example(task, shown, rows, row, in_batch) for row in suspects[:MAX_EXAMPLES]]
     tally.points = {c.name: _points(c, shown, task) for c in scorer.outputs if c.dtype.is_floating_point()}
-    return tally, suspects
+    return tally, [row % count for row in suspects]
 
 
 def failed(task: Task, rows: int, reason: str) -> Tally:

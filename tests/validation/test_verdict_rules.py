@@ -98,3 +98,8 @@ def test_a_failure_in_one_chunk_of_the_data_outlasts_later_chunks_that_agree(agr
     agreeing, failed = agreeing_and_failed
     failed.data.add(agreeing.data)
     assert (failed.verdict, failed.rows) == ("run-failed", 2)
+
+
+def test_a_single_row_of_data_still_shows_wrong_batches():
+    result = validation.validate(Sign(WRONG_IN_BATCHES), {"x": [1.0]})
+    assert (result.verdict, result.data.most("mismatched_in_batches", "score")) == ("agrees-row-by-row", 1)

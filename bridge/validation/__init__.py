@@ -1,6 +1,8 @@
 """Checks that the ONNX export of a trained model, its Source, predicts what the model itself predicts."""
 
 from bridge.tables.columns import Column, Schema
+from bridge.tables.reading import Table
+from bridge.validation.faulty_stage import StageFault
 from bridge.validation.results import Validation, Verdict
 from bridge.validation.run import export, validate
 from bridge.validation.source import Export, Repair, Signature, Source, Stage
@@ -15,6 +17,8 @@ __all__ = [
     "Signature",
     "Source",
     "Stage",
+    "StageFault",
+    "Table",
     "Validation",
     "Verdict",
     "export",

@@ -10,6 +10,7 @@ from bridge.compare import Tolerance
 from bridge.engines import pool
 from bridge.engines.sessions import Versions
 from bridge.engines.worker import Lost
+from bridge.errors import RunError
 from bridge.files import StrPath
 from bridge.tables.columns import Column
 from bridge.validation import row_checks
@@ -71,11 +72,15 @@ class Comparison:
     def run(self, batch: Any, singles: int = ALL_ROWS) -> Outcome:
         """Score `batch` with the Source and with the export. About `singles` rows are also run alone."""
         task, expected = self.task, self.source.score(batch, self.outputs)
+        if expected.num_rows != batch.num_rows:
+            scored = f"{expected.num_rows} rows of scores for {batch.num_rows} rows of input"
+            raise RunError(f"{self.source.signature.framework} gave {scored}")
         findings, suspects, versions = Findings(batch.num_rows), set[int](), Versions()
         answers = self.on_engines(partial(row_checks.check, task, batch, expected, singles))
         for engine, (answer, found) in zip(ENGINES, answers, strict=True):
             if isinstance(answer, Lost):
-                answer = row_checks.failed(task, batch.num_rows, answer.detail), []
+                tally = row_checks.failed(task, batch.num_rows, answer.detail)
+                answer = replace(tally, timed_out=answer.timed_out), []
             findings.engines[engine] = answer[0]
             suspects.update(answer[1])
             versions |= found

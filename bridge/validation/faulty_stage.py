@@ -90,7 +90,10 @@ def _new_export_fails_alike(comparison: Comparison, rows: Any, repaired: bool) -
 def _find_faults(comparison: Comparison, rows: Any, verdict: Verdict, repaired: bool) -> list[StageFault]:
     """Find the first faulty stage. If it fails less seriously than `verdict`, also find the one that does."""
     first, lesser, dropped_before = None, None, False
-    for stage in comparison.source.signature.stages:
+    source, stages = comparison.source, comparison.source.signature.stages
+    if len(stages) > 1 and source.first(1) is source:  # It cannot be cut, so no stage can be told apart.
+        return []
+    for stage in stages:
         found = _check_prefix(comparison, rows, stage, repaired)
         # Every longer prefix drops the same stage again.
         found, dropped_before = replace(found, dropped=found.dropped and not dropped_before), found.dropped

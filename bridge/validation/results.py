@@ -52,6 +52,7 @@ class Tally:
     failure: str = ""
     """Why the graph did not load, or did not run on a row alone."""
     batch_failure: str = ""
+    timed_out: bool = False
     examples: list[Example] = field(default_factory=list)
     points: dict[str, list[Point]] = field(default_factory=dict)
     """For each float column, a sample of its values for a plot. The Source's are the expected ones."""
@@ -73,6 +74,7 @@ class Tally:
         self.mismatched_in_batches += other.mismatched_in_batches
         self.near_ties += other.near_ties
         self.missing |= other.missing
+        self.timed_out |= other.timed_out
         self.failure = self.failure or other.failure
         self.batch_failure = self.batch_failure or other.batch_failure
         self.examples = sorted(self.examples + other.examples, key=lambda e: e.in_batch)[:MAX_EXAMPLES]
@@ -90,6 +92,10 @@ class Findings:
     @property
     def verdict(self) -> Verdict:
         return worst(tally.verdict for tally in self.engines.values())
+
+    @property
+    def timed_out(self) -> bool:
+        return any(tally.timed_out for tally in self.engines.values())
 
     def most(self, counter: str, column: str) -> int:
         """One of a Tally's counts, on the engine where it is highest."""
@@ -134,7 +140,7 @@ class Validation:
     batch_size: int
     tolerance: Tolerance
     versions: dict[str, str]
-    framework: str = "ML.NET"
+    framework: str = "ML.NET"  # The default serves callers that build a result themselves.
 
     @property
     def export_failure(self) -> str:

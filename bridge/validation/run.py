@@ -4,7 +4,7 @@ import os
 import platform
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import partial
 from itertools import chain, repeat
 from typing import Any
@@ -15,7 +15,7 @@ from bridge import __version__, ir, serde
 from bridge.compare import Tolerance
 from bridge.engines import pool
 from bridge.engines.executors import in_order
-from bridge.errors import FormatError, InvalidValueError
+from bridge.errors import FormatError, InvalidTypeError, InvalidValueError
 from bridge.files import StrPath, check_writable, replacing
 from bridge.tables.columns import Column
 from bridge.tables.reading import Table, open_table
@@ -33,6 +33,7 @@ _LOCAL_CHUNKS, _SPREAD_CHUNKS = 2, 32
 _CHUNK_ITEMS = 1 << 21
 _VARYING_ITEMS = 64
 _SAMPLE_ROWS = 100
+_TIMED_OUT = "An engine ran out of time. If the model is only slow, raise --timeout."
 _NO_DATA = "no data was given, so only made-up edge rows were checked: they reach few of the model's paths"
 
 
@@ -62,6 +63,13 @@ class Options:
     executor: Executor | None = None
     on_rows: Callable[[int], object] = field(default=lambda _: None)
 
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "Options":
+        known = [option.name for option in fields(cls)]
+        if unknown := [name for name in keywords if name not in known]:
+            raise InvalidTypeError(f"there is no option {unknown[0]!r}, only {', '.join(known)}")
+        return cls(**keywords)
+
     def __post_init__(self) -> None:
         if self.batch_size < 1:
             raise InvalidValueError(f"the batch size must be at least 1, got {self.batch_size}")
@@ -84,7 +92,7 @@ def validate(
     `data` is a file or a table. `onnx` is the export to check; by default that is a new stock export.
     `columns` limits the outputs that are compared. For the other keywords, see `Options`.
     """
-    return _validate(source, data, onnx, columns, Options(**options), repaired=False)
+    return _validate(source, data, onnx, columns, Options.of(options), repaired=False)
 
 
 def export(
@@ -103,7 +111,7 @@ def export(
     if data is None:
         raise InvalidValueError("export needs data, to prove the file on")
     check_writable(output)
-    result = _validate(source, data, onnx, outputs, Options(**options), repaired=True)
+    result = _validate(source, data, onnx, outputs, Options.of(options), repaired=True)
     if not result.exit_code:
         with replacing(output) as file:
             file.write(result.export.content)
@@ -157,7 +165,9 @@ def _validate(
         ordinary = (probes if first is None else first)[:_SAMPLE_ROWS]
         sample = pa.concat_batches([suspects[name, found[name].verdict], ordinary])
         diagnosis = Diagnosis(export.stage)
-        if verdict is not Verdict.AGREES and export.stage is None:
+        if found[name].timed_out:  # Every part of the model might time out too, and be blamed.
+            diagnosis = Diagnosis(None, _TIMED_OUT)
+        elif verdict is not Verdict.AGREES and export.stage is None:
             diagnosis = diagnose(comparison, sample, verdict, repaired if onnx is None else None)
         if options.save_case is not None:
             notes.append(_save_case(comparison, sample, found.values(), options.save_case))

@@ -105,3 +105,21 @@ def test_an_engine_that_overruns_the_timeout_never_agrees():
         "run-failed",
         "no answer within 0.001 s",
     )
+    assert result.stage is None and "--timeout" in result.cause
+
+
+def test_a_source_that_cannot_be_cut_has_no_stage_blamed(monkeypatch):
+    monkeypatch.delattr(Toy, "first")
+    result = validation.validate(Toy(), ROWS)
+    assert (result.verdict, result.stage) == ("differs", None)
+
+
+def test_a_source_that_loses_rows_is_named(monkeypatch):
+    monkeypatch.setattr(Toy, "score", lambda self, batch, outputs: batch[:3])
+    with pytest.raises(RuntimeError, match="Toy gave 3 rows of scores for 50 rows"):
+        validation.validate(Toy(), ROWS)
+
+
+def test_an_unknown_option_is_named_beside_the_known_ones():
+    with pytest.raises(TypeError, match="no option 'probes', only batch_size"):
+        validation.validate(Toy(), ROWS, probes=True)

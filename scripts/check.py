@@ -1,4 +1,4 @@
-"""`./dev test`: runs every test and check, even after one fails, and lists how each went."""
+"""`./dev test`: runs the tests and checks, even after one fails, and lists how each went."""
 
 import os
 import subprocess
@@ -19,22 +19,29 @@ CHECKS = {
     "mypy": [*PYTHON, "mypy", "--strict"],
     "dotnet-format": ["dotnet", "format", SOLUTION, "--verify-no-changes"],
 }
+# These run only when they are named. Each is the tests that are marked `slow(suite=NAME)`.
+SLOW_SUITES = [
+    "interrupts",
+]
+COMMANDS = CHECKS | {
+    name: [*PYTHON, "pytest", "--quiet", "-m", f"slow(suite='{name}')"] for name in SLOW_SUITES
+}
 
 
 def run(name: str, *, live: bool) -> tuple[int, float, str]:
     """A check's exit code, its seconds, and what it printed, unless that was shown live."""
-    with build_lock() if CHECKS[name][0] == "dotnet" else nullcontext():
+    with build_lock() if COMMANDS[name][0] == "dotnet" else nullcontext():
         began = time.monotonic()
         output = None if live else subprocess.PIPE
         done = subprocess.run(
-            CHECKS[name], cwd=ROOT, stdout=output, stderr=subprocess.STDOUT, text=True, errors="replace"
+            COMMANDS[name], cwd=ROOT, stdout=output, stderr=subprocess.STDOUT, text=True, errors="replace"
         )
     return done.returncode, time.monotonic() - began, done.stdout or ""
 
 
 def main(names: list[str]) -> int:
-    if unknown := [name for name in names if name not in CHECKS]:
-        print(f"There is no check {unknown[0]!r}. The checks are: {', '.join(CHECKS)}.", file=sys.stderr)
+    if unknown := [name for name in names if name not in COMMANDS]:
+        print(f"There is no check {unknown[0]!r}. The checks are: {', '.join(COMMANDS)}.", file=sys.stderr)
         return 2
     # The tests start hundreds of interpreters, each of which would compile the package anew.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -11,9 +11,9 @@ import pytest
 from bridge.conformance import CaseFolder, Report, Status, collect
 from bridge.conformance.runner import check_cases, choose_engines
 from bridge.engines.pool import check_timeout, engine_worker
-from bridge.engines.worker import Worker
 from bridge.errors import BridgeError, InvalidValueError, MissingFileError
 from bridge.text import printable, printable_lines
+from bridge.worker import Worker
 
 __all__ = ["Cases"]
 

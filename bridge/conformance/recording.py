@@ -11,11 +11,11 @@ from bridge.compare import Tolerance
 from bridge.conformance.cases import CaseFolder
 from bridge.engines import pool
 from bridge.engines.sessions import WITH_SESSIONS, run_model
-from bridge.engines.worker import Lost
 from bridge.errors import FileAccessError, InvalidValueError, RunError
 from bridge.files import StrPath, accessing
 from bridge.testdata.inputs import read_inputs
 from bridge.testdata.seeded import seeded_inputs
+from bridge.worker import Lost
 
 _DEFAULT = Tolerance()
 

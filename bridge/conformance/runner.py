@@ -22,9 +22,9 @@ from bridge.conformance.results import CaseResult, Report, Result, Status
 from bridge.engines.executors import in_order
 from bridge.engines.pool import borrowed, check_timeout, engine_worker, engines_kept
 from bridge.engines.sessions import ENGINES, Engine, Versions
-from bridge.engines.worker import Lost, Worker
 from bridge.errors import InvalidValueError
 from bridge.files import StrPath
+from bridge.worker import Lost, Worker
 
 _MAX_DEFAULT_JOBS = 8
 _BATCH_SIZE = 32

@@ -9,9 +9,9 @@ from functools import partial
 from typing import TypeVar
 
 from bridge.engines.sessions import ENGINES, Versions
-from bridge.engines.worker import Lost, Worker
 from bridge.errors import InvalidValueError
 from bridge.files import StrPath
+from bridge.worker import Lost, Worker
 
 T = TypeVar("T")
 

@@ -9,12 +9,12 @@ from bridge import ir, serde
 from bridge.compare import Difference, Tolerance, difference
 from bridge.engines import pool
 from bridge.engines.sessions import LEVELS, WITH_SESSIONS, run_model
-from bridge.engines.worker import Lost
 from bridge.errors import BridgeError, InvalidValueError, SetupError
 from bridge.files import StrPath
 from bridge.testdata.writer import MAX_EMBEDDED
 from bridge.tracing.results import Answer, Values
 from bridge.tracing.rounding import gross_difference
+from bridge.worker import Lost
 
 UNOPTIMIZED, DEFAULT = LEVELS[0], LEVELS[-1]
 

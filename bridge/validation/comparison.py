@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 from bridge.compare import Tolerance
 from bridge.engines import pool
 from bridge.engines.sessions import Versions
-from bridge.engines.worker import Lost
 from bridge.errors import RunError
 from bridge.files import StrPath
 from bridge.tables.columns import Column
@@ -17,6 +16,7 @@ from bridge.validation import row_checks
 from bridge.validation.onnx_scorer import Candidate
 from bridge.validation.results import ENGINES, Findings
 from bridge.validation.source import Source
+from bridge.worker import Lost
 
 T = TypeVar("T")
 

@@ -10,12 +10,12 @@ import numpy as np
 import onnx
 
 from bridge import ir, serde, testdata
-from bridge.engines.worker import Lost
 from bridge.files import StrPath
 from bridge.tables.arrays import Flat
 from bridge.validation import row_checks
 from bridge.validation.comparison import Comparison
 from bridge.validation.onnx_scorer import Feeds, OnnxScorer, shaped
+from bridge.worker import Lost
 
 _SINGLE_ROWS = 20
 _BATCH_ROWS = 100

@@ -8,8 +8,8 @@ from functools import partial
 
 import pytest
 
-from bridge.engines.worker import Lost, Worker
 from bridge.errors import MissingFileError, RunError, SetupError
+from bridge.worker import Lost, Worker
 
 
 def script(source):
@@ -123,7 +123,7 @@ def test_a_busy_child_ends_when_its_parent_is_killed(tmp_path):
     beat = f"import time\nwhile True: open({str(heartbeat)!r}, 'a').write('.'); time.sleep(0.01)"
     parent = f"""
 from functools import partial
-from bridge.engines.worker import Worker
+from bridge.worker import Worker
 Worker("busy", int).call_each([partial(exec, {beat!r}, {{}})], 60)
 """
     with subprocess.Popen([sys.executable, "-c", parent]) as process:

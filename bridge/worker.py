@@ -35,7 +35,7 @@ import os
 pipes = os.dup(0), os.dup(1)
 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 os.dup2(2, 1)
-from bridge.engines.worker import serve
+from bridge.worker import serve
 serve(*pipes)
 """
 

@@ -13,6 +13,7 @@ from measure import Ratio, load_project, median_seconds, show
 
 from bridge import dotnet, mlnet, serde
 from bridge.dotnet.assemblies import load_mlnet
+from bridge.validation.single_rows import ALL_ROWS_UP_TO
 
 ROWS, BATCH = 1_000_000, 1024
 PEAK = """import resource, sys
@@ -29,7 +30,7 @@ def trips(count: int) -> pa.Table:
 
 
 def parts_alone(pipeline: mlnet.Pipeline, csv: Path) -> None:
-    """Read, score, and run on both runtimes, comparing nothing."""
+    """Read, score, and run on both runtimes, comparing nothing. The first rows also run one at a time."""
     table = pyarrow.csv.read_csv(csv, pyarrow.csv.ReadOptions(use_threads=False))
     pipeline.transform(table)
     feed = {name: table[name].to_numpy()[:, None] for name in table.column_names}
@@ -41,6 +42,8 @@ def parts_alone(pipeline: mlnet.Pipeline, csv: Path) -> None:
         session = engine.InferenceSession(content, options)
         for start in range(0, len(table), BATCH):
             session.run(None, {name: column[start : start + BATCH] for name, column in feed.items()})
+        for row in range(ALL_ROWS_UP_TO):
+            session.run(None, {name: column[row : row + 1] for name, column in feed.items()})
 
 
 def main(folder: Path) -> int:

@@ -23,6 +23,9 @@ class SharedFlags:
     batch_size: Annotated[
         int, typer.Option(metavar="N", help="Rows in a batch. With 1, wrong batches do not fail the run.")
     ] = 1024
+    all_rows: Annotated[
+        bool, typer.Option("--all-rows", help="Run every row alone, even beyond the first 100,000.")
+    ] = False
     map: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN=FIELD", help="Feed a column from a field, by name or number."),

@@ -9,7 +9,7 @@ from bridge.report import validation_text as words
 from bridge.report.formats import Content
 from bridge.report.junit import Check, Outcome, Suites
 from bridge.report.plots import error_plots
-from bridge.validation.results import ENGINES, Findings, Validation, Verdict, worst
+from bridge.validation.results import ENGINES, Findings, Validation, Verdict, usual_shape, worst
 
 _MAX_PLOTTED_COLUMNS = 8
 
@@ -43,6 +43,7 @@ def _document(validation: Validation) -> dict[str, object]:
         "verdict": validation.verdict,
         "exit_code": validation.exit_code,
         **_part(validation, validation.data or Findings()),
+        "sampled": validation.sampled,
         "engines": engines,
         "stage": validation.stage and asdict(validation.stage),
         "stages": [stage.name for stage in validation.stages],
@@ -71,6 +72,8 @@ def _part(validation: Validation, part: Findings) -> dict[str, object]:
         {
             "name": column.name,
             "type": column.type,
+            "expected_shape": usual_shape(column),
+            "shape": validation.shape_of(column),
             "mismatched_rows": part.most("mismatched", column.name),
             "mismatched_rows_in_batches": part.most("mismatched_in_batches", column.name),
             "near_tie_rows": part.most("near_ties", column.name),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bridge.report.terminal import Headline, counted, listed_versions
-from bridge.validation.results import Example, Findings, Validation, Verdict
+from bridge.validation.results import Example, Findings, Shape, Validation, Verdict, usual_shape
 
 PART_NAMES = {"data": "row", "probes": "probe row"}
 _MAX_COLUMNS = 30
@@ -19,6 +19,9 @@ _MEANINGS = {
 def headline(validation: Validation) -> Headline:
     verdict = validation.verdict
     text = f"{verdict.upper()}: {_MEANINGS[verdict].format(framework=validation.framework)}"
+    if validation.data and validation.sampled:
+        singles = min(tally.single_rows for tally in validation.data.engines.values())
+        text += f" (only a sample of {singles} of the {validation.rows} rows ran alone; --all-rows runs all)"
     return Headline("good" if verdict is Verdict.AGREES else "bad" if validation.exit_code else "warn", text)
 
 
@@ -28,6 +31,11 @@ def explanation(validation: Validation) -> Iterator[str]:
         place = f", at stage {repair.stage.index}, {repair.stage.name}" if repair.stage else ""
         yield f"repaired {repair.name}{place}: {repair.detail}"
     yield from (f"warning: {caveat}" for caveat in validation.export.caveats)
+    for column in validation.columns:
+        shape, usual = validation.shape_of(column), usual_shape(column)
+        if shape is not None and shape != usual:
+            both = f"{_shape_text(shape)} and not {_shape_text(usual)}"
+            yield f"warning: the export gives {column.name} as {both}, and code for one breaks on the other"
     if stage := validation.stage:
         yield f"first stage at fault: {stage.index}, {stage.name}"
     if validation.export_failure:
@@ -45,6 +53,10 @@ def explanation(validation: Validation) -> Iterator[str]:
         yield f"cause: {validation.cause}"
     if validation.repairable:
         yield "`onnx-bridge export` repairs this: give it the same model and data, and -o model.onnx"
+
+
+def _shape_text(shape: Shape) -> str:
+    return f"[{','.join('?' if dim is None else str(dim) for dim in shape)}]"
 
 
 def column_result(part: Findings, column: str) -> str:

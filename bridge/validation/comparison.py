@@ -11,6 +11,7 @@ from bridge.engines import pool
 from bridge.engines.sessions import Versions
 from bridge.errors import RunError
 from bridge.files import StrPath
+from bridge.ir.tensors import Array
 from bridge.tables.columns import Column
 from bridge.validation import row_checks
 from bridge.validation.onnx_scorer import Candidate
@@ -21,7 +22,6 @@ from bridge.worker import Lost
 T = TypeVar("T")
 
 DEFAULT_BATCH_SIZE = 1024
-ALL_ROWS = 2**62
 
 
 @dataclass(frozen=True)
@@ -69,14 +69,14 @@ class Comparison:
         """The same comparison, for another export."""
         return replace(self, content=content)
 
-    def run(self, batch: Any, singles: int = ALL_ROWS) -> Outcome:
-        """Score `batch` with the Source and with the export. About `singles` rows are also run alone."""
+    def run(self, batch: Any, alone: Array | None = None) -> Outcome:
+        """Score `batch` with the Source and with the export. `alone` limits the rows that also run alone."""
         task, expected = self.task, self.source.score(batch, self.outputs)
         if expected.num_rows != batch.num_rows:
             scored = f"{expected.num_rows} rows of scores for {batch.num_rows} rows of input"
             raise RunError(f"{self.source.signature.framework} gave {scored}")
         findings, suspects, versions = Findings(batch.num_rows), set[int](), Versions()
-        answers = self.on_engines(partial(row_checks.check, task, batch, expected, singles))
+        answers = self.on_engines(partial(row_checks.check, task, batch, expected, alone))
         for engine, (answer, found) in zip(ENGINES, answers, strict=True):
             if isinstance(answer, Lost):
                 tally = row_checks.failed(task, batch.num_rows, answer.detail)

@@ -11,6 +11,7 @@ from bridge.errors import RunError
 from bridge.ir.tensors import Array
 from bridge.tables.arrays import Flat
 from bridge.tables.columns import Column
+from bridge.validation.results import Shape, usual_shape
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,13 @@ class Answers:
     Attributes:
         misfits: By column and row, a description of an answer that has the wrong type or number of rows.
         errors: By row, the engine's error for the call that held the row.
+        shapes: By column, each shape that was seen, with N for the number of rows.
     """
 
     columns: dict[str, Flat] = field(default_factory=dict)
     misfits: dict[str, dict[int, str]] = field(default_factory=dict)
     errors: dict[int, str] = field(default_factory=dict)
+    shapes: dict[str, set[Shape]] = field(default_factory=dict)
 
 
 class OnnxScorer:
@@ -84,6 +87,7 @@ class OnnxScorer:
                 results.append(None)
         for place, column in enumerate(self.outputs):
             dtype, parts, lengths = column.dtype.numpy(), [], []
+            seen: set[tuple[tuple[int, ...], int]] = set()
             for group, result in zip(groups, results, strict=True):
                 value = None if result is None else result[place]
                 if isinstance(value, list):
@@ -94,12 +98,14 @@ class OnnxScorer:
                     and value.dtype == dtype
                     and (count == 1 or value.shape[:1] == (count,))
                 ):
+                    seen.add((value.shape, count))
                     parts.append(value.reshape(-1))
                     lengths.append(value.size // count)
                 else:
                     lengths.append(0)
                     if result is not None:
                         found.misfits[column.name] |= dict.fromkeys(group, _describe(value, count))
+            found.shapes[column.name] = {_with_rows_as_n(column, *pair) for pair in seen}
             counts = np.repeat(np.array(lengths, np.int64), [len(group) for group in groups])
             found.columns[column.name] = Flat(np.concatenate(parts or [np.empty(0, dtype)]), counts)
         return found
@@ -126,6 +132,15 @@ def shaped(column: Column, items: Array, rows: int) -> Array:
         return items.reshape(rows, *(column.shape or (1,)))
     fixed = int(np.prod([dim for dim in column.shape if dim]))
     return items.reshape(rows, *(dim or items.size // rows // fixed for dim in column.shape))
+
+
+def _with_rows_as_n(column: Column, shape: tuple[int, ...], rows: int) -> Shape:
+    """A dimension that varies from row to row becomes None."""
+    usual = usual_shape(column)
+    dims: Shape = ("N", *shape[1:]) if shape[:1] == (rows,) else shape
+    if len(dims) != len(usual):
+        return dims
+    return tuple(None if wanted is None else dim for dim, wanted in zip(dims, usual, strict=True))
 
 
 def _unzipped(maps: list[Any], classes: tuple[Any, ...]) -> Any:

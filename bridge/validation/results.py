@@ -13,6 +13,14 @@ from bridge.validation.source import Export, Repair, Stage
 ENGINES = ("dotnet", "python")
 MAX_EXAMPLES = 3
 
+Shape = tuple[int | str | None, ...]
+"""An output's dimensions, with "N" for the number of rows and None for one that varies from row to row."""
+
+
+def usual_shape(column: Column) -> Shape:
+    """The shape in which an export is expected to give a column."""
+    return ("N", *(dim or None for dim in column.shape or (1,)))
+
 
 class Verdict(StrEnum):
     """From best to worst."""
@@ -53,6 +61,8 @@ class Tally:
     """Why the graph did not load, or did not run on a row alone."""
     batch_failure: str = ""
     timed_out: bool = False
+    shapes: dict[str, set[Shape]] = field(default_factory=dict)
+    """The shapes in which the graph gave each column."""
     examples: list[Example] = field(default_factory=list)
     points: dict[str, list[Point]] = field(default_factory=dict)
     """For each float column, a sample of its values for a plot. The Source's are the expected ones."""
@@ -74,6 +84,8 @@ class Tally:
         self.mismatched_in_batches += other.mismatched_in_batches
         self.near_ties += other.near_ties
         self.missing |= other.missing
+        for name, shapes in other.shapes.items():
+            self.shapes.setdefault(name, set()).update(shapes)
         self.timed_out |= other.timed_out
         self.failure = self.failure or other.failure
         self.batch_failure = self.batch_failure or other.batch_failure
@@ -168,6 +180,18 @@ class Validation:
     @property
     def verdict(self) -> Verdict:
         return Verdict.EXPORT_FAILED if self.export_failure else worst(p.verdict for p in self.parts.values())
+
+    @property
+    def sampled(self) -> bool:
+        """Whether the data was so long that only a sample of its rows was also run alone."""
+        tallies = self.data.engines.values() if self.data else ()
+        return any(tally.single_rows < tally.rows and not tally.failure for tally in tallies)
+
+    def shape_of(self, column: Column) -> Shape | None:
+        """The shape in which the export gave a column, if it did. An unusual shape goes before the usual."""
+        tallies = [tally for part in self.parts.values() for tally in part.engines.values()]
+        shapes = {shape for tally in tallies for shape in tally.shapes.get(column.name, ())}
+        return max(shapes - {usual_shape(column)} or shapes, key=str, default=None)
 
     def accepts(self, verdict: Verdict) -> bool:
         return verdict is Verdict.AGREES or (verdict is Verdict.AGREES_ROW_BY_ROW and self.batch_size == 1)

@@ -44,10 +44,10 @@ class Judged:
         return np.flatnonzero(np.any(list(self.wrong.values()), axis=0)) if self.wrong else np.arange(0)
 
 
-def check(task: Task, given: Any, expected: Any, singles: int, engine: str) -> tuple[Tally, list[int]]:
+def check(task: Task, given: Any, expected: Any, alone: Array | None, engine: str) -> tuple[Tally, list[int]]:
     """Check one chunk of rows on one engine. Return the tally, and the indices of some rows that differ.
 
-    About `singles` rows are run on their own. If any row in the chunk differs, every row is.
+    The rows at the indices `alone` are also run on their own. With None, or if any row differs, all are.
     """
     count = given.num_rows
     tally = Tally(rows=count)
@@ -63,21 +63,21 @@ def check(task: Task, given: Any, expected: Any, singles: int, engine: str) -> t
     # A lone row is doubled, or nothing would be known of batches.
     pair = [table.take([0, 0]) for table in (given, expected)] if count == 1 else [given, expected]
     batched = judge(scorer, task, pair[0], pair[1], _groups(scorer, pair[0], task.batch_size))
-    step = 1 if batched.suspects().size else max(1, count // singles)
-    while True:
-        sample = [table.take(np.arange(0, count, step)) if step > 1 else table for table in (given, expected)]
+    everyone = np.arange(count)
+    for chosen in (everyone,) if alone is None or batched.suspects().size else (alone, everyone):
+        sample = [table.take(chosen) for table in (given, expected)]
         single = judge(
-            scorer, task, sample[0], sample[1], [range(row, row + 1) for row in range(sample[0].num_rows)]
+            scorer, task, sample[0], sample[1], [range(row, row + 1) for row in range(len(chosen))]
         )
-        if step == 1 or not single.suspects().size:
+        if len(chosen) == count or not single.suspects().size:
             break
-        step = 1
 
-    tally.single_rows = sample[0].num_rows
+    tally.single_rows = len(chosen)
     for name in single.wrong:
+        tally.shapes[name] = batched.answers.shapes[name] | single.answers.shapes[name]
         tally.mismatched[name] = int(single.wrong[name].sum())
         tally.mismatched_in_batches[name] = min(count, int(batched.wrong[name].sum()))
-        tally.near_ties[name] = int((single if step == 1 else batched).tied[name].sum())
+        tally.near_ties[name] = int((single if len(chosen) == count else batched).tied[name].sum())
     for row, message in list(single.answers.errors.items())[:1]:
         tally.failure = f"on row {sample[0].column(ROW)[row]}: {message}"
     tally.batch_failure = next(iter(batched.answers.errors.values()), "")

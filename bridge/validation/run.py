@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field, fields
 from functools import partial
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -20,17 +20,17 @@ from bridge.files import StrPath, check_writable, replacing
 from bridge.tables.columns import Column
 from bridge.tables.reading import Table, open_table
 from bridge.testdata.writer import check_folder
-from bridge.validation.comparison import ALL_ROWS, DEFAULT_BATCH_SIZE, Comparison, Outcome, Settings
+from bridge.validation.comparison import DEFAULT_BATCH_SIZE, Comparison, Outcome, Settings
 from bridge.validation.faulty_stage import Diagnosis, diagnose
 from bridge.validation.probes import probe_rows
 from bridge.validation.results import Findings, Validation, Verdict
 from bridge.validation.saved_case import save_case
+from bridge.validation.single_rows import RowSampler
 from bridge.validation.source import Export, Signature, Source, choose
 
-# Where batches agree, this many rows are run alone: of the first chunk of the data, and of each later one.
-_FIRST_SINGLES, _LATER_SINGLES = 1000, 16
 _LOCAL_CHUNKS, _SPREAD_CHUNKS = 2, 32
 _CHUNK_ITEMS = 1 << 21
+_CHUNK_ROWS = 1 << 15  # One call to a worker, with one time limit, may have to run each of them alone.
 _VARYING_ITEMS = 64
 _SAMPLE_ROWS = 100
 _TIMED_OUT = "An engine ran out of time. If the model is only slow, raise --timeout."
@@ -43,6 +43,7 @@ class Options:
 
     Attributes:
         batch_size: The rows in one call. With 1, an export that is wrong only in batches is accepted.
+        all_rows: Whether to run every row alone, even beyond the first 100,000.
         map: The field of the data that feeds a column, by name or by number.
         probe: Whether to check edge rows too. Without data, they are all that is checked.
         save_case: A folder for a test case that holds the Source's answers.
@@ -53,6 +54,7 @@ class Options:
     """
 
     batch_size: int = DEFAULT_BATCH_SIZE
+    all_rows: bool = False
     map: Mapping[str, str] | None = None
     probe: bool = False
     rtol: float = 1e-4
@@ -207,7 +209,7 @@ def _compared(
 
 def _chunks(batches: Iterable[Any], columns: Sequence[Column], batch_size: int) -> Iterator[Any]:
     """Regroup rows into chunks of one size: a whole number of batches, and bounded in memory."""
-    size = _CHUNK_ITEMS // sum(column.size or _VARYING_ITEMS for column in columns)
+    size = min(_CHUNK_ROWS, _CHUNK_ITEMS // sum(column.size or _VARYING_ITEMS for column in columns))
     size = max(2, batch_size, size - size % batch_size)
     waiting: list[Any] = []
     for batch in batches:
@@ -226,8 +228,9 @@ def _outcomes(comparison: Comparison | None, chunks: Iterable[Any], options: Opt
     if comparison is None:
         yield from (Outcome(Findings(chunk.num_rows), chunk[:0], {}) for chunk in chunks)
         return
-    singles = repeat(ALL_ROWS) if options.batch_size == 1 else chain([_FIRST_SINGLES], repeat(_LATER_SINGLES))
-    calls = map(partial, repeat(comparison.run), chunks, singles)
+    sampler = RowSampler(comparison.task.candidate.inputs)
+    every_row = options.all_rows or options.batch_size == 1
+    calls = (partial(comparison.run, chunk, None if every_row else sampler.choose(chunk)) for chunk in chunks)
     executor = options.executor or ThreadPoolExecutor(_LOCAL_CHUNKS)
     try:
         yield from in_order(executor, calls, _SPREAD_CHUNKS if options.executor else _LOCAL_CHUNKS)

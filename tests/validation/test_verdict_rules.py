@@ -9,7 +9,8 @@ import pytest
 
 from bridge import ir, validation
 from bridge.engines.pool import engines_kept
-from bridge.validation import Column, Export, LabelRule, Schema, Signature, Source
+from bridge.report.validation_report import validation_content
+from bridge.validation import Column, Export, LabelRule, Schema, Signature, Source, single_rows
 
 X, SCORE = Column("x", ir.DataType.FLOAT), Column("score", ir.DataType.FLOAT)
 LABEL = Column("label", ir.DataType.BOOL)
@@ -54,16 +55,45 @@ def engines():
         yield
 
 
-def test_with_batch_size_1_every_row_is_run_alone():
-    x = np.zeros(2001)
-    x[1001] = 9
-    result = validation.validate(Sign(WRONG_ALONE), {"x": x}, batch_size=1)
-    assert (result.verdict, result.data.most("mismatched", "score")) == ("differs", 1)
+def test_every_row_is_run_alone():
+    x = np.random.default_rng(0).uniform(-4, 4, 4000)
+    x[[3776, 3777]] = 9, 8
+    result = validation.validate(Sign(WRONG_ALONE), {"x": x})
+    assert (result.verdict, result.data.most("mismatched", "score"), result.sampled) == ("differs", 2, False)
 
 
-def test_once_a_sampled_row_differs_alone_every_row_is_run_alone():
+@pytest.fixture
+def early_sampling(monkeypatch):
+    monkeypatch.setattr(single_rows, "ALL_ROWS_UP_TO", 100)
+
+
+@pytest.mark.parametrize(
+    ("options", "alone"), [({}, 115), ({"all_rows": True}, 800), ({"batch_size": 1}, 800)]
+)
+def test_a_sample_is_reported_as_one(early_sampling, options, alone):
+    result = validation.validate(Sign(), {"x": np.float32(np.arange(800) == 777)}, **options)
+    content = validation_content(result)
+    assert (result.verdict, content.document()["single_rows"]) == ("agrees", alone)
+    assert (
+        content.document()["sampled"]
+        == ("a sample of 115 of the 800" in content.headline.text)
+        == (not options)
+    )
+
+
+def test_once_a_sampled_row_differs_alone_every_row_is_run_alone(early_sampling):
     result = validation.validate(Sign(WRONG_ALONE), {"x": np.full(2001, 9.0)})
     assert (result.verdict, result.data.most("mismatched", "score")) == ("differs", 2001)
+
+
+@pytest.mark.parametrize(("to", "shape"), [([-1], "[N]"), ([-1, 1, 1, 1], "[N,1,1,1]"), ([-1, 1], None)])
+def test_another_shape_is_shown_beside_the_expected_one(to, shape):
+    source = Sign(f"to = Constant<value_ints = {to}>()  score = Reshape(x, to)")
+    content = validation_content(validation.validate(source, {"x": [1.0, 2.0, 3.0]}))
+    warnings = [line.split(", and")[0] for line in content.lines() if line.startswith("warning")]
+    assert warnings == [f"warning: the export gives score as {shape} and not [N,1]"] * bool(shape)
+    score = content.document()["columns"][0]
+    assert (score["shape"], score["expected_shape"]) == (("N", *to[1:]), ("N", 1))
 
 
 @pytest.mark.parametrize(("batch_size", "code"), [(1, 0), (2, 1)])

@@ -13,6 +13,7 @@ dependencies:
   - rich
   - jinja2
   - pyarrow
+  - openpyxl
   # The build
   - dotnet-sdk=10
   - pip

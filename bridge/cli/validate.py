@@ -30,6 +30,9 @@ class SharedFlags:
         list[str] | None,
         typer.Option(metavar="COLUMN=FIELD", help="Feed a column from a field, by name or number."),
     ] = None
+    encoding: Annotated[
+        str, typer.Option(metavar="NAME", help="The encoding of a text file, such as utf-16 or cp1252.")
+    ] = "utf-8"
     type: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN=TYPE", help="A column's type, for a model with no schema."),
@@ -61,7 +64,7 @@ def validate(
     model: Model,
     data: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="CSV, TSV, Parquet or Arrow. Without it, edge rows are used."),
+        typer.Option(metavar="FILE", help="CSV, xlsx, Parquet or Arrow. Without it, edge rows are used."),
     ] = None,
     onnx: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Check this export, in place of a new one.")
@@ -102,7 +105,7 @@ def validate(
 def export(
     model: Model,
     data: Annotated[
-        Path, typer.Option(metavar="FILE", help="The rows to check it on: CSV, TSV, Parquet or Arrow.")
+        Path, typer.Option(metavar="FILE", help="The rows to check it on: CSV, xlsx, Parquet or Arrow.")
     ],
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="FILE", dir_okay=False, help="The ONNX file to write.")

@@ -57,7 +57,7 @@ class Table:
         return sum(numbers) * 2 < len(numbers)
 
 
-def open_table(data: Any, schema: Schema, overrides: Mapping[str, str]) -> Table:
+def open_table(data: Any, schema: Schema, overrides: Mapping[str, str], encoding: str = "utf-8") -> Table:
     """Open a CSV, TSV, Parquet or Arrow file, a table or a dict of arrays, and match its fields to `schema`.
 
     `overrides` gives a column its field, by name or by number.

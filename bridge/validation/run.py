@@ -45,6 +45,7 @@ class Options:
         batch_size: The rows in one call. With 1, an export that is wrong only in batches is accepted.
         all_rows: Whether to run every row alone, even beyond the first 100,000.
         map: The field of the data that feeds a column, by name or by number.
+        encoding: The encoding of a text file of data, such as utf-16 or cp1252.
         probe: Whether to check edge rows too. Without data, they are all that is checked.
         save_case: A folder for a test case that holds the Source's answers.
         ort_dir: A .NET build output folder, whose ONNX Runtime is used in place of ours.
@@ -56,6 +57,7 @@ class Options:
     batch_size: int = DEFAULT_BATCH_SIZE
     all_rows: bool = False
     map: Mapping[str, str] | None = None
+    encoding: str = "utf-8"
     probe: bool = False
     rtol: float = 1e-4
     atol: float = 1e-5
@@ -129,7 +131,10 @@ def _validate(
     repaired: bool,
 ) -> Validation:
     schema = source.signature.inputs
-    table = Table.empty(schema, _NO_DATA) if data is None else open_table(data, schema, options.map or {})
+    if data is None:
+        table = Table.empty(schema, _NO_DATA)
+    else:
+        table = open_table(data, schema, options.map or {}, options.encoding)
     source = source.for_table(table)
     signature, tolerance = source.signature, Tolerance(options.rtol, options.atol)
     outputs, notes = _compared(signature, table.given, names)

@@ -9,6 +9,7 @@ from measure import Ratio, show
 from onnx import TensorProto, helper
 
 from bridge import passes, serde
+from bridge.serde.native import call_onnx
 
 SMALL, LARGE, LIMIT, ROUNDS = 10_000, 100_000, 20, 7
 ORDER = (
@@ -56,16 +57,21 @@ def chain(size: int) -> onnx.ModelProto:
     return helper.make_model(graph, opset_imports=opsets, functions=[function], ir_version=10)
 
 
+def cpu_time() -> float:
+    """Ours, and that of the worker in which onnx's checker and inference run."""
+    return call_onnx(time.process_time) + time.process_time()
+
+
 def seconds(proto: onnx.ModelProto, copies: int) -> dict[str, float]:
     """The mean CPU time of each pass. With as many nodes in all, both sizes meet an equally cold cache."""
     gc.collect()
     models = [serde.from_proto(proto) for _ in range(copies)]
     times = {}
     for name in ORDER:
-        start = time.process_time()
+        start = cpu_time()
         for model in models:
             getattr(passes, name)(model)
-        times[name] = (time.process_time() - start) / copies
+        times[name] = (cpu_time() - start) / copies
     return times
 
 

@@ -31,12 +31,12 @@ _LAST_WORDS_BYTES = 1000
 
 # The pipes leave descriptors 0 and 1 before any import, so that nothing a library prints can reach them.
 _BOOTSTRAP = """
-import os
+import os, sys
 pipes = os.dup(0), os.dup(1)
 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 os.dup2(2, 1)
 from bridge.worker import serve
-serve(*pipes)
+serve(*pipes, int(sys.argv.pop()))
 """
 
 
@@ -71,6 +71,8 @@ class Worker(Generic[S]):
         answers: list[T | Lost] = []
         try:
             while len(answers) < len(functions):
+                if self._child and self._child.has_ended():  # While idle, which is no fault of this call.
+                    self._discard()
                 child = self._child or self._start()
                 answers += child.call_each(functions[len(answers) :], timeout)
                 if child.lost:
@@ -117,16 +119,23 @@ class _Child:
     """One process, with its pipes and a log of what it prints."""
 
     def __init__(self) -> None:
-        self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (closed in close)
+        try:
+            self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (closed in close)
+        except OSError as error:
+            raise SetupError(f"cannot make a temporary file for a worker process: {error}") from error
         self.lost = False
         self._timed_out = False
         self._deadline = math.inf
         self._clock = threading.Lock()
         # A killed .NET process would leave its diagnostics sockets in the temp folder.
         env = {"DOTNET_EnableDiagnostics": "0", **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+        # Nothing is sent through this pipe. The child watches for our end to close.
+        theirs, ours = os.pipe()
+        self._lifeline = open(ours, "wb")  # noqa: SIM115 (closed in close)
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _BOOTSTRAP],
+                [sys.executable, "-P", "-c", _BOOTSTRAP, str(theirs)],
+                pass_fds=[theirs] if sys.platform == "linux" else [],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
@@ -134,7 +143,10 @@ class _Child:
             )
         except OSError as error:
             self._log.close()
+            self._lifeline.close()
             raise SetupError(f"cannot start a worker process with {sys.executable}: {error}") from error
+        finally:
+            os.close(theirs)
         self._requests = cast(IO[bytes], self._process.stdin)
         self._answers = cast(IO[bytes], self._process.stdout)
         threading.Thread(target=self._watch, daemon=True).start()
@@ -159,6 +171,9 @@ class _Child:
                 return
         self._allow(math.inf)
 
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
+
     def kill(self) -> None:
         self._process.kill()
 
@@ -168,6 +183,7 @@ class _Child:
         with suppress(OSError):  # Closing flushes what a dead child did not read.
             self._requests.close()
         self._answers.close()
+        self._lifeline.close()
         self._log.close()
 
     def _allow(self, seconds: float) -> None:
@@ -201,10 +217,11 @@ def _fate(code: int) -> str:
     return f"exited with code {code:#X}" if code > 255 else f"exited with code {code}"
 
 
-def serve(requests: int, answers: int) -> None:
+def serve(requests: int, answers: int, lifeline: int) -> None:
     """The child's side: answer calls for as long as the parent lives."""
     # Ctrl-C reaches the whole process group. It is the parent's to act on, and no crash.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _die_with_parent(lifeline)
     inbox: queue.SimpleQueue[tuple[bytes, float]] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
     with open(answers, "wb") as stream:
@@ -218,6 +235,16 @@ def serve(requests: int, answers: int) -> None:
             _die_after(0)
             pickle.dump(answer, stream)
             stream.flush()
+
+
+def _die_with_parent(lifeline: int) -> None:
+    """Have Linux end us with SIGIO when the pipe closes, even in native code that holds the GIL."""
+    if sys.platform == "linux":
+        import fcntl
+
+        signal.signal(signal.SIGIO, signal.SIG_DFL)
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def _die_after(seconds: int) -> None:

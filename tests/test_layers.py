@@ -8,8 +8,8 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 LAYERS = """
-    errors text files worker ir serde passes compare tables testdata dotnet backend engines conformance
-    diffing tracing validation mlnet report cli pytest_plugin __main__ __init__
+    errors text files folders worker ir serde passes compare tables testdata dotnet backend engines
+    conformance diffing tracing validation mlnet report cli pytest_plugin __main__ __init__
 """.split()  # noqa: SIM905
 SOURCES = ["mlnet"]
 

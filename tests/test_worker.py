@@ -111,6 +111,13 @@ def test_a_failure_in_start_up_is_a_setup_error(setup, cause):
         call(worker, os.getpid, 30)
 
 
+def test_a_child_that_died_while_idle_costs_no_call(worker):
+    call(worker, script("import os, threading; threading.Timer(0.05, os._exit, [1]).start()"), 30)
+    while not worker._child.has_ended():
+        time.sleep(0.01)
+    assert call(worker, partial(abs, -1), 30) == 1
+
+
 def test_a_closed_worker_starts_no_process():
     worker = Worker("the engine", os.getpid)
     worker.close()

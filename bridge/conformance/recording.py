@@ -12,7 +12,7 @@ from bridge.conformance.cases import CaseFolder
 from bridge.engines import pool
 from bridge.engines.sessions import WITH_SESSIONS, run_model
 from bridge.errors import FileAccessError, InvalidValueError, RunError
-from bridge.files import StrPath, accessing
+from bridge.files import StrPath, accessing, tidy_on_sigterm
 from bridge.testdata.inputs import read_inputs
 from bridge.testdata.seeded import seeded_inputs
 from bridge.worker import Lost
@@ -62,7 +62,7 @@ def save_cases(cases: Sequence[CaseFolder], folder: StrPath) -> None:
     """Copy cases byte for byte into a new or empty folder. ONNX's own go into a subfolder per suite."""
     target = Path(os.path.realpath(folder))
     draft = target.with_name(f".{os.urandom(6).hex()}.tmp")
-    with accessing(folder):
+    with accessing(folder), tidy_on_sigterm():
         if target.exists() and any(target.iterdir()):
             raise FileAccessError(f"{os.fspath(folder)}: is not empty: delete it, or save to another folder")
         if holder := next((case for case in cases if case.path.resolve() in target.parents), None):

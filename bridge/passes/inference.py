@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 import onnx
+from google.protobuf.message import EncodeError
 
 from bridge import ir
-from bridge.errors import BridgeError, FormatError
+from bridge.errors import FormatError
 from bridge.ir.scopes import held
 from bridge.passes.scopes import defined_in, given_to, graphs_in, model_pass, nodes_of, roots
 from bridge.serde.graph_writer import GraphWriter
+from bridge.serde.native import call_onnx
 from bridge.serde.tensors import TensorWriter
 from bridge.serde.types import read_type
 from bridge.serde.wire import writing
@@ -19,6 +21,7 @@ from bridge.serde.wire import writing
 _SMALL = 1024
 _SMALL_INDEX_LIST = 2**20
 # onnx's inference of these follows a null pointer if their input gets no type, as after a custom operator.
+# Such a model may be valid, so it is worth avoiding the crash that would have it refused.
 _NEED_A_TYPE = {"DictVectorizer", "LabelEncoder", "RegexFullMatch"}
 
 
@@ -86,23 +89,16 @@ class _Writer(GraphWriter):
 
 
 @contextmanager
-def _outline(model: ir.Model, failure: str) -> Iterator[onnx.ModelProto]:
-    """The message for onnx, whose errors become ours. The names that writing gives last until the end."""
+def _outline(model: ir.Model, failure: str) -> Iterator[bytes]:
+    """The message for onnx, whose errors get `failure` in front. Names given here last until the end."""
     writer = _Writer(model)
     try:
         with writing():
             writer.model(proto := onnx.ModelProto(), model)
-        yield proto
-    except BridgeError:
-        raise
-    except (
-        onnx.checker.ValidationError,
-        onnx.shape_inference.InferenceError,
-        ValueError,
-        RuntimeError,
-        IndexError,
-    ) as error:
-        raise FormatError(f"{failure}: {str(error).strip()}") from None
+        try:
+            yield proto.SerializeToString()
+        except (FormatError, EncodeError) as error:
+            raise FormatError(f"{failure}: {error}") from None
     finally:
         for value in writer.unnamed:
             value.name = None
@@ -114,8 +110,8 @@ def check(model: ir.Model, *, shapes: bool = True) -> bool:
 
     It never changes the model, and so returns False.
     """
-    with _outline(model, "the model is not valid") as proto:
-        onnx.checker.check_model(proto, full_check=shapes)
+    with _outline(model, "the model is not valid") as outline:
+        call_onnx(onnx.checker.check_model, outline, full_check=shapes)
     return False
 
 
@@ -125,9 +121,9 @@ def infer_shapes(model: ir.Model, *, strict: bool = True) -> bool:
 
     A contradiction is a FormatError and changes nothing; with `strict=False` such a node is passed over.
     """
-    with _outline(model, "shape inference failed") as proto:
-        inferred = onnx.shape_inference.infer_shapes(
-            proto, check_type=strict, strict_mode=strict, data_prop=True
+    with _outline(model, "shape inference failed") as outline:
+        inferred = call_onnx(
+            onnx.shape_inference.infer_shapes, outline, check_type=strict, strict_mode=strict, data_prop=True
         )
         values: list[ir.Value] = []
         types: list[ir.Type] = []

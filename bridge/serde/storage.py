@@ -9,7 +9,7 @@ from google.protobuf.message import Message
 
 from bridge import ir
 from bridge.errors import FormatError, InvalidTypeError, InvalidValueError
-from bridge.files import StrPath, accessing, replacing
+from bridge.files import StrPath, accessing, replacing, tidy_on_sigterm
 from bridge.serde.data import data_to_proto, parse_data
 from bridge.serde.drafts import Draft, encode
 from bridge.serde.external import DataWriter, Folder, resolve
@@ -92,6 +92,7 @@ def write_pair(
     return external.repoint
 
 
+@tidy_on_sigterm()
 def _overwrite(draft: Draft, file: Path, location: str, target: Path) -> None:
     new_data = target.with_name(f"{os.urandom(6).hex()}.data")
     with replacing(new_data) as stream:

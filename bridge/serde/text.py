@@ -10,6 +10,7 @@ import onnx.printer
 
 from bridge import ir
 from bridge.errors import FormatError, InvalidTypeError, InvalidValueError, UnsupportedError
+from bridge.serde.native import call_onnx
 from bridge.serde.protos import from_proto, to_proto
 from bridge.serde.wire import MAX_NESTING
 from bridge.text import printable
@@ -20,16 +21,15 @@ _STAND_INS = re.compile(r'"(?:\\.|[^"\\])*"|(?<![\w.])(\d(?:\.\d+)?e-\d\d)', re.
 
 def _parse(text: str) -> onnx.ModelProto:
     depth = 0
-    # onnx's parser recurses without a limit, and a stack overflow would end the process.
+    # onnx's parser recurses without a limit, and its crash would not name the cause.
     for match in _BRACKETS.finditer(text):
         depth += bool(match[1]) - bool(match[2])
         if depth > 3 * MAX_NESTING:
             raise FormatError(f"the text nests brackets more than {3 * MAX_NESTING} deep")
     try:
-        return onnx.parser.parse_model(text)
-    except Exception as error:  # The C++ parser's failures arrive as many unrelated classes.
-        cause = error.args[0] if error.args else error
-        cause = cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)
+        return call_onnx(onnx.parser.parse_model, text)
+    except FormatError as error:
+        cause = str(error)
         raise FormatError(f"not ONNX's text syntax: {printable(' '.join(cause.split()))[:500]}") from None
 
 
@@ -71,7 +71,7 @@ def _print_exactly(proto: onnx.ModelProto) -> str:
     visit(copy)
     return _STAND_INS.sub(
         lambda match: digits.get(f"{float(match[1]):g}", match[0]) if match[1] else match[0],
-        onnx.printer.to_text(copy),
+        call_onnx(onnx.printer.to_text, copy),
     )
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from bridge import serde
 from bridge.compare import Tolerance
 from bridge.errors import FileAccessError, InvalidTypeError, InvalidValueError
-from bridge.files import StrPath, accessing, check_writable
+from bridge.files import StrPath, accessing, check_writable, tidy_on_sigterm
+from bridge.folders import set_aside
 from bridge.serde.drafts import Draft
 from bridge.serde.storage import write_pair, write_whole
 from bridge.testdata.binding import bind
@@ -31,7 +32,7 @@ def save_case(case: Case, folder: StrPath) -> None:
     """
     data_sets = _checked(case)
     target = as_path(folder)
-    with accessing(target):
+    with accessing(target), tidy_on_sigterm():
         existed = target.exists()
         earlier = _earlier_entries(target) if existed else []
         scratch = target / f".{os.urandom(6).hex()}.tmp"
@@ -43,9 +44,11 @@ def save_case(case: Case, folder: StrPath) -> None:
             written += [_DATA, MODEL] if repoint else [MODEL]
             if repoint and (target / _DATA).is_file():
                 earlier.append(target / _DATA)
-            # The model leaves first and arrives last: a process killed between leaves no case that loads.
-            leaving = [(path, old / path.name) for path in earlier]
-            _move_all(leaving + [(new / name, target / name) for name in written])
+            # The model leaves first and arrives last, so that a mix of both cases can never load.
+            with set_aside(target) as place:
+                aside = place / scratch.name
+                leaving = [(place / path.name, aside / old.name / path.name) for path in earlier]
+                _move_all(leaving + [(aside / new.name / name, place / name) for name in written])
         except BaseException:
             # What could not be moved back is the only copy, and must stay.
             if not old.is_dir() or not any(old.iterdir()):
@@ -127,9 +130,10 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
     done = []
     try:
         for source, destination in moves:
+            done.append((source, destination))  # First, since Ctrl-C may come right after the move.
             source.rename(destination)
-            done.append((source, destination))
     except BaseException:
         for source, destination in reversed(done):
-            destination.rename(source)
+            if not os.path.lexists(source):
+                destination.rename(source)
         raise

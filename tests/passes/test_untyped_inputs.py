@@ -1,12 +1,10 @@
-"""onnx's inference of some operators ends the process if a custom operator leaves their input untyped."""
-
-import subprocess
-import sys
+"""onnx's inference of some operators crashes if a custom operator leaves their input untyped."""
 
 import onnx
 import pytest
 
 from bridge import ir, passes, serde
+from bridge.errors import FormatError
 
 HEADER = '<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 1, "my": 1]>'
 MATCH = 'RegexFullMatch<pattern = "a">'
@@ -18,19 +16,6 @@ BODIES = {
     "captured": f"""v = If(c) <then_branch = a () => (bool[2] p) {{ p = {MATCH}(u) }},
                               else_branch = b () => (bool[2] q) {{ q = {MATCH}(u) }}>""",
 }
-SCRIPT = """
-import sys, bridge
-from bridge import errors, passes
-for name in sys.argv[1:]:
-    model = bridge.load(f"{name}.onnx")
-    try:
-        passes.check(model)
-        passes.infer_shapes(model)
-    except errors.FormatError:
-        print(name, "refused", flush=True)
-    else:
-        print(name, next(iter(model.graph)).outputs[0].type, flush=True)
-"""
 
 
 def parse(nodes):
@@ -38,15 +23,32 @@ def parse(nodes):
     return onnx.parser.parse_model(HEADER + graph)
 
 
-def test_an_input_that_stays_untyped_is_no_crash(tmp_path):
-    for name, body in BODIES.items():
-        onnx.save(parse(f"u = my.Custom(x)  {body}"), tmp_path / f"{name}.onnx")
-    command = [sys.executable, "-c", SCRIPT, *BODIES]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
-    # The two that are refused take their output's type from their input's.
-    expected = ["regex None", "labels refused", "dictionary refused", "later None", "captured None"]
-    assert result.stdout.splitlines() == expected
+@pytest.mark.parametrize("body", ["regex", "later", "captured"])
+def test_an_input_may_stay_untyped(body):
+    model = serde.from_proto(parse(f"u = my.Custom(x)  {BODIES[body]}"))
+    passes.check(model)
+    passes.infer_shapes(model)
+    assert next(iter(model.graph)).outputs[0].type is None
+
+
+@pytest.mark.parametrize("body", ["labels", "dictionary"])
+def test_an_operator_that_takes_its_type_from_an_untyped_input_is_refused(body):
+    with pytest.raises(FormatError, match="the model is not valid"):
+        passes.check(serde.from_proto(parse(f"u = my.Custom(x)  {BODIES[body]}")))
+
+
+@pytest.mark.parametrize("run", [passes.check, passes.infer_shapes])
+def test_a_crash_inside_a_function_is_an_error_and_the_next_call_works(run):
+    proto = parse("r = my.F(x)")
+    header = '<domain: "my", opset_import: ["": 21, "my": 1]>'
+    proto.functions.append(
+        onnx.parser.parse_function(f"{header} F (x) => (v) {{ u = my.Custom(x)  {BODIES['regex']} }}")
+    )
+    model = serde.from_proto(proto)
+    with pytest.raises(FormatError, match="onnx crashed on it"):
+        run(model)
+    passes.inline_functions(model)
+    assert passes.check(model) is False
 
 
 @pytest.mark.parametrize("body", ["regex", "later", "captured"])

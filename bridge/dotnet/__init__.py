@@ -1,5 +1,6 @@
 """ONNX Runtime on .NET: OrtValues, protos and sessions. .NET starts at the first call that needs it."""
 
+from bridge.dotnet import capi
 from bridge.dotnet.arrays import to_clr_array, to_numpy
 from bridge.dotnet.assemblies import load_assembly
 from bridge.dotnet.binding import IOBinding
@@ -9,6 +10,7 @@ from bridge.dotnet.options import (
     GraphOptimizationLevel,
     SessionOptions,
     get_available_providers,
+    get_device,
 )
 from bridge.dotnet.protos import from_clr_proto, to_clr_proto
 from bridge.dotnet.session import InferenceSession
@@ -24,9 +26,11 @@ __all__ = [
     "OrtValue",
     "RunOptions",
     "SessionOptions",
+    "capi",
     "from_clr_proto",
     "from_ort_value",
     "get_available_providers",
+    "get_device",
     "live_handles",
     "load_assembly",
     "start",
@@ -36,3 +40,10 @@ __all__ = [
     "to_ort_value",
     "versions",
 ]
+
+
+def __getattr__(name: str) -> str:
+    """`__version__` is the release of ONNX Runtime that .NET has loaded, so reading it starts .NET."""
+    if name == "__version__":
+        return versions()["onnxruntime_native"]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

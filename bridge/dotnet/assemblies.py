@@ -1,13 +1,14 @@
 """Loads .NET libraries on demand: ML.NET, and the user's own."""
 
 import os
+import warnings
 import zlib
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from bridge.dotnet import locate
-from bridge.dotnet.host import clr_type
+from bridge.dotnet import icu, locate
+from bridge.dotnet.host import clr_type, is_invariant
 from bridge.errors import FormatError, InvalidValueError, RunError, SetupError
 from bridge.files import StrPath, accessing
 
@@ -32,7 +33,7 @@ def load_assembly(path: StrPath) -> Any:
     """Load a .NET library, whose namespaces can then be imported, and give its Assembly.
 
     Its dependencies are found beside it, native ones also under runtimes/. It shares the ONNX Runtime that is
-    loaded already, whatever copy lies beside it, so OrtValues pass both ways.
+    loaded already, whatever copy lies beside it, so OrtValues pass both ways. Warns if .NET runs without ICU.
     """
     file = Path(os.path.abspath(path))
     try:
@@ -51,5 +52,7 @@ def load_assembly(path: StrPath) -> Any:
         assembly = clr_type("OnnxBridge.Interop.UserAssemblies").Load(str(file))
     except clr_type("System.Exception") as error:
         raise FormatError(f"{os.fspath(path)}: cannot be loaded: {error.Message.strip()}") from None
+    if file not in _loaded and is_invariant() and not icu.is_turned_off():
+        warnings.warn(f"{file.name}: {icu.MISSING}", RuntimeWarning, stacklevel=2)
     _loaded[file] = checksum
     return assembly

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from bridge.dotnet import host, locate
+from bridge.dotnet import host, icu, locate
 from bridge.dotnet.assemblies import load_mlnet
 from bridge.errors import SetupError
 
@@ -37,10 +38,12 @@ def examine(ort_dir: Path | None = None) -> Iterator[Finding]:
     telemetry = host.apply_telemetry_setting()
     packages = [_try(name, partial(_package, name)) for name in _PACKAGES]
     yield from packages
+    yield _try("Dependencies", _floors)
     runtime = _try(".NET", partial(_runtime, ort_dir))
     yield runtime
     if not runtime.ok:
         return
+    yield _try("Cultures", _cultures)
     yield _try("ONNX Runtime", _onnx_runtime)
     yield Finding("Telemetry", True, "on" if telemetry else "off; ORT_DISABLE_TELEMETRY=0 turns it on")
     if all(package.ok for package in packages):
@@ -64,6 +67,43 @@ def _package(name: str) -> str:
     except Exception as error:
         raise SetupError(f"cannot import it: {error}. Run `pip install --force-reinstall {name}`.") from error
     return getattr(module, "__version__", None) or version(name)
+
+
+def _floors() -> str:
+    """Hold what is installed against the oldest releases that the package's metadata allows."""
+    from importlib.metadata import PackageNotFoundError, requires, version
+
+    faults = {}
+    for requirement in requires("onnx-dotnet-bridge") or ():
+        if not (found := re.match(r"([\w.-]+)[^;]*>=\s*([\d.]+)", requirement)):
+            continue
+        name, floor = found.groups()
+        try:
+            installed = version(name)
+        except PackageNotFoundError:  # an extra, or installed under another name, as onnxruntime-gpu is
+            continue
+        if _release(installed) < _release(floor):
+            faults[name] = (
+                f'{name} is {installed}, and {floor} or later is needed. Run `pip install "{name}>={floor}"`.'
+            )
+    if faults:
+        raise SetupError("\n".join(faults.values()))
+    return "none is older than this package needs"
+
+
+def _release(version: str) -> list[int]:
+    """The leading numbers of a version, without the final zeros, so that 2 and 2.0.0 are equal."""
+    numbers = [int(part) for part in re.split(r"[^\d.]", version)[0].split(".") if part]
+    while numbers and numbers[-1] == 0:
+        numbers.pop()
+    return numbers
+
+
+def _cultures() -> str:
+    if host.is_invariant():
+        return f"none, because {icu.SWITCH} is set" if icu.is_turned_off() else icu.MISSING
+    current = host.clr_type("System.Globalization.CultureInfo").CurrentCulture.Name
+    return f"available; the current culture is {current or 'the invariant one'}"
 
 
 def _runtime(ort_dir: Path | None) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from bridge import ir
 from bridge.dotnet.encode import write_data, write_strings
 from bridge.dotnet.signature import NodeArg, read_args
+from bridge.dotnet.statuses import with_status
 from bridge.dotnet.values import OrtValue, from_ort_value
 from bridge.dotnet.wire import Reply, Request, Tag
 from bridge.errors import BridgeError, InvalidTypeError, InvalidValueError
@@ -26,12 +27,12 @@ class Signature:
         names = [] if output_names is None else list(output_names)
         for name in names:
             if not isinstance(name, str) or name not in self._output_places:
-                raise InvalidValueError(f"the model has no output {name!r}; it gives {_listed(self.outputs)}")
+                raise _invalid_argument(f"the model has no output {name!r}; it gives {_listed(self.outputs)}")
         return [self._output_places[name] for name in names] or list(range(len(self.outputs)))
 
     def input(self, name: str) -> tuple[int, NodeArg]:
         if name not in self._feedable:
-            raise InvalidValueError(f"the model has no input {name!r}; it takes {_listed(self.inputs)}")
+            raise _invalid_argument(f"the model has no input {name!r}; it takes {_listed(self.inputs)}")
         return self._feedable[name]
 
     def write(
@@ -63,6 +64,11 @@ class Signature:
                 raise type(error)(f"input {name!r}: {error}") from None
 
 
+def _invalid_argument(message: str, kind: type[BridgeError] = InvalidValueError) -> BridgeError:
+    """For a call that we refuse before ONNX Runtime would."""
+    return with_status(kind, "InvalidArgument", message)
+
+
 def _listed(args: list[NodeArg]) -> str:
     shown = ", ".join(f"{arg.name!r} ({arg.ir_type})" for arg in args[:20]) or "none"
     return f"{shown} and {len(args) - 20} more" if len(args) > 20 else shown
@@ -89,12 +95,14 @@ def _checked(arg: NodeArg, value: Any) -> "ir.Data | OrtValue | np.ndarray[Any, 
             typed = isinstance(value, np.ndarray | np.number | ir.Tensor | ir.SparseTensor | ir.Map)
             value = ir.to_data(value, None if typed else takes)
         except BridgeError as error:
-            raise type(error)(f"input {arg.name!r}: the model takes {takes}: {error}") from None
+            raise _invalid_argument(
+                f"input {arg.name!r}: the model takes {takes}: {error}", type(error)
+            ) from None
         found = value.type
     if not ir.conforms(found, takes if isinstance(found, ir.OptionalType) else held):
         right_kind = ir.conforms(found, takes if isinstance(found, ir.OptionalType) else held, dims=False)
         kind = InvalidValueError if right_kind else InvalidTypeError
-        raise kind(f"input {arg.name!r}: the model takes {takes}, got {found}")
+        raise _invalid_argument(f"input {arg.name!r}: the model takes {takes}, got {found}", kind)
     return value  # type: ignore[no-any-return]
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bridge.dotnet import locate
+from bridge.dotnet import icu, locate
 from bridge.errors import InvalidValueError, SetupError
 
 __all__ = ["apply_telemetry_setting", "clr_type", "entry_points", "running", "start", "versions"]
@@ -82,6 +82,14 @@ def versions() -> dict[str, str]:
         "onnxruntime_native": hosting.NativeVersion(),
         "pythonnet": version("pythonnet"),
     }
+
+
+def is_invariant() -> bool:
+    """Start .NET, and say whether it runs in globalization-invariant mode, which has no cultures."""
+    # Every culture sorts "a" before "B". The invariant mode compares code points.
+    return bool(
+        clr_type("System.Globalization.CultureInfo").InvariantCulture.CompareInfo.Compare("a", "B") > 0
+    )
 
 
 def apply_telemetry_setting() -> bool:
@@ -160,16 +168,11 @@ def _load_runtime() -> bool:
 
 
 def _runtime_parameters() -> dict[str, Any]:
-    # Without ICU, .NET aborts the process. Nothing of ours depends on a culture, so ICU is opt-in.
-    invariant = "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT" not in os.environ
-    properties = {
-        "System.Globalization.Invariant": "true",
-        "System.Globalization.PredefinedCulturesOnly": "false",
-    }
+    root = locate.dotnet_root()
     return {
-        "dotnet_root": locate.dotnet_root(),
+        "dotnet_root": root,
         "runtime_config": locate.LIBRARY / _RUNTIME_CONFIG,
-        "properties": properties if invariant else {},
+        "properties": icu.runtime_properties(root),
     }
 
 

@@ -141,8 +141,25 @@ def get_available_providers() -> list[str]:
     return Request(Operation.PROVIDERS).send().text().split()
 
 
-def choose_providers(providers: Any, provider_options: Any) -> dict[str, dict[str, str]]:
-    """Each provider's options, in order, the CPU's among them. One that is not available is a warning."""
+def get_device() -> str:
+    """The device that the ONNX Runtime in .NET was built for: "GPU" if it has CUDA, or else "CPU"."""
+    return "GPU" if "CUDAExecutionProvider" in get_available_providers() else "CPU"
+
+
+def disable_optimizers(options: SessionOptions, names: Iterable[str]) -> None:
+    """Add to the graph optimizers that the options turn off."""
+    listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else None
+    if listed is None or not all(isinstance(name, str) for name in listed):
+        raise InvalidTypeError(f"disabled_optimizers is a list of names, got {names!r}")
+    key = "optimization.disable_specified_optimizers"
+    options._config[key] = ";".join(filter(None, [options._config.get(key), *listed]))
+
+
+def choose_providers(providers: Any, provider_options: Any, fallback: bool) -> dict[str, dict[str, str]]:
+    """Each provider's options, in order, the CPU's among them.
+
+    One that is not available is left out with a warning or, without `fallback`, is an error.
+    """
     if providers is None or (providers == [CPU] and provider_options is None):
         return {CPU: {}}
     if isinstance(providers, str) or not isinstance(providers, Iterable):
@@ -158,7 +175,10 @@ def choose_providers(providers: Any, provider_options: Any) -> dict[str, dict[st
             case (str(name), Mapping() as settings) if name in available:
                 chosen[name] = {str(key): str(value) for key, value in settings.items()}
             case (str(name), Mapping()):
-                warnings.warn(f"the provider {name!r} is not available, only {available}", stacklevel=3)
+                message = f"the provider {name!r} is not available, only {available}"
+                if not fallback:
+                    raise UnsupportedError(message)
+                warnings.warn(message, stacklevel=3)
             case _:
                 raise InvalidTypeError(f"a provider is a name or a (name, options) pair, got {provider!r}")
     return chosen | {CPU: chosen.get(CPU, {})}

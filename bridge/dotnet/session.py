@@ -10,14 +10,21 @@ from bridge.dotnet.binding import IOBinding
 from bridge.dotnet.decode import read_data, read_python, read_type
 from bridge.dotnet.feeds import Signature
 from bridge.dotnet.models import check_shared, open_session, portable
-from bridge.dotnet.options import SessionOptions, choose_providers, snapshot, write_options
+from bridge.dotnet.options import (
+    SessionOptions,
+    choose_providers,
+    disable_optimizers,
+    snapshot,
+    write_options,
+)
 from bridge.dotnet.owner import Owner
 from bridge.dotnet.plans import Plan, is_plain
 from bridge.dotnet.signature import ModelMetadata, NodeArg, read_metadata
+from bridge.dotnet.statuses import with_status
 from bridge.dotnet.stopping import Run, watch_for_ctrl_c
 from bridge.dotnet.values import OrtValue
 from bridge.dotnet.wire import Interrupted, Operation, Reply, Request, pointer
-from bridge.errors import InvalidTypeError, InvalidValueError
+from bridge.errors import InvalidTypeError, InvalidValueError, MissingFileError
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -26,6 +33,7 @@ _MAX_PLANS = 64
 
 Names = Iterable[str] | None
 Feed = Mapping[str, Any]
+Providers = Iterable[str | tuple[str, Mapping[str, Any]]] | None
 
 
 class InferenceSession(Owner):
@@ -39,18 +47,30 @@ class InferenceSession(Owner):
         self,
         model: "ir.Model | str | os.PathLike[str] | bytes | Any" = None,
         sess_options: Any = None,
-        providers: Iterable[str | tuple[str, Mapping[str, Any]]] | None = None,
+        providers: Providers = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
         *,
         path_or_bytes: Any = None,
+        disabled_optimizers: Iterable[str] | None = None,
+        enable_fallback: bool = True,
     ) -> None:
         """`path_or_bytes` is onnxruntime's name for `model`."""
-        self._options, self._providers = snapshot(sess_options), choose_providers(providers, provider_options)
+        self._options, self._fallback = snapshot(sess_options), bool(int(enable_fallback))
+        if disabled_optimizers is not None:
+            disable_optimizers(self._options, disabled_optimizers)
+        chosen = choose_providers(providers, provider_options, self._fallback)
+        self._load(path_or_bytes if model is None else model, chosen)
+
+    def _load(self, model: Any, providers: dict[str, dict[str, str]]) -> None:
+        """Open the .NET session. If that fails, the one that was open stays."""
         request = Request(Operation.OPEN_SESSION)
-        write_options(request, self._options, self._providers)
-        model = path_or_bytes if model is None else model
-        check_shared(model, self._options._initializers)
-        reply, self._model = open_session(request, model)
+        write_options(request, self._options, providers)
+        try:
+            check_shared(model, self._options._initializers)
+            reply, self._model = open_session(request, model)
+        except MissingFileError as error:
+            raise with_status(MissingFileError, "NoSuchFile", *error.args) from None
+        self._providers = providers
         handle = reply.handle()
         handle.roots = request.handles
         super().__init__(handle)
@@ -76,6 +96,22 @@ class InferenceSession(Owner):
 
     def get_providers(self) -> list[str]:
         return list(self._providers)
+
+    def set_providers(
+        self, providers: Providers = None, provider_options: Sequence[Mapping[str, Any]] | None = None
+    ) -> None:
+        """Load the model again, on other providers. A model that was given by its path is read again."""
+        self._open()
+        chosen = choose_providers(providers, provider_options, self._fallback)
+        self._load(getattr(self._model, "path", self._model), chosen)
+
+    def disable_fallback(self) -> None:
+        """Make `set_providers` refuse a provider that is not available. A failed run is never retried."""
+        self._fallback = False
+
+    def enable_fallback(self) -> None:
+        """Make `set_providers` leave out a provider that is not available, with a warning."""
+        self._fallback = True
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
         return {name: dict(settings) for name, settings in self._providers.items()}

@@ -17,7 +17,8 @@ import cffi
 import numpy as np
 
 from bridge.dotnet import host
-from bridge.errors import InvalidValueError, RunError, UnsupportedError, runtime_error
+from bridge.dotnet.statuses import status_error
+from bridge.errors import InvalidValueError, RunError, UnsupportedError
 from bridge.ir.packing import Bytes
 
 REPLY_BYTES = 8192
@@ -30,7 +31,7 @@ class Interrupted(RunError):
 
 # By outcome. The last ends, in silence, a daemon thread that calls while the process exits.
 _ERRORS: tuple[Callable[[str], BaseException] | None, ...] = (
-    *(None, runtime_error, UnsupportedError, InvalidValueError, RunError),
+    *(None, status_error, UnsupportedError, InvalidValueError, RunError),
     *(Interrupted, lambda _: SystemExit()),
 )
 

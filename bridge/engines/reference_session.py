@@ -5,15 +5,34 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
 
 from bridge import ir
 from bridge.errors import BridgeError, InvalidValueError, RunError, UnsupportedError
 
 _NOT_UTF8 = "the reference evaluator cannot take strings that are not UTF-8"
+
+
+class ZipMap(OpRun):
+    """The operator that ends most classifiers, which the evaluator lacks. It is found by the class's name."""
+
+    op_domain = "ai.onnx.ml"
+
+    def _run(self, x: Any, classlabels_int64s: Any = None, classlabels_strings: Any = None) -> tuple[Any]:
+        integers, strings = (
+            [] if given is None else list(given) for given in (classlabels_int64s, classlabels_strings)
+        )
+        if bool(integers) == bool(strings):
+            raise RunError("ZipMap needs either classlabels_int64s or classlabels_strings")
+        labels = strings or [int(label) for label in integers]
+        if x.ndim not in (1, 2) or x.shape[-1] != len(labels):
+            raise RunError(f"ZipMap has {len(labels)} labels, and got scores of shape {list(x.shape)}")
+        return ([dict(zip(labels, row, strict=True)) for row in np.atleast_2d(x).tolist()],)
 
 
 class ReferenceSession:
@@ -24,7 +43,7 @@ class ReferenceSession:
         if any(isinstance(value.const_value, ir.SparseTensor) for value in model.graph.initializers.values()):
             raise UnsupportedError("the reference evaluator cannot take a sparse initializer")
         with _evaluator_errors():
-            self._evaluator = ReferenceEvaluator(onnx.load(str(path), "protobuf"))
+            self._evaluator = ReferenceEvaluator(onnx.load(str(path), "protobuf"), new_ops=[ZipMap])
 
     def run_data(self, names: list[str], inputs: dict[str, ir.Data]) -> list[ir.Data]:
         feeds = {name: _to_feed(data) for name, data in inputs.items()}

@@ -5,6 +5,7 @@ import sys
 import onnxruntime
 
 from bridge.dotnet import host
+from bridge.dotnet.doctor import examine
 
 
 def doctor(*arguments, **variables):
@@ -40,3 +41,16 @@ def test_says_what_an_ort_dir_lacks(tmp_path):
     code, report = doctor("--ort-dir", str(tmp_path))
     assert code == 3
     assert "has no Microsoft.ML.OnnxRuntime.dll" in report[".NET"][1]
+
+
+def test_reports_each_dependency_below_its_floor(tmp_path, monkeypatch):
+    for name, version in {"onnx": "1.9.0", "pyarrow": "18.1.0.dev3", "numpy": "2.0.0"}.items():
+        (folder := tmp_path / f"{name}-{version}.dist-info").mkdir()
+        (folder / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    finding = next(finding for finding in examine() if finding.subject == "Dependencies")
+    assert not finding.ok
+    assert [line.split(",")[0] for line in finding.detail.splitlines()] == [
+        "onnx is 1.9.0",
+        "pyarrow is 18.1.0.dev3",
+    ]

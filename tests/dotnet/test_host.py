@@ -99,14 +99,33 @@ def test_starts_with_no_activation_and_no_path():
     assert run("print(host.versions()['onnxruntime_native'])", DOTNET_ROOT=None, PATH="") == BUNDLED
 
 
-def test_starts_without_icu():
-    # Asking for a release of ICU that does not exist is as fatal to .NET as having none.
-    script = "print(host.clr_type('System.Globalization.CultureInfo')('de-DE').Name)"
-    variables = {
-        "DOTNET_SYSTEM_GLOBALIZATION_APPLOCALICU": "1",
-        "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": None,
-    }
-    assert run(script, **variables) == "de-DE"
+CULTURES = """
+    import warnings
+    from bridge.dotnet.doctor import _cultures
+    with warnings.catch_warnings(record=True) as caught:
+        dotnet.load_assembly(locate.LIBRARY / "OnnxBridge.Protos.dll")
+    turkish = host.clr_type("System.Globalization.CultureInfo")("tr-TR")
+    print(ascii(turkish.TextInfo.ToUpper("i")), _cultures(), *[w.message for w in caught], sep="\\n")
+"""
+# Asking for a release of ICU that does not exist is as fatal to .NET as having none.
+NO_ICU = {"DOTNET_SYSTEM_GLOBALIZATION_APPLOCALICU": "1", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": None}
+
+
+def test_cultures_work_as_in_an_application():
+    lines = run(CULTURES, LC_ALL="de_DE.UTF-8", DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=None).splitlines()
+    assert lines == [ascii("İ"), "available; the current culture is de-DE"]
+
+
+def test_starts_without_icu_and_says_so():
+    upper, finding, warning = run(CULTURES, **NO_ICU).splitlines()
+    assert upper == "'I'"
+    assert finding.startswith(".NET runs without the ICU library")
+    assert warning == f"OnnxBridge.Protos.dll: {finding}"
+
+
+def test_demanding_an_icu_that_is_missing_is_an_error_and_not_an_abort():
+    output = run("print(refusal())", **NO_ICU | {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "0"})
+    assert output.startswith("SetupError: DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=0 asks for the ICU library")
 
 
 def test_a_conda_prefix_comes_before_the_system(monkeypatch, tmp_path):

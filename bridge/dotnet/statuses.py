@@ -26,7 +26,7 @@ def status_error(message: str) -> BridgeError:
 def with_status(kind: type[BridgeError], status: str, *args: object) -> BridgeError:
     """A `kind` of error that is also of the class named `status`: ours, and onnxruntime's if loaded."""
     theirs = getattr(sys.modules.get("onnxruntime.capi.onnxruntime_pybind11_state"), status, None)
-    return _combined(kind, status, theirs)(*args)
+    return _combined(kind, status, theirs)(*args)  # type: ignore[arg-type]  # a class is hashable
 
 
 @cache

@@ -75,6 +75,23 @@ BROKEN = {
     "misspelt_file": ({f"{SET}/ouput_1.pb": tensor()}, r"'ouput_1\.pb' is neither"),
     "misspelt_text": ({f"{SET}/output1.txt": b"y\n1 2"}, r"'output1\.txt' is neither"),
     "misspelt_archive": ({"test_data1.npz": b""}, r"'test_data1\.npz' would go unchecked"),
+    **{
+        f"misnamed_set_{name}": ({f"{name}/output_0.pb": tensor()}, f"'{name}' would go unchecked")
+        for name in ("test_dataset_1", "test-data-set-1", "test_data_1", "TestDataSet1", "second")
+    },
+    **{
+        f"stray_{name}": ({f"{SET}/{name}": b"1"}, f"'{name}' is neither")
+        for name in (
+            "output_1.npy",
+            "output_1.csv",
+            "output_z.txt",
+            "output_1.bin",
+            "output_1.pb.gz",
+            "y.npy",
+        )
+    },
+    "output_beside_the_model": ({"output_1.pb": tensor()}, r"'output_1\.pb' would go unchecked"),
+    "set_inside_a_set": ({f"{SET}/more/output_0.pb": tensor()}, "'more' is neither"),
     "values_on_the_name_line": ({Y: None, f"{SET}/output_0.txt": b"y: 7\n1 2"}, "'y: 7' is no name"),
     "values_in_place_of_a_name": ({Y: None, f"{SET}/output_0.txt": b"7f/8f"}, "'7f/8f' is no name"),
     "settings_with_nan": bad_settings(b'{"x": NaN}', "is not JSON"),

@@ -12,7 +12,7 @@ from bridge.compare.tolerance import Tolerance
 
 Array = NDArray[Any]
 
-_SHOWN_ELEMENTS = 3
+SHOWN_ELEMENTS = 3
 # Elements are widened a block at a time, so that comparing large tensors takes little memory.
 _BLOCK = 1 << 15
 
@@ -39,7 +39,7 @@ def element_difference(
     with np.errstate(all="ignore"):
         for start, got, wanted, wrong in _blocks_that_differ(actual, expected, wide, applied):
             mismatched += wrong.size
-            first += (wrong[: _SHOWN_ELEMENTS - len(first)] + start).tolist()
+            first += (wrong[: SHOWN_ELEMENTS - len(first)] + start).tolist()
             if wide.kind in "iufc":
                 absolute, relative = _errors(got[wrong], wanted[wrong])
                 largest = absolute.argmax()
@@ -74,6 +74,17 @@ def typical_size(array: Array) -> float:
     sizes = array[np.isfinite(array) & (array != 0)]
     sizes = np.abs(sizes[:: sizes.size // _BLOCK | 1].astype(np.float64))
     return float(np.quantile(sizes, 0.5, method="lower")) if sizes.size else 0.0
+
+
+def finite_sizes(array: Array, dtype: ir.DataType) -> Iterator[Array]:
+    """The magnitudes of a flat array's finite floats, in blocks that are not empty."""
+    wide = _wide_dtype(dtype)
+    for start in range(0, len(array) if wide.kind in "fc" else 0, _BLOCK):
+        with np.errstate(all="ignore"):
+            block = array[start : start + _BLOCK].astype(wide, copy=False)
+            sizes = np.abs(block[np.isfinite(block)])
+        if sizes.size:
+            yield sizes
 
 
 def _blocks_that_differ(

@@ -14,30 +14,40 @@ _SHOWN_CHARACTERS = 40
 
 @dataclass(frozen=True)
 class Element:
-    """One element that differs. `index` is its place in a tensor, or its key in a map."""
+    """One element that differs. `index` is its place in a tensor, or its key in a map.
+
+    `path` has the sequence positions and map keys that lead to that tensor or map.
+    """
 
     index: tuple[Key, ...]
     actual: Scalar
     expected: Scalar
+    path: tuple[Key, ...] = ()
+
+    @property
+    def place(self) -> str:
+        """Such as `[2][0,1]`, and empty for a scalar that is in no container."""
+        return _steps(self.path) + (f"[{','.join(map(show, self.index))}]" if self.index else "")
 
     def __str__(self) -> str:
         return self.describe("got", "expected")
 
     def describe(self, actual: str, expected: str) -> str:
         start = _shared_start(self.actual, self.expected)
-        where = f"[{','.join(map(show, self.index))}] " if self.index else ""
+        where = f"{self.place} " if self.place else ""
         return f"{where}{actual} {show(self.actual, start)}, {expected} {show(self.expected, start)}"
 
 
 @dataclass(frozen=True)
 class Difference:
-    """The first place at which two values differ.
+    """How two values differ: the first place, and counts and extremes over the whole value.
 
     Attributes:
-        kind: What differs. The counts, elements and errors are filled in for "values" only.
+        kind: What differs at the first place.
         path: The sequence positions and map keys that lead to the place.
         actual, expected: The two sides in words, for every kind but "values".
-        mismatched, total: How many elements differ there, and how many were compared.
+        mismatched, total: How many elements differ, and how many were compared. Members of another
+            type, shape, length or set of keys have no elements to compare.
         first: The first few elements that differ.
         worst: The element with the largest absolute error; None for strings and bools.
         max_abs_error, max_rel_error: The largest errors among the elements that differ. A NaN or an
@@ -69,8 +79,10 @@ class Difference:
         else:
             verb = "differ" if self.kind == "keys" else "differs"
             text = f"{self.kind} {verb}: {actual} {self.actual}, {expected} {self.expected}"
-        if self.path:
-            text = f"at {''.join(f'[{show(key)}]' for key in self.path)}: {text}"
+            if self.path:
+                text = f"at {_steps(self.path)}: {text}"
+            if self.mismatched:
+                text += f"; elsewhere {self._describe_values(actual, expected)}"
         if self.others:
             text += f"; {self.others} more {'member differs' if self.others == 1 else 'members differ'}"
         return text
@@ -85,7 +97,7 @@ class Difference:
         if self.worst is not None:
             error = self.max_abs_error
             amount = str(error) if isinstance(error, int) else f"{error:.3g}"
-            where = f" at [{','.join(map(show, self.worst.index))}]" if self.mismatched > 1 else ""
+            where = f" at {self.worst.place}" if self.mismatched > 1 else ""
             parts.append(f"largest error {amount}{where}, largest relative error {self.max_rel_error:.3g}")
         return f"{text}: {'; '.join(parts)}"
 
@@ -101,6 +113,10 @@ def show(value: Scalar, start: int = 0) -> str:
     except UnicodeDecodeError:
         text = repr(part)
     return f"{'...' if start else ''}{text}{'...' if end < len(value) else ''}"
+
+
+def _steps(path: tuple[Key, ...]) -> str:
+    return "".join(f"[{show(key)}]" for key in path)
 
 
 def _shared_start(actual: Scalar, expected: Scalar) -> int:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bridge import ir
-from bridge.compare.elements import Array, element_difference
+from bridge.compare.elements import SHOWN_ELEMENTS, Array, element_difference
 from bridge.compare.result import Difference, Key, show
 from bridge.compare.tolerance import Tolerance
 from bridge.errors import InvalidTypeError
@@ -110,10 +110,56 @@ def _own_keys(keys: Iterable[Key], others: Iterable[Key]) -> str:
 
 
 def _members(pairs: Iterable[tuple[Key, ir.Data, ir.Data]], tolerance: Tolerance) -> Difference | None:
-    first = None
-    count = 0
+    whole = None
+    agreeing = []
     for key, actual, expected in pairs:
-        if (found := difference(actual, expected, tolerance)) is not None:
-            first = first or replace(found, path=(key, *found.path))
-            count += 1 + found.others
-    return first and replace(first, others=count - 1)
+        if (found := difference(actual, expected, tolerance)) is None:
+            agreeing.append((actual, expected))
+        else:
+            whole = _under(key, found) if whole is None else _joined(whole, _under(key, found))
+    return whole and replace(whole, total=whole.total + sum(_compared(*pair) for pair in agreeing))
+
+
+def _under(key: Key, found: Difference) -> Difference:
+    """A member's difference, as seen from its container."""
+    return replace(
+        found,
+        path=(key, *found.path),
+        first=tuple(replace(element, path=(key, *element.path)) for element in found.first),
+        worst=found.worst and replace(found.worst, path=(key, *found.worst.path)),
+    )
+
+
+def _joined(earlier: Difference, later: Difference) -> Difference:
+    worse = max(earlier, later, key=lambda found: -1 if found.max_abs_error is None else found.max_abs_error)
+    relative = [found.max_rel_error for found in (earlier, later) if found.max_rel_error is not None]
+    return replace(
+        earlier,
+        mismatched=earlier.mismatched + later.mismatched,
+        total=earlier.total + later.total,
+        first=(earlier.first + later.first)[:SHOWN_ELEMENTS],
+        worst=worse.worst,
+        max_abs_error=worse.max_abs_error,
+        max_rel_error=max(relative, default=None),
+        tolerance=earlier.tolerance or later.tolerance,
+        others=earlier.others + 1 + later.others,
+    )
+
+
+def _compared(actual: ir.Data | None, expected: ir.Data | None) -> int:
+    """How many elements were compared in two values that agree."""
+    match actual, expected:
+        case ir.SparseTensor(), ir.SparseTensor():
+            return np.union1d(actual.flat_indices(), expected.flat_indices()).size
+        case _, ir.Tensor():
+            return expected.numpy().size
+        case ir.Sequence(), ir.Sequence():
+            return sum(map(_compared, actual, expected))
+        case ir.Map(), ir.Map(values=ir.Sequence()):
+            by_key = dict(zip(_keys(actual), _values(actual), strict=True))
+            return sum(map(_compared, map(by_key.get, _keys(expected)), _values(expected)))
+        case _, ir.Map():
+            return len(_keys(expected))
+        case ir.Optional(), ir.Optional():
+            return _compared(actual.value, expected.value)
+    return 0

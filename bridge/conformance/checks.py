@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bridge import compare, testdata
+from bridge.conformance.gaps import unchecked
 from bridge.conformance.results import Result, Status
 from bridge.conformance.samples import sample
 from bridge.engines.sessions import LEVELS, Engine, Session
@@ -33,7 +34,9 @@ def check_case(engine: Engine, folder: Path) -> Result:
 def _check_data_sets(session: Session, case: testdata.Case) -> Result:
     results = [_check_data_set(session, case, data_set) for data_set in case.data_sets]
     worst = max(results, key=lambda result: result.status.severity)
-    if worst.status is Status.PASS or len(results) == 1:
+    if worst.status is Status.PASS:
+        return replace(worst, unchecked=tuple(unchecked(case)))
+    if len(results) == 1:
         return worst
     return replace(worst, detail=f"{case.data_sets[results.index(worst)].name}: {worst.detail}")
 
@@ -57,13 +60,16 @@ def _check_data_set(session: Session, case: testdata.Case, data_set: testdata.Da
 def _check_in_csharp(folder: Path) -> Result:
     from bridge.dotnet import cases
 
+    gaps: list[str] = []
     try:
-        differences = cases.verify(folder)
+        differences = cases.verify(folder, gaps.append)
     except cases.UnreadableCaseError as error:
         return Result(Status.ERROR, str(error), unreadable=True)
     except BridgeError as error:
         return _failure(error)
-    return Result(Status.PASS) if differences is None else Result(Status.MISMATCH, differences)
+    if differences is None:
+        return Result(Status.PASS, unchecked=tuple(gaps))
+    return Result(Status.MISMATCH, differences)
 
 
 def _failure(error: Exception) -> Result:

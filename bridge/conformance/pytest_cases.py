@@ -1,5 +1,6 @@
 """Case folders as pytest nodes. Each engine has one worker process, which all its tests share."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -15,7 +16,11 @@ from bridge.errors import BridgeError, InvalidValueError, MissingFileError
 from bridge.text import printable, printable_lines
 from bridge.worker import Worker
 
-__all__ = ["Cases"]
+__all__ = ["Cases", "UncheckedOutputWarning"]
+
+
+class UncheckedOutputWarning(UserWarning):
+    """A case passed, but one of its outputs has no expected value or too wide a tolerance."""
 
 
 class Cases(pytest.Collector):
@@ -54,6 +59,9 @@ class Cases(pytest.Collector):
         except BridgeError as error:
             return str(error)
         if result.status is Status.PASS:
+            for gap in result.unchecked:
+                text = printable(f"{case.name} passed on {engine}, but {gap}")
+                warnings.warn_explicit(text, UncheckedOutputWarning, str(case.path), 0)
             return None
         allow = self.config.getoption("onnx_allow_unsupported") or self.config.getini(
             "onnx_allow_unsupported"

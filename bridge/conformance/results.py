@@ -37,6 +37,8 @@ class Result:
     """The operators of the case's model. Empty if the worker crashed or did not read the model in Python."""
     samples: tuple[Sample, ...] = field(default=(), compare=False)
     """For a mismatch, some elements of each output whose numbers differ."""
+    unchecked: tuple[str, ...] = ()
+    """For a pass, a sentence on each output that has no expected value or too wide a tolerance."""
 
 
 @dataclass(frozen=True)

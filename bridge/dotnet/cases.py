@@ -27,9 +27,14 @@ class UnreadableCaseError(FormatError):
     """The C# loader refuses a case's files."""
 
 
-def verify(folder: StrPath) -> str | None:
-    """Load, run and compare a case in C#. Gives a line for each output that differs, or None."""
-    outcome, text = clr_type(_CASES).Verify(_path(folder))
+def verify(folder: StrPath, on_unchecked: Callable[[str], object] = lambda _: None) -> str | None:
+    """Load, run and compare a case in C#. Gives a line for each output that differs, or None.
+
+    After a pass, `on_unchecked` gets a sentence for each thing that was not checked.
+    """
+    outcome, text, *gaps = clr_type(_CASES).Verify(_path(folder))
+    for gap in gaps:
+        on_unchecked(gap)
     if outcome == "unreadable":
         raise UnreadableCaseError(text)
     if outcome in _ERRORS:

@@ -35,6 +35,7 @@ class _Row:
     tags: list[set[str]]
     """For each engine, the choices of the page's "Show" list that find it."""
     findings: list[_Finding]
+    unchecked: list[str]
 
     @property
     def fails(self) -> bool:
@@ -43,7 +44,9 @@ class _Row:
 
 def page(report: Report) -> dict[str, object]:
     rows = [_row(report, row) for row in report.cases]
-    rows.sort(key=lambda row: (not row.fails, -max(status.severity for status in row.statuses)))
+    rows.sort(
+        key=lambda row: (not row.fails, -max(status.severity for status in row.statuses), not row.unchecked)
+    )
     return {
         "report": report,
         "statuses": list(Status),
@@ -61,7 +64,13 @@ def _row(report: Report, row: CaseResult) -> _Row:
         result, note = row.results[engine], remark(report, row, engine)
         passed = result.status is Status.PASS
         found = [result.status, report.change(row, engine), report.fails(row, engine) and "fails"]
-        tags.append({tag for tag in (*found, not passed and "not-pass") if tag})
+        tags.append(
+            {
+                tag
+                for tag in (*found, not passed and "not-pass", bool(result.unchecked) and "unchecked")
+                if tag
+            }
+        )
         if not passed or report.change(row, engine) is Change.BETTER:
             shared[result, note].append(engine)
     findings = []
@@ -74,7 +83,10 @@ def _row(report: Report, row: CaseResult) -> _Row:
     # An engine that crashed, or that is not Python's, names no operators: the others speak for it.
     operators = {printable(name) for result in row.results.values() for name in result.operators}
     statuses = [row.results[engine].status for engine in report.engines]
-    return _Row(printable(row.case.name), sorted(operators) or [_UNKNOWN], statuses, tags, findings)
+    gaps = dict.fromkeys(printable(gap) for result in row.results.values() for gap in result.unchecked)
+    return _Row(
+        printable(row.case.name), sorted(operators) or [_UNKNOWN], statuses, tags, findings, list(gaps)
+    )
 
 
 def _matrix(rows: list[_Row]) -> dict[str, list[Counter[Status]]]:

@@ -46,6 +46,7 @@ def _result(report: Report, row: CaseResult, engine: str) -> dict[str, object]:
     optional = {
         "known": result.known,
         "unreadable": result.unreadable,
+        "unchecked": list(result.unchecked),
         "change": report.change(row, engine),
         "was": before and before.status,
     }
@@ -66,4 +67,6 @@ def _check(report: Report, row: CaseResult, engine: str) -> Check:
     if report.fails(row, engine):
         outcome = "failure" if result.status in (Status.MISMATCH, Status.UNSUPPORTED) else "error"
     note = remark(report, row, engine)
-    return Check(row.case.name, outcome, result.status + (f" ({note})" if note else ""), result.detail)
+    kind = result.status + (f" ({note})" if note else "")
+    gaps = "\n".join(f"unchecked: {gap}" for gap in result.unchecked)
+    return Check(row.case.name, outcome, kind, result.detail, gaps)

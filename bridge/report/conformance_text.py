@@ -14,6 +14,7 @@ _MAX_FAULTS = 20
 _MAX_CAUSES = 20
 _MAX_DETAIL_LINES = 6
 _MAX_CHANGES = 10
+_MAX_GAPS = 10
 
 # ONNX Runtime's refusals name the node, file and source line. What they have in common is the cause.
 _REFUSALS = (
@@ -50,6 +51,8 @@ def headline(report: Report) -> Headline:
         caveats.append(f"nothing passed on {' or '.join(idle)}")
     if missing := report.missing:
         caveats.append(f"{counted(len(missing), 'case')} of the baseline did not run")
+    if partial := sum(any(result.unchecked for result in row.results.values()) for row in report.cases):
+        caveats.append(f"{counted(partial, 'case')} left an output unchecked")
     return Headline("warn", f"{text}, but {' and '.join(caveats)}") if caveats else Headline("good", text)
 
 
@@ -68,7 +71,7 @@ def remark(report: Report, row: CaseResult, engine: str) -> str:
 
 def lines(report: Report) -> Iterator[Line]:
     """List the failures, the causes of all else that did not pass, the totals and the versions."""
-    for section in (_faults, _causes, _changes, _totals):
+    for section in (_faults, _gaps, _causes, _changes, _totals):
         if found := list(section(report)):
             yield from (*found, "")
     yield listed_versions(report.versions)
@@ -90,6 +93,20 @@ def _faults(report: Report) -> Iterator[Line]:
             yield "  ..."
     if len(engines) > _MAX_FAULTS:
         yield Text(f"... and {len(engines) - _MAX_FAULTS} more; --json FILE lists all")
+
+
+def _gaps(report: Report) -> Iterator[Line]:
+    """What the passes did not check, once for all engines."""
+    gaps = dict.fromkeys(
+        f"{row.case.name}: {gap}"
+        for row in report.cases
+        for result in row.results.values()
+        for gap in result.unchecked
+    )
+    for line in list(gaps)[:_MAX_GAPS]:
+        yield Text.assemble(("UNCHECKED", STYLES["warn"]), f" {shortened(line)}")
+    if len(gaps) > _MAX_GAPS:
+        yield Text(f"... and {len(gaps) - _MAX_GAPS} more; --json FILE lists all")
 
 
 def _causes(report: Report) -> Iterator[Line]:

@@ -21,6 +21,8 @@ class Check:
     outcome: Outcome
     kind: str = ""
     detail: str = ""
+    output: str = ""
+    """What CI servers show as the test's standard output, even if it passed."""
 
 
 Suites = Mapping[str, Sequence[Check]]
@@ -41,6 +43,8 @@ def junit_xml(name: str, suites: Suites, properties: Mapping[str, str]) -> bytes
                 detail = printable_lines(check.detail)
                 message = ": ".join(filter(None, (printable(check.kind), detail.partition("\n")[0])))
                 SubElement(test, check.outcome, message=message[:_MAX_MESSAGE]).text = detail
+            if check.output:
+                SubElement(test, "system-out").text = printable_lines(check.output)
     indent(root)
     xml: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
     return xml + b"\n"

@@ -9,7 +9,7 @@ from bridge.errors import FormatError, InvalidTypeError, InvalidValueError
 from bridge.files import accessing
 from bridge.testdata.arrays import read_npy, read_npz, unstack
 from bridge.testdata.binding import Side, listed, sides
-from bridge.testdata.layout import is_archive, read_layout, value_files
+from bridge.testdata.layout import is_archive, read_layout, refuse_strays, value_files
 from bridge.testdata.reader import read_file, read_side, typed
 
 
@@ -70,7 +70,10 @@ def _split(side: Side, source: str) -> tuple[str | None, Path]:
 
 def _read_folder(side: Side, path: Path) -> list[dict[str, ir.Data]]:
     runs = []
-    for data_set in (path.is_dir() and read_layout(path).data_sets) or [path]:
+    data_sets = read_layout(path).data_sets if path.is_dir() else []
+    if data_sets:
+        refuse_strays(path)
+    for data_set in data_sets or [path]:
         if is_archive(data_set):
             runs.append(unstack(side, read_npz(data_set, ("inputs",))["inputs"], data_set))
         else:

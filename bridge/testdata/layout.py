@@ -7,13 +7,13 @@ from pathlib import Path
 
 from bridge.errors import FormatError, InvalidTypeError
 from bridge.files import StrPath, accessing
+from bridge.testdata.strays import RAW, is_like_data_set, is_like_output, is_like_value
 
 MODEL = "model.onnx"
 SETTINGS = "data.json"
 DATA_SET = "test_data_set"
 
 _VALUE_FILE = re.compile(r"(input|output)_([0-9]+)\.(pb|txt)")
-_NEAR_VALUE_FILE = re.compile(r".*\.pb|(in|out?)put[ _-]*[0-9]+\.txt", re.DOTALL)
 _NEAR_ARCHIVE = re.compile(r"test[ _-]*data[ _-]*(set)?[ _-]*[0-9]+\.npz")
 _ARCHIVE = re.compile(r"test_data_(set_)?[0-9]+\.npz")
 
@@ -75,6 +75,30 @@ def read_layout(folder: Path) -> Layout:
     return Layout(model, one(SETTINGS), [folder / name for name in data_sets])
 
 
+def refuse_strays(folder: Path) -> None:
+    """Raise if a case holds, beside its data sets, what looks like a data set or an expected value."""
+    for name in visible_names(folder):
+        path = folder / name
+        if _is_data_set(folder, name):
+            continue
+        if not os.path.isdir(path):
+            if is_like_output(name.lower()):
+                raise FormatError(f"{folder}: {name!r} would go unchecked: move it into a data set")
+        elif (is_like_data_set(name.lower()) or _holds_outputs(path)) and not _holds_model(path):
+            raise FormatError(
+                f"{folder}: {name!r} would go unchecked: rename it to {DATA_SET}_N, "
+                "or move it out of the case"
+            )
+
+
+def _holds_outputs(folder: Path) -> bool:
+    return os.access(folder, os.R_OK) and any(is_like_output(name.lower()) for name in visible_names(folder))
+
+
+def _holds_model(folder: Path) -> bool:
+    return any(_is_onnx_file(folder / name) for name in visible_names(folder))
+
+
 def _is_onnx_file(path: Path) -> bool:
     return path.suffix.lower() == ".onnx" and not os.path.isdir(path)
 
@@ -93,15 +117,21 @@ def _numeric_order(name: str) -> list[str | int]:
 def value_files(data_set: Path) -> tuple[dict[int, Path], dict[int, Path]]:
     """A data set's input files and output files, each by its number and in numeric order."""
     found: dict[str, dict[int, Path]] = {"input": {}, "output": {}}
-    for name in visible_names(data_set):
+    names = visible_names(data_set)
+    lowered = {name.lower() for name in names}
+    for name in names:
         if match := _VALUE_FILE.fullmatch(name.lower()):
             files, number = found[match[1]], int(match[2])
             if number in files:
                 raise FormatError(f"{data_set}: holds both {files[number].name!r} and {name!r}: remove one")
             files[number] = data_set / name
-        elif _NEAR_VALUE_FILE.fullmatch(name.lower()):
-            # Passing over a misspelt output file would leave that output unchecked.
-            raise FormatError(f"{data_set}: {name!r} is neither input_K.pb nor output_K.pb: rename it")
+        elif is_like_value(name.lower(), lowered) or (
+            name.lower() != RAW and os.path.isdir(data_set / name) and _holds_outputs(data_set / name)
+        ):
+            raise FormatError(
+                f"{data_set}: {name!r} is neither input_K.pb nor output_K.pb, so it would go unchecked: "
+                f"rename or convert it, or move it into {RAW}/"
+            )
     return dict(sorted(found["input"].items())), dict(sorted(found["output"].items()))
 
 
@@ -124,7 +154,8 @@ def find_cases(path: StrPath) -> list[Path]:
         seen.add(real)
         names = visible_names(folder)
         others = [name for name in names if name.lower() != MODEL and not _is_data_set(folder, name)]
-        if len(others) < len(names):
+        misnamed = any(is_like_data_set(name.lower()) for name in names) and _holds_model(folder)
+        if misnamed or len(others) < len(names):
             cases.append(folder)
         pending += [folder / name for name in reversed(others) if os.path.isdir(folder / name)]
     return sorted(cases)

@@ -11,7 +11,15 @@ from bridge.files import StrPath, accessing
 from bridge.testdata.arrays import read_npz, unstack
 from bridge.testdata.binding import Side, sides
 from bridge.testdata.case import Case, DataSet
-from bridge.testdata.layout import DATA_SET, MODEL, case_folder, is_archive, read_layout, value_files
+from bridge.testdata.layout import (
+    DATA_SET,
+    MODEL,
+    case_folder,
+    is_archive,
+    read_layout,
+    refuse_strays,
+    value_files,
+)
 from bridge.testdata.text import Text, read_text
 
 _MAX_SETTINGS_BYTES = 1 << 20
@@ -23,6 +31,7 @@ def load_case(folder: StrPath) -> Case:
     layout = read_layout(root)
     if layout.model is None:
         raise MissingFileError(f"{root}: is not a case: it has no {MODEL} or other .onnx file")
+    refuse_strays(root)
     if not layout.data_sets:
         raise MissingFileError(f"{root}: is not a case: it has no {DATA_SET}_N folder or test_data_N.npz")
     model = serde.load(layout.model)

@@ -7,7 +7,7 @@ namespace OnnxBridge.Interop;
 /// <summary>OnnxBridge.TestData for bridge/dotnet/cases.py.</summary>
 public static class Cases
 {
-    /// <summary>Does what a user's test does. Gives a word for the outcome, and the error's message.</summary>
+    /// <summary>Does what a user's test does. Gives a word for the outcome, the error's message, and what a pass did not check.</summary>
     public static string[] Verify(string folder)
     {
         OnnxTestCase? testCase = null;
@@ -16,8 +16,9 @@ public static class Cases
             testCase = OnnxTestCase.Load(folder);
             using var options = new SessionOptions { IntraOpNumThreads = 1, LogSeverityLevel = OrtLoggingLevel.ORT_LOGGING_LEVEL_FATAL };
             using InferenceSession session = testCase.OpenSession(options);
-            testCase.Verify(session);
-            return ["agrees", ""];
+            List<string> gaps = [];
+            testCase.Verify(session, null, gaps.Add);
+            return ["agrees", "", .. gaps];
         }
         catch (Exception error)
         {

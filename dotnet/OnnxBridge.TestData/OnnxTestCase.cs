@@ -16,6 +16,11 @@ public sealed class OnnxTestCase
     private OnnxTestCase(Entry folder)
     {
         Layout layout = Layout.Read(folder);
+        if (layout.Model is not null)
+        {
+            Layout.RefuseStrays(folder);
+        }
+
         if (layout.Model is null || layout.DataSets.Count == 0)
         {
             string lacking = layout.Model is null ? $"{Layout.ModelName} or other .onnx file" : $"{Layout.DataSetName}_N folder or test_data_N.npz";
@@ -130,12 +135,23 @@ public sealed class OnnxTestCase
         }
     }
 
-    /// <summary>Runs every data set, and throws <see cref="OnnxMismatchException"/> naming each output that differs.</summary>
+    /// <summary>
+    /// Runs every data set, and throws <see cref="OnnxMismatchException"/> naming each output that differs.
+    /// A pass writes what it did not check to standard error.
+    /// </summary>
     /// <param name="session">A session of the case's model, or of one that should compute the same.</param>
     /// <param name="tolerance">One to use in place of <see cref="Tolerance"/>.</param>
-    public void Verify(InferenceSession session, OnnxTolerance? tolerance = null)
+    public void Verify(InferenceSession session, OnnxTolerance? tolerance = null) =>
+        Verify(session, tolerance, gap => Console.Error.WriteLine($"case {Faults.Quoted(Name)} passed, but {gap}"));
+
+    /// <summary>Runs every data set, and throws <see cref="OnnxMismatchException"/> naming each output that differs.</summary>
+    /// <param name="session">A session of the case's model, or of one that should compute the same.</param>
+    /// <param name="tolerance">One to use in place of <see cref="Tolerance"/>, or null.</param>
+    /// <param name="onUnchecked">After a pass, gets a sentence on each output that has no expected value or too wide a tolerance.</param>
+    public void Verify(InferenceSession session, OnnxTolerance? tolerance, Action<string> onUnchecked)
     {
         const int Shown = 10;
+        ArgumentNullException.ThrowIfNull(onUnchecked);
         ArgumentNullException.ThrowIfNull(session);
         ObjectDisposedException.ThrowIf(Internals.IsDisposed(session), session);
         List<string> differences = [.. DataSets.SelectMany(dataSet => OnnxTestDataSet.Holding(Place(dataSet), () => Differences(session, dataSet, tolerance ?? Tolerance)))];
@@ -143,6 +159,11 @@ public sealed class OnnxTestCase
         {
             string more = differences.Count > Shown ? $"\nand {differences.Count - Shown} more" : "";
             throw new OnnxMismatchException(string.Join('\n', differences.Take(Shown)) + more);
+        }
+
+        foreach (string gap in Gaps.Find(Signature.Outputs.Names, DataSets, tolerance ?? Tolerance))
+        {
+            onUnchecked(gap);
         }
     }
 

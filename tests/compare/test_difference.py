@@ -184,7 +184,7 @@ def test_the_path_leads_into_containers_and_later_members_are_counted():
     actual = ir.to_data([{"a": 1}, {"b": 5, "a": 2}, {"a": 7}])
     found = difference(actual, ir.to_data([{"a": 1}, {"a": 2, "b": 4}, {"a": 8}]))
     assert (found.path, found.others) == ((1,), 1)
-    assert str(found).startswith("at [1]: 1 of 2 elements differ: ['b'] got 5, expected 4;")
+    assert str(found).startswith("2 of 4 elements differ: [1]['b'] got 5, expected 4; [2]['a'] got 7,")
     nested = difference(ir.to_data({"k": [t(1), t(2)]}), ir.to_data({"k": [t(1), t([2])]}))
     assert str(nested) == "at ['k'][1]: shape differs: got [], expected [1]"
 

@@ -47,7 +47,7 @@ def test_scalars_containers_and_extremes_are_sampled():
     assert sample_of(np.array(1.0), np.array(3.0)).points == ((3, 1, 2, True),)
     same = np.zeros(1)
     found = sample_of([same, np.array([1.0, 7])], [same, np.array([2.0, 7])])
-    assert found.points == ((2, 1, 1, True), (7, 7, 0, False))
+    assert found.points == ((2, 1, 1, True), (0, 0, 0, False), (7, 7, 0, False))
     assert sample_of({1: 2.0}, {1: 4.0}).points == ((4, 2, 2, True),)
     assert sample_of(np.int64([2**62 + 1]), np.int64([2**62])).points[0].error == 1
     assert math.isnan(sample_of(np.array([np.nan]), same).points[0].actual)

@@ -3,20 +3,30 @@ using System.Globalization;
 namespace OnnxBridge.TestData;
 
 /// <summary>The rule for whole values: tensors, sparse tensors, and containers of them.</summary>
-internal static class DataComparer
+internal sealed class DataComparer
 {
     private const int ShownKeys = 3;
+    private readonly ElementComparer elements;
+    private int places;
 
-    /// <summary>The first place that differs, in words; null if the values agree.</summary>
+    // What differs at the first place, unless that is its elements.
+    private string? structure;
+
+    private DataComparer(OnnxTolerance tolerance) => elements = new(tolerance);
+
+    /// <summary>The first place that differs, and counts and extremes over the whole value, in words; null if the values agree.</summary>
     public static string? Difference(Data actual, Data expected, OnnxTolerance tolerance)
     {
-        if (Compare(actual, expected, tolerance) is not { } found)
+        var comparer = new DataComparer(tolerance);
+        comparer.Compare(actual, expected, "");
+        string text = string.Join("; elsewhere ", new[] { comparer.structure, comparer.elements.Describe() }.OfType<string>());
+        return comparer.places switch
         {
-            return null;
-        }
-
-        string others = found.Others switch { 0 => "", 1 => "; 1 more member differs", int count => $"; {count} more members differ" };
-        return $"{(found.Path.Length > 0 ? $"at {found.Path}: " : "")}{found.Text}{others}";
+            0 => null,
+            1 => text,
+            2 => $"{text}; 1 more member differs",
+            int count => $"{text}; {count - 1} more members differ",
+        };
     }
 
     /// <summary>Whether nothing that is known of one type contradicts the other, shapes aside.</summary>
@@ -24,28 +34,7 @@ internal static class DataComparer
         && (a.Element == b.Element || a.Element == ElementType.Undefined || b.Element == ElementType.Undefined)
         && SameType(a.Inner, b.Inner));
 
-    private static Found? Compare(Data actual, Data expected, OnnxTolerance tolerance) => (actual, expected) switch
-    {
-        _ when !SameType(actual.Type, expected.Type) => Differs("type", Wording.Type(actual), Wording.Type(expected)),
-        (TensorData or SparseData, _) when !actual.Type.Shape.SequenceEqual(expected.Type.Shape) =>
-            Differs("shape", Wording.Shape(actual.Type.Shape), Wording.Shape(expected.Type.Shape)),
-        (TensorData got, TensorData wanted) => Values(got, wanted, tolerance, index => Place(index, wanted.Shape)),
-        (SparseData got, SparseData wanted) => Sparse(got, wanted, tolerance),
-        (SequenceData { Elements: var got }, SequenceData { Elements: var wanted }) => got.Count != wanted.Count
-            ? Differs("length", $"{got.Count}", $"{wanted.Count}")
-            : Members(got.Select((element, index) => ($"[{index}]", element, wanted[index])), tolerance),
-        (MapData got, MapData wanted) => Maps(got, wanted, tolerance),
-        (OptionalData { Value: { } got }, OptionalData { Value: { } wanted }) => Compare(got, wanted, tolerance),
-        (OptionalData { Value: null }, OptionalData { Value: null }) => null,
-        _ => Differs("presence", Content(actual), Content(expected)),
-    };
-
     private static string Content(Data optional) => optional is OptionalData { Value: { } value } ? Wording.Type(value) : "an empty optional";
-
-    private static Found Differs(string what, string got, string expected) => new($"{what} differs: got {got}, expected {expected}");
-
-    private static Found? Values(TensorData actual, TensorData expected, OnnxTolerance tolerance, Func<long, string> locate) =>
-        ElementComparer.Difference(actual, expected, tolerance, locate) is { } text ? new(text) : null;
 
     private static string Place(long flat, long[] shape)
     {
@@ -56,29 +45,6 @@ internal static class DataComparer
         }
 
         return shape.Length == 0 ? "" : Wording.Shape(place);
-    }
-
-    // Everywhere else both are zero, so the dense tensors, which may be vast, are never made.
-    private static Found? Sparse(SparseData actual, SparseData expected, OnnxTolerance tolerance)
-    {
-        long[] ours = actual.FlatIndices(), theirs = expected.FlatIndices(), stored = [.. ours.Union(theirs).Order()];
-        TensorData At(SparseData sparse, long[] flat) => sparse.Values.Take([.. stored.Select(place => Array.BinarySearch(flat, place))]);
-        return Values(At(actual, ours), At(expected, theirs), tolerance, index => Place(stored[index], expected.Shape));
-    }
-
-    private static Found? Maps(MapData actual, MapData expected, OnnxTolerance tolerance)
-    {
-        Dictionary<string, int> ours = Places(actual.Keys), theirs = Places(expected.Keys);
-        if (ours.Count != theirs.Count || !theirs.Keys.All(ours.ContainsKey))
-        {
-            return new($"keys differ: got {OwnKeys(actual.Keys, ours, theirs)}, expected {OwnKeys(expected.Keys, theirs, ours)}");
-        }
-
-        int[] order = [.. theirs.OrderBy(entry => entry.Value).Select(entry => ours[entry.Key])];
-        string Key(long index) => $"[{Wording.Element(expected.Keys, index)}]";
-        return (actual.Values, expected.Values) is (TensorData got, TensorData wanted)
-            ? Values(got.Take(order), wanted, tolerance, Key)
-            : Members(order.Select((place, index) => (Key(index), ValueAt(actual, place), ValueAt(expected, index))), tolerance);
     }
 
     private static Data ValueAt(MapData map, int place) =>
@@ -96,21 +62,84 @@ internal static class DataComparer
         return own.Length == 0 ? count : $"{count} ({own.Length} only there: {shown}{(own.Length > ShownKeys ? ", ..." : "")})";
     }
 
-    private static Found? Members(IEnumerable<(string Key, Data Actual, Data Expected)> pairs, OnnxTolerance tolerance)
+    private void Compare(Data actual, Data expected, string path)
     {
-        Found? first = null;
-        int count = 0;
-        foreach ((string key, Data actual, Data expected) in pairs)
+        switch (actual, expected)
         {
-            if (Compare(actual, expected, tolerance) is { } found)
-            {
-                first ??= found with { Path = key + found.Path };
-                count += 1 + found.Others;
-            }
-        }
+            case var _ when !SameType(actual.Type, expected.Type):
+                Differs(path, "type differs", Wording.Type(actual), Wording.Type(expected));
+                break;
+            case (TensorData or SparseData, _) when !actual.Type.Shape.SequenceEqual(expected.Type.Shape):
+                Differs(path, "shape differs", Wording.Shape(actual.Type.Shape), Wording.Shape(expected.Type.Shape));
+                break;
+            case (TensorData got, TensorData wanted):
+                Values(got, wanted, index => path + Place(index, wanted.Shape));
+                break;
+            case (SparseData got, SparseData wanted):
+                Sparse(got, wanted, path);
+                break;
+            case (SequenceData got, SequenceData wanted) when got.Elements.Count != wanted.Elements.Count:
+                Differs(path, "length differs", $"{got.Elements.Count}", $"{wanted.Elements.Count}");
+                break;
+            case (SequenceData got, SequenceData wanted):
+                for (int index = 0; index < got.Elements.Count; index++)
+                {
+                    Compare(got.Elements[index], wanted.Elements[index], $"{path}[{index}]");
+                }
 
-        return first is null ? null : first with { Others = count - 1 };
+                break;
+            case (MapData got, MapData wanted):
+                Maps(got, wanted, path);
+                break;
+            case (OptionalData { Value: { } got }, OptionalData { Value: { } wanted }):
+                Compare(got, wanted, path);
+                break;
+            case (OptionalData { Value: null }, OptionalData { Value: null }):
+                break;
+            default:
+                Differs(path, "presence differs", Content(actual), Content(expected));
+                break;
+        }
     }
 
-    private sealed record Found(string Text, string Path = "", int Others = 0);
+    private void Differs(string path, string what, string got, string expected)
+    {
+        if (places++ == 0)
+        {
+            structure = $"{(path.Length > 0 ? $"at {path}: " : "")}{what}: got {got}, expected {expected}";
+        }
+    }
+
+    private void Values(TensorData actual, TensorData expected, Func<long, string> locate) => places += elements.Add(actual, expected, locate) ? 1 : 0;
+
+    // Everywhere else both are zero, so the dense tensors, which may be vast, are never made.
+    private void Sparse(SparseData actual, SparseData expected, string path)
+    {
+        long[] ours = actual.FlatIndices(), theirs = expected.FlatIndices(), stored = [.. ours.Union(theirs).Order()];
+        TensorData At(SparseData sparse, long[] flat) => sparse.Values.Take([.. stored.Select(place => Array.BinarySearch(flat, place))]);
+        Values(At(actual, ours), At(expected, theirs), index => path + Place(stored[index], expected.Shape));
+    }
+
+    private void Maps(MapData actual, MapData expected, string path)
+    {
+        Dictionary<string, int> ours = Places(actual.Keys), theirs = Places(expected.Keys);
+        if (ours.Count != theirs.Count || !theirs.Keys.All(ours.ContainsKey))
+        {
+            Differs(path, "keys differ", OwnKeys(actual.Keys, ours, theirs), OwnKeys(expected.Keys, theirs, ours));
+            return;
+        }
+
+        int[] order = [.. theirs.OrderBy(entry => entry.Value).Select(entry => ours[entry.Key])];
+        string Key(long index) => $"{path}[{Wording.Element(expected.Keys, index)}]";
+        if ((actual.Values, expected.Values) is (TensorData got, TensorData wanted))
+        {
+            Values(got.Take(order), wanted, Key);
+            return;
+        }
+
+        for (int index = 0; index < order.Length; index++)
+        {
+            Compare(ValueAt(actual, order[index]), ValueAt(expected, index), Key(index));
+        }
+    }
 }

@@ -3,28 +3,33 @@ using System.Numerics;
 
 namespace OnnxBridge.TestData;
 
-/// <summary>The rule for two equally long runs of elements of one dtype.</summary>
-internal static class ElementComparer
+/// <summary>The rule for runs of elements of one dtype, with counts and extremes over all the runs of one value.</summary>
+internal sealed class ElementComparer(OnnxTolerance tolerance)
 {
     private const int Shown = 3;
+    private readonly List<string> first = [];
+    private long total, mismatched;
+    private double largest = -1, largestRelative;
+    private Int128 largestExact;
+    private Func<string>? worstPlace;
+    private OnnxTolerance? applied;
 
-    /// <summary>Null if they agree. <paramref name="locate"/> words a position, such as "[1,2]".</summary>
-    public static string? Difference(TensorData actual, TensorData expected, OnnxTolerance tolerance, Func<long, string> locate)
+    /// <summary>Compares two equally long runs, and tells whether they differ. <paramref name="locate"/> words a position, such as "[1,2]".</summary>
+    public bool Add(TensorData actual, TensorData expected, Func<long, string> locate)
     {
+        long count = expected.Count, before = mismatched, worst = -1;
+        total += count;
         if (expected.Strings is null && actual.Raw.Span.SequenceEqual(expected.Raw.Span))
         {
-            return null;
+            return false;
         }
 
         ElementType type = expected.Element;
-        bool numeric = type is not (ElementType.String or ElementType.Bool), exact = !numeric || type.IsInteger();
-        tolerance = tolerance.For(type);
-        var parts = new List<string>();
-        long count = expected.Count, mismatched = 0, worst = 0;
-        double largest = -1, largestRelative = 0;
+        bool numeric = type is not (ElementType.String or ElementType.Bool), integer = type.IsInteger();
+        applied = numeric && !integer ? tolerance.For(type) : null;
         for (long index = 0; index < count; index++)
         {
-            if (Error(actual, expected, index, exact ? null : tolerance) is not (double error, double size))
+            if (Error(actual, expected, index, applied) is not (double error, double size))
             {
                 continue;
             }
@@ -32,34 +37,39 @@ internal static class ElementComparer
             if (mismatched++ < Shown)
             {
                 int start = expected.Strings is null ? 0 : Wording.SharedStart(actual.Strings![index], expected.Strings[index]);
-                parts.Add($"{locate(index)} got {Wording.Element(actual, index, start)}, expected {Wording.Element(expected, index, start)}".TrimStart());
+                first.Add($"{locate(index)} got {Wording.Element(actual, index, start)}, expected {Wording.Element(expected, index, start)}".TrimStart());
             }
 
-            (worst, largest) = NanAsInfinity(error) > largest ? (index, NanAsInfinity(error)) : (worst, largest);
+            Int128 exact = integer ? Int128.Abs(actual.IntegerAt(index) - expected.IntegerAt(index)) : 0;
+            if (numeric && (NanAsInfinity(error) > largest || exact > largestExact))
+            {
+                (worst, largest, largestExact) = (index, NanAsInfinity(error), exact);
+            }
+
             largestRelative = Math.Max(largestRelative, NanAsInfinity(error / size));
         }
 
+        worstPlace = worst < 0 ? worstPlace : () => locate(worst);
+        return mismatched > before;
+    }
+
+    /// <summary>All that was added, in words; null if no element differs.</summary>
+    public string? Describe()
+    {
         if (mismatched == 0)
         {
             return null;
         }
 
-        if (mismatched > Shown)
+        List<string> parts = mismatched > Shown ? [.. first, "..."] : [.. first];
+        if (worstPlace is not null)
         {
-            parts.Add("...");
-        }
-
-        if (numeric)
-        {
-            string amount = exact
-                ? Int128.Abs(actual.IntegerAt(worst) - expected.IntegerAt(worst)).ToString(CultureInfo.InvariantCulture)
-                : Wording.Number(largest, "G3");
-            string where = mismatched > 1 ? $" at {locate(worst)}" : "";
+            string amount = applied is null ? largestExact.ToString(CultureInfo.InvariantCulture) : Wording.Number(largest, "G3");
+            string where = mismatched > 1 ? $" at {worstPlace()}" : "";
             parts.Add($"largest error {amount}{where}, largest relative error {Wording.Number(largestRelative, "G3")}");
         }
 
-        string applied = exact ? "" : $" (rtol {Wording.Number(tolerance.Rtol, "G6")}, atol {Wording.Number(tolerance.Atol, "G6")})";
-        return $"{mismatched} of {count} elements differ{applied}: {string.Join("; ", parts)}";
+        return $"{mismatched} of {total} elements differ{(applied is null ? "" : $" {Wording.Tolerance(applied)}")}: {string.Join("; ", parts)}";
     }
 
     /// <summary>For an element that differs, its distance from the expected one and the size of that.</summary>

@@ -26,6 +26,8 @@ internal static class Wording
         : double.IsInfinity(value) ? (value > 0 ? "inf" : "-inf")
         : value.ToString(format, CultureInfo.InvariantCulture).ToLowerInvariant();
 
+    public static string Tolerance(OnnxTolerance tolerance) => $"(rtol {Number(tolerance.Rtol, "G6")}, atol {Number(tolerance.Atol, "G6")})";
+
     /// <summary>An element. A string is shown from byte <paramref name="start"/> on.</summary>
     public static string Element(TensorData tensor, long index, int start = 0)
     {

@@ -40,23 +40,39 @@ internal sealed partial record Layout(Entry? Model, Entry? Settings, List<Entry>
         : Read(given.Parent).Model is DiskEntry model && string.Equals(model.RealPath(), given.RealPath(), StringComparison.OrdinalIgnoreCase) ? given.Parent
         : throw new OnnxTestDataException($"{given.Place}: is not the model of the case in its folder: move it to one of its own");
 
+    /// <summary>Throws if a case holds, beside its data sets, what looks like a data set or an expected value.</summary>
+    public static void RefuseStrays(Entry folder)
+    {
+        foreach (Entry entry in folder.Visible().Where(entry => !IsDataSet(entry)))
+        {
+            if (entry.IsFolder ? (Strays.IsLikeDataSet(Lower(entry)) || HoldsOutputs(entry)) && !entry.Visible().Exists(IsOnnxFile) : Strays.IsLikeOutput(Lower(entry)))
+            {
+                string remedy = entry.IsFolder ? $"rename it to {DataSetName}_N, or move it out of the case" : "move it into a data set";
+                throw new OnnxTestDataException($"{folder.Place}: {Faults.Quoted(entry.Name)} would go unchecked: {remedy}");
+            }
+        }
+    }
+
     public static bool IsArchive(Entry dataSet) => Archive().IsMatch(Lower(dataSet));
 
     /// <summary>A data set's input files or output files, each by its number and in numeric order.</summary>
     public static SortedDictionary<BigInteger, Entry> ValueFiles(Entry dataSet, string role)
     {
         Dictionary<string, SortedDictionary<BigInteger, Entry>> found = new() { ["input"] = [], ["output"] = [] };
-        foreach (Entry file in dataSet.Visible())
+        List<Entry> entries = dataSet.Visible();
+        HashSet<string> names = [.. entries.Select(Lower)];
+        foreach (Entry file in entries)
         {
             if (ValueFile().Match(Lower(file)) is { Success: true } match)
             {
                 (var files, var number) = (found[match.Groups[1].Value], BigInteger.Parse(match.Groups[2].Value, CultureInfo.InvariantCulture));
                 files[number] = files.TryGetValue(number, out Entry? earlier) ? throw Both(dataSet, earlier, file, "remove one") : file;
             }
-            else if (NearValueFile().IsMatch(Lower(file)))
+            else if (Strays.IsLikeValue(Lower(file), names) || (Lower(file) != Strays.Raw && file.IsFolder && HoldsOutputs(file)))
             {
-                // Passing over a misspelt output file would leave that output unchecked.
-                throw new OnnxTestDataException($"{dataSet.Place}: {Faults.Quoted(file.Name)} is neither input_K.pb nor output_K.pb: rename it");
+                throw new OnnxTestDataException(
+                    $"{dataSet.Place}: {Faults.Quoted(file.Name)} is neither input_K.pb nor output_K.pb, so it would go unchecked: "
+                    + $"rename or convert it, or move it into {Strays.Raw}/");
             }
         }
 
@@ -79,7 +95,7 @@ internal sealed partial record Layout(Entry? Model, Entry? Settings, List<Entry>
             }
 
             List<Entry> entries = folder.Visible(), others = entries.FindAll(entry => Lower(entry) != ModelName && !IsDataSet(entry));
-            if (others.Count < entries.Count)
+            if (others.Count < entries.Count || (entries.Exists(entry => Strays.IsLikeDataSet(Lower(entry))) && entries.Exists(IsOnnxFile)))
             {
                 cases.Add(folder);
             }
@@ -94,6 +110,19 @@ internal sealed partial record Layout(Entry? Model, Entry? Settings, List<Entry>
     }
 
     private static string Lower(Entry entry) => entry.Name.ToLowerInvariant();
+
+    private static bool HoldsOutputs(Entry folder)
+    {
+        try
+        {
+            return folder.Visible().Exists(entry => Strays.IsLikeOutput(Lower(entry)));
+        }
+        catch (OnnxTestDataException error) when (error.InnerException is UnauthorizedAccessException)
+        {
+            // Such as lost+found, which is no part of the case.
+            return false;
+        }
+    }
 
     private static bool IsOnnxFile(Entry entry) => Lower(entry).EndsWith(".onnx", StringComparison.Ordinal) && !entry.IsFolder;
 
@@ -112,9 +141,6 @@ internal sealed partial record Layout(Entry? Model, Entry? Settings, List<Entry>
 
     [GeneratedRegex(@"^test_data_(set_)?[0-9]+\.npz\z")]
     private static partial Regex Archive();
-
-    [GeneratedRegex(@"(\.pb|^(in|out?)put[ _-]*[0-9]+\.txt)\z")]
-    private static partial Regex NearValueFile();
 
     [GeneratedRegex(@"^test[ _-]*data[ _-]*(set)?[ _-]*[0-9]+\.npz\z")]
     private static partial Regex NearArchive();

@@ -71,7 +71,7 @@ internal sealed partial class PackedEntry(string name, string place) : Entry
             {
                 using Stream content = assembly.GetManifestResourceStream(resource)!;
                 string[] parts = rest.IndexOfAny(Separators) < 0 && DottedDataSet().Match(rest) is { Success: true } dotted
-                    ? [dotted.Groups[1].Value, dotted.Groups[2].Value]
+                    ? [dotted.Groups[1].Value, dotted.Groups[2].Value, dotted.Groups[3].Value]
                     : rest.Split(Separators);
                 root.Add(parts, content.Length, offset =>
                 {
@@ -121,7 +121,7 @@ internal sealed partial class PackedEntry(string name, string place) : Entry
     private static string Mangled(string folder) => string.Join('.', folder.Split('.').Select(part =>
         NotInIdentifier().Replace(part is [var first, ..] && char.IsDigit(first) ? $"_{part}" : part, "_")));
 
-    [GeneratedRegex(@"^(test_data_set[^.]*)\.(.+\..+)$", RegexOptions.IgnoreCase | RegexOptions.CultureInvariant)]
+    [GeneratedRegex(@"^((?:tests?_*(?:data|set)|data_*set)[^.]*)\.(?:(raw)\.)?(.+\..+)$", RegexOptions.IgnoreCase | RegexOptions.CultureInvariant)]
     private static partial Regex DottedDataSet();
 
     [GeneratedRegex(@"\W")]

@@ -57,3 +57,9 @@ def test_a_run_without_cases_imports_nothing_heavy(run, tmp_path):
     )
     code, out = run("test_a.py")
     assert code == 0 and "1 passed" in out, out
+
+
+def test_a_pass_warns_of_what_it_did_not_check(run, tmp_path):
+    (tmp_path / "cases" / "wrong" / "data.json").write_text('{"atol": 1000}')
+    code, out = run("-k", "wrong", "--onnx-engines=python")
+    assert code == 0 and "UncheckedOutputWarning: wrong passed on python, but output 'y' has a" in out, out

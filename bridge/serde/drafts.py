@@ -9,6 +9,7 @@ from bridge import ir
 from bridge.errors import InvalidValueError
 from bridge.serde.external import DataWriter, Span
 from bridge.serde.graph_writer import GraphWriter
+from bridge.serde.placement import kept_in_model
 from bridge.serde.tensors import TensorWriter, embedded_size
 from bridge.serde.wire import MAX_BYTES, writing
 
@@ -39,23 +40,28 @@ class Draft:
         collector = _Collector()
         with writing():
             GraphWriter(collector).model(self.proto, model)
+        self._model = model
         self._tensors = collector.found
         self.tensor_bytes = sum(embedded_size(tensor) for _, tensor, _ in self._tensors)
 
     def fill(
         self, external: DataWriter | None = None, stays: Callable[[int, bool], bool] | None = None
     ) -> onnx.ModelProto:
-        """`stays` keeps a tensor out of `external`, given its size and whether it is an initializer."""
+        """`stays` keeps more tensors out of `external`, given the size and whether it is an initializer."""
         if external is None and self.tensor_bytes > MAX_BYTES:
             raise InvalidValueError(
                 f"the tensors take {self.tensor_bytes:,} bytes, over the 2 GiB that one protobuf message "
                 "can hold: save the model with external_data"
             )
-        outside, inside = TensorWriter(external), TensorWriter()
+        kept = set() if external is None else kept_in_model(self._model)
+        if stays is not None:
+            kept |= {
+                id(tensor) for _, tensor, name in self._tensors if stays(tensor.nbytes, name is not None)
+            }
+        writer = TensorWriter(external, kept)
         with writing():
             for proto, tensor, name in self._tensors:
-                kept = stays is not None and stays(tensor.nbytes, name is not None)
-                (inside if kept else outside).dense(proto, tensor, name)
+                writer.dense(proto, tensor, name)
         return self.proto
 
     def relocate(self, location: str) -> None:

@@ -1,6 +1,7 @@
 """TensorProto and SparseTensorProto, in raw, typed and external storage."""
 
 import math
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -151,7 +152,8 @@ def _packs_entries(dtype: DataType) -> bool:
     return not dtype.is_string() and dtype.bitwidth in (2, 4)
 
 
-def _to_typed(tensor: Tensor) -> Array:
+def to_typed(tensor: Tensor) -> Array:
+    """The entries of the numeric tensor's typed field."""
     dtype = tensor.dtype
     if _packs_entries(dtype) or dtype is DataType.BOOL:
         return tensor.raw()
@@ -187,9 +189,10 @@ def embedded_size(tensor: Tensor) -> int:
 
 
 class TensorWriter:
-    """Fills tensor messages. With `external`, the large tensors go there instead."""
+    """Fills tensor messages. With `external`, the large tensors go there, unless `kept` has their id."""
 
-    def __init__(self, external: DataWriter | None = None) -> None:
+    def __init__(self, external: DataWriter | None = None, kept: Container[int] = ()) -> None:
+        self._kept = kept
         self._external = external
         self._embedded = 0
 
@@ -215,7 +218,7 @@ class TensorWriter:
             write_entries(proto.external_data, entries)
         elif stored is not None and stored.typed:
             self._embed(tensor)
-            getattr(proto, tensor.dtype.storage_field).extend(_to_typed(tensor).tolist())
+            getattr(proto, tensor.dtype.storage_field).extend(to_typed(tensor).tolist())
         else:
             self._embed(tensor)
             proto.raw_data = _raw(tensor).tobytes()
@@ -235,9 +238,14 @@ class TensorWriter:
             if external is not None:
                 external.check_reference(span)
             return span.entries
-        if external is not None and (tensor.nbytes >= MIN_EXTERNAL_BYTES or external.overwrites(span)):
-            return external.add(_raw(tensor), span)
-        return None
+        if external is None:
+            return None
+        kept = id(tensor) in self._kept
+        if external.overwrites(span):
+            # Even a tensor that stays in the message is written, as the caller's model reads it from there.
+            entries = external.add(_raw(tensor), span)
+            return None if kept else entries
+        return None if kept or tensor.nbytes < MIN_EXTERNAL_BYTES else external.add(_raw(tensor), span)
 
     def _embed(self, tensor: Tensor) -> None:
         self._embedded += tensor.nbytes

@@ -1,7 +1,8 @@
 """ONNX's text syntax, through onnx's own parser and printer."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import onnx.printer
 
 from bridge import ir
 from bridge.errors import FormatError, InvalidTypeError, InvalidValueError, UnsupportedError
+from bridge.serde.literals import decode_hex, literal
 from bridge.serde.native import call_onnx
 from bridge.serde.protos import from_proto, to_proto
 from bridge.serde.wire import MAX_NESTING
@@ -17,6 +19,17 @@ from bridge.text import printable
 
 _BRACKETS = re.compile(r'"(?:\\.|[^"\\])*"|#[^\n]*|([({])|([)}])', re.DOTALL)
 _STAND_INS = re.compile(r'"(?:\\.|[^"\\])*"|(?<![\w.])(\d(?:\.\d+)?e-\d\d)', re.DOTALL)
+
+
+def _find(message: Any, kind: type) -> Iterator[Any]:
+    """Every message of that kind, at any depth."""
+    if isinstance(message, kind):
+        yield message
+    if not isinstance(message, onnx.TensorProto):
+        for descriptor, content in message.ListFields():
+            if descriptor.message_type:
+                for child in [content] if hasattr(content, "ListFields") else content:
+                    yield from _find(child, kind)
 
 
 def _parse(text: str) -> onnx.ModelProto:
@@ -27,14 +40,20 @@ def _parse(text: str) -> onnx.ModelProto:
         if depth > 3 * MAX_NESTING:
             raise FormatError(f"the text nests brackets more than {3 * MAX_NESTING} deep")
     try:
-        return call_onnx(onnx.parser.parse_model, text)
+        proto = call_onnx(onnx.parser.parse_model, text)
     except FormatError as error:
         cause = str(error)
         raise FormatError(f"not ONNX's text syntax: {printable(' '.join(cause.split()))[:500]}") from None
+    for tensor in _find(proto, onnx.TensorProto):
+        decode_hex(tensor)
+    return proto
 
 
 def _print_exactly(proto: onnx.ModelProto) -> str:
-    """onnx's printer can round to six digits, so it gets six-digit stand-ins, swapped back in the text."""
+    """onnx's printer rounds floats and omits some tensors, so it gets stand-ins, swapped back in the text.
+
+    A float's stand-in has six digits, and a tensor's is a reference to external data.
+    """
     digits: dict[str, str] = {}
 
     def stand_in(number: Any) -> float:
@@ -42,37 +61,35 @@ def _print_exactly(proto: onnx.ModelProto) -> str:
             return float(number)
         exponent, mantissa = divmod(len(digits), 900_000)
         if exponent > 25:
-            raise UnsupportedError("too many floats for text: pass exclude_initializers=True")
+            raise UnsupportedError("the attributes hold too many floats for text")
         token = float(f"{100_000 + mantissa}e-{15 + exponent}")
         digits[f"{token:g}"] = str(number)
         return token
 
-    def visit(message: Any) -> None:
-        if isinstance(message, onnx.TensorProto):
-            if message.data_type in (message.FLOAT, message.DOUBLE) and not message.external_data:
-                single = message.data_type == message.FLOAT
-                dtype, field = ("<f4", message.float_data) if single else ("<f8", message.double_data)
-                raw = message.raw_data
-                numbers = np.frombuffer(raw, dtype) if raw else np.array(field, dtype)
-                message.ClearField("raw_data")
-                field[:] = map(stand_in, numbers)
-            return
-        if isinstance(message, onnx.AttributeProto):
-            if message.HasField("f"):
-                message.f = stand_in(np.float32(message.f))
-            message.floats[:] = [stand_in(np.float32(number)) for number in message.floats]
-        for descriptor, content in message.ListFields():
-            if descriptor.message_type:
-                for child in [content] if hasattr(content, "ListFields") else content:
-                    visit(child)
-
     copy = onnx.ModelProto()
     copy.CopyFrom(proto)
-    visit(copy)
-    return _STAND_INS.sub(
+    for attribute in _find(copy, onnx.AttributeProto):
+        if attribute.HasField("f"):
+            attribute.f = stand_in(np.float32(attribute.f))
+        attribute.floats[:] = [stand_in(np.float32(number)) for number in attribute.floats]
+    marker, literals = os.urandom(8).hex(), []
+    for tensor in _find(copy, onnx.TensorProto):
+        if tensor.data_location != tensor.EXTERNAL:
+            literals.append(literal(from_proto(tensor)))
+            tensor.data_location = tensor.EXTERNAL
+            del tensor.external_data[:]
+            tensor.external_data.add(key=marker, value=str(len(literals) - 1))
+
+    def elements(match: re.Match[str]) -> str:
+        written = literals[int(match[2])]
+        # Without the equals sign, a bracket after a scalar's type would read as its dimensions.
+        return f" = {written}" if match[1] or written.startswith("[") else f" {written}"
+
+    text = _STAND_INS.sub(
         lambda match: digits.get(f"{float(match[1]):g}", match[0]) if match[1] else match[0],
         call_onnx(onnx.printer.to_text, copy),
     )
+    return re.sub(rf'( = )? ?\["{marker}": "(\d+)"\]', elements, text)
 
 
 def from_onnx_text(model_text: str, /, initializers: Iterable[ir.Tensor] | None = None) -> ir.Model:

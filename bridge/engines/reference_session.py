@@ -12,7 +12,7 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
-from bridge import ir
+from bridge import ir, serde
 from bridge.errors import BridgeError, InvalidValueError, RunError, UnsupportedError
 
 _NOT_UTF8 = "the reference evaluator cannot take strings that are not UTF-8"
@@ -43,7 +43,9 @@ class ReferenceSession:
         if any(isinstance(value.const_value, ir.SparseTensor) for value in model.graph.initializers.values()):
             raise UnsupportedError("the reference evaluator cannot take a sparse initializer")
         with _evaluator_errors():
-            self._evaluator = ReferenceEvaluator(onnx.load(str(path), "protobuf"), new_ops=[ZipMap])
+            # onnx refuses external data behind a link, which is how a Hugging Face cache holds it.
+            proto = serde.to_proto(model) if path.is_symlink() else onnx.load(str(path), "protobuf")
+            self._evaluator = ReferenceEvaluator(proto, new_ops=[ZipMap])
 
     def run_data(self, names: list[str], inputs: dict[str, ir.Data]) -> list[ir.Data]:
         feeds = {name: _to_feed(data) for name, data in inputs.items()}

@@ -17,12 +17,17 @@ MIN_EXTERNAL_BYTES = 1024
 """Smaller tensors stay in the model, where shape inference can read them."""
 
 
-def resolve(folder: Path, location: str) -> Path:
-    """The real path of `location`, which must lie inside `folder` on every system, links followed."""
+def resolve(folder: Path, location: str, model: Path | None = None) -> Path:
+    """The real path of `location`, which must lie inside `folder` on every system, links followed.
+
+    If `model` is a link, the folder of its target will do too: a Hugging Face cache links both into `blobs`.
+    """
     written = PureWindowsPath(location)
     if location and "\0" not in location and not written.anchor and ".." not in written.parts:
         path = Path(os.path.realpath(folder / location))
         if Path(os.path.realpath(folder)) in path.parents:
+            return path
+        if model is not None and Path(os.path.realpath(model)).parent in path.parents:
             return path
     raise FormatError(f"the external data location {location!r} is not a file inside {folder}")
 
@@ -95,7 +100,8 @@ def _number(entries: dict[str, str], key: str, default: int) -> int:
 class Folder:
     """Where a message's external data is looked for; None if that is not known."""
 
-    def __init__(self, path: StrPath | None) -> None:
+    def __init__(self, path: StrPath | None, model: Path | None = None) -> None:
+        self._model = model
         self._path = None if path is None else Path(path).absolute()
         self._files: dict[str, DataFile] = {}
 
@@ -104,7 +110,7 @@ class Folder:
         if self._path is not None:
             location = entries.get("location", "")
             if location not in self._files:
-                self._files[location] = DataFile(resolve(self._path, location))
+                self._files[location] = DataFile(resolve(self._path, location, self._model))
             span.file = file = self._files[location]
             if length is None and "length" not in entries:
                 span.length = max(file.size - span.offset, 0)

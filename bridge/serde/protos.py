@@ -47,7 +47,10 @@ def from_proto(proto: Message, type: ir.Type | None = None, *, base_dir: StrPath
     `type` completes empty sequences, maps and optionals. `base_dir` is the folder of external data; without
     it, such tensors keep their reference and cannot be read.
     """
-    folder = Folder(base_dir)
+    return read_message(proto, type, Folder(base_dir))
+
+
+def read_message(proto: Message, type: ir.Type | None, folder: Folder) -> Any:
     reader = GraphReader(folder)
     with reading(), collector_paused():
         if isinstance(proto, DataProto):

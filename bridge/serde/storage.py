@@ -14,7 +14,7 @@ from bridge.serde.data import data_to_proto, parse_data
 from bridge.serde.drafts import Draft, encode
 from bridge.serde.external import DataWriter, Folder, resolve
 from bridge.serde.pairs import replace_pair
-from bridge.serde.protos import from_proto
+from bridge.serde.protos import read_message
 from bridge.serde.wire import MAX_BYTES, parse, reading, writing
 
 
@@ -39,7 +39,7 @@ def _encode(proto: Message) -> bytes:
     if encoded is None:
         raise InvalidValueError(
             "the message is over protobuf's limit of 2 GiB: save a model with external_data, "
-            "which takes all tensors but strings"
+            "which takes the numeric weights"
         )
     return encoded
 
@@ -48,13 +48,15 @@ def load(path: StrPath) -> ir.Model:
     """Read a model. Its external data is checked now, and memory-mapped when a tensor is asked for."""
     file = _path(path)
     with reading(str(file)):
-        return from_proto(parse(onnx.ModelProto, _read(file)), base_dir=file.parent)
+        model: ir.Model = read_message(parse(onnx.ModelProto, _read(file)), None, Folder(file.parent, file))
+    return model
 
 
 def save(model: ir.Model, path: StrPath, external_data: StrPath | None = None) -> None:
     """Write a model. Tensors of 1 KiB and more go to `external_data`, a path relative to the model's folder.
 
-    Without it, all tensors go into the one file. The files that the model was loaded from may be overwritten.
+    Those that ONNX Runtime reads while it loads the model stay in the model file, as all do without
+    `external_data`. The files that the model was loaded from may be overwritten.
     """
     if not isinstance(model, ir.Model):
         raise InvalidTypeError(f"save takes an ir.Model, got {type(model).__name__}: see serde.from_proto")

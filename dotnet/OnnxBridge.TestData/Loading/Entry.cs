@@ -87,7 +87,7 @@ internal abstract class Entry
     protected abstract Entry? Inside(string location);
 }
 
-internal sealed class DiskEntry(string path) : Entry
+internal sealed class DiskEntry(string path, DiskEntry? model = null) : Entry
 {
     private const int MaxLinks = 40;
 
@@ -113,6 +113,12 @@ internal sealed class DiskEntry(string path) : Entry
             ? throw new OnnxTestDataException($"{Faults.Quoted(path)} is not a path")
             : new(Path.TrimEndingDirectorySeparator(path));
     }
+
+    /// <summary>
+    /// This folder as the home of a model's external data. If the model is a link, the data may also lie in the folder of its target:
+    /// a Hugging Face cache links both into `blobs`.
+    /// </summary>
+    public DiskEntry Holding(DiskEntry file) => new(path, file);
 
     /// <summary>The absolute path with all links followed, or "" if they form a loop.</summary>
     public string RealPath()
@@ -143,8 +149,14 @@ internal sealed class DiskEntry(string path) : Entry
 
     protected override Entry? Inside(string location)
     {
-        string folder = RealPath(), file = new DiskEntry(Path.Join(path, location)).RealPath();
+        string file = new DiskEntry(Path.Join(path, location)).RealPath();
+        bool inside = Contains(RealPath(), file) || (Path.GetDirectoryName(model?.RealPath()) is { } blobs && Contains(blobs, file));
+        return inside ? new DiskEntry(file) : null;
+    }
+
+    private static bool Contains(string folder, string file)
+    {
         string prefix = Path.EndsInDirectorySeparator(folder) ? folder : folder + Path.DirectorySeparatorChar;
-        return file.StartsWith(prefix, StringComparison.Ordinal) ? new DiskEntry(file) : null;
+        return file.StartsWith(prefix, StringComparison.Ordinal);
     }
 }

@@ -44,7 +44,7 @@ internal sealed class Signature
     {
         int length = model.MessageLength();
         using MappedFile? file = length == 0 ? null : new(model, length);
-        return new Signature(file?.Memory ?? default, folder);
+        return new Signature(file?.Memory ?? default, folder is DiskEntry disk ? disk.Holding(model) : folder);
     });
 
     public static Signature Read(byte[] model, Entry folder) => new(model, folder);

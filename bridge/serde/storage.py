@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import onnx
@@ -97,13 +98,18 @@ def write_pair(
 @tidy_on_sigterm()
 def _overwrite(draft: Draft, file: Path, location: str, target: Path) -> None:
     new_data = target.with_name(f"{os.urandom(6).hex()}.data")
-    with replacing(new_data) as stream:
-        external = DataWriter(stream, location, target)
-        final = _encode(draft.fill(external))
-        draft.relocate(new_data.relative_to(os.path.realpath(file.parent)).as_posix())
-        passing = _encode(draft.proto)
-        stream.flush()
-        os.fsync(stream.fileno())
+    try:
+        with replacing(new_data) as stream:
+            external = DataWriter(stream, location, target)
+            final = _encode(draft.fill(external))
+            draft.relocate(new_data.relative_to(os.path.realpath(file.parent)).as_posix())
+            passing = _encode(draft.proto)
+            stream.flush()
+            os.fsync(stream.fileno())
+    except BaseException:
+        with suppress(OSError):
+            new_data.unlink()  # Ctrl-C may come just after it has arrived.
+        raise
     replace_pair(Path(os.path.realpath(file)), target, new_data, passing, final, external.repoint)
 
 

@@ -26,7 +26,7 @@ MOSTLY_QUICK = [pytest.param("SIGINT", marks=slow), "SIGTERM", "SIGKILL"]
 
 # strike() makes the fault happen just before the process's nth change to the files below a folder.
 STRIKE = """
-import itertools, os, resource, signal, sys
+import itertools, os, resource, signal, sys, time
 
 def strike(fault, folder, step):
     steps = itertools.count()
@@ -37,6 +37,7 @@ def strike(fault, folder, step):
                 resource.setrlimit(resource.RLIMIT_FSIZE, (8, 8))
             elif fault == "SIGINT":
                 os.killpg(0, signal.SIGINT)  # A terminal sends it to the workers too.
+                time.sleep(20)  # It cuts this short. With .NET loaded, it can arrive a moment late.
             else:
                 os.kill(os.getpid(), getattr(signal, fault))
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,5 +1,6 @@
 """Converts a field's values to a column's type. Text is read as people and spreadsheets write it."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -17,6 +18,11 @@ _TRUE = pa.array(["true", "1", "+1", "1.0", "yes", "t", "y"])
 _FALSE = pa.array(["false", "0", "-1", "0.0", "no", "f", "n"])
 NOT_NAMES = {word for words in (_MISSING, _TRUE, _FALSE) for word in words.to_pylist()}
 """Words that are values, and so do not mark a header."""
+_NUMBER = re.compile(
+    r"[-+−]?([0-9.,]*[0-9][.,]?(e[-+]?[0-9]+)?|nan|inf|infinity|∞)|true|false", re.IGNORECASE
+)
+_FRACTION = r"^\s*[-+−]?[0-9]*{}[0-9]+([eE][-+]?[0-9]+)?\s*$"
+_POINTED_THOUSANDS = r"^\s*[-+−]?[1-9][0-9]{0,2}(\.[0-9]{3})+\s*$"
 _ARROW_ERRORS = (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
 
 
@@ -28,9 +34,19 @@ class CellError(Exception):
 class Cells:
     """Converts the fields of one table, and checks that they all use the same decimal mark."""
 
-    def __init__(self, commas_are_decimal: bool = False) -> None:
+    def __init__(self, commas_are_decimal: bool = False, points_in_doubt: bool = False) -> None:
+        self._points_in_doubt = points_in_doubt
         self._commas_are_decimal = commas_are_decimal
         self._mark: str | None = None
+
+    @classmethod
+    def for_text(cls, separator: str, first_rows: list[list[str]]) -> "Cells":
+        """Beside semicolons or decimal commas, 1.234 may be 1234, unless a number such as 0.5 settles it."""
+        cells = {cell for row in first_rows for cell in row}
+        comma, point = (re.compile(_FRACTION.format(mark)) for mark in (",", r"\."))
+        has_points = any(point.match(cell) and not re.match(_POINTED_THOUSANDS, cell) for cell in cells)
+        suspect = separator == ";" or any(map(comma.match, cells))
+        return cls(separator == ";", suspect and not has_points)
 
     def convert(self, values: Any, column: Column, required: bool = True) -> Any:
         """An array of the column's item type with no nulls, or a CellError for the first value at fault."""
@@ -63,6 +79,11 @@ class Cells:
 
     def _parse(self, text: Any, column: Column) -> Any:
         wanted = item_type(column)
+        if self._points_in_doubt and column.dtype is not ir.DataType.BOOL:
+            problem = (
+                "may have a decimal point or a thousands mark: write decimal commas and no thousands marks"
+            )
+            _refuse(text, pc.match_substring_regex(text, _POINTED_THOUSANDS), problem)
         if self._mark != "," and column.dtype is not ir.DataType.BOOL:
             try:
                 numbers = text.cast(wanted)
@@ -79,7 +100,7 @@ class Cells:
             known = pc.or_(pc.or_(true, pc.is_in(words, _FALSE)), words.is_null())
             _refuse(text, pc.invert(known), "is neither true nor false")
             return pc.if_else(words.is_null(), None, true)
-        words = self._with_points(text, words)
+        words = self._with_points(text, pc.replace_substring(words, "∞", "inf"))
         if column.dtype.is_integer():
             words = pc.replace_substring_regex(words, r"^\+|\.0*$", "")
         return _each(words, lambda part: part.cast(wanted), _misfit(column), text)
@@ -101,6 +122,10 @@ class Cells:
 
 def _misfit(column: Column) -> str:
     return f"is no {replace(column, shape=()).type}"
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
 
 
 def is_text(values: Any) -> bool:

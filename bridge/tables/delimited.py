@@ -1,91 +1,109 @@
-"""CSV and TSV files as spreadsheets and programs save them: finds the separator, titles and header."""
+"""CSV and TSV files as spreadsheets and programs save them: finds the separator, and splits the rows."""
 
+import codecs
 import csv
 import io
 import re
 import threading
 import weakref
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from bridge.errors import FormatError
+from bridge.errors import FormatError, InvalidValueError
 from bridge.ir.tensors import Array
+from bridge.tables.cells import is_number
+from bridge.tables.layout import SAMPLE_ROWS, Layout, Wanted, find_layout, usual_count
+from bridge.tables.rows import Batches, gather, noting_blanks
 
 _BLOCK_BYTES = 4 << 20
 """Also the limit for one row."""
-_SAMPLE_ROWS = 200
-_MAX_TITLE_ROWS = 20
-_NUMBER = re.compile(r"[-+−]?([0-9.,]*[0-9][.,]?(e[-+]?[0-9]+)?|nan|inf|infinity)|true|false", re.IGNORECASE)
+_NAME_ENCODING = "give its encoding with --encoding, such as utf-16 or cp1252"
+_SPANNING = "some quoted text spans several lines, which count as one row"
 
-_Count = Callable[[list[str]], int]
-_Judge = Callable[[list[str]], bool]
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quoted: bool = True
+    """Whether a quote opens a field. If not, it is a character like any other."""
+    padded: bool = False
+    """Whether spaces after a separator are no part of the field."""
+
+    def reader(self, lines: Iterable[str], strict: bool = False) -> Any:
+        csv.field_size_limit(max(csv.field_size_limit(), _BLOCK_BYTES))
+        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        return csv.reader(
+            lines, delimiter=self.separator, quoting=quoting, skipinitialspace=self.padded, strict=strict
+        )
 
 
 @dataclass(frozen=True)
 class DelimitedFile:
     path: Path
-    separator: str
-    quoted: bool
-    """Whether a quote opens a field. If not, it is a character like any other."""
-    padded: bool
-    """Whether every separator is followed by a space, which is then no part of the field."""
-    count: int
-    """The fields in a row, with the empty ones that trailing separators make."""
-    header: list[str]
-    """Empty strings if there is none."""
-    skipped: int
-    """The rows above the data, the header among them."""
-    notes: list[str]
-    """What was passed over. Reading the batches adds to it."""
+    encoding: str
+    dialect: Dialect
+    layout: Layout
+    first_rows: list[list[str]]
 
-    def batches(self) -> Iterator[tuple[list[Any], Array]]:
-        """The fields as text, and each row's number in the file. Blank rows are left out."""
+    def batches(self) -> Batches:
+        """The fields as text. Blank rows are left out, and a field that a short row lacks is null."""
+        return noting_blanks(self._batches(), self.layout)
+
+    def _batches(self) -> Batches:
+        """Arrow is the faster reader, but it takes neither padding nor rows of several lengths."""
+        done = 0
+        if self.encoding == "utf-8" and not self.dialect.padded:
+            with suppress(pa.ArrowInvalid):
+                for fields, numbers in self._regular_batches():
+                    done = numbers[-1] if len(numbers) else done
+                    yield fields, numbers
+                return
+        with _open_text(self.path, self.encoding) as file:
+            for fields, numbers in gather(self.dialect.reader(_lines(file)), self.layout, done):
+                self._check_quotes(fields)
+                yield fields, numbers
+
+    def _regular_batches(self) -> Batches:
         passed_over: list[int] = []
-        done, taken, last, spanning = 0, 0, self.skipped, False
+        done = 0
         for batch in self._parsed(passed_over):
             counts = np.arange(done + 1, done + 1 + batch.num_rows)
             done += batch.num_rows
             gaps = np.array(passed_over, np.int64) - np.arange(len(passed_over))
             numbers = counts + np.searchsorted(gaps, counts, side="right")
-            kept = (numbers > self.skipped) & ~_blank(batch)
+            kept = (numbers > self.layout.skipped) & ~_blank(batch)
             if not kept.all():
                 batch, numbers = batch.filter(kept), numbers[kept]
-            if not spanning and any(b"\n" in bytes(field.buffers()[2] or b"") for field in batch.columns):
-                spanning = self._check_quotes(batch)
-            taken, last = taken + len(numbers), numbers[-1] if len(numbers) else last
-            fields = batch.columns[: len(self.header)]
-            yield [pc.ascii_ltrim(field, " ") for field in fields] if self.padded else fields, numbers
-        if blank := last - self.skipped - taken:
-            self.notes.append(f"{blank} blank row(s) were passed over")
+            self._check_quotes(batch.columns)
+            yield batch.columns[: len(self.layout.header)], numbers
 
     def _parsed(self, passed_over: list[int]) -> Iterator[Any]:
         """Titles and blank rows of another length than the table's are only noted, by their numbers."""
 
         def on_odd_row(row: Any) -> str:
-            if row.text.strip(f' \t"{self.separator}') and row.number > self.skipped:
+            if row.text.strip(f' \t"{self.dialect.separator}') and row.number > self.layout.skipped:
                 return "error"
             passed_over.append(row.number)
             return "skip"
 
-        names, released = [str(place) for place in range(self.count)], threading.Event()
+        names, released = [str(place) for place in range(self.layout.count)], threading.Event()
         weakref.finalize(on_odd_row, released.set)
         try:
             yield from pyarrow.csv.open_csv(
                 self.path,
                 pyarrow.csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, column_names=names),
                 pyarrow.csv.ParseOptions(
-                    delimiter=self.separator,
-                    quote_char=self.quoted and '"',
+                    delimiter=self.dialect.separator,
+                    quote_char=self.dialect.quoted and '"',
                     newlines_in_values=True,
                     ignore_empty_lines=False,
                     invalid_row_handler=on_odd_row,
@@ -93,7 +111,7 @@ class DelimitedFile:
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()),
                     null_values=[""],
-                    strings_can_be_null=self.count == 1,
+                    strings_can_be_null=self.layout.count == 1,
                     quoted_strings_can_be_null=False,
                 ),
             )
@@ -102,23 +120,121 @@ class DelimitedFile:
             del on_odd_row
             released.wait(0.2)
 
-    def _check_quotes(self, batch: Any) -> bool:
-        """Arrow lets a stray quote swallow the rows after it. Says whether a field spans lines."""
-        if not any(pc.any(pc.match_substring(field, "\n")).as_py() for field in batch.columns):
-            return False
-        if line := _stray_quote(self.path, self.separator):
+    def _check_quotes(self, fields: list[Any]) -> None:
+        """Both readers let a stray quote swallow the rows after it, as a field that spans lines."""
+        if _SPANNING in self.layout.notes or not any(map(_spans_lines, fields)):
+            return
+        if line := _stray_quote(self.path, self.encoding, self.dialect):
             raise FormatError(f'line {line}: a quote is not closed. Quote the field, and write " in it as ""')
-        self.notes.append("some quoted text spans several lines, which count as one row")
+        self.layout.notes.append(_SPANNING)
+
+
+def open_delimited(path: Path, encoding: str, wanted: Wanted) -> DelimitedFile:
+    """Find the dialect and layout of a file from its first rows."""
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding)
+    except LookupError:
+        raise InvalidValueError(f"{encoding!r} is no text encoding: {_NAME_ENCODING}") from None
+    encoding = codecs.lookup(encoding).name
+    with _open_text(path, encoding) as file:
+        sample = file.read(_BLOCK_BYTES)
+    if "\0" in sample:
+        raise FormatError(f"holds NUL bytes, so it is not {encoding.upper()} text: {_NAME_ENCODING}")
+    dialect, rows = _choose_dialect(sample, wanted)
+    # Programs write tab-separated text with its quotes as they are.
+    if dialect.separator == "\t" and '"' in sample:
+        stray = _stray_quote(path, encoding, dialect)
+        dialect, rows = _first_rows(sample, replace(dialect, quoted=not stray))
+    layout = find_layout(rows, wanted)
+    if not dialect.quoted:
+        layout.notes.append("quotes were read as ordinary text, since they do not enclose whole fields")
+    if dialect.padded and dialect.separator != " ":
+        layout.notes.append("spaces after the separators were passed over")
+    return DelimitedFile(path, encoding, dialect, layout, rows)
+
+
+def _choose_dialect(sample: str, wanted: Wanted) -> tuple[Dialect, list[list[str]]]:
+    width = wanted.width
+
+    def sureness(reading: tuple[Dialect, list[list[str]]]) -> tuple[bool, bool, float, bool]:
+        """A separator is surest if it splits every row alike, or gives the fields that the model takes."""
+        count, share = usual_count(reading[1])
+        return (count > 1 and share == 1) or count == width, count > 1, share, count == width
+
+    dialects = [Dialect("\t"), Dialect("\t", quoted=False), *map(Dialect, ";|,")]
+    best = max((_first_rows(sample, dialect) for dialect in dialects), key=sureness)
+    if width == 1 or sureness(best)[:2] == (True, True):
+        return best
+    # Sentences have spaces too, so the rows must look like a table: mostly alike, and with numbers.
+    spaced = _first_rows(sample, Dialect(" ", padded=True))
+    count, share = usual_count(spaced[1])
+    with_numbers = sum(any(map(is_number, row)) for row in spaced[1] if len(row) == count)
+    is_table = count > 1 and share >= 0.5 and with_numbers * 2 >= sum(len(r) == count for r in spaced[1])
+    has_header = any(len(row) == 1 and wanted.names_in(row) for row in spaced[1][:1])
+    if is_table and not has_header and (not sureness(best)[1] or share > sureness(best)[2]):
+        return spaced
+    return best
+
+
+def _first_rows(sample: str, dialect: Dialect) -> tuple[Dialect, list[list[str]]]:
+    """Split the first rows, and return them with the dialect, which says whether they proved to be padded."""
+    rows: list[list[str]] = []
+    with suppress(csv.Error):  # A field too long for this reader: the rows before it will do.
+        rows += islice(dialect.reader(io.StringIO(sample, newline="")), SAMPLE_ROWS)
+    if not dialect.padded and _is_padded(rows, dialect):
+        return _first_rows(sample, replace(dialect, padded=True))
+    return dialect, rows
+
+
+def _is_padded(rows: list[list[str]], dialect: Dialect) -> bool:
+    """Whether a quote follows a separator's spaces, or some field always begins with a space."""
+    if dialect.quoted and any(re.match(' +"', cell) for row in rows for cell in row[1:]):
         return True
+    filled = [row for row in rows if any(map(str.strip, row))]
+    data = filled[len(filled) // 2 :]  # Titles and the header need not be padded.
+    fields = ([cell for cell in field if cell] for field in islice(zip(*data, strict=False), 1, None))
+    return any(field and all(cell.startswith(" ") for cell in field) for field in fields)
 
 
-def _stray_quote(path: Path, separator: str) -> int:
-    """The line on which the first row starts whose quotes are not as CSV has them, or 0."""
-    csv.field_size_limit(max(csv.field_size_limit(), _BLOCK_BYTES))
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        reader, line = csv.reader(file, delimiter=separator, strict=True), 0
+@contextmanager
+def _open_text(path: Path, encoding: str) -> Iterator[TextIO]:
+    """Arrow decompresses a file according to its name."""
+    codec = "utf-8-sig" if encoding == "utf-8" else encoding
+    try:
+        with io.TextIOWrapper(pa.input_stream(path), codec, newline="") as file:
+            yield file
+    except UnicodeError:
+        raise FormatError(f"is not {encoding.upper()} text: {_NAME_ENCODING}") from None
+    except csv.Error:
+        raise FormatError("a field is longer than 4 MiB: is a quote not closed?") from None
+
+
+def _lines(file: TextIO) -> Iterator[str]:
+    while line := file.readline(_BLOCK_BYTES + 1):
+        if len(line) > _BLOCK_BYTES:
+            raise FormatError("a row is longer than 4 MiB")
+        yield line
+
+
+def _spans_lines(field: Any) -> bool:
+    content = bytes(field.buffers()[2] or b"")
+    if b"\n" not in content and b"\r" not in content:
+        return False
+    return bool(pc.any(pc.match_substring_regex(field, "[\r\n]")).as_py())
+
+
+def _stray_quote(path: Path, encoding: str, dialect: Dialect) -> int:
+    """The line on which the first row starts whose quotes are not as CSV has them, or 0.
+
+    Two stray quotes can pair up. That shows in a tab-separated file, as a field of both lines and tabs.
+    """
+    with _open_text(path, encoding) as file:
+        reader, line = replace(dialect, quoted=True).reader(_lines(file), strict=True), 0
         try:
-            for _ in reader:
+            for row in reader:
+                may_swallow = dialect.separator == "\t" and reader.line_num > line + 1
+                if may_swallow and any("\t" in cell and re.search("[\r\n]", cell) for cell in row):
+                    return line + 1
                 line = reader.line_num
         except csv.Error:
             return line + 1
@@ -134,86 +250,3 @@ def _blank(batch: Any) -> Array:
     if batch.num_columns == 1:
         blank &= pc.binary_length(batch.column(0)).fill_null(1).to_numpy() != 0
     return blank
-
-
-def open_delimited(path: Path, width: int, names_in: _Count, is_words: _Judge) -> DelimitedFile:
-    """Find the layout of a file from its first rows. The wanted columns take `width` fields.
-
-    `names_in` counts the cells of a row that name a column, and `is_words` says that a row cannot be data.
-    """
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        try:
-            sample = file.read(_BLOCK_BYTES)
-        except UnicodeDecodeError as error:
-            raise FormatError(f"is not UTF-8 (byte {error.start}): save it as CSV UTF-8") from None
-    if "\0" in sample:
-        raise FormatError("holds NUL bytes, so it is not UTF-8 text: save it as CSV UTF-8, or as Parquet")
-    # Programs write tab-separated text with its quotes as they are.
-    quoted = {"\t": not ('"' in sample and "\t" in sample and _stray_quote(path, "\t"))}
-    readings = [(mark, *_read(sample, mark, quoted.get(mark, True))) for mark in "\t;|,"]
-    # A separator is surest if it splits every row alike, or gives the fields that the model takes.
-    separator, rows, count, _ = max(
-        readings, key=lambda r: ((r[2] > 1 and r[3] == 1) or r[2] == width, r[2] > 1, r[3], r[2] == width)
-    )
-    filled = {number: [*map(str.strip, row)] for number, row in enumerate(rows) if any(map(str.strip, row))}
-    if not filled:
-        raise FormatError("has no rows")
-    used = count
-    while used > width and not any(any(row[used - 1 :]) for row in filled.values()):
-        used -= 1
-    top = _header_row(filled, used, count, names_in, is_words)
-    if top is None:
-        # With no header, only what cannot be a row of data is a title.
-        top = next(n for n, row in filled.items() if len(row) == count or any(map(is_number, row)))
-        header, skipped = [""] * used, top
-    else:
-        header, skipped = filled[top][:used], top + 1
-    titles = sum(number < top for number in filled)
-    notes = [f"{titles} row(s) above the table were passed over"] if titles else []
-    later = [cell for number in filled if number >= top for cell in rows[number][1:] if cell]
-    padded = len(later) > 1 and all(cell.startswith(" ") for cell in later)
-    return DelimitedFile(path, separator, quoted.get(separator, True), padded, count, header, skipped, notes)
-
-
-def _header_row(
-    rows: dict[int, list[str]], used: int, count: int, names_in: _Count, is_words: _Judge
-) -> int | None:
-    """Of the rows above any that could be data: the one that names most columns, else the first of words."""
-    best, most, after_text = None, 0, False
-    for number, row in islice(rows.items(), _MAX_TITLE_ROWS):
-        fits, cells = len(row) >= used and not any(row[used:]), row[:used]
-        alone = sum(map(bool, row)) == 1 < used
-        hits, has_number = names_in(cells) if fits else 0, any(map(is_number, cells))
-        hits = 0 if has_number and hits * 2 <= used else hits
-        if hits > max(most, after_text):
-            best, most = number, hits
-        elif fits and not alone and is_words(cells):
-            best = number if best is None else best
-        elif fits and not alone:
-            if best is not None or has_number:
-                break
-            # A title or data: only a header that names several columns settles it, or in one field a gap.
-            after_text |= count > 1 or number + 1 in rows
-    if best is None or most:
-        return best
-    # A row that has a number is not passed over for the sake of a header that names nothing.
-    above = [row for number, row in rows.items() if number < best]
-    return None if after_text or any(len(r) == count and any(map(is_number, r)) for r in above) else best
-
-
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
-
-
-def _read(sample: str, separator: str, quoted: bool) -> tuple[list[list[str]], int, float]:
-    """The first rows, their commonest count of fields, and the share of rows that have it."""
-    rows: list[list[str]] = []
-    with suppress(csv.Error):  # A field too long for this reader: the rows before it will do.
-        lines = io.StringIO(sample, newline="")
-        reader = csv.reader(
-            lines, delimiter=separator, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-        )
-        rows += islice(reader, _SAMPLE_ROWS)
-    counts = Counter(len(row) for row in rows if any(map(str.strip, row)))
-    count = max(counts, key=lambda count: (counts[count], count), default=0)
-    return rows, count, counts[count] / max(1, counts.total())

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from bridge.errors import InvalidValueError
 from bridge.tables.columns import Column, Schema, plain_name
+from bridge.tables.resemblance import is_index, resemblance
 
 _Places = tuple[int, ...]
 
@@ -53,7 +54,12 @@ def match(schema: Schema, fields: Fields, overrides: Mapping[str, str], position
             places = _in_order([c for c in candidates if c.name not in stated], fields, taken)
             # A name that stands elsewhere shows that the order is not the model's.
             if places and all(stated.get(name, places.get(name)) == span for name, span in named.items()):
-                return Match(places | stated, by_position=True)
+                doubt = _doubt(columns, places, fields, taken)
+                if not doubt:
+                    return Match(places | stated, by_position=True)
+                if not complete:
+                    advice = _advice(columns, named, fields)
+                    raise InvalidValueError(f"the fields are not in the model's order: {doubt}. {advice}")
     if complete:
         return Match(named)
     lacking = [
@@ -64,8 +70,55 @@ def match(schema: Schema, fields: Fields, overrides: Mapping[str, str], position
     raise InvalidValueError(
         f"no field for the column(s) {', '.join(f'{c.name} ({c.type})' for c in lacking)}. "
         f"The model's columns are {', '.join(c.name for c in columns)}, {width} fields in all; "
-        f"the data has {len(fields.names)}: {has}. Name each with --map COLUMN=FIELD"
+        f"the data has {len(fields.names)}: {has}. {_advice(columns, named, fields)}"
     )
+
+
+def _doubt(columns: Sequence[Column], places: Mapping[str, _Places], fields: Fields, taken: set[int]) -> str:
+    """What the header says against a match by position, or the empty text."""
+    if not any(fields.names):
+        return ""
+    for name, span in places.items():
+        field = fields.names[span[0]]
+        if fit := resemblance(field, name):
+            rival = max(columns, key=lambda column: resemblance(field, column.name)).name
+            if fit == resemblance(field, rival):
+                continue
+        if span[0] == 0 and is_index(field):
+            return f"field {fields.label(0)} looks like a row index, but would feed {name}"
+        for place, other in enumerate(fields.names):
+            if place not in span and place not in taken and resemblance(other, name) > fit:
+                owner = next((owner for owner in places if place in places[owner]), "")
+                if resemblance(other, name) > resemblance(other, owner):
+                    return f"{other!r} resembles {name}, but would feed {owner}"
+    return ""
+
+
+def _advice(columns: Sequence[Column], named: Mapping[str, _Places], fields: Fields) -> str:
+    """Suggest --map flags that pair the remaining columns and fields, the most alike first."""
+    taken = {place for span in named.values() for place in span}
+    pairs = [
+        (score, column.name, place)
+        for column in columns
+        if column.name not in named
+        for place, field in enumerate(fields.names)
+        if place not in taken and (score := resemblance(field, column.name))
+    ]
+    chosen: dict[str, int] = {}
+    for _, name, place in sorted(pairs, key=lambda pair: -pair[0]):
+        if name not in chosen and place not in chosen.values():
+            chosen[name] = place
+    flags = [_flag(c.name, chosen[c.name], fields) for c in columns if c.name in chosen]
+    advice = "Name each with --map COLUMN=FIELD"
+    return f"{advice}. The names suggest: {' '.join(flags)}" if flags else advice
+
+
+def _flag(column: str, place: int, fields: Fields) -> str:
+    """Double quotes work in every shell. A name that they do not protect is replaced by its number."""
+    name = fields.names[place]
+    is_safe = re.fullmatch(r"[\w ().\[\]/-]+", name) and fields.names.count(name) == 1
+    pair = f"{column}={name if is_safe else place + 1}"
+    return f"--map {pair}" if re.fullmatch(r"[\w=.-]+", pair) else f'--map "{pair}"'
 
 
 def _override(columns: Sequence[Column], fields: Fields, name: str, field: str) -> tuple[str, _Places]:

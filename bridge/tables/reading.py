@@ -1,7 +1,7 @@
 """Reads a table, from a file or from memory, as a stream of batches in the wanted columns' types."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -10,20 +10,20 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from bridge.errors import BridgeError, FormatError, InvalidTypeError, InvalidValueError
+from bridge.errors import BridgeError, FormatError
 from bridge.files import accessing
 from bridge.ir.tensors import Array
-from bridge.tables import delimited
 from bridge.tables.arrays import assemble, filler, is_list, take_apart
-from bridge.tables.cells import NOT_NAMES, CellError, Cells, is_text
-from bridge.tables.columns import Column, Schema, plain_name
-from bridge.tables.matching import Fields, Match, match, names
+from bridge.tables.cells import CellError, is_number, is_text
+from bridge.tables.columns import Column, Schema
+from bridge.tables.formats import RawTable, open_file, open_memory
+from bridge.tables.layout import Wanted
+from bridge.tables.matching import Match, match
 
 ROW = "\0row"
 """The field that holds each row's number, from 1, as the user would count it. No column has this name."""
-
-_Raw = Iterator[tuple[list[Any], Array]]
 
 
 @dataclass(frozen=True)
@@ -53,23 +53,22 @@ class Table:
         """Whether most of a column's first values are text that is not a number."""
         values = self.first_values.get(column)
         cells = values[:1000].to_pylist() if values is not None and is_text(values) else []
-        numbers = [delimited.is_number(cell.strip()) for cell in cells if cell]
+        numbers = [is_number(cell.strip()) for cell in cells if cell]
         return sum(numbers) * 2 < len(numbers)
 
 
 def open_table(data: Any, schema: Schema, overrides: Mapping[str, str], encoding: str = "utf-8") -> Table:
-    """Open a CSV, TSV, Parquet or Arrow file, a table or a dict of arrays, and match its fields to `schema`.
+    """Open a data file, a folder of Parquet files, a table or a dict, and match its fields to `schema`.
 
-    `overrides` gives a column its field, by name or by number.
+    `overrides` gives a column its field, by name or by number. `encoding` is that of a text file.
     """
     is_file = isinstance(data, str | os.PathLike)
     name = os.fspath(data) if is_file else "the table"
     with _reading(name):
-        fields, raw, cells, notes = (
-            _open_file(Path(data), schema, overrides) if is_file else _open_memory(data)
-        )
+        raw = open_file(Path(data), Wanted(schema, overrides), encoding) if is_file else open_memory(data)
+        fields, notes = raw.fields, raw.notes
         found = match(schema, fields, overrides, positions=is_file)
-        first = next(raw)
+        first = next(raw.batches)
     if found.by_position:
         pairs = (f"{column} = field {fields.label(span[0])}" for column, span in found.places.items())
         notes.append(f"columns were matched by position: {', '.join(pairs)}")
@@ -77,8 +76,11 @@ def open_table(data: Any, schema: Schema, overrides: Mapping[str, str], encoding
     def batches(columns: Sequence[Column]) -> Iterator[Any]:
         final = replace(schema, columns=tuple(columns))
         with _reading(name):
-            for arrays, numbers in chain([first], raw):
-                yield _typed(final, found, fields, cells, arrays, numbers)
+            for arrays, numbers in chain([first], raw.batches):
+                batch = _typed(final, found, raw, arrays, numbers)
+                if raw.is_text:
+                    notes.extend(note for note in _notes_on_spaces(batch) if note not in notes)
+                yield batch
 
     first_values = {column: first[0][span[0]] for column, span in found.places.items()}
     return Table(name, frozenset(found.places), notes, batches, first_values)
@@ -95,91 +97,8 @@ def _reading(name: str) -> Iterator[None]:
             raise FormatError(f"{name}: {error!s:.300}") from None
 
 
-def _open_file(
-    path: Path, schema: Schema, overrides: Mapping[str, str]
-) -> tuple[Fields, _Raw, Cells, list[str]]:
-    with path.open("rb") as file:
-        magic = file.read(6)
-    if magic.startswith(b"PAR1"):
-        from pyarrow.parquet import ParquetFile
-
-        parquet = ParquetFile(path)
-        return _open_arrow(parquet.schema_arrow, parquet.iter_batches())
-    if magic == b"ARROW1":
-        reader = pa.ipc.open_file(pa.OSFile(str(path)))
-        return _open_arrow(reader.schema, map(reader.get_batch, range(reader.num_record_batches)))
-    if magic.startswith(b"\xff\xff\xff\xff"):
-        stream = pa.ipc.open_stream(pa.OSFile(str(path)))
-        return _open_arrow(stream.schema, iter(stream))
-
-    def is_words(cells: list[str]) -> bool:
-        """Words stand where the model takes numbers."""
-        try:
-            places = match(schema, Fields([""] * len(cells)), {}).places
-        except InvalidValueError:
-            return all(cells) and not any(map(delimited.is_number, cells))
-        numeric = [
-            cells[i] for c in schema.columns if not c.dtype.is_string() for i in places.get(c.name, ())
-        ]
-        words = [cell for cell in numeric if cell.lower() not in NOT_NAMES and not delimited.is_number(cell)]
-        return bool(words) and len(words) == len(numeric) and all(any(map(str.isalpha, w)) for w in words)
-
-    stated = {plain_name(field) for field in overrides.values() if not field.isdecimal()}
-
-    def names_in(cells: list[str]) -> int:
-        return sum(
-            plain_name(cell) in stated or any(names(cell, c) for c in schema.columns) for cell in cells
-        )
-
-    table = delimited.open_delimited(
-        path, sum(column.size or 1 for column in schema.columns), names_in, is_words
-    )
-    cells = Cells(commas_are_decimal=table.separator == ";")
-    return Fields(table.header), table.batches(), cells, table.notes
-
-
-def _open_arrow(schema: Any, batches: Iterator[Any]) -> tuple[Fields, _Raw, Cells, list[str]]:
-    def numbered() -> _Raw:
-        done = 0
-        for batch in batches:
-            yield batch.columns, np.arange(done + 1, done + 1 + batch.num_rows)
-            done += batch.num_rows
-        if not done:
-            yield [pa.array([], field.type) for field in schema], np.arange(0)
-
-    lists = [place for place, field in enumerate(schema) if is_list(pa.array([], field.type))]
-    return Fields(schema.names, lists), numbered(), Cells(), []
-
-
-def _open_memory(data: Any) -> tuple[Fields, _Raw, Cells, list[str]]:
-    if isinstance(data, Mapping):
-        table = pa.table({str(name): _array(name, values) for name, values in data.items()})
-    elif type(data).__module__.startswith("pandas") and hasattr(data, "columns"):
-        if data.columns.has_duplicates:
-            raise InvalidValueError(f"two columns are named {data.columns[data.columns.duplicated()][0]!r}")
-        table = pa.Table.from_pandas(data, preserve_index=False)  # the index is no column
-    elif hasattr(data, "__arrow_c_stream__"):
-        table = pa.table(data)
-    else:
-        raise InvalidTypeError(
-            f"expected a pyarrow, pandas or polars table or a dict, got {type(data).__name__}"
-        )
-    return _open_arrow(table.schema, iter(table.to_batches()))
-
-
-def _array(name: object, values: Any) -> Any:
-    if isinstance(values, str | bytes) or not isinstance(values, Iterable) or not getattr(values, "ndim", 1):
-        raise InvalidTypeError(f"column {name!r} needs a value for each row, got {values!r:.60}")
-    values = values.toarray() if hasattr(values, "toarray") else values  # scipy's sparse matrices
-    if isinstance(values, np.ndarray) and values.ndim > 1:
-        return pa.FixedSizeListArray.from_arrays(pa.array(values.reshape(-1)), int(np.prod(values.shape[1:])))
-    return values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)
-
-
-def _typed(
-    schema: Schema, found: Match, fields: Fields, cells: Cells, arrays: list[Any], numbers: Array
-) -> Any:
-    typed = {ROW: pa.array(numbers)}
+def _typed(schema: Schema, found: Match, raw: RawTable, arrays: list[Any], numbers: Array) -> Any:
+    typed, fields = {ROW: pa.array(numbers)}, raw.fields
     for column in schema.columns:
         required, parts, starts = column.name in schema.required, [], None
         for place in found.places.get(column.name, ()):
@@ -187,7 +106,9 @@ def _typed(
             try:
                 if place in fields.lists:
                     items, starts = _items(items, column)
-                parts.append(cells.convert(items, column, required))
+                if raw.is_text and required and items.null_count:
+                    raise CellError(pc.index(items.is_null(), True).as_py(), "the row ends before this field")
+                parts.append(raw.cells.convert(items, column, required))
             except CellError as error:
                 row = error.index if starts is None else np.searchsorted(starts, error.index, "right") - 1
                 where = f"row {numbers[row]}, " if len(numbers) else ""
@@ -202,6 +123,13 @@ def _typed(
             starts = np.arange(len(numbers) + 1) * len(parts)
             typed[column.name] = assemble(column, pa.concat_arrays(parts).take(order), starts)
     return pa.record_batch(typed)
+
+
+def _notes_on_spaces(batch: Any) -> Iterator[str]:
+    """Spaces around a text may be padding or a part of it, and to a model they make it another category."""
+    for name, values in zip(batch.schema.names, batch.columns, strict=True):
+        if is_text(values) and not pc.ascii_trim(values, " ").equals(values):
+            yield f"some values of {name} begin or end with a space, which was kept"
 
 
 def _items(lists: Any, column: Column) -> tuple[Any, Array]:

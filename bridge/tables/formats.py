@@ -1,0 +1,121 @@
+"""Opens a file of any supported format, or a table in memory, as fields whose values are not yet typed."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bridge.errors import FormatError, InvalidTypeError, InvalidValueError
+from bridge.tables.arrays import is_list
+from bridge.tables.cells import Cells
+from bridge.tables.delimited import open_delimited
+from bridge.tables.layout import Wanted
+from bridge.tables.matching import Fields
+from bridge.tables.rows import Batches
+from bridge.tables.workbooks import open_workbook
+
+
+@dataclass(frozen=True)
+class RawTable:
+    fields: Fields
+    batches: Batches
+    """Yields at least once."""
+    cells: Cells = field(default_factory=Cells)
+    notes: list[str] = field(default_factory=list)
+    is_text: bool = False
+    """Whether it was read from rows of text, in which a null is a field that a short row lacks."""
+
+
+def open_file(path: Path, wanted: Wanted, encoding: str) -> RawTable:
+    if path.is_dir():
+        return _open_parts(path)
+    with path.open("rb") as file:
+        magic = file.read(6)
+    if magic.startswith(b"PAR1"):
+        from pyarrow.parquet import ParquetFile
+
+        parquet = ParquetFile(path)
+        return _open_arrow(parquet.schema_arrow, parquet.iter_batches())
+    if magic == b"ARROW1":
+        reader = pa.ipc.open_file(pa.OSFile(str(path)))
+        return _open_arrow(reader.schema, map(reader.get_batch, range(reader.num_record_batches)))
+    if magic.startswith(b"\xff\xff\xff\xff"):
+        stream = pa.ipc.open_stream(pa.OSFile(str(path)))
+        return _open_arrow(stream.schema, iter(stream))
+    if magic.startswith(b"\xd0\xcf\x11\xe0"):
+        raise FormatError("is an .xls workbook, or has a password: save it as .xlsx with no password")
+    if magic.startswith(b"PK\x03\x04"):
+        layout, batches = open_workbook(path, wanted)
+        return RawTable(Fields(layout.header), batches, Cells(), layout.notes, is_text=True)
+    text = open_delimited(path, encoding, wanted)
+    cells = Cells.for_text(text.dialect.separator, text.first_rows)
+    return RawTable(Fields(text.layout.header), text.batches(), cells, text.layout.notes, is_text=True)
+
+
+def _open_parts(folder: Path) -> RawTable:
+    """Arrow leaves out files such as _SUCCESS and .crc, and makes a field of subfolders named key=value."""
+    import pyarrow.dataset
+
+    dataset = pyarrow.dataset.dataset(folder, format="parquet", partitioning="hive")
+    if not (parts := list(dataset.get_fragments())):
+        raise FormatError("is a folder with no Parquet files")
+    for part in parts:
+        if set(part.physical_schema.names) != set(parts[0].physical_schema.names):
+            raise FormatError(f"{part.path} and {parts[0].path} have different fields")
+    batches = (batch for part in parts for batch in part.to_batches(schema=dataset.schema))
+    return _open_arrow(dataset.schema, batches)
+
+
+def _open_arrow(schema: Any, batches: Iterator[Any]) -> RawTable:
+    empty = [_without_views(pa.nulls(0, field.type)) for field in schema]
+
+    def numbered() -> Batches:
+        done = 0
+        for batch in batches:
+            yield [*map(_without_views, batch.columns)], np.arange(done + 1, done + 1 + batch.num_rows)
+            done += batch.num_rows
+        if not done:
+            yield empty, np.arange(0)
+
+    lists = [place for place, array in enumerate(empty) if is_list(array)]
+    return RawTable(Fields(schema.names, lists), numbered())
+
+
+def _without_views(array: Any) -> Any:
+    """Most of Arrow's functions do not take the view types, which polars writes."""
+    if pa.types.is_string_view(array.type):
+        return array.cast(pa.large_string())
+    if pa.types.is_dictionary(array.type):
+        return _without_views(array.dictionary).take(array.indices)
+    if isinstance(array, pa.ListViewArray | pa.LargeListViewArray):
+        starts = np.cumsum([0, *array.value_lengths().fill_null(0).to_numpy()], dtype=np.int64)
+        return pa.LargeListArray.from_arrays(starts, _without_views(array.flatten()), mask=array.is_null())
+    return array
+
+
+def open_memory(data: Any) -> RawTable:
+    if isinstance(data, Mapping):
+        table = pa.table({str(name): _array(name, values) for name, values in data.items()})
+    elif type(data).__module__.startswith("pandas") and hasattr(data, "columns"):
+        if data.columns.has_duplicates:
+            raise InvalidValueError(f"two columns are named {data.columns[data.columns.duplicated()][0]!r}")
+        table = pa.Table.from_pandas(data, preserve_index=False)  # the index is no column
+    elif hasattr(data, "__arrow_c_stream__"):
+        table = pa.table(data)
+    else:
+        raise InvalidTypeError(
+            f"expected a pyarrow, pandas or polars table or a dict, got {type(data).__name__}"
+        )
+    return _open_arrow(table.schema, iter(table.to_batches()))
+
+
+def _array(name: object, values: Any) -> Any:
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable) or not getattr(values, "ndim", 1):
+        raise InvalidTypeError(f"column {name!r} needs a value for each row, got {values!r:.60}")
+    values = values.toarray() if hasattr(values, "toarray") else values  # scipy's sparse matrices
+    if isinstance(values, np.ndarray) and values.ndim > 1:
+        return pa.FixedSizeListArray.from_arrays(pa.array(values.reshape(-1)), int(np.prod(values.shape[1:])))
+    return values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)

@@ -22,7 +22,7 @@ from bridge.errors import FormatError, InvalidValueError
 from bridge.ir.tensors import Array
 from bridge.tables.cells import is_number
 from bridge.tables.layout import SAMPLE_ROWS, Layout, Wanted, find_layout, usual_count
-from bridge.tables.rows import Batches, gather, noting_blanks
+from bridge.tables.rows import Batches, gather, with_notes
 
 _BLOCK_BYTES = 4 << 20
 """Also the limit for one row."""
@@ -40,7 +40,7 @@ class Dialect:
 
     def reader(self, lines: Iterable[str], strict: bool = False) -> Any:
         csv.field_size_limit(max(csv.field_size_limit(), _BLOCK_BYTES))
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         return csv.reader(
             lines, delimiter=self.separator, quoting=quoting, skipinitialspace=self.padded, strict=strict
         )
@@ -56,7 +56,7 @@ class DelimitedFile:
 
     def batches(self) -> Batches:
         """The fields as text. Blank rows are left out, and a field that a short row lacks is null."""
-        return noting_blanks(self._batches(), self.layout)
+        return with_notes(self._batches(), self.layout)
 
     def _batches(self) -> Batches:
         """Arrow is the faster reader, but it takes neither padding nor rows of several lengths."""

@@ -49,10 +49,10 @@ def open_file(path: Path, wanted: Wanted, encoding: str) -> RawTable:
         raise FormatError("is an .xls workbook, or has a password: save it as .xlsx with no password")
     if magic.startswith(b"PK\x03\x04"):
         layout, batches = open_workbook(path, wanted)
-        return RawTable(Fields(layout.header), batches, Cells(), layout.notes, is_text=True)
+        return RawTable(layout.fields, batches, Cells(), layout.notes, is_text=True)
     text = open_delimited(path, encoding, wanted)
     cells = Cells.for_text(text.dialect.separator, text.first_rows)
-    return RawTable(Fields(text.layout.header), text.batches(), cells, text.layout.notes, is_text=True)
+    return RawTable(text.layout.fields, text.batches(), cells, text.layout.notes, is_text=True)
 
 
 def _open_parts(folder: Path) -> RawTable:

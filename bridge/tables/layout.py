@@ -59,6 +59,12 @@ class Layout:
     """The rows above the data, the header among them."""
     notes: list[str]
     """What was passed over. Reading the rows adds to it."""
+    margin: int
+    """The empty fields to the left of the table, which `count` and `header` include."""
+
+    @property
+    def fields(self) -> Fields:
+        return Fields(self.header, margin=self.margin)
 
 
 def usual_count(rows: list[list[str]]) -> tuple[int, float]:
@@ -72,7 +78,11 @@ def find_layout(rows: list[list[str]], wanted: Wanted) -> Layout:
     filled = {number: [*map(str.strip, row)] for number, row in enumerate(rows) if any(map(str.strip, row))}
     if not filled:
         raise FormatError("has no rows")
-    used = count = _full_count(list(filled.values()), wanted)
+    count, margin = _full_count(list(filled.values()), wanted), 0
+    while count > wanted.width and not any(row[0] for row in filled.values()):
+        filled = {number: row[1:] for number, row in filled.items()}
+        count, margin = count - 1, margin + 1
+    used = count
     while used > wanted.width and not any(any(row[used - 1 :]) for row in filled.values()):
         used -= 1
     top = _header_row(filled, used, count, wanted)
@@ -86,7 +96,7 @@ def find_layout(rows: list[list[str]], wanted: Wanted) -> Layout:
         header, skipped = [""] * (used - len(filled[top])) + filled[top][:used], top + 1
     titles = sum(number < top for number in filled)
     notes = [f"{titles} row(s) above the table were passed over"] if titles else []
-    return Layout(count, header, skipped, notes)
+    return Layout(margin + count, [""] * margin + header, skipped, notes, margin)
 
 
 def _full_count(rows: list[list[str]], wanted: Wanted) -> int:

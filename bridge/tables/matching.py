@@ -17,6 +17,8 @@ class Fields:
     """Empty strings where there is no header."""
     lists: Collection[int] = ()
     """The places of fields that hold a whole vector each."""
+    margin: int = 0
+    """The count of empty fields to the left of the table, which a match by position leaves out."""
 
     def label(self, place: int) -> str:
         return repr(self.names[place]) if self.names[place] else str(place + 1)
@@ -84,8 +86,8 @@ def _doubt(columns: Sequence[Column], places: Mapping[str, _Places], fields: Fie
             rival = max(columns, key=lambda column: resemblance(field, column.name)).name
             if fit == resemblance(field, rival):
                 continue
-        if span[0] == 0 and is_index(field):
-            return f"field {fields.label(0)} looks like a row index, but would feed {name}"
+        if span[0] == fields.margin and is_index(field):
+            return f"field {fields.label(span[0])} looks like a row index, but would feed {name}"
         for place, other in enumerate(fields.names):
             if place not in span and place not in taken and resemblance(other, name) > fit:
                 owner = next((owner for owner in places if place in places[owner]), "")
@@ -180,7 +182,7 @@ def _span(column: Column, start: int, fields: Fields, end: int) -> _Places | Non
 
 
 def _in_order(columns: Sequence[Column], fields: Fields, taken: set[int]) -> dict[str, _Places] | None:
-    free = [place for place in range(len(fields.names)) if place not in taken]
+    free = [place for place in range(fields.margin, len(fields.names)) if place not in taken]
     places = {}
     for index, column in enumerate(columns):
         later = sum(other.size or 1 for other in columns[index + 1 :])

@@ -79,7 +79,7 @@ def open_table(data: Any, schema: Schema, overrides: Mapping[str, str], encoding
             for arrays, numbers in chain([first], raw.batches):
                 batch = _typed(final, found, raw, arrays, numbers)
                 if raw.is_text:
-                    notes.extend(note for note in _notes_on_spaces(batch) if note not in notes)
+                    notes.extend(note for note in _notes_on_text(batch) if note not in notes)
                 yield batch
 
     first_values = {column: first[0][span[0]] for column, span in found.places.items()}
@@ -125,11 +125,13 @@ def _typed(schema: Schema, found: Match, raw: RawTable, arrays: list[Any], numbe
     return pa.record_batch(typed)
 
 
-def _notes_on_spaces(batch: Any) -> Iterator[str]:
-    """Spaces around a text may be padding or a part of it, and to a model they make it another category."""
+def _notes_on_text(batch: Any) -> Iterator[str]:
+    """Spaces around a text, or .0 after a code, may be unintended, and make it another category."""
     for name, values in zip(batch.schema.names, batch.columns, strict=True):
         if is_text(values) and not pc.ascii_trim(values, " ").equals(values):
             yield f"some values of {name} begin or end with a space, which was kept"
+        if is_text(values) and pc.all(pc.ends_with(values, ".0")).as_py():
+            yield f"{name} is text, and its values end in .0: to the model, 1.0 is not 1"
 
 
 def _items(lists: Any, column: Column) -> tuple[Any, Array]:

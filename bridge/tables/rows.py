@@ -37,14 +37,17 @@ def gather(rows: Iterable[list[str]], layout: Layout, done: int = 0) -> Batches:
         yield [pa.array(field, pa.string()) for field in fields], np.array([number for number, _ in part])
 
 
-def noting_blanks(batches: Batches, layout: Layout) -> Batches:
-    """Pass the batches on, at least one, and then note how many rows among them were blank."""
-    taken, last = 0, layout.skipped
+def with_notes(batches: Batches, layout: Layout) -> Batches:
+    """Pass the batches on, at least one, and then note the blank rows and a last row of totals."""
+    taken, last, caption = 0, layout.skipped, ""
     for fields, numbers in batches:
         if len(numbers):
             taken, last = taken + len(numbers), numbers[-1]
+            caption = fields[layout.margin][-1].as_py() or ""
             yield fields, numbers
     if not taken:
         yield [pa.array([], pa.string()) for _ in layout.header], np.arange(0)
+    if len(layout.header) > 1 and caption.strip(" :").casefold() in ("total", "totals", "grand total", "sum"):
+        layout.notes.append(f"row {last} looks like a row of totals, and was read as data")
     if blank := last - layout.skipped - taken:
         layout.notes.append(f"{blank} blank row(s) were passed over")

@@ -10,7 +10,7 @@ from typing import Any
 
 from bridge.errors import BridgeError, FormatError, SetupError
 from bridge.tables.layout import SAMPLE_ROWS, Layout, Wanted, find_layout
-from bridge.tables.rows import Batches, gather, noting_blanks
+from bridge.tables.rows import Batches, gather, with_notes
 
 
 def open_workbook(path: Path, wanted: Wanted) -> tuple[Layout, Batches]:
@@ -35,7 +35,7 @@ def open_workbook(path: Path, wanted: Wanted) -> tuple[Layout, Batches]:
     layout = layouts[title]
     if len(layouts) > 1:
         layout.notes.append(f"of {len(layouts)} sheets, only {title!r} was read")
-    return layout, noting_blanks(gather(_rows(path, title, layout.count), layout), layout)
+    return layout, with_notes(gather(_rows(path, title, layout.count), layout), layout)
 
 
 def _rows(path: Path, title: str, width: int) -> Iterator[list[str]]:

@@ -68,6 +68,7 @@ def read(tmp_path):
         '0.5 1 red\n-1250.25 2 "a, b"\n',
         '"X" "Target" "Colour"\n"1" 0.5 1 "red"\n"2" -1250.25 2 "a, b"\n',
         'X,Target,Colour,Remark\n0.5,1,red\n-1250.25,2,"a, b"\n',
+        ',,size,price,shade\n,,0.5,1,red\n,,-1250.25,2,"a, b"\n',
         "sep=|\nX|Target|Colour\n0.5|1|red\n-1250.25|2|a, b\n",
     ],
 )
@@ -255,3 +256,10 @@ def test_a_workbook_is_read_from_the_sheet_that_names_the_columns(read, tmp_path
     book.save(tmp_path / "rows.xlsx")
     with pytest.raises(bridge.FormatError, match="formula in B4 has no result"):
         read(None, name="rows.xlsx")
+
+
+def test_totals_and_codes_written_as_floats_are_noted(read):
+    assert read("Colour,X\na,1\nTotal,1\n")["Colour"] == ["a", "Total"]
+    assert "row 3 looks like a row of totals" in read.notes
+    assert read("Colour,X\n1.0,1\n2.0,1\n")["Colour"] == ["1.0", "2.0"]
+    assert "1.0 is not 1" in read.notes

@@ -37,7 +37,8 @@ def strike(fault, folder, step):
                 resource.setrlimit(resource.RLIMIT_FSIZE, (8, 8))
             elif fault == "SIGINT":
                 os.killpg(0, signal.SIGINT)  # A terminal sends it to the workers too.
-                time.sleep(20)  # It cuts this short. With .NET loaded, it can arrive a moment late.
+                for _ in range(2000):  # With .NET loaded, it can arrive a moment late.
+                    time.sleep(0.01)
             else:
                 os.kill(os.getpid(), getattr(signal, fault))
     signal.signal(signal.SIGINT, signal.default_int_handler)

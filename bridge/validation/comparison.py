@@ -12,6 +12,7 @@ from bridge.engines.sessions import Versions
 from bridge.errors import RunError
 from bridge.files import StrPath
 from bridge.ir.tensors import Array
+from bridge.tables.arrays import Flat
 from bridge.tables.columns import Column
 from bridge.validation import row_checks
 from bridge.validation.onnx_scorer import Candidate
@@ -37,11 +38,15 @@ class Settings:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What one chunk of rows showed. `suspects` is a batch of some of the rows that differ."""
+    """What one chunk of rows showed. `suspects` is a batch of some of the rows that differ.
+
+    `blank` names the float outputs in which the Source gave only NaN, or numbers too small to compare.
+    """
 
     findings: Findings
     suspects: Any
     versions: Versions
+    blank: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,13 @@ class Comparison:
             findings.engines[engine] = answer[0]
             suspects.update(answer[1])
             versions |= found
-        return Outcome(findings, batch.take(sorted(suspects)) if suspects else batch[:0], versions)
+        blank = frozenset(c.name for c in self.outputs if self._is_blank(c, expected))
+        return Outcome(findings, batch.take(sorted(suspects)) if suspects else batch[:0], versions, blank)
+
+    def _is_blank(self, column: Column, expected: Any) -> bool:
+        if column.name not in self.source.signature.computed or not column.dtype.is_floating_point():
+            return False
+        return not (abs(Flat.of(expected.column(column.name)).items) > self.settings.tolerance.atol).any()
 
     def on_engines(self, work: "partial[T]") -> Sequence[tuple[T | Lost, Versions]]:
         """Call `work(engine)` in each engine's worker process, at the same time."""

@@ -34,6 +34,7 @@ _CHUNK_ROWS = 1 << 15  # One call to a worker, with one time limit, may have to 
 _VARYING_ITEMS = 64
 _SAMPLE_ROWS = 100
 _TIMED_OUT = "An engine ran out of time. If the model is only slow, raise --timeout."
+_BLANK = "every value is NaN or within --atol of 0, so agreement shows little: check the data, or lower --atol"
 _NO_DATA = "no data was given, so only made-up edge rows were checked: they reach few of the model's paths"
 
 
@@ -158,12 +159,14 @@ def _validate(
     versions = {"bridge": __version__, "python": platform.python_version(), **signature.versions}
     found = {name: Findings() for name in streams}
     suspects: dict[tuple[str, Verdict], Any] = {}
+    blank = {column.name for column in outputs}
     with pool.engines_kept():
         for name, stream in streams.items():
             for outcome in _outcomes(None if export.failure else comparison, stream, options):
                 found[name].add(outcome.findings)
                 suspects.setdefault((name, outcome.findings.verdict), outcome.suspects)
                 versions |= outcome.versions
+                blank &= outcome.blank
                 options.on_rows(outcome.findings.rows)
         # Where the user's own rows are wrong, that is the fault to explain, whatever the edge rows add.
         real = "data" in found and found["data"].verdict.severity >= Verdict.DIFFERS.severity
@@ -176,6 +179,8 @@ def _validate(
             diagnosis = Diagnosis(None, _TIMED_OUT)
         elif verdict is not Verdict.AGREES and export.stage is None:
             diagnosis = diagnose(comparison, sample, verdict, repaired if onnx is None else None)
+        if blank and verdict.severity < Verdict.DIFFERS.severity:
+            notes.append(f"{', '.join(sorted(blank))}: {_BLANK}")
         if options.save_case is not None:
             notes.append(_save_case(comparison, sample, found.values(), options.save_case))
 

@@ -133,3 +133,13 @@ def test_a_failure_in_one_chunk_of_the_data_outlasts_later_chunks_that_agree(agr
 def test_a_single_row_of_data_still_shows_wrong_batches():
     result = validation.validate(Sign(WRONG_IN_BATCHES), {"x": [1.0]})
     assert (result.verdict, result.data.most("mismatched_in_batches", "score")) == ("agrees-row-by-row", 1)
+
+
+@pytest.mark.parametrize(
+    ("x", "atol", "noted"),
+    [([np.nan, np.nan], 1e-5, True), ([1e-7, np.nan], 1e-5, True), ([1e-7, 0], 0, False), ([0, 1], 1e-5, False)],
+)
+def test_scores_that_a_wrong_export_would_match_too_are_named(x, atol, noted):
+    result = validation.validate(Sign(), {"x": np.float32(x)}, atol=atol)
+    assert result.verdict == "agrees"
+    assert any(note.startswith("score: every value is NaN or within") for note in result.notes) == noted

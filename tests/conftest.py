@@ -2,11 +2,16 @@ import gc
 import os
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from bridge import dotnet
 from bridge.dotnet import locate
+from bridge.engines.pool import engines_kept
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "scripts"))
 
 
 def pytest_collection_finish():
@@ -23,6 +28,19 @@ def no_leak():
     if dotnet.live_handles() > before:
         gc.collect()  # a caught exception's traceback holds the test's variables in a cycle
     assert dotnet.live_handles() <= before
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """The folder of real pipelines, each with its model.zip and data.csv. The engines stay up meanwhile."""
+    import export_table
+
+    folder = tmp_path_factory.mktemp("trained")
+    export_table.train(folder)
+    with pytest.MonkeyPatch.context() as patch, engines_kept():
+        for name, value in export_table.NO_LOCALES.items():
+            patch.setenv(name, value)
+        yield folder
 
 
 @pytest.fixture(scope="session")

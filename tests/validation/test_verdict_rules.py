@@ -137,7 +137,12 @@ def test_a_single_row_of_data_still_shows_wrong_batches():
 
 @pytest.mark.parametrize(
     ("x", "atol", "noted"),
-    [([np.nan, np.nan], 1e-5, True), ([1e-7, np.nan], 1e-5, True), ([1e-7, 0], 0, False), ([0, 1], 1e-5, False)],
+    [
+        ([np.nan, np.nan], 1e-5, True),
+        ([1e-7, np.nan], 1e-5, True),
+        ([1e-7, 0], 0, False),
+        ([0, 1], 1e-5, False),
+    ],
 )
 def test_scores_that_a_wrong_export_would_match_too_are_named(x, atol, noted):
     result = validation.validate(Sign(), {"x": np.float32(x)}, atol=atol)

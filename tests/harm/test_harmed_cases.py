@@ -77,7 +77,9 @@ def one_element(rng, case):
                 array.flat[at] = pick(rng, [f"{old} ", f"{old}\0", f"\ufeff{old}", old.upper(), ""])
         return array
 
-    edit_value(value_file(rng, case), change)
+    path = value_file(rng, case)
+    edit_value(path, change)
+    return path
 
 
 def shape(rng, case):
@@ -108,6 +110,13 @@ def file(rng, case):
     flipped[pick(rng, [rng.integers(16), rng.integers(len(content))])] ^= 1 << int(rng.integers(8))
     stale = pick(rng, sorted(case.glob(f"*/{path.name}"))).read_bytes()
     path.write_bytes(pick(rng, [b"", content[:-1], content[: rng.integers(len(content))], flipped, stale]))
+
+
+def folder(rng, case):
+    """One element is wrong, and the name of its data set is misspelt."""
+    data_set = one_element(rng, case).parent
+    spelling = pick(rng, ["test_dataset_", "test-data-set-", "test_data_", "testdataset", "test data set "])
+    data_set.rename(case / f"{spelling}{data_set.name[-1]}")
 
 
 def weight(rng, case):
@@ -150,7 +159,7 @@ def is_wrong(case):
     options.log_severity_level, options.intra_op_num_threads = 4, 1
     try:
         session = onnxruntime.InferenceSession(case / "model.onnx", options)
-        for data_set in case.glob("test_data_set_*"):
+        for data_set in case.glob("test*"):
             feed = dict(read(data_set, "input"))
             for output, wanted in read(data_set, "output"):
                 if not same(session.run([output], feed)[0], wanted):
@@ -160,10 +169,10 @@ def is_wrong(case):
     return False
 
 
-def harmed_copies(faithful, folder, rng, changes):
+def harmed_copies(faithful, root, rng, changes):
     copies = []
     for number, change in enumerate(changes):
-        copies.append(shutil.copytree(faithful, folder / f"{change.__name__}_{number}"))
+        copies.append(shutil.copytree(faithful, root / f"{change.__name__}_{number}"))
         change(rng, copies[-1])
     harmed = list(filter(is_wrong, copies))
     print(f"{len(copies)} changes, {len(harmed)} harmful")
@@ -187,7 +196,7 @@ def succeeds(command, *arguments):
 
 
 def test_no_engine_passes_a_harmed_case(faithful, rng, rounds, tmp_path):
-    changes = [one_element, one_element, shape, dtype, name, file, weight] * 12 * rounds
+    changes = [one_element, one_element, shape, dtype, name, file, folder, weight] * 10 * rounds
     harmed = harmed_copies(faithful, tmp_path, rng, changes)
     assert passes([faithful, *harmed]) == [(faithful.name, engine) for engine in ENGINES]
 

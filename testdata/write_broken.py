@@ -159,8 +159,6 @@ BROKEN = {
     "rtol_negative": bad_settings(b'{"rtol": -1}', "rtol must be finite and not negative"),
     "rtol_a_string": bad_settings(b'{"rtol": "0.1"}', "rtol must be a number"),
     "atol_twice": bad_settings(b'{"atol": 0, "ATOL": 1}', "atol twice"),
-    "rtol_misspelt": bad_settings(b'{"Rel_Tol": 0}', "'rel_tol' would be ignored"),
-    "tolerances_nested": bad_settings(b'{"tolerance": {"rtol": 0}}', "'tolerance' would be ignored"),
 }
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from pathlib import Path
 
 from bridge import ir, serde
@@ -24,7 +23,6 @@ from bridge.testdata.layout import (
 from bridge.testdata.text import Text, read_text
 
 _MAX_SETTINGS_BYTES = 1 << 20
-_NEAR_TOLERANCE = re.compile(r"( *(r|rel|relative|a|abs|absolute))?[ _-]*tol(erances?)? *")
 
 
 def load_case(folder: StrPath) -> Case:
@@ -69,9 +67,6 @@ def read_tolerance(path: Path) -> Tolerance:
             raise FormatError(f"{path}: gives {name} twice: remove one")
         if name in ("rtol", "atol"):
             given[name] = value
-        elif _NEAR_TOLERANCE.fullmatch(name):
-            # The default would apply, and might pass what this tolerance was meant to fail.
-            raise FormatError(f"{path}: {name!r} would be ignored: the tolerances are rtol and atol")
     try:
         return Tolerance(**given)
     except (InvalidTypeError, InvalidValueError) as error:

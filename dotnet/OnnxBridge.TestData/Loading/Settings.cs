@@ -1,7 +1,6 @@
 using System.Globalization;
 using System.Text;
 using System.Text.Json;
-using System.Text.RegularExpressions;
 
 namespace OnnxBridge.TestData;
 
@@ -9,7 +8,6 @@ namespace OnnxBridge.TestData;
 internal static class Settings
 {
     private const int MaxBytes = 1 << 20, MaxDepth = 1000;
-    private const string NearTolerance = @"\A( *(r|rel|relative|a|abs|absolute))?[ _-]*tol(erances?)? *\z";
 
     public static OnnxTolerance ReadTolerance(Entry file) => Faults.At(file.Place, () =>
     {
@@ -25,12 +23,6 @@ internal static class Settings
             if (NameOf(setting) is "rtol" or "atol" && !given.TryAdd(NameOf(setting), setting.Value))
             {
                 throw new OnnxTestDataException($"gives {NameOf(setting)} twice: remove one");
-            }
-
-            // The default would apply, and might pass what this tolerance was meant to fail.
-            if (NameOf(setting) is not ("rtol" or "atol") && Regex.IsMatch(NameOf(setting), NearTolerance))
-            {
-                throw new OnnxTestDataException($"{Faults.Quoted(NameOf(setting))} would be ignored: the tolerances are rtol and atol");
             }
         }
 

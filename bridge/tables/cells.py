@@ -23,6 +23,8 @@ _NUMBER = re.compile(
 )
 _FRACTION = r"^\s*[-+−]?[0-9]*{}[0-9]+([eE][-+]?[0-9]+)?\s*$"
 _POINTED_THOUSANDS = r"^\s*[-+−]?[1-9][0-9]{0,2}(\.[0-9]{3})+\s*$"
+_HUNDREDS = r"^\s*[-+−]?[1-9][0-9]{2}\s*$"
+_SURVEYED_ROWS = 200
 _ARROW_ERRORS = (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
 
 
@@ -34,19 +36,30 @@ class CellError(Exception):
 class Cells:
     """Converts the fields of one table, and checks that they all use the same decimal mark."""
 
-    def __init__(self, commas_are_decimal: bool = False, points_in_doubt: bool = False) -> None:
-        self._points_in_doubt = points_in_doubt
+    def __init__(self, commas_are_decimal: bool = False) -> None:
+        self._points_in_doubt = False
         self._commas_are_decimal = commas_are_decimal
         self._mark: str | None = None
 
-    @classmethod
-    def for_text(cls, separator: str, first_rows: list[list[str]]) -> "Cells":
-        """Beside semicolons or decimal commas, 1.234 may be 1234, unless a number such as 0.5 settles it."""
-        cells = {cell for row in first_rows for cell in row}
-        comma, point = (re.compile(_FRACTION.format(mark)) for mark in (",", r"\."))
-        has_points = any(point.match(cell) and not re.match(_POINTED_THOUSANDS, cell) for cell in cells)
-        suspect = separator == ";" or any(map(comma.match, cells))
-        return cls(separator == ";", suspect and not has_points)
+    def survey(self, numeric: list[Any], unused: list[Any]) -> list[str]:
+        """Decide from a text file's first rows whether 1.234 may be 1234, and return any note on that.
+
+        Only the fields that are read as numbers can show that points are decimal: 24.12 may be a date.
+        """
+        ours, others = (
+            [[cell for cell in field[:_SURVEYED_ROWS].to_pylist() if cell] for field in fields]
+            for fields in (numeric, unused)
+        )
+        pointed = [cell for field in ours for cell in field if re.match(_FRACTION.format(r"\."), cell)]
+        if not all(re.match(_POINTED_THOUSANDS, cell) for cell in pointed):
+            return []
+        numbers = ours + [field for field in others if all(is_number(cell.strip()) for cell in field)]
+        has_commas = any(_has(field, _FRACTION.format(",")) for field in numbers)
+        grows_a_point = any(_has(field, _HUNDREDS) and _has(field, _POINTED_THOUSANDS) for field in ours)
+        self._points_in_doubt = has_commas or (self._commas_are_decimal and grows_a_point)
+        if self._commas_are_decimal and pointed and not self._points_in_doubt:
+            return [f"the point in {pointed[0].strip()} was read as a decimal point, not as a thousands mark"]
+        return []
 
     def convert(self, values: Any, column: Column, required: bool = True) -> Any:
         """An array of the column's item type with no nulls, or a CellError for the first value at fault."""
@@ -118,6 +131,10 @@ class Cells:
         problem = f"does not go with the decimal {'comma' if self._mark == ',' else 'point'} of other numbers"
         _refuse(text, points if self._mark == "," else commas, f"{problem}: write no thousands marks")
         return pc.replace_substring(words, ",", ".") if self._mark == "," else words
+
+
+def _has(cells: list[str], pattern: str) -> bool:
+    return any(re.match(pattern, cell) for cell in cells)
 
 
 def _misfit(column: Column) -> str:

@@ -27,6 +27,7 @@ from bridge.tables.rows import Batches, gather, with_notes
 _BLOCK_BYTES = 4 << 20
 """Also the limit for one row."""
 _NAME_ENCODING = "give its encoding with --encoding, such as utf-16 or cp1252"
+_NOT_TEXT = f"{_NAME_ENCODING}. If it is compressed, its name must end in .gz, .bz2, .zst or .lz4"
 _SPANNING = "some quoted text spans several lines, which count as one row"
 
 
@@ -52,7 +53,6 @@ class DelimitedFile:
     encoding: str
     dialect: Dialect
     layout: Layout
-    first_rows: list[list[str]]
 
     def batches(self) -> Batches:
         """The fields as text. Blank rows are left out, and a field that a short row lacks is null."""
@@ -139,7 +139,7 @@ def open_delimited(path: Path, encoding: str, wanted: Wanted) -> DelimitedFile:
     with _open_text(path, encoding) as file:
         sample = file.read(_BLOCK_BYTES)
     if "\0" in sample:
-        raise FormatError(f"holds NUL bytes, so it is not {encoding.upper()} text: {_NAME_ENCODING}")
+        raise FormatError(f"holds NUL bytes, so it is not {encoding.upper()} text: {_NOT_TEXT}")
     dialect, rows = _choose_dialect(sample, wanted)
     # Programs write tab-separated text with its quotes as they are.
     if dialect.separator == "\t" and '"' in sample:
@@ -150,7 +150,7 @@ def open_delimited(path: Path, encoding: str, wanted: Wanted) -> DelimitedFile:
         layout.notes.append("quotes were read as ordinary text, since they do not enclose whole fields")
     if dialect.padded and dialect.separator != " ":
         layout.notes.append("spaces after the separators were passed over")
-    return DelimitedFile(path, encoding, dialect, layout, rows)
+    return DelimitedFile(path, encoding, dialect, layout)
 
 
 def _choose_dialect(sample: str, wanted: Wanted) -> tuple[Dialect, list[list[str]]]:
@@ -181,6 +181,8 @@ def _first_rows(sample: str, dialect: Dialect) -> tuple[Dialect, list[list[str]]
     rows: list[list[str]] = []
     with suppress(csv.Error):  # A field too long for this reader: the rows before it will do.
         rows += islice(dialect.reader(io.StringIO(sample, newline="")), SAMPLE_ROWS)
+    if dialect.separator == " ":  # numpy.savetxt puts "# " before the header.
+        rows = [row[1:] if row[:1] == ["#"] else row for row in rows]
     if not dialect.padded and _is_padded(rows, dialect):
         return _first_rows(sample, replace(dialect, padded=True))
     return dialect, rows
@@ -204,7 +206,7 @@ def _open_text(path: Path, encoding: str) -> Iterator[TextIO]:
         with io.TextIOWrapper(pa.input_stream(path), codec, newline="") as file:
             yield file
     except UnicodeError:
-        raise FormatError(f"is not {encoding.upper()} text: {_NAME_ENCODING}") from None
+        raise FormatError(f"is not {encoding.upper()} text: {_NOT_TEXT}") from None
     except csv.Error:
         raise FormatError("a field is longer than 4 MiB: is a quote not closed?") from None
 

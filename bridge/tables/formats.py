@@ -51,7 +51,7 @@ def open_file(path: Path, wanted: Wanted, encoding: str) -> RawTable:
         layout, batches = open_workbook(path, wanted)
         return RawTable(layout.fields, batches, Cells(), layout.notes, is_text=True)
     text = open_delimited(path, encoding, wanted)
-    cells = Cells.for_text(text.dialect.separator, text.first_rows)
+    cells = Cells(commas_are_decimal=text.dialect.separator == ";")
     return RawTable(text.layout.fields, text.batches(), cells, text.layout.notes, is_text=True)
 
 
@@ -65,8 +65,13 @@ def _open_parts(folder: Path) -> RawTable:
     for part in parts:
         if set(part.physical_schema.names) != set(parts[0].physical_schema.names):
             raise FormatError(f"{part.path} and {parts[0].path} have different fields")
-    batches = (batch for part in parts for batch in part.to_batches(schema=dataset.schema))
-    return _open_arrow(dataset.schema, batches)
+    # A part whose values are all null has no type for them, and a key such as 01 is not the number 1.
+    stored = pa.unify_schemas([part.physical_schema for part in parts], promote_options="permissive")
+    keys = pa.schema((name, pa.string()) for name in dataset.schema.names if name not in stored.names)
+    schema = pa.schema([*stored, *keys])
+    partitioning = pyarrow.dataset.partitioning(keys, flavor="hive")
+    parts = pyarrow.dataset.dataset(folder, schema, "parquet", partitioning=partitioning).get_fragments()
+    return _open_arrow(schema, (batch for part in parts for batch in part.to_batches(schema=schema)))
 
 
 def _open_arrow(schema: Any, batches: Iterator[Any]) -> RawTable:

@@ -69,6 +69,10 @@ def open_table(data: Any, schema: Schema, overrides: Mapping[str, str], encoding
         fields, notes = raw.fields, raw.notes
         found = match(schema, fields, overrides, positions=is_file)
         first = next(raw.batches)
+    if raw.is_text:
+        types = {place: c.dtype for c in schema.columns for place in found.places.get(c.name, ())}
+        numeric = [first[0][place] for place, dtype in types.items() if not dtype.is_string()]
+        notes += raw.cells.survey(numeric, [a for place, a in enumerate(first[0]) if place not in types])
     if found.by_position:
         pairs = (f"{column} = field {fields.label(span[0])}" for column, span in found.places.items())
         notes.append(f"columns were matched by position: {', '.join(pairs)}")

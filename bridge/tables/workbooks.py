@@ -1,5 +1,6 @@
 """Excel workbooks. A worksheet's cells are turned into text, and then read as a CSV file's are."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -20,7 +21,7 @@ def open_workbook(path: Path, wanted: Wanted) -> tuple[Layout, Batches]:
     layouts = {}
     with _workbook(path, results=True) as book:
         for sheet in book.worksheets:
-            rows = [[_text(cell.value) for cell in row] for row in islice(_cells(sheet), SAMPLE_ROWS)]
+            rows = [[*map(_text, row)] for row in islice(_cells(sheet), SAMPLE_ROWS)]
             if sheet.sheet_state == "visible" and any(cell.strip() for row in rows for cell in row):
                 width = max(place + 1 for row in rows for place, cell in enumerate(row) if cell)
                 layouts[sheet.title] = find_layout([(row + [""] * width)[:width] for row in rows], wanted)
@@ -35,11 +36,12 @@ def open_workbook(path: Path, wanted: Wanted) -> tuple[Layout, Batches]:
     layout = layouts[title]
     if len(layouts) > 1:
         layout.notes.append(f"of {len(layouts)} sheets, only {title!r} was read")
-    return layout, with_notes(gather(_rows(path, title, layout.count), layout), layout)
+    return layout, with_notes(gather(_rows(path, title, layout), layout), layout)
 
 
-def _rows(path: Path, title: str, width: int) -> Iterator[list[str]]:
+def _rows(path: Path, title: str, layout: Layout) -> Iterator[list[str]]:
     """A formula that was never calculated looks like an empty cell, until the formulas are read too."""
+    width, has_errors = layout.count, False
     with _workbook(path, results=True) as results, _workbook(path, results=False) as formulas:
         written = enumerate(_cells(formulas[title]))
         for index, row in enumerate(_cells(results[title])):
@@ -48,7 +50,12 @@ def _rows(path: Path, title: str, width: int) -> Iterator[list[str]]:
                 sources = next(other for at, other in written if at == index)
                 if lacking := [sources[i].coordinate for i in empty if sources[i].data_type == "f"]:
                     raise FormatError(f"the formula in {lacking[0]} has no result: save the file in Excel")
-            texts = [_text(cell.value) for cell in cells]
+            if not has_errors and (errors := [cell for cell in cells if cell.data_type == "e"]):
+                has_errors = True
+                layout.notes.append(
+                    f"some cells hold errors, first {errors[0].coordinate}: {errors[0].value}"
+                )
+            texts = [*map(_text, cells)]
             yield texts + [""] * (width - len(texts)) if any(texts) else []
 
 
@@ -73,12 +80,19 @@ def _cells(sheet: Any) -> Any:
     return sheet.iter_rows()
 
 
-def _text(value: object) -> str:
-    match value:
+def _text(cell: Any) -> str:
+    """A number keeps all its digits, whatever its format. A code keeps the zeros that its format shows."""
+    from openpyxl.utils.escape import unescape
+
+    match value := cell.value:
         case None:
             return ""
         case bool():
             return str(value).upper()
+        case str():
+            return str(unescape(value))
+        case int() if re.fullmatch("00+", cell.number_format):
+            return str(value).zfill(len(cell.number_format))
         case float():
             return repr(value).removesuffix(".0")
     return str(value)

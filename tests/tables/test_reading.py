@@ -65,6 +65,8 @@ def read(tmp_path):
         'X,Target,Colour\n0.5, 1, red\n-1250.25, 2, "a, b"\n',
         'X,Target,Colour\n0.5,1, "red"\n-1250.25,2, "a, b"\n',
         'X Target Colour\n0.5  1 red\n-1250.25 2 "a, b"\n',
+        '# X Target Colour\n0.5 1 red\n-1250.25 2 "a, b"\n',
+        '# Target X Colour\n1 0.5 red\n2 -1250.25 "a, b"\n',
         '0.5 1 red\n-1250.25 2 "a, b"\n',
         '"X" "Target" "Colour"\n"1" 0.5 1 "red"\n"2" -1250.25 2 "a, b"\n',
         'X,Target,Colour,Remark\n0.5,1,red\n-1250.25,2,"a, b"\n',
@@ -116,6 +118,7 @@ def test_a_vector_takes_consecutive_fields_and_bools_have_many_spellings(read, h
         ("X,Target,Colour\n1,2,a\n1,2\n1,2,a\n", "row 3, column 'Colour': the row ends before"),
         ("X,Target,Colour\n1,2,a\n1,2,a,b\n", "row 3 has 4 fields"),
         ("X;Target;Colour;Rate\n1.234;2;a;0,5\n", "'1.234' may have a decimal point or a thousands mark"),
+        ("X;Colour;Day;Target\n1.234;a;24.12;1,5\n", "'1.234' may have a decimal point or a thousands mark"),
         ("X;Target;Colour\n1.234;2;a\n987;2;a\n", "thousands mark"),
         ('"","size","shade"\n"1",0.5,red\n', "looks like a row index"),
         (b"PK\x03\x04 cut off", "no readable .xlsx"),
@@ -263,3 +266,27 @@ def test_totals_and_codes_written_as_floats_are_noted(read):
     assert "row 3 looks like a row of totals" in read.notes
     assert read("Colour,X\n1.0,1\n2.0,1\n")["Colour"] == ["1.0", "2.0"]
     assert "1.0 is not 1" in read.notes
+
+
+def test_points_are_decimal_where_nothing_has_a_decimal_comma(read):
+    assert read("X;Target;Colour\n3.750;2;a\n")["X"] == [3.75]
+    assert "3.750 was read as a decimal point" in read.notes
+    assert read('X,Target,Colour\n3.750,2,"1,2"\n') == {"X": [3.75], "Target": [2], "Colour": ["1,2"]}
+
+
+def test_a_partition_keeps_its_text_and_a_part_may_hold_only_nulls(read, tmp_path):
+    for key, targets in (("01", [None]), ("02", [2.0])):
+        (folder := tmp_path / "parts" / f"Colour={key}").mkdir(parents=True)
+        pyarrow.parquet.write_table(pa.table({"X": [0.5], "Target": targets}), folder / "part.parquet")
+    found = read(None, name="parts")
+    assert found["Colour"] == ["01", "02"] and math.isnan(found["Target"][0]) and found["Target"][1] == 2
+
+
+def test_a_workbook_gives_the_text_that_excel_shows(read, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["X", "Colour"], [1, 501], [2, "a_x000D_b"], [3, "#REF!"]):
+        book.active.append(row)
+    book.active["B2"].number_format = "00000"
+    book.save(tmp_path / "rows.xlsx")
+    assert read(None, name="rows.xlsx")["Colour"] == ["00501", "a\rb", "#REF!"]
+    assert "errors, first B4: #REF!" in read.notes

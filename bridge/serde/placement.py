@@ -49,8 +49,9 @@ def _constants(graphs: list[ir.Graph], nodes: list[ir.Node]) -> Iterator[object]
 
 
 def _could_be_a_shape(tensor: ir.Tensor, any_length: bool) -> bool:
-    is_vector = tensor.dtype in (ir.DataType.INT32, ir.DataType.INT64) and len(tensor.shape) <= 1
-    return is_vector and (any_length or tensor.nbytes < _MAX_VECTOR_BYTES)
+    """Of any rank, since a Squeeze, a Reshape or a Gather makes a vector of it."""
+    is_integers = tensor.dtype in (ir.DataType.INT32, ir.DataType.INT64)
+    return is_integers and (any_length or tensor.nbytes < _MAX_VECTOR_BYTES)
 
 
 def _tensors_of(attribute: ir.Attr) -> tuple[ir.Tensor, ...]:

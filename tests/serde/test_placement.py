@@ -21,6 +21,7 @@ BODIES = {
     "cast": f"s = Cast <to = 7> (sizes)  {SPLIT}",
     "cast of floats": f"s = Cast <to = 7> (doubles)  {SPLIT}",
     "reshaped matrix": f"n = Constant <value = int64[1] {{200}}> ()  s = Reshape(matrix, n)  {SPLIT}",
+    "squeezed row": f"s = Squeeze(row)  {SPLIT}",
     "subgraph": f"""c = Constant <value = bool {{1}}> ()
         y = If <then_branch = {BRANCH}, else_branch = {BRANCH}> (c)""",
     "function input": "y = local.given(x, sizes)",
@@ -47,6 +48,7 @@ ARRAYS = {
     "sizes": np.ones(200, np.int64),
     "doubles": np.ones(200),
     "matrix": np.ones((2, 100), np.int64),
+    "row": np.ones((1, 200), np.int64),
     "table": np.arange(2**18, dtype=np.int64),
 }
 FEED = {"x": np.arange(200, dtype=np.float32)}

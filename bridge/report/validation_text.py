@@ -31,11 +31,13 @@ def explanation(validation: Validation) -> Iterator[str]:
         place = f", at stage {repair.stage.index}, {repair.stage.name}" if repair.stage else ""
         yield f"repaired {repair.name}{place}: {repair.detail}"
     yield from (f"warning: {caveat}" for caveat in validation.export.caveats)
-    for column in validation.columns:
-        shape, usual = validation.shape_of(column), usual_shape(column)
-        if shape is not None and shape != usual:
-            both = f"{_shape_text(shape)} and not {_shape_text(usual)}"
-            yield f"warning: the export gives {column.name} as {both}, and code for one breaks on the other"
+    reshaped = [  # The predictions are a model's last columns, and matter most.
+        f"{column.name} as {_shape_text(shape)} and not {_shape_text(usual_shape(column))}"
+        for column in reversed(validation.columns)
+        if (shape := validation.shape_of(column)) is not None and shape != usual_shape(column)
+    ]
+    if reshaped:
+        yield f"warning: the export gives {'; '.join(reshaped)}, and code for one breaks on the other"
     if stage := validation.stage:
         yield f"first stage at fault: {stage.index}, {stage.name}"
     if validation.export_failure:

@@ -21,6 +21,7 @@ CHECKS = {
 }
 # These run only when they are named. Each is the tests that are marked `slow(suite=NAME)`.
 SLOW_SUITES = [
+    "exports",
     "interrupts",
 ]
 COMMANDS = CHECKS | {

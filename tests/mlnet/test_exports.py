@@ -14,6 +14,7 @@ from bridge import mlnet
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow(suite="exports")
 @pytest.mark.parametrize("half", [0, 1])
 def test_the_table_of_exports_is_what_real_pipelines_give(trained, half):
     index = json.loads((trained / "index.json").read_text())

@@ -1,8 +1,12 @@
-"""Writes docs/mlnet-exports.md, by training and validating each pipeline of OnnxBridge.Fixtures."""
+"""Writes docs/mlnet-exports.md, by training and validating each pipeline of OnnxBridge.Fixtures.
+
+With a regular expression as its argument, it only prints the rows of the pipelines whose names match.
+"""
 
 import json
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -21,19 +25,20 @@ _INTRODUCTION = """# Which ML.NET exports are faithful
 Each row is a small pipeline that was trained, saved, loaded, exported and run through
 [`validate --probe`](validate.md), on a system with no en_US.UTF-8 locale. "Rows" is the verdict on 60
 ordinary rows, some with values unseen in training, and "Edge rows" that on NaN, empty text and the like.
-"Repaired" is the verdict of [`export`](export.md) on both. The last column names the defect that was seen in
+"Repaired" is the verdict of [`export`](export.md) on both, and of its file on 200 further rows that `export`
+never saw. The last column names the defect that was seen in
 ML.NET's own export or, if the repaired export is also wrong, in that one. A stage may have other defects that
 other rows would show. A verdict holds only for that pipeline, so validate your own.
 
 `./dev python scripts/export_table.py` writes this page, and a test holds it to a new run."""
 
 
-def train(folder: Path) -> list[dict[str, str]]:
+def train(folder: Path, pattern: str = "") -> list[dict[str, str]]:
     """Write the fixtures to `folder`, and give the index of the transforms and trainers."""
     with build_lock():
         build = ["dotnet", "build", str(PROJECT), "-c", "Release", "-v", "quiet", "-m:1"]
         subprocess.run(build, check=True)
-    subprocess.run(["dotnet", str(LIBRARY), str(folder)], check=True)
+    subprocess.run(["dotnet", str(LIBRARY), str(folder), pattern], check=True)
     index: list[dict[str, str]] = json.loads((folder / "index.json").read_text())
     return index
 
@@ -41,7 +46,11 @@ def train(folder: Path) -> list[dict[str, str]]:
 def validate(folder: Path) -> tuple[mlnet.Validation, mlnet.Validation]:
     """ML.NET's own export, and the repaired one, which goes to model.onnx in the folder if it agrees."""
     given = folder / "model.zip", folder / "data.csv"
-    return mlnet.validate(*given, probe=True), mlnet.export(*given, folder / "model.onnx", probe=True)
+    written = folder / "model.onnx"
+    repaired = mlnet.export(*given, written, probe=True, all_outputs=False)
+    if not repaired.exit_code:
+        repaired = mlnet.validate(folder / "model.zip", folder / "heldout.csv", onnx=written)
+    return mlnet.validate(*given, probe=True), repaired
 
 
 def row(api: str, own: mlnet.Validation, repaired: mlnet.Validation) -> str:
@@ -56,10 +65,13 @@ def _cell(verdict: mlnet.Verdict) -> str:
     return verdict if verdict is mlnet.Verdict.AGREES else f"**{verdict}**"
 
 
-def main() -> None:
+def main(pattern: str = "") -> None:
     os.environ.update(NO_LOCALES)
     with tempfile.TemporaryDirectory() as folder, engines_kept():
-        results = [(entry, validate(Path(folder, entry["name"]))) for entry in train(Path(folder))]
+        results = [(entry, validate(Path(folder, entry["name"]))) for entry in train(Path(folder), pattern)]
+    if pattern:
+        print(*(row(entry["name"], *both) for entry, both in results), sep="\n")
+        return
     versions = results[0][1][0].versions
     faithful, repaired = (sum(not both[at].exit_code for _, both in results) for at in (0, 1))
     lines = [
@@ -79,4 +91,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from bridge.mlnet import Pipeline
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL.zip", help="An ML.NET model that you trust.")]
+Data = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="CSV, xlsx, Parquet or Arrow. Without it, rows are made up."),
+]
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,10 @@ class SharedFlags:
     probe: Annotated[
         bool, typer.Option("--probe", help="Also try edge rows, such as unseen text and NaN.")
     ] = False
+    from_stage: Annotated[
+        str | None,
+        typer.Option("--from", metavar="STAGE", help="Start the export at this stage, by number or name."),
+    ] = None
     assembly: Annotated[
         list[Path] | None, typer.Option(metavar="FILE.dll", help="A library of yours that the model needs.")
     ] = None
@@ -62,10 +70,7 @@ class SharedFlags:
 
 def validate(
     model: Model,
-    data: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="CSV, xlsx, Parquet or Arrow. Without it, edge rows are used."),
-    ] = None,
+    data: Data = None,
     onnx: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Check this export, in place of a new one.")
     ] = None,
@@ -104,16 +109,23 @@ def validate(
 
 def export(
     model: Model,
-    data: Annotated[
-        Path, typer.Option(metavar="FILE", help="The rows to check it on: CSV, xlsx, Parquet or Arrow.")
-    ],
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="FILE", dir_okay=False, help="The ONNX file to write.")
     ],
+    data: Data = None,
     outputs: Annotated[
         list[str] | None,
         typer.Option(metavar="NAMES", help="Export only these columns, and the inputs that they need."),
     ] = None,
+    all_outputs: Annotated[
+        bool, typer.Option("--all-outputs", help="Export every column, and not only the predictions.")
+    ] = False,
+    opset: Annotated[
+        int | None, typer.Option(metavar="N", help="The opset: 9 or more, if the stages allow it.")
+    ] = None,
+    plain_names: Annotated[
+        bool, typer.Option("--plain-names", help="Name the outputs Score and so on, and not Score.output.")
+    ] = False,
     *,
     flags: SharedFlags,
     reports: options.Reports,
@@ -139,14 +151,11 @@ def export(
         name.strip() for given in outputs or () for name in ([given] if given in known else given.split(","))
     ]
     names = [name if name in known else name.removesuffix(".output") for name in names]
+    keywords |= {"all_outputs": all_outputs, "opset": opset, "plain_names": plain_names}
     with progress(None, "rows") as advance:
         result = mlnet.export(pipeline, data, output, outputs=names or None, on_rows=advance, **keywords)
     reports.publish(validation_content(result))
     print(printable(f"{output} was not written" if result.exit_code else f"wrote {output}"))
-    if not result.exit_code and outputs is None:
-        print(
-            "it gives every column: --outputs NAMES gives only those, and drops the inputs they do not need"
-        )
     raise typer.Exit(result.exit_code)
 
 

@@ -113,8 +113,9 @@ def export(model: StrPath | Pipeline, data: Any, output: StrPath, **options: Any
     """Export and repair the model, and write it to `output` only if it agrees with ML.NET on `data`.
 
     The keywords are those of `bridge.validation.export`, such as `outputs`, `probe` and `batch_size`.
+    Here `all_outputs` is true by default, so the file gives every column that can be exported.
     """
-    return validation.export(_source(model), data, output, **options)
+    return validation.export(_source(model), data, output, **{"all_outputs": True, **options})
 
 
 def _source(model: StrPath | Pipeline) -> MLNetSource:

@@ -140,10 +140,10 @@ class Chain:
         classes = [take_apart(read_column(reply, keys))[0].to_pylist() for keys in read_schema(reply)]
         return Layout(made, outputs, reads, column, threshold, tuple(classes[0] if classes else ()))
 
-    def by_step(self) -> Iterator[tuple[int, "Chain"]]:
+    def by_step(self, start: int = 0) -> Iterator[tuple[int, "Chain"]]:
         """For each single transformer, yield the index of its stage and the chain that ends with it."""
         for count, step in enumerate(self.model.steps.stages, 1):
-            if step.index < self.count:
+            if start <= step.index < self.count:
                 yield step.index, Chain(self.model.steps, self.inputs, count)
 
     def transform(self, batch: Any, outputs: Sequence[Column]) -> Any:

@@ -6,23 +6,33 @@ from functools import cached_property
 from typing import Any
 
 from bridge.dotnet.assemblies import load_mlnet
+from bridge.errors import InvalidValueError
 from bridge.mlnet import known_defects
 from bridge.mlnet.inputs import input_schema, with_text_inputs
-from bridge.mlnet.repairs import repaired_export
+from bridge.mlnet.repairs import opsets, repaired_export
 from bridge.mlnet.runtime import Chain, onnx_name
 from bridge.tables.columns import Column, Schema
 from bridge.tables.reading import Table
 from bridge.validation import Export, LabelRule, Signature, Source
 from bridge.validation.faulty_stage import StageFault
+from bridge.validation.source import find_stage
 
 
 @dataclass(frozen=True)
 class MLNetSource(Source):
-    """`absent` names the optional inputs that the data lacks, for which ML.NET uses its defaults."""
+    """An ML.NET pipeline, bound to its inputs.
+
+    Attributes:
+        absent: The optional inputs that the data lacks, for which ML.NET uses its defaults.
+        start: The first stage of the repaired export. The caller of the export runs the stages before it.
+        opset: The opset of the repaired export, if the user chose one.
+    """
 
     chain: Chain
     inputs: Schema
     absent: frozenset[str] = frozenset()
+    start: int = 0
+    opset: int | None = None
 
     @classmethod
     def of(cls, chain: Chain) -> "MLNetSource":
@@ -34,8 +44,13 @@ class MLNetSource(Source):
         return replace(self.chain, inputs=present) if self.absent else self.chain
 
     @cached_property
+    def _front(self) -> Chain:
+        return replace(self._scoring, count=self.start)
+
+    @cached_property
     def signature(self) -> Signature:
         layout = self._scoring.layout
+        front = ", ".join(f"{stage.index} ({stage.name})" for stage in self.chain.model.stages[: self.start])
         return Signature(
             "ML.NET",
             self.inputs,
@@ -43,31 +58,62 @@ class MLNetSource(Source):
             frozenset(column.name for made in layout.made for column in made),
             self.chain.model.stages[: self.chain.count],
             layout.reads,
-            {column.name: (onnx_name(column.name),) for column in layout.outputs},
+            {column.name: (onnx_name(column.name), column.name) for column in layout.outputs},
             _label_rule(self._scoring),
             {"mlnet": load_mlnet()},
+            _predictions(self._scoring, self.inputs),
+            tuple(column for column in self._front.layout.outputs if column.dtype) if self.start else (),
+            (f"do the work of stage {front}, and feed the columns that result",) if self.start else (),
         )
 
     def score(self, batch: Any, outputs: Sequence[Column]) -> Any:
         return self._scoring.transform(batch, outputs)
 
     def stock_export(self, outputs: Sequence[Column]) -> Export:
-        """ML.NET's users get an export of all columns, so that is what is checked."""
-        return self.chain.export()
+        """ML.NET's users get an export of all columns, so that is what is checked.
+
+        ML.NET cannot export only the later stages, so for those there is only the repaired export.
+        """
+        return self.repaired_export(outputs) if self.start else self.chain.export()
 
     def repaired_export(self, outputs: Sequence[Column]) -> Export:
-        return repaired_export(self.chain, self.inputs, outputs)
+        inputs = Schema(self.signature.fed, frozenset()) if self.start else self.inputs
+        return repaired_export(self.chain, inputs, outputs, self.start, self.opset)
+
+    def with_options(self, *, opset: int | None, from_stage: str | int | None) -> "MLNetSource":
+        if opset is not None and not opsets.LOWEST <= opset <= opsets.highest():
+            raise InvalidValueError(f"the opset must be {opsets.LOWEST} to {opsets.highest()}, got {opset}")
+        start = self.start if from_stage is None else find_stage(self.signature.stages, from_stage).index
+        return replace(self, start=start, opset=opset)
+
+    def onnx_inputs(self, batch: Any) -> Any:
+        return self._front.transform(batch, self.signature.fed)
 
     def for_table(self, table: Table) -> "MLNetSource":
         chain = self.chain if self.chain.model.schema else with_text_inputs(self.chain, table)
         inputs = replace(self.inputs, columns=tuple(column for column in chain.inputs if column.dtype))
-        return MLNetSource(chain, inputs, inputs.optional - table.given)
+        return replace(self, chain=chain, inputs=inputs, absent=inputs.optional - table.given)
 
     def first(self, count: int) -> "MLNetSource":
-        return replace(self, chain=replace(self.chain, count=count))
+        return replace(self, chain=replace(self.chain, count=count), start=min(self.start, count))
 
     def explain(self, fault: StageFault) -> str:
         return known_defects.explain(self._scoring, fault)
+
+
+def _predictions(chain: Chain, inputs: Schema) -> frozenset[str]:
+    """The columns that the last predictor and later stages make, but for those that explain or train."""
+    layout = chain.layout
+    makers = [index for index, made in enumerate(layout.made) if any(c.name == "Score" for c in made)]
+    later = zip(chain.model.stages[makers[-1] :], layout.made[makers[-1] :], strict=False) if makers else ()
+    return frozenset(
+        column.name
+        for stage, made in later
+        for column in made
+        if "FeatureContribution" not in stage.name
+        and column.name in layout.reads
+        and layout.reads[column.name] <= inputs.required | inputs.optional
+    )
 
 
 def _label_rule(chain: Chain) -> LabelRule | None:

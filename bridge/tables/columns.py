@@ -2,7 +2,9 @@
 
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -55,6 +57,23 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Known:
+    """What a model has learned about the values of one input column. Each part may be empty.
+
+    Attributes:
+        values: The categories that it knows.
+        words: The words that it knows, if it reads the column as free text.
+        ranges: For each slot, the lowest and highest usual value, or None.
+        cuts: For each slot, the ascending values at which its answer jumps, such as a tree's thresholds.
+    """
+
+    values: tuple[Any, ...] = ()
+    words: tuple[str, ...] = ()
+    ranges: tuple[tuple[float, float] | None, ...] = ()
+    cuts: tuple[tuple[float, ...], ...] = ()
+
+
+@dataclass(frozen=True)
 class Schema:
     """The columns to read from a table.
 
@@ -62,12 +81,14 @@ class Schema:
         required: The names of the columns that the table must have.
         optional: The names of the columns for which the reader of the batches has a default of its own.
         ordered: Whether the columns are in the order of a file's fields, so that positions can match them.
+        known: By column name, what the model has learned about its values.
     """
 
     columns: tuple[Column, ...]
     required: frozenset[str]
     optional: frozenset[str] = frozenset()
     ordered: bool = True
+    known: Mapping[str, Known] = field(default_factory=dict, compare=False, repr=False)
 
 
 def parse_column(name: str, type: str) -> Column:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
+import pyarrow as pa
+
 from bridge.compare import Tolerance
 from bridge.engines import pool
 from bridge.engines.sessions import Versions
@@ -14,6 +16,7 @@ from bridge.files import StrPath
 from bridge.ir.tensors import Array
 from bridge.tables.arrays import Flat
 from bridge.tables.columns import Column
+from bridge.tables.reading import ROW
 from bridge.validation import row_checks
 from bridge.validation.onnx_scorer import Candidate
 from bridge.validation.results import ENGINES, Findings
@@ -62,7 +65,7 @@ class Comparison:
     def task(self) -> row_checks.Task:
         signature, settings = self.source.signature, self.settings
         left_to_default = signature.inputs.optional - settings.given
-        inputs = tuple(column for column in signature.inputs.columns if column.name not in left_to_default)
+        inputs = signature.fed or tuple(c for c in signature.inputs.columns if c.name not in left_to_default)
         rule = signature.label_rule
         classes = {rule.score: rule.classes} if rule else {}
         candidate = Candidate(self.content, inputs, self.outputs, signature.onnx_names, classes)
@@ -74,6 +77,13 @@ class Comparison:
         """The same comparison, for another export."""
         return replace(self, content=content)
 
+    def fed(self, batch: Any) -> Any:
+        """The rows as the export takes them."""
+        if not self.source.signature.fed:
+            return batch
+        made = self.source.onnx_inputs(batch)
+        return pa.record_batch([batch.column(ROW), *made.columns], [ROW, *made.schema.names])
+
     def run(self, batch: Any, alone: Array | None = None) -> Outcome:
         """Score `batch` with the Source and with the export. `alone` limits the rows that also run alone."""
         task, expected = self.task, self.source.score(batch, self.outputs)
@@ -81,7 +91,7 @@ class Comparison:
             scored = f"{expected.num_rows} rows of scores for {batch.num_rows} rows of input"
             raise RunError(f"{self.source.signature.framework} gave {scored}")
         findings, suspects, versions = Findings(batch.num_rows), set[int](), Versions()
-        answers = self.on_engines(partial(row_checks.check, task, batch, expected, alone))
+        answers = self.on_engines(partial(row_checks.check, task, self.fed(batch), expected, alone))
         for engine, (answer, found) in zip(ENGINES, answers, strict=True):
             if isinstance(answer, Lost):
                 tally = row_checks.failed(task, batch.num_rows, answer.detail)

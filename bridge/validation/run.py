@@ -4,14 +4,14 @@ import os
 import platform
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 
-from bridge import __version__, ir, serde
+from bridge import __version__, ir
 from bridge.compare import Tolerance
 from bridge.engines import pool
 from bridge.engines.executors import in_order
@@ -20,13 +20,15 @@ from bridge.files import StrPath, check_writable, replacing
 from bridge.tables.columns import Column
 from bridge.tables.reading import Table, open_table
 from bridge.testdata.writer import check_folder
+from bridge.validation.choice import Request, choose_export
 from bridge.validation.comparison import DEFAULT_BATCH_SIZE, Comparison, Outcome, Settings
 from bridge.validation.faulty_stage import Diagnosis, diagnose
+from bridge.validation.metadata import with_metadata
 from bridge.validation.probes import probe_rows
 from bridge.validation.results import Findings, Validation, Verdict
 from bridge.validation.saved_case import save_case
 from bridge.validation.single_rows import RowSampler
-from bridge.validation.source import Export, Signature, Source, choose
+from bridge.validation.source import Source
 
 _LOCAL_CHUNKS, _SPREAD_CHUNKS = 2, 32
 _CHUNK_ITEMS = 1 << 21
@@ -48,6 +50,7 @@ class Options:
         map: The field of the data that feeds a column, by name or by number.
         encoding: The encoding of a text file of data, such as utf-16 or cp1252.
         probe: Whether to check edge rows too. Without data, they are all that is checked.
+        from_stage: The stage at which the export starts, by its number or name. The caller runs those before.
         save_case: A folder for a test case that holds the Source's answers.
         ort_dir: A .NET build output folder, whose ONNX Runtime is used in place of ours.
         timeout: The seconds that an engine may take for one chunk of rows.
@@ -60,6 +63,7 @@ class Options:
     map: Mapping[str, str] | None = None
     encoding: str = "utf-8"
     probe: bool = False
+    from_stage: str | int | None = None
     rtol: float = 1e-4
     atol: float = 1e-5
     save_case: StrPath | None = None
@@ -97,7 +101,9 @@ def validate(
     `data` is a file or a table. `onnx` is the export to check; by default that is a new stock export.
     `columns` limits the outputs that are compared. For the other keywords, see `Options`.
     """
-    return _validate(source, data, onnx, columns, Options.of(options), repaired=False)
+    settings = Options.of(options)
+    source = source.with_options(opset=None, from_stage=settings.from_stage)
+    return _validate(source, data, Request(False, onnx, columns), settings)
 
 
 def export(
@@ -106,31 +112,28 @@ def export(
     output: StrPath,
     *,
     outputs: Sequence[str] | None = None,
+    all_outputs: bool = False,
+    opset: int | None = None,
+    plain_names: bool = False,
     onnx: StrPath | ir.Model | None = None,
     **options: Any,
 ) -> Validation:
     """Validate a repaired export on `data`, and write it to `output` only if the result's `exit_code` is 0.
 
-    `outputs` are the columns that the file gives; by default, all that the data determines.
+    `outputs` are the columns that the file gives; by default the predictions or, with `all_outputs`, all
+    that the data determines. `plain_names` names the outputs as their columns, where no input has the name.
     """
-    if data is None:
-        raise InvalidValueError("export needs data, to prove the file on")
     check_writable(output)
-    result = _validate(source, data, onnx, outputs, Options.of(options), repaired=True)
+    settings = Options.of(options)
+    source = source.with_options(opset=opset, from_stage=settings.from_stage)
+    result = _validate(source, data, Request(True, onnx, outputs, all_outputs, plain_names), settings)
     if not result.exit_code:
         with replacing(output) as file:
             file.write(result.export.content)
     return result
 
 
-def _validate(
-    source: Source,
-    data: Any,
-    onnx: StrPath | ir.Model | None,
-    names: Sequence[str] | None,
-    options: Options,
-    repaired: bool,
-) -> Validation:
+def _validate(source: Source, data: Any, request: Request, options: Options) -> Validation:
     schema = source.signature.inputs
     if data is None:
         table = Table.empty(schema, _NO_DATA)
@@ -138,17 +141,13 @@ def _validate(
         table = open_table(data, schema, options.map or {}, options.encoding)
     source = source.for_table(table)
     signature, tolerance = source.signature, Tolerance(options.rtol, options.atol)
-    outputs, notes = _compared(signature, table.given, names)
-    if onnx is None:
-        export = source.repaired_export(outputs) if repaired else source.stock_export(outputs)
-    else:
-        model = onnx if isinstance(onnx, ir.Model) else serde.load(onnx)
-        export = Export(serde.to_proto(model).SerializeToString())
+    export, outputs, notes = choose_export(source, table.given, request)
+    notes += [f"the caller must first {step}" for step in signature.caller_must]
     settings = Settings(table.given, tolerance, options.batch_size, options.ort_dir, options.timeout)
     comparison = Comparison(source, export.content, outputs, settings)
 
     columns = signature.inputs.columns
-    chunks = _chunks(table.batches(columns), (*columns, *outputs), options.batch_size)
+    chunks = _chunks(table.batches(columns), (*columns, *signature.fed, *outputs), options.batch_size)
     first = next(chunks, None)
     if data is not None and first is None:
         raise FormatError(f"{table.name}: has no rows")
@@ -178,13 +177,15 @@ def _validate(
         if found[name].timed_out:  # Every part of the model might time out too, and be blamed.
             diagnosis = Diagnosis(None, _TIMED_OUT)
         elif verdict is not Verdict.AGREES and export.stage is None:
-            diagnosis = diagnose(comparison, sample, verdict, repaired if onnx is None else None)
+            diagnosis = diagnose(
+                comparison, sample, verdict, request.repaired if request.onnx is None else None
+            )
         if blank and verdict.severity < Verdict.DIFFERS.severity:
             notes.append(f"{', '.join(sorted(blank))}: {_BLANK}")
         if options.save_case is not None:
             notes.append(_save_case(comparison, sample, found.values(), options.save_case))
 
-    return Validation(
+    result = Validation(
         found.get("data"),
         found.get("probes"),
         outputs,
@@ -200,21 +201,10 @@ def _validate(
         versions,
         signature.framework,
     )
-
-
-def _compared(
-    signature: Signature, given: frozenset[str], names: Sequence[str] | None
-) -> tuple[tuple[Column, ...], list[str]]:
-    """The outputs to compare, and notes on what that leaves out."""
-    outputs, notes = choose(signature.determined_by(given), names), []
-    if not outputs or (signature.computed and signature.computed.isdisjoint(c.name for c in outputs)):
-        subject = "the data determines" if names is None else f"{', '.join(names)} would check"
-        raise InvalidValueError(f"{subject} none of the columns that the model computes")
-    if absent := [column.name for column in signature.inputs.columns if column.name not in given]:
-        notes.append(f"the data lacks {', '.join(absent)}")
-    if left_out := [column.name for column in signature.outputs if column not in outputs]:
-        notes.append(f"not compared: {', '.join(left_out)}")
-    return outputs, notes
+    if request.repaired and request.onnx is None and not result.exit_code:
+        content = with_metadata(result, signature, None if data is None else table.name)
+        return replace(result, export=replace(export, content=content))
+    return result
 
 
 def _chunks(batches: Iterable[Any], columns: Sequence[Column], batch_size: int) -> Iterator[Any]:
@@ -238,7 +228,7 @@ def _outcomes(comparison: Comparison | None, chunks: Iterable[Any], options: Opt
     if comparison is None:
         yield from (Outcome(Findings(chunk.num_rows), chunk[:0], {}) for chunk in chunks)
         return
-    sampler = RowSampler(comparison.task.candidate.inputs)
+    sampler = RowSampler(comparison.source.signature.inputs.columns)
     every_row = options.all_rows or options.batch_size == 1
     calls = (partial(comparison.run, chunk, None if every_row else sampler.choose(chunk)) for chunk in chunks)
     executor = options.executor or ThreadPoolExecutor(_LOCAL_CHUNKS)

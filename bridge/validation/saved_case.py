@@ -27,6 +27,7 @@ def save_case(comparison: Comparison, rows: Any, folder: StrPath) -> None:
     """Save the first rows one by one and, unless the batch size is 1, together. Tied rows are left out."""
     task, rows = comparison.task, rows[:_BATCH_ROWS]
     candidate, expected = task.candidate, comparison.source.score(rows, comparison.outputs)
+    rows = comparison.fed(rows)
     views = comparison.on_engines(partial(_tied_rows, task, rows, expected))
     tied = {row for view, _ in views if not isinstance(view, Lost) for row in view}
     kept = [row for row in range(rows.num_rows) if row not in tied] or [0]

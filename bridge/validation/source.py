@@ -40,6 +40,7 @@ class Export:
         stage: The stage that `failure` is about, if that is known.
         caveats: The kinds of row on which a repaired export is known to be wrong.
         drops_a_stage: Whether the exporter left a stage out of the graph and carried on.
+        lost: The output columns that `failure` is about, if that is known.
     """
 
     content: bytes
@@ -49,6 +50,7 @@ class Export:
     stage: Stage | None = None
     caveats: tuple[str, ...] = ()
     drops_a_stage: bool = False
+    lost: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,9 @@ class Signature:
         onnx_names: The names under which an export may give an output, best first. By default, its own.
         label_rule: How a classifier's label follows from its scores.
         versions: The versions of the framework's components, for reports.
+        predictions: The outputs that a user scores with, if the model makes predictions.
+        fed: The columns that the export takes, if it starts after the first stage and so not from `inputs`.
+        caller_must: What the caller of such an export must do to make those columns, step by step.
     """
 
     framework: str
@@ -73,6 +78,9 @@ class Signature:
     onnx_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     label_rule: LabelRule | None = None
     versions: Mapping[str, str] = field(default_factory=dict)
+    predictions: frozenset[str] = frozenset()
+    fed: tuple[Column, ...] = ()
+    caller_must: tuple[str, ...] = ()
 
     def inputs_of(self, output: Column) -> frozenset[str]:
         return self.reads.get(output.name, self.inputs.required)
@@ -86,7 +94,7 @@ class Source(Protocol):
     """A trained model in its own framework, and the authority on the right answer.
 
     A Source must pickle, since an executor may score with it in another process. It never opens an engine.
-    A class that derives from this one gets the last three methods' defaults.
+    A class that derives from this one needs only `signature` and the first three methods.
     """
 
     @property
@@ -104,6 +112,16 @@ class Source(Protocol):
     def for_table(self, table: Table) -> "Source":
         """Return the Source for this data, which may lack an optional column or settle an open type."""
         return self
+
+    def with_options(self, *, opset: int | None, from_stage: str | int | None) -> "Source":
+        """Return the Source whose repaired export has this opset, and starts at this stage."""
+        if opset is not None or from_stage is not None:
+            raise InvalidValueError(f"--opset and --from do not apply to {self.signature.framework} models")
+        return self
+
+    def onnx_inputs(self, batch: Any) -> Any:
+        """Return a RecordBatch of the signature's `fed` columns, for a RecordBatch of its inputs."""
+        return batch
 
     def first(self, count: int) -> "Source":
         """Return the Source that runs only the first `count` stages."""
@@ -124,3 +142,14 @@ def choose(outputs: tuple[Column, ...], names: Sequence[str] | None) -> tuple[Co
     if unknown := [name for name in names if name not in by_name]:
         raise InvalidValueError(f"there is no output {unknown[0]!r}, only {', '.join(map(repr, by_name))}")
     return tuple(by_name[name] for name in dict.fromkeys(names))
+
+
+def find_stage(stages: Sequence[Stage], wanted: str | int) -> Stage:
+    """Find a stage by its number, or by a part of its name that no other stage has."""
+    text = str(wanted).casefold()
+    found = [s for s in stages if (str(s.index) == text if text.isdecimal() else text in s.name.casefold())]
+    if len(found) != 1:
+        listed = ", ".join(f"{stage.index} {stage.name}" for stage in found or stages)
+        problem = "several stages are" if found else "no stage is"
+        raise InvalidValueError(f"{problem} called {wanted!r}: give the number of one of {listed}")
+    return found[0]

@@ -10,7 +10,7 @@ namespace OnnxBridge.Fixtures;
 /// <param name="Fit">Trains it on those columns.</param>
 public sealed record Fixture(string Name, string Api, string Columns, Func<IDataView, ITransformer> Fit)
 {
-    private static readonly Row[] Training = Row.Make(400, test: false), Test = Row.Make(60, test: true);
+    private static readonly Row[] Training = Row.Make(400, seed: 1), Test = Row.Make(60, seed: 2), HeldOut = Row.Make(200, seed: 3);
 
     public Fixture(string name, string api, string columns, IEstimator<ITransformer> estimator)
         : this(name, api, columns, estimator.Fit)
@@ -20,7 +20,7 @@ public sealed record Fixture(string Name, string Api, string Columns, Func<IData
     /// <summary>In place of Model.Save with the schema. It is given the model, the training data and the path.</summary>
     public Action<ITransformer, IDataView, string>? Save { get; init; }
 
-    /// <summary>Writes model.zip, and test rows as data.csv.</summary>
+    /// <summary>Writes model.zip, test rows as data.csv, and other such rows as heldout.csv.</summary>
     public void Write(MLContext ml, string root)
     {
         string[] names = Columns.Split(' ');
@@ -32,8 +32,17 @@ public sealed record Fixture(string Name, string Api, string Columns, Func<IData
             typeof(Row).GetProperty(column.Name)!.GetValue(row) is var value && value is Array vector
                 ? vector.Cast<object>().Select((item, slot) => ($"{column.Name}.{slot}", item))
                 : [(column.Name, value!)]);
-        File.WriteAllLines(Path.Combine(folder, "data.csv"), Test
-            .Select(row => string.Join(',', Cells(row).Select(cell => Convert.ToString(cell.Value, CultureInfo.InvariantCulture))))
-            .Prepend(string.Join(',', Cells(Test[0]).Select(cell => cell.Name))));
+        foreach ((string name, Row[] rows) in new[] { ("data.csv", Test), ("heldout.csv", HeldOut) })
+        {
+            File.WriteAllLines(Path.Combine(folder, name), rows
+                .Select(row => string.Join(',', Cells(row).Select(cell => Quoted(cell.Value))))
+                .Prepend(string.Join(',', Cells(rows[0]).Select(cell => cell.Name))));
+        }
+    }
+
+    private static string Quoted(object value)
+    {
+        string text = Convert.ToString(value, CultureInfo.InvariantCulture)!;
+        return text.Length == 0 || text.AsSpan().IndexOfAny(",\"\n") >= 0 ? $"\"{text.Replace("\"", "\"\"")}\"" : text;
     }
 }

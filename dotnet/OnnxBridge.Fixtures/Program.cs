@@ -1,22 +1,27 @@
 using System.Text.Json;
+using System.Text.RegularExpressions;
 using Microsoft.ML;
 using Microsoft.ML.Data;
 using OnnxBridge.Fixtures;
 
-// Writes NAME/model.zip and NAME/data.csv under the given folder, and index.json for the transforms and trainers.
+// Usage: FOLDER [PATTERN]. Writes a folder for each pipeline whose name matches, and lists them in index.json.
+// The pipelines come from every class that has a method All, and that class's name is their group.
 string root = Directory.CreateDirectory(args[0]).FullName;
-var ml = new MLContext(seed: 1);
+var pattern = new Regex(args.ElementAtOrDefault(1) ?? "");
 var index = new List<object>();
-foreach ((string group, IEnumerable<Fixture> fixtures) in new[] { ("Transforms", Transforms.All(ml, root)), ("Trainers", Trainers.All(ml)) })
+foreach (Type type in typeof(Fixture).Assembly.GetExportedTypes().OrderByDescending(type => type.Name, StringComparer.Ordinal))
 {
-    foreach (Fixture fixture in fixtures)
+    var context = new MLContext(seed: 1);
+    var fixtures = (IEnumerable<Fixture>?)type.GetMethod("All")?.Invoke(null, [context, root]) ?? [];
+    foreach (Fixture fixture in fixtures.Where(fixture => pattern.IsMatch(fixture.Name)))
     {
-        fixture.Write(ml, root);
-        index.Add(new { name = fixture.Name, group, api = fixture.Api });
+        fixture.Write(context, root);
+        index.Add(new { name = fixture.Name, group = Regex.Replace(type.Name, "(?<=[a-z])(?=[A-Z])", " "), api = fixture.Api });
     }
 }
 
 // The forms in which models are saved.
+var ml = new MLContext(seed: 1);
 TransformsCatalog t = ml.Transforms;
 IEstimator<ITransformer> Regression() => t.Categorical.OneHotEncoding("Colour")
     .Append(t.Concatenate("Features", "Colour", "X")).Append(ml.Regression.Trainers.OnlineGradientDescent("Target", learningRate: 0.01f));

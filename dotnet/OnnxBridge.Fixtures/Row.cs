@@ -7,6 +7,12 @@ public sealed class Row
 {
     private static readonly string[] Colours = ["red", "green", "blue", "Teal", "grey", "pink", "gold", "Plum", "unseen"];
     private static readonly string[] Words = ["the", "Cat", "dog", "a", "runs", "Sleeps", "and", "fish", "novel"];
+    private static readonly string[] Cities = ["Oslo", "São Paulo", "Zürich", "東京", "Москва", "", "New York", "القاهرة", "Łódź 🙂"];
+    private static readonly string[] MessyWords =
+    [
+        "good", "BAD", "Café", "nai\u0308ve", "Straße", "İzmir", "日本語のテキスト", "한국어", "🙂", "👍🏽", "https://example.com/a?b=1&c=%20", "don't",
+        "\"so\",", "3.14", "#1", "ΟΔΟΣ", "𠮷野家", "𝒳", "e-mail", "(ok)!", "übel", "未知", "🚀", "new",
+    ];
 
     [VectorType(4)]
     public float[] Features { get; set; } = [];
@@ -32,6 +38,12 @@ public sealed class Row
 
     public string Text { get; set; } = "";
 
+    /// <summary>Categories in several scripts, and empty cells.</summary>
+    public string City { get; set; } = "";
+
+    /// <summary>Free text with accents, CJK, emoji, URLs and empty cells.</summary>
+    public string Messy { get; set; } = "";
+
     public uint Group { get; set; }
 
     public sbyte Int8 { get; set; }
@@ -56,10 +68,11 @@ public sealed class Row
 
     public DateTime Date { get; set; }
 
-    /// <summary>Test rows also hold values that no training row has.</summary>
-    public static Row[] Make(int count, bool test)
+    /// <summary>Seed 1 gives the training rows. The rows of other seeds also hold values that those lack.</summary>
+    public static Row[] Make(int count, int seed)
     {
-        var random = new Random(test ? 2 : 1);
+        Random random = new(seed), words = new(seed + 100);
+        bool test = seed != 1;
         int range = test ? 9 : 8;
         return [.. Enumerable.Range(0, count).Select(index =>
         {
@@ -78,6 +91,9 @@ public sealed class Row
                 Kind = signal < -0.7 ? "low" : signal < 0.7 ? "mid" : "high",
                 Colour = Colours[colour],
                 Text = string.Join(' ', Enumerable.Range(0, 2 + random.Next(4)).Select(_ => Words[random.Next(range)])),
+                City = Cities[colour],
+                Messy = string.Join(' ', Enumerable.Range(0, words.Next(7))
+                    .Select(place => MessyWords[place == 1 ? (signal > 0 ? 0 : 1) : words.Next(MessyWords.Length - (test ? 0 : 4))])),
                 Group = (uint)index / 10,
                 Int8 = (sbyte)(n - 3),
                 UInt8 = (byte)(n * 30),

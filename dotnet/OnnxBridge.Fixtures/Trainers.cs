@@ -10,9 +10,9 @@ public static class Trainers
 {
     private const int Trees = 8, Leaves = 6, Passes = 20;
 
-    public static IEnumerable<Fixture> All(MLContext ml) => [.. Regression(ml), .. Binary(ml), .. Multiclass(ml), .. Others(ml)];
+    public static IEnumerable<Fixture> All(MLContext ml, string root) => [.. Regression(ml), .. Binary(ml), .. Multiclass(ml), .. Others(ml)];
 
-    private static T Small<T>(T options)
+    internal static T Small<T>(T options)
         where T : TreeOptions
     {
         (options.NumberOfTrees, options.NumberOfLeaves, options.NumberOfThreads) = (Trees, Leaves, 1);

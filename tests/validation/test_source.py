@@ -87,7 +87,7 @@ def test_the_reports_name_the_sources_framework(tmp_path, capsys):
 def test_the_repaired_export_is_written_with_a_case_that_passes(tmp_path):
     result = validation.export(Toy(), ROWS, tmp_path / "toy.onnx", probe=True, save_case=tmp_path / "case")
     assert (result.verdict, result.repairs[0].name) == ("agrees", "sign")
-    assert (tmp_path / "toy.onnx").read_bytes() == Toy().export("Abs").content
+    assert (tmp_path / "toy.onnx").read_bytes().startswith(Toy().export("Abs").content)
     with conformance.collect([tmp_path / "case"]) as cases:
         assert conformance.run(cases, ["csharp"], jobs=1).exit_code == 0
 

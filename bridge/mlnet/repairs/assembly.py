@@ -1,13 +1,13 @@
 """Joins the repaired steps into one model, and declares its inputs and outputs correctly."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from bridge import __version__, ir, passes, serde
 from bridge.errors import UnsupportedError
-from bridge.mlnet.repairs import catalog, ragged
+from bridge.mlnet.repairs import catalog, opsets, ragged
 from bridge.mlnet.repairs.builder import Builder
 from bridge.mlnet.repairs.ragged import Rows
 from bridge.mlnet.repairs.step import Step
@@ -15,21 +15,23 @@ from bridge.mlnet.runtime import Chain, onnx_name
 from bridge.tables.columns import Column, Schema
 from bridge.validation import Export, Repair, Stage
 
-_OPSETS = {"": 12, "ai.onnx.ml": 2, "com.microsoft": 1}
-_NEWER_OPERATORS, _NEWER_OPSET = ("StringConcat", "BitwiseAnd"), 20
+_OPSETS = {"": opsets.USUAL, "ai.onnx.ml": 2, "com.microsoft": 1}
 _DECLARED_SHAPES = Repair(
     "declared shapes", "leaves out the dummy nodes that hold slot names, whose shapes are false"
 )
 
 
-def repaired_export(chain: Chain, inputs: Schema, outputs: Sequence[Column]) -> Export:
-    """Export `outputs`. A step that cannot be exported is a failure only if they depend on it."""
+def repaired_export(
+    chain: Chain, inputs: Schema, outputs: Sequence[Column], start: int = 0, opset: int | None = None
+) -> Export:
+    """Export `outputs` from the `inputs` of stage `start`. Only a step that they depend on can fail."""
     b, stages = Builder(), chain.model.stages
     columns, optional = _inputs(b, inputs)
     lost: dict[ir.Value, tuple[Stage, str]] = {}
     done: list[tuple[Repair, list[ir.Value]]] = []
     caveats: dict[ir.Value, str] = {}
-    for index, prefix in chain.by_step():
+    makers: dict[ir.Node, tuple[Stage, int]] = {}
+    for index, prefix in chain.by_step(start):
         stage, step = stages[index], Step(prefix, dict(columns), b)
         repairs = _repair_step(step, stage)
         for name in step.made.keys() - step.outputs.keys():
@@ -43,6 +45,7 @@ def repaired_export(chain: Chain, inputs: Schema, outputs: Sequence[Column]) -> 
             caveat = f"stage {stage.index}, {stage.name}, stays wrong for {step.caveat}"
             caveats |= {rows.items: caveat for rows in step.outputs.values()}
         columns |= step.outputs
+        makers |= {node: (stage, step.lowest_opset) for node in b.graph.all_nodes() if node not in makers}
     for column in outputs:
         _output(b, column, columns[column.name])
 
@@ -58,13 +61,17 @@ def repaired_export(chain: Chain, inputs: Schema, outputs: Sequence[Column]) -> 
         prune(model)
     for stand_in, (stage, reason) in lost.items():
         if stand_in.is_graph_input():
-            return Export(b"", reason, (), (), stage)
+            names = _made_from(lost, dict(zip(b.graph.outputs, outputs, strict=True)))
+            return Export(b"", reason, stage=stage, lost=names)
     repairs = [repair for repair, values in [*optional, *done] if any(value.graph for value in values)]
     remaining = tuple(dict.fromkeys(caveat for value, caveat in caveats.items() if value.graph))
-    if any(node.op_type in _NEWER_OPERATORS for node in b.graph.all_nodes()):
-        _raise_opset(model, b)
+    needed, neediest = _needed_opset(model, makers, exact=opset is not None)
+    if opset is not None and opset < needed:
+        stage = makers[neediest][0] if neediest in makers else stages[chain.count - 1]
+        return Export(b"", f"{stage.name} needs opset {needed}, for {neediest.op_type}.", stage=stage)
+    opsets.set_opset(model, b, opset or max(needed, opsets.USUAL))
     passes.remove_unused_opsets(model)
-    repairs += _signature_repairs(model, chain)
+    repairs += _signature_repairs(model, inputs)
     for tidy in (passes.deduplicate_initializers, passes.eliminate_identities):
         tidy(model)
     return Export(
@@ -127,19 +134,34 @@ def _output(b: Builder, column: Column, rows: Rows) -> None:
     b.graph.outputs.append(output)
 
 
-def _raise_opset(model: ir.Model, b: Builder) -> None:
-    """Move to opset 20. For the operators that are used, the only change is that `axes` is an input."""
-    model.opset_imports[""], model.ir_version = _NEWER_OPSET, 9
-    for node in model.graph:
-        if not node.domain and (axes := node.attributes.pop("axes", None)):
-            node.resize_inputs(2)
-            node.replace_input_with(1, b.constant(axes.value))
+def _made_from(sources: Iterable[ir.Value], outputs: Mapping[ir.Value, Column]) -> frozenset[str]:
+    reached, pending = set(), list(sources)
+    while pending:
+        if (value := pending.pop()) not in reached:
+            reached.add(value)
+            pending += (made for node, _ in value.uses() for made in node.outputs)
+    return frozenset(column.name for value, column in outputs.items() if value in reached)
 
 
-def _signature_repairs(model: ir.Model, chain: Chain) -> list[Repair]:
+def _needed_opset(
+    model: ir.Model, makers: Mapping[ir.Node, tuple[Stage, int]], exact: bool
+) -> tuple[int, ir.Node]:
+    """The lowest opset for the graph, and the first node that needs it. `exact` takes types into account."""
+    nodes = [node for node in model.graph.all_nodes() if not node.domain]
+
+    def need(node: ir.Node) -> int:
+        return max(opsets.lowest_opset(node), makers[node][1] if node in makers else 0)
+
+    if exact and max(map(need, nodes)) < opsets.USUAL:
+        passes.infer_shapes(model, strict=False)
+    neediest = max(nodes, key=need)
+    return need(neediest), neediest
+
+
+def _signature_repairs(model: ir.Model, inputs: Schema) -> list[Repair]:
     repairs, taken = [], {value.name for value in model.graph.inputs}
     if "com.microsoft" in model.opset_imports:
         repairs.append(Repair("opset imports", "imports com.microsoft, whose operators the graph uses"))
-    if unused := [column.name for column in chain.inputs if column.name not in taken]:
+    if unused := [column.name for column in inputs.columns if column.name not in taken]:
         repairs.append(Repair("unused inputs", f"leaves out {', '.join(unused)}, which no output needs"))
     return repairs

@@ -1,4 +1,4 @@
-"""Adds opset 12 nodes to a graph, which is sorted afterwards."""
+"""Adds nodes to a graph, which is sorted afterwards. They take their opset 12 form, if they have one."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

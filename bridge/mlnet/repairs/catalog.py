@@ -45,7 +45,7 @@ _REPAIRS: tuple[tuple[str, StepRepair], ...] = (
 _WORKAROUNDS = {
     "^Hashing": "Pass useOrderedHashing: false and combine: false, and train on ML.NET 1.5 or later.",
     "PairwiseCoupling": "Only that of linear classifiers exports: use OneVersusAll.",
-    "CustomMapping|Expression": "ONNX cannot hold code: do this work before the model.",
+    "CustomMapping|Expression": "ONNX cannot hold code: do this work first, and export the rest with --from.",
     "Prediction": "Use a trainer that exports, such as Sdca, FastTree or LightGbm.",
     "": "Use another, do its work outside the model, or leave its columns out with --outputs.",
 }

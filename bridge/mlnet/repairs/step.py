@@ -69,6 +69,7 @@ class Step(Transformer):
         self.outputs: dict[str, Rows] = {}
         self.exported: list[ir.Node] = []
         self.has_slot_names = False
+        self.lowest_opset = 0  # For nodes whose meaning, and not only their form, depends on the opset.
         self.caveat = ""  # The kind of row on which the step is known to stay wrong.
         self.failure = ""  # Why a column that the step makes is missing from `outputs`.
 

@@ -1,0 +1,43 @@
+"""What an exported file says about itself: its class labels, and what it was proven on."""
+
+import json
+import os
+from dataclasses import asdict
+
+import onnx
+
+from bridge import ir
+from bridge.validation.results import Validation
+from bridge.validation.source import Signature
+
+CLASSES, PROOF, CALLER_MUST = "onnx_bridge.classes", "onnx_bridge.proof", "onnx_bridge.caller_must"
+
+
+def with_metadata(result: Validation, signature: Signature, data_name: str | None) -> bytes:
+    """The proven model with its metadata. Protobuf merges joined messages, so the graph's bytes stay."""
+    proof = {
+        "data": data_name and os.path.basename(data_name),
+        "rows": result.rows,
+        "probe_rows": result.probes.rows if result.probes else 0,
+        "columns": [column.name for column in result.columns],
+        "verdict": result.verdict,
+        "tolerance": asdict(result.tolerance),
+        "versions": result.versions,
+    }
+    entries: dict[str, object] = {PROOF: proof}
+    if signature.label_rule and signature.label_rule.classes:
+        entries[CLASSES] = signature.label_rule.classes
+    if signature.caller_must:
+        entries[CALLER_MUST] = signature.caller_must
+    extra = onnx.ModelProto()
+    for key, value in entries.items():
+        extra.metadata_props.add(key=key, value=json.dumps(value, ensure_ascii=False, default=str))
+    return result.export.content + extra.SerializeToString()
+
+
+def proven_columns(model: ir.Model) -> list[str]:
+    """The columns that a file written by `export` was made to give. For any other file there are none."""
+    try:
+        return [str(name) for name in json.loads(model.metadata_props[PROOF])["columns"]]
+    except (KeyError, TypeError, ValueError):
+        return []

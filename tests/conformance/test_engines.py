@@ -1,3 +1,4 @@
+import dataclasses
 from functools import partial
 from pathlib import Path
 
@@ -100,7 +101,8 @@ def test_only_python_declines_strings_that_are_not_utf8(write_case):
 
 @pytest.mark.parametrize("folder", testdata.find_cases(OUR_CASES), ids=lambda folder: folder.name)
 def test_our_own_cases_pass(check, folder):
-    assert check(folder) == PASS
+    unchecked = ("output 'negated' has no expected value",) * (folder.name == "output_left_out")
+    assert check(folder) == dataclasses.replace(PASS, unchecked=unchecked)
 
 
 FLOAT_MAP = helper.make_map_type_proto(TensorProto.INT64, helper.make_tensor_type_proto(1, []))

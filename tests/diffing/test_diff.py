@@ -127,10 +127,12 @@ def test_the_stricter_tolerance_holds_unless_one_is_given(case):
         ("none.npy", "No such file"),
         ("x.png", "expected a .npy"),
         ("x.npy", "not a readable"),
-        (".", "holds no values"),
+        (".", "'x.npy' is neither input_K.pb nor output_K.pb"),
+        ("empty", "holds no values"),
     ],
 )
 def test_unreadable_input_names_the_file(tmp_path, name, message):
+    (tmp_path / "empty").mkdir()
     for junk in ("x.png", "x.npy"):
         (tmp_path / junk).write_text("junk")
     with pytest.raises(BridgeError, match=message):

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from bridge import ir
 from bridge.errors import InvalidValueError
+from bridge.mlnet.knowledge import Knowledge
 from bridge.mlnet.runtime import Chain, SavedModel
 from bridge.tables.columns import ITEM_TYPES, Column, Schema, parse_column, plain_name
 from bridge.tables.reading import Table
@@ -32,7 +33,7 @@ def input_schema(chain: Chain) -> Schema:
     has_defaults = any("OptionalColumn" in stage.name for stage in chain.model.stages)
     optional = frozenset(c.name for c in chain.inputs if has_defaults and _has_default(chain, c))
     columns = tuple(column for column in chain.inputs if column.dtype)
-    return Schema(columns, required - optional, optional, ordered=chain.model.schema is not None)
+    return Schema(columns, required - optional, optional, chain.model.schema is not None, Knowledge(chain))
 
 
 def with_text_inputs(chain: Chain, table: Table) -> Chain:

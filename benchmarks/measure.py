@@ -27,14 +27,18 @@ class Ratio:
         return self.limit is None or self.ours <= self.limit * self.peer
 
 
-def median_seconds(contenders: Mapping[str, Callable[[], object]], rounds: int = 3) -> dict[str, float]:
+def median_seconds(
+    contenders: Mapping[str, Callable[[], object]],
+    rounds: int = 3,
+    clock: Callable[[], float] = time.perf_counter,
+) -> dict[str, float]:
     """Time each contender after one warm-up. They take turns, so that a busy spell slows all alike."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(1 + rounds):
         for name, work in contenders.items():
-            start = time.perf_counter()
+            start = clock()
             work()
-            times[name].append(time.perf_counter() - start)
+            times[name].append(clock() - start)
     return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
 
 

@@ -66,7 +66,7 @@ def choose_export(
     if left_out := [column for column in signature.outputs if column not in outputs]:
         if request.repaired and names is None and not request.all_outputs:
             advice = "--all-outputs keeps those that can be exported"
-            notes.append(f"left out {_listed(left_out)}, which no prediction is: {advice}")
+            notes.append(f"left out {_listed(left_out)}, as the file gives only predictions: {advice}")
         else:
             notes.append(f"not compared: {', '.join(column.name for column in left_out)}")
     return export, outputs, notes

@@ -32,6 +32,13 @@ TextLoader loader = ml.Data.CreateTextLoader([new("X", DataKind.Single, 0), new(
 new Fixture("with_loader", "", columns, Regression()) { Save = (model, _, path) => ml.Model.Save(model, loader, path) }.Write(ml, root);
 new Fixture("date_column", "", "X Date", t.CopyColumns("Out", "X")).Write(ml, root);
 new Fixture("custom_mapping", "", "X", t.CustomMapping(new Doubling().GetMapping(), "Doubling")).Write(ml, root);
+new Fixture("custom_then_trainer", "", "X Target", t.CustomMapping(new Doubling().GetMapping(), "Doubling")
+    .Append(t.Concatenate("Features", "Twice")).Append(ml.Regression.Trainers.OnlineGradientDescent("Target", learningRate: 0.01f))).Write(ml, root);
+new Fixture("contributions", "", "Features Target", data =>
+{
+    var trained = ml.Regression.Trainers.OnlineGradientDescent("Target", learningRate: 0.01f).Fit(data);
+    return trained.Append(t.CalculateFeatureContribution(trained).Fit(trained.Transform(data)));
+}).Write(ml, root);
 IDataView unusual = ml.Data.LoadFromEnumerable<Unusual>([]);
 ITransformer copies = t.CopyColumns("Key2", "Key").Append(t.CopyColumns("Many2", "Many")).Fit(unusual);
 ml.Model.Save(copies, unusual.Schema, Path.Combine(Directory.CreateDirectory(Path.Combine(root, "key_and_varying")).FullName, "model.zip"));

@@ -31,7 +31,7 @@ def set_opset(model: ir.Model, b: Builder, version: int) -> None:
     model.opset_imports.update({"": version, _ML: ml})
     used = [onnx.helper.make_opsetid(domain, model.opset_imports[domain]) for domain in ("", _ML)]
     model.ir_version = onnx.helper.find_min_ir_version_for(used)
-    for node in (node for node in nodes if not node.domain):
+    for node in (node for node in nodes if not node.domain and onnx.defs.has(node.op_type, version)):
         known = onnx.defs.get_schema(node.op_type, version).attributes
         for name in _MOVED:
             if name in node.attributes and name not in known:

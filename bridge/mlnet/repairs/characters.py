@@ -1,0 +1,30 @@
+"""Gives characters their numbers. ONNX cannot read a string's bytes, but a hash of four can be undone."""
+
+from bridge import ir
+from bridge.mlnet.repairs import murmur
+from bridge.mlnet.repairs.builder import INT64, Builder
+
+# The first code points that take two, three and four bytes of UTF-8.
+_WIDER = (0x80, 0x800, 0x10000)
+
+
+def code_points(b: Builder, letters: ir.Value) -> ir.Value:
+    """The int64 code point of each string of one character. That of any other string means nothing."""
+    size = b.constant(1)
+    for first in _WIDER:
+        wider = b("RegexFullMatch", letters, pattern=f"[\\x{{{first:x}}}-\\x{{10ffff}}]")
+        size = b("Add", size, b.cast(wider, INT64))
+    block = murmur.hashed_block(b, murmur.native(b, letters, 0), size)
+    # The bits are joined as if there were four bytes, and those of the absent ones are dropped.
+    points = b("BitwiseAnd", block, b("Gather", [0, 0x7F, 0x1F, 0x0F, 0x07], size))
+    for byte in (1, 2, 3):
+        points = b("Add", b("Mul", points, 64), b("BitwiseAnd", b("Div", block, 256**byte), 63))
+    return b("Div", points, b("Gather", [1, 64**3, 64**2, 64, 1], size))
+
+
+def utf16_pairs(b: Builder, points: ir.Value) -> tuple[ir.Value, ir.Value]:
+    """The first and the second UTF-16 unit of each code point. The second is -1 where there is none."""
+    paired = b("Greater", points, 0xFFFF)
+    high = b("Add", b("Div", points, 0x400), 0xD800 - 0x40)
+    low = b("Add", b("BitwiseAnd", points, 0x3FF), 0xDC00)
+    return b("Where", paired, high, points), b("Where", paired, low, -1)

@@ -206,7 +206,7 @@ class _Tracer:
 
 
 def _usual_range(normal: tuple[float, float] | None, cuts: tuple[float, ...]) -> tuple[float, float] | None:
-    """A normalizer's range, or else a little more than the cuts span. Cuts above 0 show that no value is below."""
+    """A normalizer's range, or else a little more than the cuts span. It stays above 0 if they all do."""
     if not cuts:
         return normal
     span = cuts[-1] - cuts[0]

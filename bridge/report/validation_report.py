@@ -44,6 +44,7 @@ def _document(validation: Validation) -> dict[str, object]:
         "exit_code": validation.exit_code,
         **_part(validation, validation.data or Findings()),
         "sampled": validation.sampled,
+        "made_up": validation.data is None,
         "engines": engines,
         "stage": validation.stage and asdict(validation.stage),
         "stages": [stage.name for stage in validation.stages],

@@ -22,6 +22,8 @@ def headline(validation: Validation) -> Headline:
     if validation.data and validation.sampled:
         singles = min(tally.single_rows for tally in validation.data.engines.values())
         text += f" (only a sample of {singles} of the {validation.rows} rows ran alone; --all-rows runs all)"
+    if validation.data is None and not validation.export_failure:
+        text += " (on made-up rows only; --data checks your own)"
     return Headline("good" if verdict is Verdict.AGREES else "bad" if validation.exit_code else "warn", text)
 
 

@@ -24,7 +24,7 @@ from bridge.validation.choice import Request, choose_export
 from bridge.validation.comparison import DEFAULT_BATCH_SIZE, Comparison, Outcome, Settings
 from bridge.validation.faulty_stage import Diagnosis, diagnose
 from bridge.validation.metadata import with_metadata
-from bridge.validation.probes import probe_rows
+from bridge.validation.probes import describe_made_up, probe_rows
 from bridge.validation.results import Findings, Validation, Verdict
 from bridge.validation.saved_case import save_case
 from bridge.validation.single_rows import RowSampler
@@ -37,7 +37,6 @@ _VARYING_ITEMS = 64
 _SAMPLE_ROWS = 100
 _TIMED_OUT = "An engine ran out of time. If the model is only slow, raise --timeout."
 _BLANK = "every value is NaN or within --atol of 0, so agreement shows little: check the data and --atol"
-_NO_DATA = "no data was given, so only made-up edge rows were checked: they reach few of the model's paths"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +48,7 @@ class Options:
         all_rows: Whether to run every row alone, even beyond the first 100,000.
         map: The field of the data that feeds a column, by name or by number.
         encoding: The encoding of a text file of data, such as utf-16 or cp1252.
-        probe: Whether to check edge rows too. Without data, they are all that is checked.
+        probe: Whether to check edge rows too. Without data, they and made-up usual rows are always checked.
         from_stage: The stage at which the export starts, by its number or name. The caller runs those before.
         save_case: A folder for a test case that holds the Source's answers.
         ort_dir: A .NET build output folder, whose ONNX Runtime is used in place of ours.
@@ -136,7 +135,7 @@ def export(
 def _validate(source: Source, data: Any, request: Request, options: Options) -> Validation:
     schema = source.signature.inputs
     if data is None:
-        table = Table.empty(schema, _NO_DATA)
+        table = Table.empty(schema, describe_made_up(schema))
     else:
         table = open_table(data, schema, options.map or {}, options.encoding)
     source = source.for_table(table)
@@ -147,13 +146,14 @@ def _validate(source: Source, data: Any, request: Request, options: Options) -> 
     comparison = Comparison(source, export.content, outputs, settings)
 
     columns = signature.inputs.columns
-    chunks = _chunks(table.batches(columns), (*columns, *signature.fed, *outputs), options.batch_size)
+    regroup = partial(_chunks, columns=(*columns, *signature.fed, *outputs), batch_size=options.batch_size)
+    chunks = regroup(table.batches(columns))
     first = next(chunks, None)
     if data is not None and first is None:
         raise FormatError(f"{table.name}: has no rows")
-    streams = {} if first is None else {"data": chain([first], chunks)}
+    streams: dict[str, Iterator[Any]] = {} if first is None else {"data": chain([first], chunks)}
     if options.probe or data is None:
-        streams["probes"] = chain([probes := probe_rows(signature.inputs, first)])
+        streams["probes"] = regroup([probes := probe_rows(signature.inputs, first)])
 
     versions = {"bridge": __version__, "python": platform.python_version(), **signature.versions}
     found = {name: Findings() for name in streams}

@@ -1,4 +1,4 @@
-"""Makes up rows from what a model knows of its inputs: usual ones, extreme ones, and ones at its thresholds."""
+"""Makes up rows from what a model knows of its inputs: usual ones, extreme ones, and ones at thresholds."""
 
 from collections.abc import Callable
 from typing import Any
@@ -35,7 +35,7 @@ class RowMaker:
         return self._rows(_USUAL_ROWS, self._usual)
 
     def extreme(self) -> dict[str, Any]:
-        """Mixes of categories with numbers at and beyond their ranges' ends, which give tiny probabilities."""
+        """Mixes of categories and of numbers at and beyond their ranges, which give tiny probabilities."""
         return self._rows(_EXTREME_ROWS, self._extreme)
 
     def at_cuts(self) -> dict[str, Any]:

@@ -82,6 +82,8 @@ def _failed_exports(step: _Evidence, _: str) -> Iterator[str]:
         yield "A mapping from text to text does not export. Map to keys or numbers."
     if step.named("MissingValue") and any(c.dtype is not FLOAT for c in step.sources):
         yield "This stage exports for float32 only. Convert the column to Single."
+    if step.named("Expression", "TreeEnsembleFeaturization", "FieldAwareFactorization", "ApproximatedKernel"):
+        yield "ML.NET has no exporter for this stage. Use onnx-bridge export, which writes it."
     if "<PriorModel" in step.name:
         yield "A Prior model does not export once it has been saved and loaded."
 

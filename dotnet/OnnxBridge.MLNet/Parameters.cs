@@ -17,7 +17,7 @@ internal static class Parameters
 {
     private const BindingFlags Any = BindingFlags.Instance | BindingFlags.Public | BindingFlags.NonPublic | BindingFlags.DeclaredOnly;
 
-    /// <summary>A path is members' names with dots between. A number picks an item, * takes them all, and $kind gives <see cref="Kind"/>.</summary>
+    /// <summary>A path is members' names with dots between. A number picks an item, * takes them all, $kind gives <see cref="Kind"/>, and $syntax <see cref="Expressions.Syntax"/>.</summary>
     public static byte[] Read(object? root, string path)
     {
         using var json = new MemoryStream();
@@ -80,7 +80,9 @@ internal static class Parameters
         }
         else if (path is [not "*" and var name, .. var rest])
         {
-            object? member = name == "$kind" ? Kind(value) : int.TryParse(name, out int index) ? Items(value)!.ElementAt(index) : Member(value, name);
+            object? member = name == "$kind" ? Kind(value)
+                : name == "$syntax" ? Expressions.Syntax(value)
+                : int.TryParse(name, out int index) ? Items(value)!.ElementAt(index) : Member(value, name);
             Write(member, rest, writer);
         }
         else if (Items(value) is { } items)

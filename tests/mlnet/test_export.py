@@ -36,6 +36,9 @@ NEEDS = {
     "concatenation": "concatenate_int",
     "selected_slots": "select_by_count",
     "kernel_map": "kernel_map",
+    "expression": "expression_conditions",
+    "tree_features": "tree_features_categorical",
+    "factorization_machine": "ffm_fields",
     "categorical_splits": "lightgbm_categorical",
     "cluster_labels": "kmeans",
     "nan_scores": "sdca_logistic",
@@ -48,7 +51,7 @@ NEEDS = {
     "pairwise_coupling": "pairwise_coupling",
     "pca_anomalies": "randomized_pca",
 }
-RIGHT_ON_ORDINARY_ROWS_ONLY = {"ordered_hashes", "hashed_ngrams", "kernel_map"}
+RIGHT_ON_ORDINARY_ROWS_ONLY = {"ordered_hashes", "hashed_ngrams"}
 
 
 @pytest.fixture

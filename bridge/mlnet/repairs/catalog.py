@@ -2,7 +2,19 @@
 
 import re
 
-from bridge.mlnet.repairs import hashes, keys, numbers, predictors, scores, text, trees
+from bridge.mlnet.repairs import (
+    expressions,
+    factorization,
+    hashes,
+    kernel_map,
+    keys,
+    numbers,
+    predictors,
+    scores,
+    text,
+    tree_features,
+    trees,
+)
 from bridge.mlnet.repairs.step import StepRepair, overwritten_sources
 
 # Each pattern is searched for in the transformer's name. The repairs are applied in this order.
@@ -29,7 +41,10 @@ _REPAIRS: tuple[tuple[str, StepRepair], ...] = (
     ("^MissingValueIndicator", numbers.missing_flags),
     ("^ColumnConcatenating", numbers.concatenation),
     ("^SlotsDropping", numbers.selected_slots),
-    ("^ApproximatedKernel", numbers.kernel_map),
+    ("^ApproximatedKernel", kernel_map.kernel_map),
+    ("^Expression", expressions.expression),
+    ("^TreeEnsembleFeaturization", tree_features.tree_features),
+    ("^FieldAwareFactorization", factorization.factorization_machine),
     ("Prediction", trees.categorical_splits),
     ("^ClusteringPrediction", scores.cluster_labels),
     ("^(Binary|Multiclass)Prediction", scores.nan_scores),
@@ -45,7 +60,8 @@ _REPAIRS: tuple[tuple[str, StepRepair], ...] = (
 _WORKAROUNDS = {
     "^Hashing": "Pass useOrderedHashing: false and combine: false, and train on ML.NET 1.5 or later.",
     "PairwiseCoupling": "Only that of linear classifiers exports: use OneVersusAll.",
-    "CustomMapping|Expression": "ONNX cannot hold code: do this work first, and export the rest with --from.",
+    "^LatentDirichlet": "It samples at random: run it first, and export the rest with --from.",
+    "CustomMapping": "ONNX cannot hold code: do this work first, and export the rest with --from.",
     "Prediction": "Use a trainer that exports, such as Sdca, FastTree or LightGbm.",
     "": "Use another, do its work outside the model, or leave its columns out with --outputs.",
 }

@@ -125,28 +125,3 @@ def selected_slots(step: Step) -> bool:
         slots = step.b("Reshape", node.inputs[1], [-1])
         node.outputs[0].replace_all_uses_with(step.b("Gather", first_input(node), slots, axis=1))
     return bool(step.nodes("GatherElements"))
-
-
-@repair("kernel map", "writes the random Fourier features, which ML.NET does not export")
-def kernel_map(step: Step) -> bool:
-    b = step.b
-    for place, (output, source) in enumerate(step.pairs):
-        path = f"_transformInfos.{place}"
-        count, width = step.get(f"{path}.NewDim"), step.get(f"{path}.SrcDim")
-        matrix, shifts = (_aligned(step, f"{path}.{name}") for name in ("RndFourierVectors", "RotationTerms"))
-        # Both of the matrix's dimensions are rounded up to the processor's vector size.
-        lanes = step.get(f"{path}.RndFourierVectors._cbAlign") // 4
-        weights = matrix.reshape(-1, -(-width // lanes) * lanes)[:count, :width]
-        angles = b("MatMul", step.inputs[source].items, weights.T)
-        if shifts.size:
-            waves = b("Cos", b("Add", angles, shifts[:count]))
-        else:
-            both = (b("Unsqueeze", b(wave, angles), axes=[2]) for wave in ("Cos", "Sin"))
-            waves = b("Flatten", b("Concat", *both, axis=2), axis=1)
-        step.give(output, b("Mul", waves, math.sqrt((2 if shifts.size else 1) / count)))
-    return True
-
-
-def _aligned(step: Step, path: str) -> Any:
-    items, start, size = (step.get(f"{path}.{name}") for name in ("Items", "_base", "_size"))
-    return np.array(items[start : start + size] if items else [], np.float32)

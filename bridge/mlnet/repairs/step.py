@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import onnx
 
 from bridge import ir, serde
@@ -38,6 +39,11 @@ class Transformer:
     def kind(self, path: str = "") -> Any:
         """Name the public ML.NET type of a member (see Parameters.Kind), which tells what members it has."""
         return self.get(f"{path}.$kind")
+
+    def aligned(self, path: str) -> Any:
+        """Read one of ML.NET's AlignedArrays, without its padding. A null one is empty."""
+        items, start, size = (self.get(f"{path}.{name}") for name in ("Items", "_base", "_size"))
+        return np.array(items[start : start + size] if items else [], np.float32)
 
     @cached_property
     def pairs(self) -> list[tuple[str, str]]:

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from bridge import ir
 from bridge.errors import UnsupportedError
-from bridge.mlnet.repairs.builder import FLOAT
+from bridge.mlnet.repairs.builder import FLOAT, Builder
 from bridge.mlnet.repairs.step import Step, Transformer, first_input, repair
 
 
@@ -37,13 +38,17 @@ def categorical_splits(step: Step) -> bool:
             continue
         for name in ("nodes_featureids", "nodes_values"):
             node.attributes[name] = replace(node.attributes[name], value=lists[name])
-        used = sorted(frozenset().union(*sets))
-        holds = np.array([[feature in chosen for chosen in sets] for feature in used])
-        present = b.cast(b("Greater", b("Gather", first_input(node), used, axis=1), 0.0), FLOAT)
-        counts = b("MatMul", present, b.cast(b.constant(holds), FLOAT))
-        node.replace_input_with(0, b("Concat", first_input(node), counts, axis=1))
+        node.replace_input_with(0, with_category_counts(b, first_input(node), list(sets)))
         changed = True
     return changed
+
+
+def with_category_counts(b: Builder, features: ir.Value, sets: list[frozenset[int]]) -> ir.Value:
+    """Append one feature for each set of slots, which counts the set's positive features."""
+    used = sorted(frozenset().union(*sets))
+    holds = np.array([[feature in chosen for chosen in sets] for feature in used])
+    present = b.cast(b("Greater", b("Gather", features, used, axis=1), 0.0), FLOAT)
+    return b("Concat", features, b("MatMul", present, b.cast(b.constant(holds), FLOAT)), axis=1)
 
 
 def ensembles(step: Transformer, model: str) -> list[str]:

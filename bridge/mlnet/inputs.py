@@ -1,24 +1,30 @@
-"""Finds out which input columns a model needs, and their types if it was saved without a schema."""
+"""Binds a model to its input columns, and finds out which of them it needs."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from bridge import ir
 from bridge.errors import InvalidValueError
+from bridge.mlnet.inference import infer_inputs, schema_error
 from bridge.mlnet.knowledge import Knowledge
 from bridge.mlnet.runtime import Chain, SavedModel
-from bridge.tables.columns import ITEM_TYPES, Column, Schema, parse_column, plain_name
+from bridge.tables.arrays import is_list
+from bridge.tables.columns import Column, Schema, plain_name
 from bridge.tables.reading import Table
 
 PREDICTIONS = ("Score", "PredictedLabel", "Probability")
+_SURVEYED_ROWS, _MAX_LISTED = 1000, 20
 
 
-def bind_inputs(model: SavedModel, types: Mapping[str, str]) -> Chain:
-    """Bind all stages to the model's inputs. `types` is for a model that has no saved schema."""
+def bind_inputs(model: SavedModel, types: Mapping[str, str]) -> tuple[Chain, frozenset[str]]:
+    """Bind all stages to the model's inputs, and name the inputs whose types are a guess.
+
+    `types` is for a model that has no saved schema.
+    """
     if model.schema is not None and types:
         raise InvalidValueError(f"{model.name}: has a saved schema, so its columns' types cannot be set")
-    return Chain(model, model.schema or _infer_inputs(model, types), len(model.stages))
+    inputs, open_types = (model.schema, frozenset[str]()) if model.schema else infer_inputs(model, types)
+    return Chain(model, inputs, len(model.stages)), open_types
 
 
 def input_schema(chain: Chain) -> Schema:
@@ -36,23 +42,34 @@ def input_schema(chain: Chain) -> Schema:
     return Schema(columns, required - optional, optional, chain.model.schema is not None, Knowledge(chain))
 
 
-def with_text_inputs(chain: Chain, table: Table) -> Chain:
-    """For a model with no schema, retype an input as text if its field holds words and ML.NET allows it."""
+def fitted_to(chain: Chain, open_types: frozenset[str], table: Table) -> Chain:
+    """Where the stages leave an input's type open, take the one that its values have, if ML.NET allows it."""
     for column in chain.inputs:
-        if column == Column(column.name, ir.DataType.FLOAT) and table.holds_words(column.name):
-            text = Column(column.name, ir.DataType.STRING)
-            inputs = tuple(text if c == column else c for c in chain.inputs)
-            if not _schema_error(chain.model, inputs):
+        if column.name in open_types and (dtype := _type_shown(table, column.name)):
+            inputs = tuple(replace(c, dtype=dtype) if c == column else c for c in chain.inputs)
+            if inputs != chain.inputs and not schema_error(chain.model, inputs, chain.count):
                 chain = replace(chain, inputs=inputs)
     return chain
 
 
-def _schema_error(model: SavedModel, inputs: Iterable[Column]) -> str:
-    try:
-        _ = Chain(model, tuple(inputs), len(model.stages)).layout
-    except InvalidValueError as error:
-        return " ".join(str(error).split())
-    return ""
+def _type_shown(table: Table, column: str) -> ir.DataType | None:
+    values = table.first_values.get(column)
+    cells = [] if values is None else [cell for cell in values[:_SURVEYED_ROWS].to_pylist() if cell != ""]
+    if not cells or is_list(values):
+        return None
+    if all(str(cell).lower() in ("true", "false") for cell in cells):
+        return ir.DataType.BOOL
+    return ir.DataType.STRING if table.holds_words(column) else ir.DataType.FLOAT
+
+
+def describe_inferred(chain: Chain, open_types: frozenset[str]) -> str:
+    """Say what a model with no schema was taken to read."""
+    shown = [f"{column.name} ({column.type})" for column in chain.inputs[:_MAX_LISTED]]
+    more = f" and {len(chain.inputs) - len(shown)} more" * (len(chain.inputs) > len(shown))
+    note = f"the model has no saved schema, and its stages read {', '.join(shown)}{more}"
+    if guessed := [column.name for column in chain.inputs if column.name in open_types]:
+        note += f". They do not record the type of {', '.join(guessed[:_MAX_LISTED])}: --type sets it"
+    return note
 
 
 def _has_default(chain: Chain, column: Column) -> bool:
@@ -61,32 +78,3 @@ def _has_default(chain: Chain, column: Column) -> bool:
     except InvalidValueError:
         return False
     return any(new.name == column.name for stage in made for new in stage)
-
-
-def _infer_inputs(model: SavedModel, types: Mapping[str, str]) -> tuple[Column, ...]:
-    """Find the inputs of a model that has no schema, by adding or retyping columns until ML.NET accepts them.
-
-    ML.NET's exceptions have no field for the column, so each name that the message quotes is tried, and a
-    guess is kept if it changes the error. The wording of the message does not matter.
-    """
-    stated = {plain_name(name): parse_column(name, type) for name, type in types.items()}
-    columns: dict[str, Column] = {}
-
-    def guesses(name: str) -> list[Column]:
-        if name not in columns:
-            return [replace(stated.get(plain_name(name), Column(name, ITEM_TYPES[0])), name=name)]
-        later = () if plain_name(name) in stated else ITEM_TYPES[ITEM_TYPES.index(columns[name].dtype) + 1 :]
-        return [Column(name, dtype) for dtype in later]
-
-    while error := _schema_error(model, columns.values()):
-        quoted = re.findall(r"(?<!\w)'(.+?)'(?=[ :.,)]|$)", error)
-        trials = (columns | {name: guess} for name in quoted for guess in guesses(name))
-        if not (better := next((t for t in trials if _schema_error(model, t.values()) != error), None)):
-            raise InvalidValueError(
-                f"{model.name}: has no saved schema, and its columns ({', '.join(columns)}) need "
-                f"--type COLUMN=TYPE, such as Features=float32[4]. ML.NET says: {error}"
-            )
-        columns = better
-    if unknown := [c.name for key, c in stated.items() if key not in map(plain_name, columns)]:
-        raise InvalidValueError(f"{model.name}: reads no column {unknown[0]!r}, only {', '.join(columns)}")
-    return tuple(columns.values())

@@ -45,7 +45,7 @@ class Pipeline:
 
     @cached_property
     def _source(self) -> MLNetSource:
-        return MLNetSource.of(bind_inputs(self._model, self._types))
+        return MLNetSource.of(*bind_inputs(self._model, self._types))
 
     def transform(self, table: Any, columns: Sequence[str] | None = None) -> Any:
         """Score a pyarrow, pandas or polars table, or a dict of arrays. Gives a pyarrow Table.
@@ -89,7 +89,7 @@ def load(
     """Load a model.zip. It can make ML.NET load and run code, so load only what you trust.
 
     `assemblies` are your libraries, for CustomMapping and other components. For a model that was saved with
-    no schema, `types` gives the columns that are not float32 or text, as in {"Age": "int32"}.
+    no schema, `types` gives the types that its stages do not record, as in {"Age": "int32"}.
     """
     with accessing(path), Path(path).open("rb") as file:
         if os.fstat(file.fileno()).st_size > _MAX_BYTES:

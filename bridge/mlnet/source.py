@@ -8,7 +8,7 @@ from typing import Any
 from bridge.dotnet.assemblies import load_mlnet
 from bridge.errors import InvalidValueError
 from bridge.mlnet import known_defects
-from bridge.mlnet.inputs import input_schema, with_text_inputs
+from bridge.mlnet.inputs import describe_inferred, fitted_to, input_schema
 from bridge.mlnet.repairs import opsets, repaired_export
 from bridge.mlnet.runtime import Chain, onnx_name
 from bridge.tables.columns import Column, Schema
@@ -26,6 +26,8 @@ class MLNetSource(Source):
         absent: The optional inputs that the data lacks, for which ML.NET uses its defaults.
         start: The first stage of the repaired export. The caller of the export runs the stages before it.
         opset: The opset of the repaired export, if the user chose one.
+        open_types: The inputs whose types a model with no schema does not record, so that the data decides.
+        notes: What the report should say about the model's files.
     """
 
     chain: Chain
@@ -33,10 +35,12 @@ class MLNetSource(Source):
     absent: frozenset[str] = frozenset()
     start: int = 0
     opset: int | None = None
+    open_types: frozenset[str] = frozenset()
+    notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, chain: Chain) -> "MLNetSource":
-        return cls(chain, input_schema(chain))
+    def of(cls, chain: Chain, open_types: frozenset[str] = frozenset()) -> "MLNetSource":
+        return cls(chain, input_schema(chain), open_types=open_types)
 
     @cached_property
     def _scoring(self) -> Chain:
@@ -90,7 +94,10 @@ class MLNetSource(Source):
         return self._front.transform(batch, self.signature.fed)
 
     def for_table(self, table: Table) -> "MLNetSource":
-        chain = self.chain if self.chain.model.schema else with_text_inputs(self.chain, table)
+        chain = fitted_to(self.chain, self.open_types, table)
+        table.notes.extend(self.notes)
+        if not chain.model.schema:
+            table.notes.append(describe_inferred(chain, self.open_types))
         inputs = replace(self.inputs, columns=tuple(column for column in chain.inputs if column.dtype))
         return replace(self, chain=chain, inputs=inputs, absent=inputs.optional - table.given)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bridge.errors import UnsupportedError
+from bridge.mlnet.repairs import binary, forests
 from bridge.mlnet.repairs.builder import DOUBLE, FLOAT
 from bridge.mlnet.repairs.step import Transformer
 from bridge.mlnet.repairs.text import EMOJI
@@ -136,13 +137,10 @@ def _wrong_rows(step: _Evidence, _: str) -> Iterator[str]:
     if "<KMeans" in step.name:
         yield "The graph counts clusters from 0, and ML.NET from 1. Add 1 to PredictedLabel."
     yield from _categorical_splits(step)
+    if "<OneVersusAll" in step.name:
+        yield from _extreme_classes(step)
     if step.named("MulticlassPrediction") and step.has_nan:
         yield "For a NaN feature the graph gives another label or scores. Add ReplaceMissingValues."
-    if "<OneVersusAll" in step.name and _all_classes_improbable(step):
-        yield (
-            "Every class has a tiny probability, for which ONNX Runtime's Sigmoid is imprecise, and "
-            "OneVersusAll scales that error up. Pass useProbabilities: false, or use SdcaMaximumEntropy."
-        )
 
 
 def _wrong_norms(step: _Evidence) -> Iterator[str]:
@@ -166,13 +164,32 @@ def _categorical_splits(step: _Evidence) -> Iterator[str]:
             yield "Categorical splits are exported wrongly. Turn UseCategoricalSplit or CategoricalSplit off."
 
 
-def _all_classes_improbable(step: _Evidence) -> bool:
-    """Whether the probabilities of a row's classes are tiny before they are scaled to sum to 1."""
-    if not (found := step.calibrated_linear_models("Model.SubModelParameters")):
-        return False
-    weights, biases, slopes, offsets = map(np.array, found)
-    odds = ((weights @ row + biases) * slopes + offsets for row in step.values)
-    return any(np.exp(-np.logaddexp(0, row)).sum() < 0.01 for row in odds)
+def _extreme_classes(step: _Evidence) -> Iterator[str]:
+    models, formula = binary.parts(step, "Model.SubModelParameters"), step.get("Model._impl.OutputFormula")
+    if formula == "Softmax" and (np.abs(_scores(step, models).max(axis=1)) > 80).any():
+        yield "The graph's softmax overflows or underflows float32 for these scores. Pass UseSoftmax = false."
+    if formula == "ProbabilityNormalization" and step.kind(f"{models[0]}.Calibrator") == "Platt":
+        slopes, offsets = (
+            step.get(f"Model.SubModelParameters.*.Calibrator.{n}") for n in ("Slope", "Offset")
+        )
+        if (np.exp(-np.logaddexp(0, _scores(step, models) * slopes + offsets)).sum(axis=1) < 0.01).any():
+            yield (
+                "Every class has a tiny probability, for which ONNX Runtime's Sigmoid is imprecise, and "
+                "OneVersusAll scales that error up. Pass useProbabilities: false, or use SdcaMaximumEntropy."
+            )
+
+
+def _scores(step: _Evidence, models: list[str]) -> np.ndarray:
+    """For each differing row, the score of each binary model. ML.NET exports only linear ones and trees."""
+    columns = []
+    for model in (binary.uncalibrated(step, model) for model in models):
+        if step.kind(model) == "Trees":
+            trees = forests.read(step, f"{model}.TrainedEnsemble")
+            columns.append([sum(tree.output(row) for tree in trees) for row in step.values])
+        else:
+            weights, bias = np.array(step.get(f"{model}.Weights")), step.get(f"{model}.Bias")
+            columns.append([weights @ row + bias for row in step.values])
+    return np.array(columns).T
 
 
 def _limits_of_onnx(step: _Evidence) -> Iterator[str]:

@@ -54,6 +54,8 @@ internal static class Parameters
         OneToOneTransformerBase => "OneToOne",
         CalibratedModelParametersBase => "Calibrated",
         PlattCalibrator => "Platt",
+        GamModelParametersBase => "Gam",
+        LdSvmModelParameters => "LdSvm",
         LinearModelParameters => "Linear",
         TreeEnsembleModelParameters => "Trees",
         OneVersusAllModelParameters => "OneVersusAll",

@@ -48,6 +48,8 @@ NEEDS = {
     "prior": "prior",
     "additive_model": "gam_regression",
     "local_deep_svm": "ldsvm",
+    "one_versus_all": "one_versus_all_gam",
+    "small_probabilities": "log_of_probability",
     "pairwise_coupling": "pairwise_coupling",
     "pca_anomalies": "randomized_pca",
 }

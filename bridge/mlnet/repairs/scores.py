@@ -3,10 +3,13 @@
 import numpy as np
 
 from bridge import ir
-from bridge.mlnet.repairs.builder import FLOAT, Builder
-from bridge.mlnet.repairs.step import Step, first_input, repair
+from bridge.mlnet.repairs import binary
+from bridge.mlnet.repairs.builder import DOUBLE, FLOAT, Builder
+from bridge.mlnet.repairs.step import Step, Transformer, first_input, repair
 
 _LEAST_PROBABILITY = 1e-15
+# The log-odds up to which the relative error of ONNX Runtime's Sigmoid stays at about 1e-5.
+SIGMOID_IS_PRECISE_TO = 5
 
 
 @repair("cluster labels", "counts clusters from 1")
@@ -86,3 +89,28 @@ def _interpolated(b: Builder, x: ir.Value, places: np.ndarray, heights: np.ndarr
         for table in (places, np.where(widths, widths, 1), heights, rises)
     )
     return b("Sub", height, b("Mul", rise, b("Div", b("Sub", place, x), width)))
+
+
+@repair("small probabilities", "keeps the digits of a small probability, which ONNX Runtime's Sigmoid loses")
+def small_probabilities(step: Step) -> bool:
+    b, nodes = step.b, step.nodes("Sigmoid")
+    if not nodes or ("Prediction" in step.name and reach(step, "Model") <= SIGMOID_IS_PRECISE_TO):
+        return False
+    (node,) = nodes
+    step.give("Probability", exact := binary.falling_sigmoid(b, b.cast(b("Neg", first_input(node)), DOUBLE)))
+    node.outputs[0].replace_all_uses_with(exact)
+    return True
+
+
+def reach(step: Transformer, model: str) -> float:
+    """How far from 0 a binary model's log-odds, or else its score, can be. Only trees have a bound."""
+    inner = binary.uncalibrated(step, model)
+    if step.kind(inner) != "Trees":
+        return np.inf
+    bound = sum(max(map(abs, leaves)) for leaves in step.get(f"{inner}.TrainedEnsemble.Trees.*.LeafValues"))
+    if inner == model:
+        return float(bound)
+    if step.kind(f"{model}.Calibrator") != "Platt":
+        return np.inf
+    slope, offset = (abs(step.get(f"{model}.Calibrator.{name}")) for name in ("Slope", "Offset"))
+    return float(slope * bound + offset)

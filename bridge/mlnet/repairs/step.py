@@ -57,14 +57,6 @@ class Transformer:
     def source(self, name: str) -> Column:
         return next(column for column in self.before.layout.outputs if column.name == name)
 
-    def calibrated_linear_models(self, path: str) -> list[Any]:
-        """Return the weights, biases, slopes and offsets of a list of models, or [] if of another kind."""
-        kinds = {"": "Calibrated", "SubModel": "Linear", "Calibrator": "Platt"}
-        if any({*self.kind(f"{path}.*.{part}")} != {kind} for part, kind in kinds.items()):
-            return []
-        parts = ("SubModel.Weights", "SubModel.Bias", "Calibrator.Slope", "Calibrator.Offset")
-        return [self.get(f"{path}.*.{part}") for part in parts]
-
 
 class Step(Transformer):
     """A transformer that is being added to the graph. A repair edits or replaces ML.NET's nodes for it."""

@@ -1,0 +1,117 @@
+"""Reads ML.NET's trees, and writes them as TreeEnsembleRegressor nodes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bridge import ir
+from bridge.mlnet.repairs.builder import FLOAT, Builder
+from bridge.mlnet.repairs.step import Transformer
+
+_MEMBERS = (
+    *("NumLeaves", "LteChild", "GtChild", "SplitFeatures", "RawThresholds", "DefaultValueForMissing"),
+    *("CategoricalSplit", "CategoricalSplitFeatures", "LeafValues"),
+)
+_NODE_LISTS = "treeids nodeids modes featureids values truenodeids falsenodeids missing_value_tracks_true"
+_TARGET_LISTS = "treeids nodeids ids weights"
+
+# What a leaf adds to the output: the tree, the leaf's node, the slot of the output, and the amount.
+Vote = tuple[int, int, int, float]
+
+
+@dataclass(frozen=True)
+class Tree:
+    """One of ML.NET's trees. Splits count from 0, and the child ~n is leaf n."""
+
+    leaves: int
+    left: list[int]
+    right: list[int]
+    features: list[int]
+    thresholds: list[float]
+    for_missing: list[float] | None
+    is_categorical: list[bool]
+    categories: list[list[int]]
+    outputs: list[float]
+
+    @property
+    def splits(self) -> int:
+        return self.leaves - 1
+
+    def node_id(self, child: int) -> int:
+        """In ONNX, the leaves are numbered after the splits."""
+        return child if child >= 0 else self.splits + ~child
+
+    def nan_goes_left(self, at: int) -> bool:
+        return self.for_missing is not None and self.for_missing[at] <= self.thresholds[at]
+
+    def output(self, row: np.ndarray) -> float:
+        at = 0 if self.splits else ~0
+        while at >= 0:
+            if self.is_categorical[at]:
+                left = not (row[self.categories[at]] > 0).any()
+            else:
+                value = row[self.features[at]]
+                left = self.nan_goes_left(at) if np.isnan(value) else value <= self.thresholds[at]
+            at = (self.left if left else self.right)[at]
+        return self.outputs[~at]
+
+
+def read(step: Transformer, ensemble: str) -> list[Tree]:
+    members = (step.get(f"{ensemble}.Trees.*.{name}") for name in _MEMBERS)
+    return [Tree(*parts) for parts in zip(*members, strict=True)]
+
+
+def sums(b: Builder, ensembles: Sequence[Sequence[Tree]], features: ir.Value, width: int) -> list[ir.Value]:
+    """For each ensemble, the sum of its trees' outputs."""
+    found = []
+    for trees in ensembles:
+        votes = [
+            (index, tree.node_id(~leaf), 0, float(tree.outputs[leaf]))
+            for index, tree in enumerate(trees)
+            for leaf in range(tree.leaves)
+        ]
+        found.append(
+            ensemble(b, *splits(b, trees, features, width), votes, 1)
+            if trees
+            else b.filled(features, 1, 0, FLOAT)
+        )
+    return found
+
+
+def ensemble(
+    b: Builder, features: ir.Value, nodes: dict[str, Any], votes: Sequence[Vote], size: int
+) -> ir.Value:
+    """Add up the `votes` in `size` slots. `features` and `nodes` come from `splits`."""
+    attributes = {**nodes, **_lists("target", _TARGET_LISTS, votes), "n_targets": size}
+    node = ir.node("TreeEnsembleRegressor", [features], attributes, domain="ai.onnx.ml")
+    b.graph.append(node)
+    return node.outputs[0]
+
+
+def splits(
+    b: Builder, trees: Sequence[Tree], features: ir.Value, width: int
+) -> tuple[ir.Value, dict[str, Any]]:
+    """The input of a TreeEnsembleRegressor, and the attributes that describe its nodes."""
+    sets: dict[frozenset[int], int] = {}
+    rows: list[tuple[Any, ...]] = []
+    for index, tree in enumerate(trees):
+        for at in range(tree.splits):
+            feature, threshold = tree.features[at], float(tree.thresholds[at])
+            if tree.is_categorical[at]:
+                feature, threshold = width + sets.setdefault(frozenset(tree.categories[at]), len(sets)), 0.5
+            children = tree.node_id(tree.left[at]), tree.node_id(tree.right[at])
+            rows.append((index, at, "BRANCH_LEQ", feature, threshold, *children, int(tree.nan_goes_left(at))))
+        rows += ((index, tree.node_id(~leaf), "LEAF", 0, 0.0, 0, 0, 0) for leaf in range(tree.leaves))
+    if sets:
+        used = sorted(frozenset().union(*sets))
+        holds = np.array([[feature in chosen for chosen in sets] for feature in used])
+        present = b.cast(b("Greater", b("Gather", features, used, axis=1), 0.0), FLOAT)
+        features = b("Concat", features, b("MatMul", present, b.cast(b.constant(holds), FLOAT)), axis=1)
+    return features, _lists("nodes", _NODE_LISTS, rows)
+
+
+def _lists(prefix: str, names: str, rows: Sequence[tuple[Any, ...]]) -> dict[str, Any]:
+    columns = zip(names.split(), zip(*rows, strict=True), strict=True)
+    return {f"{prefix}_{name}": list(column) for name, column in columns}

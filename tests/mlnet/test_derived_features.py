@@ -43,3 +43,9 @@ def test_an_expression_is_refused_with_the_function_that_has_no_translation(expo
     result = export("expression_text")
     assert result.verdict == "export-failed" and "len()" in result.export_failure
     assert not (tmp_path / "m.onnx").exists()
+
+
+def test_concatenated_columns_take_an_empty_batch(export, tmp_path):
+    assert export("kernel_map_wide").verdict == "agrees"
+    feed = {name: np.zeros((0, 4), np.float32) for name in ("Features", "Counts")}
+    assert onnxruntime.InferenceSession(tmp_path / "m.onnx").run(["Out.output"], feed)[0].shape == (0, 20)

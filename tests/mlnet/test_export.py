@@ -106,7 +106,6 @@ def test_each_repair_is_listed_and_without_it_nothing_is_written(export, tmp_pat
         "normalize_min_max",
         "replace_missing_mean",
         "hash_int32",
-        "concatenate",
     ],
 )
 def test_no_stage_is_repaired_where_mlnet_is_right(export, name):

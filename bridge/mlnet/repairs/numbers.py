@@ -102,21 +102,19 @@ def missing_flags(step: Step) -> bool:
 
 @repair(
     "concatenation",
-    "concatenates in the columns' own type, where ML.NET's graph goes through float32 or is missing",
+    "concatenates in the columns' own type, and without FeatureVectorizer, which crashes on an empty batch",
 )
 def concatenation(step: Step) -> bool:
-    b, changed = step.b, False
+    b = step.b
     for name, sources in zip(step.get("_columns.*.Name"), step.get("_columns.*._sources.*.0"), strict=True):
         column, parts = step.made[name], [step.inputs[source] for source in sources]
-        if column.dtype is FLOAT and column.size and name in step.outputs:
-            continue
-        items, changed = b("Concat", *(part.items for part in parts), axis=1), True
+        items = b("Concat", *(part.items for part in parts), axis=1)
         if column.size:
             step.give(name, items)
         else:
             keep = b("Concat", *(ragged.mask(b, part) for part in parts), axis=1)
             step.outputs[name] = ragged.kept(b, items, keep, column.dtype)
-    return changed
+    return True
 
 
 @repair("selected slots", "selects the features of every row in a batch, not of the first alone")

@@ -73,6 +73,8 @@ def _failed_exports(step: _Evidence, _: str) -> Iterator[str]:
         yield f"ONNX has no type for the input column {undefined[0]}. Drop it before training."
     if step.named("Normalizing") and {*step.kind("Columns.*.ModelParameters")} != {"Affine"}:
         yield "Binning and CDF normalizers do not export. Use NormalizeMinMax, or pass useCdf: false."
+    if step.named("Hashing") and any(step.get("_columns.*.Combine")):
+        yield "Hashing a whole vector to one key does not export. Pass combine: false."
     if step.named("Hashing") and any(step.get("_columns.*.UseOrderedHashing")):
         yield "Ordered hashing of a vector does not export. Pass useOrderedHashing: false."
     if step.named("ColumnConcatenating") and any(c.dtype.is_string() or not c.size for c in made):
@@ -122,10 +124,18 @@ def _wrong_rows(step: _Evidence, _: str) -> Iterator[str]:
         yield "The graph looks a float64 up as a float32, so it finds near misses. Convert it to Single."
     if step.named("KeyToValue") and any(0 in keys for keys in step.values):
         yield "For the missing key the graph gives '_Unused' or 0, and ML.NET '' or NaN. Check the key for 0."
+    if step.named("TypeConverting") and any(column.dtype.is_string() for column in step.made.values()):
+        yield "The graph formats numbers as text in another way than .NET. Convert them outside the model."
+    if step.named("StopWords") and "Custom" not in step.name and any(step.get("_columns.*.LanguageColumn")):
+        yield "The graph ignores the column that names each row's language. Give one language."
+    if step.named("Hashing") and step.get("_nonOnnxExportableVersion"):
+        yield "The model hashes as ML.NET did before 1.5, and the graph as it does since. Train it again."
     if step.named("Hashing") and (step.has_nan or "" in step.texts):
         yield "The graph hashes NaN and empty text, for which ML.NET gives the key 0. Replace them first."
     if step.named("Hashing") and any(text != text.strip(" ") for text in step.texts):
         yield "The graph hashes leading and trailing spaces, which ML.NET ignores. Trim the text first."
+    if step.named("Hashing") and not "".join(step.texts).isascii():
+        yield "ML.NET hashes non-ASCII text by other bytes than its UTF-8, unlike ONNX. Use MapValueToKey."
     if step.named("ColumnConcatenating") and any(c.dtype is not FLOAT for c in step.made.values()):
         yield "The graph concatenates as float32, which rounds other types. Convert them to Single first."
     if step.named("TokenizingByCharacters") and any(ord(c) in EMOJI for c in "".join(step.texts)):
@@ -194,10 +204,6 @@ def _scores(step: _Evidence, models: list[str]) -> np.ndarray:
 
 def _limits_of_onnx(step: _Evidence) -> Iterator[str]:
     """The differences that remain after the repairs."""
-    if step.named("TypeConverting") and any(column.dtype.is_string() for column in step.made.values()):
-        yield "ONNX formats numbers as text differently. Convert them outside the model."
-    if step.named("Hashing") and not "".join(step.texts).isascii():
-        yield "ML.NET hashes non-ASCII text by other bytes than its UTF-8, unlike ONNX. Use MapValueToKey."
     if step.named("ApproximatedKernel") and any(np.abs(row).max() > 100 for row in step.values):
         yield "The cosine of a large float32 is rounding noise. Normalize the features first."
     if step.named("TokenizingByCharacters") and any(

@@ -1,5 +1,6 @@
 import json
 
+import export_table
 import numpy as np
 import onnx
 import onnxruntime
@@ -11,6 +12,7 @@ from bridge import mlnet
 from bridge.cli import main
 from bridge.mlnet.repairs import catalog
 
+ASSEMBLY = "--assembly", export_table.LIBRARY
 # For each repair, a pipeline that needs it.
 NEEDS = {
     "overwritten_sources": "normalize_overwriting",
@@ -27,7 +29,9 @@ NEEDS = {
     "text_mapping": "map_value_text_to_text",
     "one_hot_shape": "one_hot_into_linear",
     "binary_keys": "one_hot_binary",
-    "ordered_hashes": "one_hot_hash_vector",
+    "numbers_as_text": "convert_single_to_string",
+    "text_hashes": "one_hot_hash_city",
+    "number_hashes": "hash_old_numbers",
     "missing_hashes": "hash_single",
     "hashed_ngrams": "hashed_word_bags_skip",
     "norms": "lpnorm_infinity",
@@ -53,7 +57,7 @@ NEEDS = {
     "pairwise_coupling": "pairwise_coupling",
     "pca_anomalies": "randomized_pca",
 }
-RIGHT_ON_ORDINARY_ROWS_ONLY = {"ordered_hashes", "hashed_ngrams"}
+RIGHT_ON_ORDINARY_ROWS_ONLY = {"hashed_ngrams"}
 
 
 @pytest.fixture
@@ -157,16 +161,12 @@ def test_the_file_runs_on_stock_onnxruntime_without_the_label(command, trained, 
 
 
 def test_what_cannot_match_names_its_stage_and_way_round_and_writes_no_model(command, tmp_path):
-    code, text = command(
-        "export", "hash_text", "--probe", "-o", tmp_path / "m.onnx", "--json", tmp_path / "r.json"
-    )
+    files = "-o", tmp_path / "m.onnx", "--json", tmp_path / "r.json"
+    code, text = command("export", "custom_mapping", *ASSEMBLY, *files)
     report = json.loads((tmp_path / "r.json").read_text())
-    assert (code, report["verdict"], report["stage"]) == (
-        1,
-        "differs",
-        {"index": 0, "name": "HashingTransformer"},
-    )
-    assert "Use MapValueToKey" in text and not (tmp_path / "m.onnx").exists()
+    assert (code, report["verdict"], report["stage"]["index"]) == (1, "export-failed", 0)
+    assert "CustomMapping" in report["stage"]["name"]
+    assert "with --from" in text and not (tmp_path / "m.onnx").exists()
 
 
 def test_bad_arguments_lose_nothing(command, trained, tmp_path):
@@ -177,8 +177,8 @@ def test_bad_arguments_lose_nothing(command, trained, tmp_path):
 
 def test_validate_points_to_export_only_where_that_would_agree(command, tmp_path):
     assert "`onnx-bridge export` repairs this" in command("validate", "kmeans")[1]
-    code, text = command("validate", "convert_single_to_string", "--probe")
-    assert code == 1 and "onnx-bridge export" not in text
+    code, text = command("validate", "custom_mapping", *ASSEMBLY)
+    assert code == 1 and "`onnx-bridge export` repairs this" not in text
     assert command("export", "kmeans", "-o", tmp_path / "m.onnx")[0] == 0
     assert command("validate", "kmeans", "--onnx", tmp_path / "m.onnx")[0] == 0
 
@@ -186,10 +186,3 @@ def test_validate_points_to_export_only_where_that_would_agree(command, tmp_path
 def test_a_vast_score_falls_in_the_naive_calibrators_last_bin(export):
     rows = pa.table({"Features": [[size, 0.0, 0.0, 0.0] for size in (1e30, -1e30, np.inf, -np.inf)]})
     assert export("naive_calibrator", rows).verdict == "agrees"
-
-
-def test_a_known_limit_is_a_warning_and_later_the_cause(command, tmp_path):
-    code, text = command("export", "hash_text", "-o", tmp_path / "m.onnx")
-    assert code == 0 and "warning: stage 0, HashingTransformer, stays wrong for text beyond ASCII" in text
-    code, text = command("validate", "hash_text", "--probe", "--onnx", tmp_path / "m.onnx")
-    assert code == 1 and "first stage at fault: 0" in text and "other bytes than its UTF-8" in text

@@ -5,6 +5,7 @@ import re
 from bridge.mlnet.repairs import (
     expressions,
     factorization,
+    formatting,
     hashes,
     kernel_map,
     keys,
@@ -33,7 +34,9 @@ _REPAIRS: tuple[tuple[str, StepRepair], ...] = (
     ("^ValueToKey|^ValueMapping", keys.double_keys),
     ("^KeyToVector", keys.one_hot_shape),
     ("^KeyToBinaryVector", keys.binary_keys),
-    ("^HashingTransformer", hashes.ordered_hashes),
+    ("^TypeConverting", formatting.numbers_as_text),
+    ("^HashingTransformer", hashes.hashed_text),
+    ("^HashingTransformer", hashes.hashed_numbers),
     ("^HashingTransformer", hashes.missing_hashes),
     ("^NgramHashing", hashes.hashed_ngrams),
     ("^LpNormNormalizing", numbers.norms),
@@ -61,7 +64,6 @@ _REPAIRS: tuple[tuple[str, StepRepair], ...] = (
     ("<PcaModel", predictors.pca_anomalies),
 )
 _WORKAROUNDS = {
-    "^Hashing": "Pass useOrderedHashing: false and combine: false, and train on ML.NET 1.5 or later.",
     "^LatentDirichlet": "It samples at random: run it first, and export the rest with --from.",
     "CustomMapping": "ONNX cannot hold code: do this work first, and export the rest with --from.",
     "Prediction": "Use a trainer that exports, such as Sdca, FastTree or LightGbm.",

@@ -1,78 +1,146 @@
 """Repairs for hashing, which is Murmur3 with ML.NET's own seeds and special cases."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import combinations
 
 from bridge import ir
-from bridge.mlnet.repairs import ragged, text
+from bridge.mlnet.repairs import floats, murmur, ragged, subgraphs, text_hashes
 from bridge.mlnet.repairs.builder import FLOAT, INT64, Builder
+from bridge.mlnet.repairs.ragged import Rows
 from bridge.mlnet.repairs.step import Step, first_input, repair
+from bridge.tables.columns import Column
 
 _UINT32 = ir.DataType.UINT32
-_LOW_BITS = 2**32 - 1
-_BLOCK_FACTORS, _STEP = (0xCC9E2D51, 0x1B873593), 0xE6546B64
 
 
-@repair("ordered hashes", "hashes each slot of a vector with its own seed, which ML.NET does not export")
-def ordered_hashes(step: Step) -> bool:
-    if not step.failure:
-        return False
-    b = step.b
+@dataclass(frozen=True)
+class _Hashing:
+    """How one column is hashed."""
+
+    output: str
+    source: Column
+    rows: Rows
+    seed: int
+    bits: int
+    combine: bool
+    ordered: bool
+    old: bool
+    """The model was saved before ML.NET 1.5, whose hash ends in another way."""
+
+
+def _hashings(step: Step) -> Iterator[_Hashing]:
+    old = step.get("_nonOnnxExportableVersion")
     for place, (output, source) in enumerate(step.pairs):
-        column, items = step.source(source), step.inputs[source].items
-        combine, ordered, seed, bits = (
+        seed, bits, combine, ordered = (
             step.get(f"_columns.{place}.{name}")
-            for name in ("Combine", "UseOrderedHashing", "Seed", "NumberOfBits")
+            for name in ("Seed", "NumberOfBits", "Combine", "UseOrderedHashing")
         )
-        plain = column.dtype.is_string() or (column.dtype.bitwidth >= 32 and not column.key_count)
-        if combine or not (ordered and column.size and plain) or step.get("_nonOnnxExportableVersion"):
-            return False
-        items = _as_hashed(step.b, items, column.dtype)
-        slots = [
-            b("MurmurHash3", b.cut(items, slot, slot + 1, 1), positive=1, seed=_slot_seed(seed, slot))
-            for slot in range(column.size)
-        ]
-        hashes = b.cast(b("Concat", *slots, axis=1), INT64)
-        step.give(output, b.cast(b("Add", b("Mod", hashes, 2**bits), 1), _UINT32))
-    return True
-
-
-def _slot_seed(state: int, block: int) -> int:
-    """Compute one Murmur3 round in Python, as `_round` does in the graph."""
-
-    def rotated(number: int, by: int) -> int:
-        return ((number % 2**32) << by | (number % 2**32) >> (32 - by)) % 2**32
-
-    return (
-        rotated(state ^ rotated(block * _BLOCK_FACTORS[0], 15) * _BLOCK_FACTORS[1], 13) * 5 + _STEP
-    ) % 2**32
-
-
-def _as_hashed(b: Builder, items: ir.Value, dtype: ir.DataType) -> ir.Value:
-    if dtype.is_floating_point():
-        return b.where(b("Not", b("Equal", items, b.constant(0, dtype))), items, 0, dtype)
-    return text.trimmed(b, items) if dtype.is_string() else items
+        column = step.source(source)
+        yield _Hashing(
+            output, column, step.inputs[source], seed, bits, combine and bool(column.shape), ordered, old
+        )
 
 
 @repair(
-    "missing hashes",
-    "hashes NaN and the empty text to the missing key, -0 as 0, and text without spaces at its ends",
+    "text hashes",
+    "hashes the bytes that ML.NET hashes for any text, trimmed, and gives the empty text no key",
 )
+def hashed_text(step: Step) -> bool:
+    b, hashings = step.b, [how for how in _hashings(step) if how.source.dtype.is_string()]
+    for how in hashings:
+        cells = ragged.padded(b, how.rows)
+        if how.combine:
+            hashes = _chained(
+                b, how, [cells], lambda b, state, cell: text_hashes.with_seeds(b, cell, state, False)
+            )
+        elif how.old or (how.ordered and not how.source.size):
+            hashes = text_hashes.with_seeds(b, cells, _seeds(b, how), how.old)
+        else:
+            slots = range(how.source.size if how.ordered else 0)
+            seeds = [murmur.slot_seed(how.seed, slot) for slot in slots] or [how.seed]
+            hashes = text_hashes.with_fixed_seeds(b, cells, seeds)
+        _give_keys(step, how, hashes, b.cast(b.place_in(cells, [""]), ir.DataType.BOOL))
+    return bool(hashings)
+
+
+@repair(
+    "number hashes", "writes the ordered, combined and older hashes of numbers, which ML.NET does not export"
+)
+def hashed_numbers(step: Step) -> bool:
+    b = step.b
+    hashings = [
+        how
+        for how in _hashings(step)
+        if not how.source.dtype.is_string() and (how.old or how.output not in step.outputs)
+    ]
+    for how in hashings:
+        items, dtype = how.rows.items, how.source.dtype
+        number = floats.bits(b, items, dtype) if dtype.is_floating_point() else b.cast(items, INT64)
+        blocks = [b("BitwiseAnd", number, murmur.LOW_BITS)]
+        if dtype.bitwidth == 64:
+            blocks.append(b("BitwiseAnd", b("Div", b("Sub", number, blocks[0]), 2**32), murmur.LOW_BITS))
+        if how.combine:
+            count = b.size(items, 1) if how.rows.lengths is None else how.rows.lengths
+            state = b("BitwiseXor", _chained(b, how, blocks, _rounds), b("Mul", count, 4 * len(blocks)))
+        elif how.old:
+            state = _rounds(b, _seeds(b, how), blocks[0])
+            for high in blocks[1:]:
+                state = b("Where", b("Equal", high, 0), state, _rounds(b, state, high))
+        else:
+            state = b("BitwiseXor", _rounds(b, _seeds(b, how), *blocks), 4 * len(blocks))
+        if dtype.is_floating_point():
+            missing = b("IsNaN", items)
+        else:
+            missing = b("And", b("Equal", number, 0), bool(how.source.key_count))
+        _give_keys(step, how, murmur.mixed(b, state), missing)
+    return bool(hashings)
+
+
+def _rounds(b: Builder, state: ir.Value, *blocks: ir.Value) -> ir.Value:
+    for block in blocks:
+        state = murmur.round_of(b, state, block)
+    return state
+
+
+def _seeds(b: Builder, how: _Hashing) -> ir.Value:
+    seed = b.constant(how.seed)
+    slots = b("Range", 0, b("Gather", b("Shape", how.rows.items), 1), 1)
+    return murmur.round_of(b, seed, slots) if how.ordered else seed
+
+
+def _chained(b: Builder, how: _Hashing, parts: list[ir.Value], absorb: Callable[..., ir.Value]) -> ir.Value:
+    """Pass each row's state through `absorb(builder, state, *parts)`, slot after slot."""
+    filled, width = ragged.mask(b, how.rows), b.size(how.rows.items, 1)
+
+    def turn(b: Builder, state: ir.Value, slot: ir.Value) -> list[ir.Value]:
+        present, *items = (b("Gather", value, slot, axis=1) for value in (filled, *parts))
+        return [b("Where", present, absorb(b, state, *items), state), b("Add", slot, 1)]
+
+    start = [b.filled(how.rows.items, 1, how.seed, INT64), b.constant([0])]
+    return subgraphs.repeated(b, turn, start, lambda b, _, slot: b("Less", slot, width))[0]
+
+
+def _give_keys(step: Step, how: _Hashing, hashes: ir.Value, missing: ir.Value) -> None:
+    b = step.b
+    if how.combine:
+        gaps = b.cast(b("And", missing, ragged.mask(b, how.rows)), INT64)
+        missing = b("Greater", b("ReduceSum", gaps, axes=[1]), 0)
+    keys = b("Where", missing, 0, b("Add", b("BitwiseAnd", hashes, 2**how.bits - 1), 1))
+    step.give(how.output, b.cast(keys, _UINT32), None if how.combine else how.rows.lengths)
+
+
+@repair("missing hashes", "hashes NaN to the missing key, and -0 as 0")
 def missing_hashes(step: Step) -> bool:
     b, changed = step.b, False
     for output, source in step.pairs:
         rows = step.inputs[source]
-        if output not in step.outputs or not (rows.dtype.is_string() or rows.dtype.is_floating_point()):
-            continue
-        if rows.dtype.is_string():
-            present = b("Equal", b.place_in(rows.items, [""]), 0)
-            step.caveat = "text beyond ASCII"
-        else:
+        if rows.dtype.is_floating_point() and (node := step.nodes_behind(output).get("MurmurHash3")):
+            nonzero = b("Not", b("Equal", first_input(node), b.constant(0, rows.dtype)))
+            node.replace_input_with(0, b.where(nonzero, first_input(node), 0, rows.dtype))
             present = b("Not", b("IsNaN", rows.items))
-        if node := step.nodes_behind(output).get("MurmurHash3"):
-            node.replace_input_with(0, _as_hashed(b, first_input(node), rows.dtype))
-        step.give(output, b.where(present, step.outputs[output].items, 0, _UINT32), rows.lengths)
-        changed = True
+            step.give(output, b.where(present, step.outputs[output].items, 0, _UINT32), rows.lengths)
+            changed = True
     return changed
 
 
@@ -115,30 +183,11 @@ def _ngram_hashes(step: Step, path: str) -> Iterator[tuple[ir.Value, ir.Value]]:
                 if length > 1 or rehash:
                     state = b.constant(seed)
                     for offset in (0, *later):
-                        state = _round(b, state, b.cut(keys, offset, offset - reach, 1))
-                    state = _mixed(b, _round(b, state, b.constant(length)))
+                        state = murmur.round_of(b, state, b.cut(keys, offset, offset - reach, 1))
+                    state = murmur.mixed(b, murmur.round_of(b, state, b.constant(length)))
                 if ordered:
-                    state = _mixed(b, _round(b, state, b.constant(column)) if column else state)
+                    state = murmur.mixed(
+                        b, murmur.round_of(b, state, b.constant(column)) if column else state
+                    )
                 last = max(later, default=0)
                 yield state, b.cut(filled, last, last - reach, 1)
-
-
-def _times(b: Builder, x: ir.Value, factor: int) -> ir.Value:
-    """Multiply modulo 2^32. The factor is taken as signed, which keeps the product within int64."""
-    return b("BitwiseAnd", b("Mul", x, (factor + 2**31) % 2**32 - 2**31), _LOW_BITS)
-
-
-def _round(b: Builder, state: ir.Value, block: ir.Value) -> ir.Value:
-    def rotated(x: ir.Value, by: int) -> ir.Value:
-        return b("Add", _times(b, x, 2**by), b("Div", x, 2 ** (32 - by)))
-
-    block = _times(b, rotated(_times(b, block, _BLOCK_FACTORS[0]), 15), _BLOCK_FACTORS[1])
-    return b(
-        "BitwiseAnd", b("Add", b("Mul", rotated(b("BitwiseXor", state, block), 13), 5), _STEP), _LOW_BITS
-    )
-
-
-def _mixed(b: Builder, state: ir.Value) -> ir.Value:
-    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
-        state = _times(b, b("BitwiseXor", state, b("Div", state, 2**shift)), factor)
-    return state

@@ -5,9 +5,8 @@ from functools import cache
 import numpy as np
 
 from bridge import ir
-from bridge.errors import UnsupportedError
 from bridge.mlnet import runtime
-from bridge.mlnet.repairs import ragged
+from bridge.mlnet.repairs import languages, ragged
 from bridge.mlnet.repairs.builder import END, FLOAT, INT64, Builder
 from bridge.mlnet.repairs.ragged import Rows
 from bridge.mlnet.repairs.step import Step, repair
@@ -46,7 +45,10 @@ def stop_words(step: Step) -> bool:
         if step.name.startswith("Custom"):
             stops = step.get("_stopWordsMap.*.Value")
         elif step.get(f"_columns.{place}.LanguageColumn"):
-            raise UnsupportedError("a language for each row cannot be exported: give one language")
+            words = ragged.padded(b, step.inputs[source])
+            stays = languages.is_kept(step, place, _translated(b, words, lower))
+            step.outputs[output] = ragged.kept(b, words, stays, _TEXT)
+            continue
         else:
             stops = runtime.stop_words(step.get(f"_columns.{place}.Language"))
         words, letters = ragged.padded(b, step.inputs[source]), set("".join(stops))
@@ -138,11 +140,6 @@ def _tokens(b: Builder, cells: ir.Value, **how: object) -> ir.Value:
     tokens = b("Tokenizer", spare, mark=0, mincharnum=1, pad_value="", **how)
     tokens.type = ir.TensorType(_TEXT, [None] * 3)  # onnx's checker crashes on a LabelEncoder of no type.
     return b.cut(tokens, 0, -1, 1)
-
-
-def trimmed(b: Builder, cells: ir.Value) -> ir.Value:
-    """Strip leading and trailing spaces."""
-    return b("Gather", _tokens(b, cells, tokenexp="(?s)[^ ](.*[^ ])?"), 0, axis=2)
 
 
 def _translated(b: Builder, cells: ir.Value, changes: dict[str, str]) -> ir.Value:

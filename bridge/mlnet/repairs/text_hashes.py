@@ -1,0 +1,175 @@
+"""Hashes text as ML.NET does: Murmur3, but of its own garbled form of UTF-8 where the text is not ASCII.
+
+The characters of all texts lie in one flat tensor, so that memory follows their total length.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bridge import ir
+from bridge.mlnet.repairs import characters, murmur, subgraphs
+from bridge.mlnet.repairs.builder import END, INT64, Builder
+
+_TEXT = ir.DataType.STRING
+# ASCII with no space at either end.
+_PLAIN = r"(?:[\x00-\x1f!-\x7f](?:[\x00-\x7f]*[\x00-\x1f!-\x7f])?)?"
+_TRIMMED = "(?s)[^ ](?:.*[^ ])?"
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """UTF-16 units, each at the byte where it starts. A text takes its whole blocks, and one for its tail."""
+
+    codes: ir.Value
+    """[blocks, 4]: the bytes of each unit's UTF-8, as a big-endian number."""
+    sizes: ir.Value
+    """[blocks, 4]: how many those bytes are, or 0 where no unit starts."""
+    firsts: ir.Value
+    """[texts]: each text's first block."""
+    lengths: ir.Value
+    """[texts]: each text's bytes."""
+
+
+def with_fixed_seeds(b: Builder, cells: ir.Value, seeds: Sequence[int]) -> ir.Value:
+    """Hash [N, C] with one seed, or with one for each slot. ONNX Runtime's operator does the plain texts."""
+    if len(seeds) == 1:
+        quick = murmur.native(b, cells, seeds[0])
+    else:
+        slots = (murmur.native(b, b.cut(cells, at, at + 1, 1), seed) for at, seed in enumerate(seeds))
+        quick = b("Concat", *slots, axis=1)
+    odd = b("NonZero", b("Not", b("RegexFullMatch", cells, pattern=_PLAIN)))
+
+    def corrected(b: Builder) -> ir.Value:
+        places = b("Transpose", odd)
+        texts = b("GatherND", cells, places)
+        if len(seeds) > 1:
+            hashes = _hashes(b, texts, b("Gather", [*seeds], b("Gather", odd, 1)), old=False)
+        else:  # Categories and words repeat.
+            distinct, _, which = subgraphs.outputs(b, "Unique", [texts], 3)
+            starts = b("Expand", seeds[0], b("Shape", distinct))
+            hashes = b("Gather", _hashes(b, distinct, starts, old=False), which)
+        return b("ScatterND", quick, places, hashes)
+
+    return subgraphs.choice(b, b("Greater", b("Size", odd), 0), corrected, lambda _: quick)
+
+
+def with_seeds(b: Builder, cells: ir.Value, seeds: ir.Value, old: bool) -> ir.Value:
+    """Hash [N, C] with seeds that broadcast to it. `old` is the hash of models saved before ML.NET 1.5."""
+    seeds = b("Expand", seeds, b("Shape", cells))
+    filled = b("NonZero", b("Equal", b.place_in(cells, [""]), 0))
+
+    def hashed(b: Builder) -> ir.Value:
+        places = b("Transpose", filled)
+        hashes = _hashes(b, b("GatherND", cells, places), b("GatherND", seeds, places), old)
+        return b("ScatterND", seeds, places, hashes)
+
+    return subgraphs.choice(b, b("Greater", b("Size", filled), 0), hashed, lambda _: seeds)
+
+
+def _hashes(b: Builder, texts: ir.Value, seeds: ir.Value, old: bool) -> ir.Value:
+    """Hash one or more texts."""
+    layout = _laid_out(b, *_units(b, texts))
+    blocks = murmur.scrambled(b, (_old_blocks if old else _blocks)(b, layout))
+    whole = b("Div", layout.lengths, 4)
+    state = _after_rounds(b, seeds, blocks, layout.firsts, whole)
+    tail = b("Gather", blocks, b("Add", layout.firsts, whole))
+    if old:
+        no_tail = b("Equal", b("Mod", layout.lengths, 4), 0)
+        state = b("Where", no_tail, state, murmur.absorbed(b, state, tail))
+        return murmur.mixed(b, murmur.round_of(b, state, layout.lengths))
+    return murmur.mixed(b, b("BitwiseXor", b("BitwiseXor", state, tail), layout.lengths))
+
+
+def _units(b: Builder, texts: ir.Value) -> tuple[ir.Value, ir.Value]:
+    """The UTF-16 units of the trimmed texts, each text followed by a 0, and where those zeros are."""
+    # The spare text gives the result a column when all others are blank.
+    spare = b("Concat", texts, b.constant(["x"], _TEXT), axis=0)
+    trimmed = b.cut(_tokens(b, spare, tokenexp=_TRIMMED), 0, -1, 0)
+    # A text may hold any character, so no one separator will do. The ends are where two copies differ.
+    copies = b("StringConcat", trimmed, b.constant(["a", "b"], _TEXT))
+
+    def join_neighbours(b: Builder, parts: ir.Value) -> list[ir.Value]:
+        even = b("Concat", parts, b.constant([["", ""]], _TEXT), axis=0)
+        return [b("StringConcat", b.cut(even, 0, -1, 0, 2), b.cut(even, 1, END, 0, 2))]
+
+    (joined,) = subgraphs.repeated(
+        b, join_neighbours, [copies], lambda b, parts: b("Greater", b.size(parts, 0), 1), [_TEXT]
+    )
+    both = _tokens(b, b("Reshape", joined, [2]), separators=[""])
+    letters = b("Gather", both, 0)
+    inside = b.cast(b("Equal", letters, b("Gather", both, 1)), INT64)
+    pairs = characters.utf16_pairs(b, b("Mul", characters.code_points(b, letters), inside))
+    units = b("Transpose", b("Concat", *(b("Unsqueeze", half, axes=[0]) for half in pairs), axis=0))
+    places = b("Transpose", b("NonZero", b("Greater", units, -1)))
+    return b("GatherND", units, places), b("Sub", 1, b("Gather", inside, b("Gather", places, 0, axis=1)))
+
+
+def _tokens(b: Builder, texts: ir.Value, **how: object) -> ir.Value:
+    tokens = b("Tokenizer", texts, mark=0, mincharnum=1, pad_value="", **how)
+    tokens.type = ir.TensorType(_TEXT, [None] * 2)
+    return tokens
+
+
+def _laid_out(b: Builder, units: ir.Value, ends: ir.Value) -> _Layout:
+    """ML.NET encodes each UTF-16 unit by itself, so half of a surrogate pair takes three bytes."""
+    sizes, codes = b("Sub", 1, ends), b("BitwiseAnd", units, 0x3F)
+    for last, factor, mask in ((0x7F, 4, 0x3F00), (0x7FF, 16, 0x0F0000)):
+        sizes = b("Add", sizes, b.cast(b("Greater", units, last), INT64))
+        codes = b("Add", codes, b("BitwiseAnd", b("Mul", units, factor), mask))
+    marked = b("Add", codes, b("Gather", [0, 0, 0xC080, 0xE08080], sizes))
+    codes = b("Where", b("Less", sizes, 2), units, marked)
+
+    offsets = b("CumSum", sizes, 0, exclusive=1)
+    stops = b("Compress", offsets, b.cast(ends, ir.DataType.BOOL))
+    starts = b("Concat", [0], b.cut(stops, 0, -1, 0), axis=0)
+    lengths = b("Sub", stops, starts)
+    counts = b("Add", b("Div", lengths, 4), 1)
+    firsts = b("CumSum", counts, 0, exclusive=1)
+    moves = b("Gather", b("Sub", b("Mul", firsts, 4), starts), b("CumSum", ends, 0, exclusive=1))
+    places, zeros = b("Add", offsets, moves), b("Expand", 0, b("Mul", b("ReduceSum", counts), 4))
+    codes, sizes = (b("Reshape", b("ScatterElements", zeros, places, x), [-1, 4]) for x in (codes, sizes))
+    return _Layout(codes, sizes, firsts, lengths)
+
+
+def _blocks(b: Builder, layout: _Layout) -> ir.Value:
+    """ML.NET means to reverse a new unit's bytes, but swaps the lowest of all that it has gathered so far.
+
+    That leaves nothing above the fourth byte, so each block depends only on the units that start in it.
+    """
+    shifted = b("Mul", layout.codes, [256**byte for byte in range(4)])
+    scales, middles = (b("Gather", table, layout.sizes) for table in ([1, 1, 2**8, 2**16], [0, 0, 0, 0xFF00]))
+    columns = (subgraphs.outputs(b, "Split", [x], 4, axis=1) for x in (shifted, scales, middles))
+    block = None
+    for code, scale, middle in zip(*columns, strict=True):
+        block = code if block is None else b("BitwiseOr", block, code)
+        swapped = b("BitwiseOr", b("Div", block, scale), b("Mul", b("BitwiseAnd", block, 0xFF), scale))
+        block = b("BitwiseOr", swapped, b("BitwiseAnd", block, middle))
+    return b("Reshape", block, [-1])
+
+
+def _old_blocks(b: Builder, layout: _Layout) -> ir.Value:
+    """Each unit's bytes stay in reverse order, and run over into the next block."""
+    gathered = b("MatMul", layout.codes, [256**byte for byte in range(4)])
+    carried = b("Concat", [0], b.cut(b("Div", gathered, 2**32), 0, -1, 0), axis=0)
+    return b("Add", b("BitwiseAnd", gathered, murmur.LOW_BITS), carried)
+
+
+def _after_rounds(
+    b: Builder, seeds: ir.Value, blocks: ir.Value, firsts: ir.Value, counts: ir.Value
+) -> ir.Value:
+    """Each turn takes the unfinished texts as far as the shortest of them goes."""
+
+    def turn(b: Builder, states: ir.Value, done: ir.Value) -> list[ir.Value]:
+        live = b("Reshape", b("NonZero", b("Greater", counts, done)), [-1])
+        reach = b("ReduceMin", b("Gather", counts, live), keepdims=0)
+        places = b("Add", b("Unsqueeze", b("Range", done, reach, 1), axes=[1]), b("Gather", firsts, live))
+        (after,) = subgraphs.scanned(
+            b,
+            lambda *given: [murmur.absorbed(*given)],
+            b("Gather", states, live),
+            b("Gather", blocks, places),
+        )
+        return [b("ScatterElements", states, live, after), reach]
+
+    most = b("ReduceMax", counts, keepdims=0)
+    return subgraphs.repeated(b, turn, [seeds, b.constant(0)], lambda b, _, done: b("Less", done, most))[0]

@@ -84,6 +84,8 @@ def table(name, count):
         "hash_old_text",
         "one_hot_hash_city",
         "hashed_word_bags_messy",
+        "hash_ordered_numbers",
+        "hash_combined_numbers",
         "hash_old_numbers",
         "convert_numbers_to_text",
     ],
@@ -99,12 +101,6 @@ def test_random_values_agree_and_an_empty_batch_runs(trained, tmp_path, name):
     }
     nothing = {v.name: np.empty((0, v.shape[1]), dtypes.get(v.name, object)) for v in session.get_inputs()}
     assert {len(output) for output in session.run(None, nothing)} == {0}
-
-
-@pytest.mark.parametrize("name", ["hash_ordered_numbers", "hash_combined_numbers"])
-def test_random_vectors_of_numbers_agree(trained, tmp_path, name):
-    result = mlnet.export(trained / name / "model.zip", table(name, 500), tmp_path / "m.onnx")
-    assert result.verdict == "agrees"
 
 
 def test_each_row_loses_the_stop_words_of_its_own_language(trained, tmp_path):

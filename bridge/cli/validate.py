@@ -13,7 +13,10 @@ from bridge.text import printable
 if TYPE_CHECKING:
     from bridge.mlnet import Pipeline
 
-Model = Annotated[Path, typer.Argument(metavar="MODEL.zip", help="An ML.NET model that you trust.")]
+Model = Annotated[
+    Path,
+    typer.Argument(metavar="MODEL.zip", help="An ML.NET model that you trust: .zip, .mlnet or .mbconfig."),
+]
 Data = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="CSV, xlsx, Parquet or Arrow. Without it, rows are made up."),
@@ -42,7 +45,7 @@ class SharedFlags:
         typer.Option(metavar="COLUMN=TYPE", help="A column's type, for a model with no schema."),
     ] = None
     probe: Annotated[
-        bool, typer.Option("--probe", help="Also try edge rows, such as unseen text and NaN.")
+        bool, typer.Option("--probe", help="Also try edge rows: unseen text, NaN, thresholds and extremes.")
     ] = False
     from_stage: Annotated[
         str | None,

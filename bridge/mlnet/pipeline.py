@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import pyarrow as pa
 from bridge import ir, validation
 from bridge.errors import FormatError, InvalidTypeError, UnsupportedError
 from bridge.files import StrPath, accessing
+from bridge.mlnet import model_builder
 from bridge.mlnet.inputs import bind_inputs
 from bridge.mlnet.runtime import SavedModel
 from bridge.mlnet.source import MLNetSource
@@ -26,9 +28,10 @@ _MAX_BYTES = 2**31 - 1
 class Pipeline:
     """A loaded model, as `load` returns it. It pickles, and several threads may use it at once."""
 
-    def __init__(self, model: SavedModel, types: Mapping[str, str]) -> None:
+    def __init__(self, model: SavedModel, types: Mapping[str, str], config: Path | None = None) -> None:
         self._model = model
         self._types = dict(types)
+        self._config = config
 
     @property
     def schema(self) -> tuple[Column, ...] | None:
@@ -45,7 +48,11 @@ class Pipeline:
 
     @cached_property
     def _source(self) -> MLNetSource:
-        return MLNetSource.of(*bind_inputs(self._model, self._types))
+        source = MLNetSource.of(*bind_inputs(self._model, self._types))
+        if self._config is None:
+            return source
+        description, notes = model_builder.describe(self._config, source.inputs)
+        return replace(source, inputs=replace(source.inputs, description=description), notes=notes)
 
     def transform(self, table: Any, columns: Sequence[str] | None = None) -> Any:
         """Score a pyarrow, pandas or polars table, or a dict of arrays. Gives a pyarrow Table.
@@ -86,11 +93,17 @@ class Pipeline:
 def load(
     path: StrPath, assemblies: Iterable[StrPath] = (), types: Mapping[str, str] | None = None
 ) -> Pipeline:
-    """Load a model.zip. It can make ML.NET load and run code, so load only what you trust.
+    """Load a .zip or .mlnet model. It can make ML.NET load and run code, so load only what you trust.
 
+    Model Builder's .mbconfig file beside it tells how to read text files, and `path` may name that instead.
     `assemblies` are your libraries, for CustomMapping and other components. For a model that was saved with
     no schema, `types` gives the types that its stages do not record, as in {"Age": "int32"}.
     """
+    config = Path(path).absolute()
+    if config.suffix.lower() == model_builder.SUFFIX:
+        path = model_builder.find_model(Path(path))
+    else:
+        config = config.parent / f"{config.stem}{model_builder.SUFFIX}"
     with accessing(path), Path(path).open("rb") as file:
         if os.fstat(file.fileno()).st_size > _MAX_BYTES:
             raise FormatError(f"{os.fspath(path)}: is over the limit of 2 GiB")
@@ -98,6 +111,7 @@ def load(
     return Pipeline(
         SavedModel(content, tuple(str(Path(dll).absolute()) for dll in assemblies), os.fspath(path)),
         types or {},
+        config,
     )
 
 

@@ -74,6 +74,27 @@ class Known:
 
 
 @dataclass(frozen=True)
+class Description:
+    """The text file that a model was trained on. The file to be read may be written in another way.
+
+    Attributes:
+        origin: The name of the file that says so, for notes.
+        names: The names of all its fields, in order.
+        numeric: Those of them that were read as numbers or as true and false.
+        has_unused: Whether some fields are neither a feature nor the label.
+    """
+
+    origin: str
+    separator: str
+    decimal_comma: bool
+    has_header: bool
+    names: tuple[str, ...]
+    numeric: frozenset[str]
+    label: str
+    has_unused: bool
+
+
+@dataclass(frozen=True)
 class Schema:
     """The columns to read from a table.
 
@@ -82,6 +103,7 @@ class Schema:
         optional: The names of the columns for which the reader of the batches has a default of its own.
         ordered: Whether the columns are in the order of a file's fields, so that positions can match them.
         known: By column name, what the model has learned about its values.
+        description: How the model's training file was written, if that is known.
     """
 
     columns: tuple[Column, ...]
@@ -89,6 +111,7 @@ class Schema:
     optional: frozenset[str] = frozenset()
     ordered: bool = True
     known: Mapping[str, Known] = field(default_factory=dict, compare=False, repr=False)
+    description: Description | None = None
 
 
 def parse_column(name: str, type: str) -> Column:

@@ -21,6 +21,8 @@ import pyarrow.csv
 from bridge.errors import FormatError, InvalidValueError
 from bridge.ir.tensors import Array
 from bridge.tables.cells import is_number
+from bridge.tables.columns import Description
+from bridge.tables.described import fits, headerless_layout, note_on
 from bridge.tables.layout import SAMPLE_ROWS, Layout, Wanted, find_layout, usual_count
 from bridge.tables.rows import Batches, gather, with_notes
 
@@ -53,6 +55,7 @@ class DelimitedFile:
     encoding: str
     dialect: Dialect
     layout: Layout
+    commas_are_decimal: bool
 
     def batches(self) -> Batches:
         """The fields as text. Blank rows are left out, and a field that a short row lacks is null."""
@@ -140,17 +143,31 @@ def open_delimited(path: Path, encoding: str, wanted: Wanted) -> DelimitedFile:
         sample = file.read(_BLOCK_BYTES)
     if "\0" in sample:
         raise FormatError(f"holds NUL bytes, so it is not {encoding.upper()} text: {_NOT_TEXT}")
-    dialect, rows = _choose_dialect(sample, wanted)
+    description = wanted.schema.description
+    described = description and _described_dialect(sample, description)
+    dialect, rows = described or _choose_dialect(sample, wanted)
     # Programs write tab-separated text with its quotes as they are.
     if dialect.separator == "\t" and '"' in sample:
         stray = _stray_quote(path, encoding, dialect)
         dialect, rows = _first_rows(sample, replace(dialect, quoted=not stray))
-    layout = find_layout(rows, wanted)
+    used = description if described else None
+    layout = (used and headerless_layout(used, rows)) or find_layout(rows, wanted)
+    if description:
+        layout.notes.insert(0, note_on(description, used=bool(used)))
     if not dialect.quoted:
         layout.notes.append("quotes were read as ordinary text, since they do not enclose whole fields")
     if dialect.padded and dialect.separator != " ":
         layout.notes.append("spaces after the separators were passed over")
-    return DelimitedFile(path, encoding, dialect, layout)
+    return DelimitedFile(
+        path, encoding, dialect, layout, used.decimal_comma if used else dialect.separator == ";"
+    )
+
+
+def _described_dialect(sample: str, description: Description) -> tuple[Dialect, list[list[str]]] | None:
+    dialect = Dialect(description.separator, padded=description.separator == " ")
+    dialects = [dialect, replace(dialect, quoted=False)] if dialect.separator == "\t" else [dialect]
+    readings = (_first_rows(sample, dialect) for dialect in dialects)
+    return next((reading for reading in readings if fits(description, reading[1])), None)
 
 
 def _choose_dialect(sample: str, wanted: Wanted) -> tuple[Dialect, list[list[str]]]:

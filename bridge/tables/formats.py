@@ -51,7 +51,7 @@ def open_file(path: Path, wanted: Wanted, encoding: str) -> RawTable:
         layout, batches = open_workbook(path, wanted)
         return RawTable(layout.fields, batches, Cells(), layout.notes, is_text=True)
     text = open_delimited(path, encoding, wanted)
-    cells = Cells(commas_are_decimal=text.dialect.separator == ";")
+    cells = Cells(text.commas_are_decimal)
     return RawTable(text.layout.fields, text.batches(), cells, text.layout.notes, is_text=True)
 
 

@@ -14,6 +14,10 @@ def fits(description: Description, rows: list[list[str]]) -> bool:
         return False
     if (named := _named(description, rows[0])) and (named == len(rows[0]) or named > 1):
         return True
+    # A usual separator that is left in almost every row may be the true one.
+    for mark in "\t;|" if description.decimal_comma else "\t;|,":
+        if sum(mark in "".join(row) for row in rows) >= _LEAST_SHARE * len(rows):
+            return False
     names, data = _names(description, rows), rows[1:] or rows
     return bool(names) and sum(_is_data(description, names, row) for row in data) >= _LEAST_SHARE * len(data)
 
@@ -32,10 +36,8 @@ def headerless_layout(description: Description, rows: list[list[str]]) -> Layout
 def note_on(description: Description, *, used: bool) -> str:
     if not used:
         return f"the file is not written as {description.origin} describes, so that was not used"
-    mark = "comma" if description.decimal_comma else "point"
-    return (
-        f"the separator {description.separator!r} and the decimal {mark} were taken from {description.origin}"
-    )
+    taken = "and the decimal comma were" if description.decimal_comma else "was"
+    return f"the separator {description.separator!r} {taken} taken from {description.origin}"
 
 
 def _filled(rows: list[list[str]]) -> list[list[str]]:

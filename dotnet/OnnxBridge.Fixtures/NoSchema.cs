@@ -13,6 +13,12 @@ public static class NoSchema
         Fixture Bare(string name, string api, string columns, IEstimator<ITransformer> estimator) =>
             new(name, api, columns, estimator) { Save = (model, _, path) => ml.Model.Save(model, (DataViewSchema?)null, path) };
 
+        // Its input is a key, which the rows' files lack, so it is written here and not listed.
+        IDataView rows = ml.Data.LoadFromEnumerable(Row.Make(400, seed: 1));
+        IDataView keyed = t.Conversion.MapValueToKey("Key", "Colour").Fit(rows).Transform(rows);
+        ITransformer onKeys = t.Conversion.MapKeyToVector("Key").Append(t.CopyColumns("Features", "Key")).Append(Trainer()).Fit(keyed);
+        ml.Model.Save(onKeys, (DataViewSchema?)null, Path.Combine(Directory.CreateDirectory(Path.Combine(root, "bare_keys")).FullName, "model.zip"));
+
         yield return Bare(
             "bare_kept_columns",
             "Columns of several types, each transformed under a new name",
@@ -40,6 +46,15 @@ public static class NoSchema
             t.Conversion.MapValueToKey("Label", "Kind")
                 .Append(t.Concatenate("Features", "Features", "X"))
                 .Append(ml.MulticlassClassification.Trainers.LbfgsMaximumEntropy()));
+        yield return Bare(
+            "bare_trees",
+            "Trees behind a normalizer",
+            "Colour Gaps X Target",
+            t.Categorical.OneHotEncoding("Colour")
+                .Append(t.ReplaceMissingValues("Gaps"))
+                .Append(t.Concatenate("Features", "Colour", "Gaps", "X"))
+                .Append(t.NormalizeMeanVariance("Features", fixZero: false))
+                .Append(ml.Regression.Trainers.FastTree("Target", numberOfTrees: 20)));
         yield return Bare(
             "bare_transforms",
             "Transforms with no trainer",

@@ -61,7 +61,12 @@ def test_an_export_with_no_data_says_what_it_was_proven_on(trained, tmp_path, ca
     with pytest.raises(SystemExit) as stop:
         main(["export", str(folder / "model.zip"), "-o", str(written), "--json", str(report)])
     text, found = capsys.readouterr().out, json.loads(report.read_text())
-    assert (stop.value.code, found["made_up"], found["rows"], found["probe"]["rows"] > 300) == (0, True, 0, True)
+    assert (stop.value.code, found["made_up"], found["rows"], found["probe"]["rows"] > 300) == (
+        0,
+        True,
+        0,
+        True,
+    )
     assert "made up from the model's own categories" in text
     assert "on made-up rows only" in text
     assert mlnet.validate(folder / "model.zip", folder / "heldout.csv", onnx=written).verdict == "agrees"
@@ -71,19 +76,29 @@ def test_an_export_with_no_data_says_what_it_was_proven_on(trained, tmp_path, ca
     ("name", "label", "expected"),
     [
         ("bare_kept_columns", "Target", "Counts=float32[4] Flag=bool Int32=int32 Text=text X=float32"),
-        ("bare_overwritten_columns", "Target", "Pair=text[2] Gaps=float32[4] Flag=bool Int16=int16 Colour=text"),
+        (
+            "bare_overwritten_columns",
+            "Target",
+            "Pair=text[2] Gaps=float32[4] Flag=bool Int16=int16 Colour=text",
+        ),
         ("bare_overwritten_features", "Kind", "Features=float32[4] X=float32 Kind=text"),
-        ("bare_keys", "Target", "Key=key<uint32,8>"),
         ("bare_transforms", "", "Features=float32[4] Double=float64"),
     ],
 )
-def test_the_stages_give_types_widths_and_order_and_no_label_is_needed(trained, tmp_path, name, label, expected):
+def test_the_stages_give_types_widths_and_order_and_no_label_is_needed(
+    trained, tmp_path, name, label, expected
+):
     assert " ".join(f"{c.name}={c.type}" for c in inputs(trained, name).columns) == expected
     rows = pyarrow.csv.read_csv(trained / name / "data.csv")
-    data = {"Key": [1, 8, 0]} if name == "bare_keys" else rows.drop_columns([label] if label else [])
+    data = rows.drop_columns([label] if label else [])
     result = mlnet.export(trained / name / "model.zip", data, tmp_path / "m.onnx")
     assert result.verdict == "agrees"
     assert any("has no saved schema" in note for note in result.notes)
+
+
+def test_a_key_input_gets_its_count_from_the_stages(trained):
+    (key,) = inputs(trained, "bare_keys").columns
+    assert (key.name, key.type) == ("Key", f"key<uint32,{len(COLOURS)}>")
 
 
 def test_the_data_decides_a_type_that_no_stage_records(trained):

@@ -20,9 +20,17 @@ def project(trained, tmp_path):
     def write(columns=COLUMNS, model="Prices.mlnet", outer=(), **source):
         shutil.copy(trained / "with_schema/model.zip", tmp_path / model)
         keys = ("ColumnName", "ColumnPurpose", "ColumnDataFormat")
-        source = {"Type": "TabularFile", "Delimiter": "\t", "DecimalMarker": ".", "HasHeader": False, **source}
+        source = {
+            "Type": "TabularFile",
+            "Delimiter": "\t",
+            "DecimalMarker": ".",
+            "HasHeader": False,
+            **source,
+        }
         source["ColumnProperties"] = [dict(zip(keys, column, strict=True)) for column in columns]
-        (tmp_path / "Prices.mbconfig").write_text(json.dumps({"DataSource": source, **dict(outer)}), "utf-8-sig")
+        (tmp_path / "Prices.mbconfig").write_text(
+            json.dumps({"DataSource": source, **dict(outer)}), "utf-8-sig"
+        )
         return tmp_path / model
 
     return write
@@ -62,7 +70,10 @@ def test_the_configuration_gives_the_separator_decimal_mark_and_columns(project,
         ({"Delimiter": '"'}, "which cannot be read"),
         ({"columns": COLUMNS[:2]}, "another model (it has no column Colour)"),
         ({"columns": [*COLUMNS, ("Z", "Feature", "Single")]}, "another model (the model has no column Z)"),
-        ({"columns": [COLUMNS[1], COLUMNS[0], COLUMNS[2]]}, "another model (its columns are in another order)"),
+        (
+            {"columns": [COLUMNS[1], COLUMNS[0], COLUMNS[2]]},
+            "another model (its columns are in another order)",
+        ),
         ({"columns": [("X", "Feature", "String"), *COLUMNS[1:]]}, "another model (its X is String"),
     ],
 )

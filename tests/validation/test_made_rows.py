@@ -34,7 +34,10 @@ def test_usual_rows_hold_every_category_known_words_and_numbers_in_range():
 
 def test_extreme_rows_reach_every_corner_with_every_category():
     wanted = schema(
-        Column("Kind", TEXT), Column("V", FLOAT, (2,)), Kind=Known(("a", "b")), V=Known(ranges=((0, 1), (5, 9)))
+        Column("Kind", TEXT),
+        Column("V", FLOAT, (2,)),
+        Kind=Known(("a", "b")),
+        V=Known(ranges=((0, 1), (5, 9))),
     )
     rows = {(row["Kind"], *row["V"]) for row in pa.record_batch(RowMaker(wanted).extreme()).to_pylist()}
     assert rows >= {*itertools.product("ab", (0, 1), (5, 9)), *itertools.product("ab", (-1, 2), (1, 13))}
@@ -45,7 +48,9 @@ def test_extreme_rows_reach_every_corner_with_every_category():
     [(FLOAT, [2.5 - 2**-22, 2.5, 2.5 + 2**-22]), (ir.DataType.DOUBLE, [2.5 - 2**-51, 2.5, 2.5 + 2**-51])],
 )
 def test_a_cut_is_probed_with_its_neighbours(dtype, expected):
-    assert RowMaker(schema(Column("X", dtype), X=Known(cuts=((2.5,),)))).at_cuts()["X"].to_pylist() == expected
+    assert (
+        RowMaker(schema(Column("X", dtype), X=Known(cuts=((2.5,),)))).at_cuts()["X"].to_pylist() == expected
+    )
 
 
 def test_many_cuts_and_wide_rows_give_a_bounded_number_of_rows():

@@ -56,6 +56,8 @@ def explain(chain: Chain, fault: StageFault) -> str:
 
 def _causes(steps: list[_Evidence], fault: StageFault) -> Iterator[str]:
     if fault.dropped:
+        if any(step.named("Image", "OnnxTransformer") for step in steps):
+            yield "ML.NET exports no stage that works on pictures or applies an ONNX model."
         keeps = ("_keepDiacritics", "_keepNumbers", "_keepPunctuations")
         if any(step.named("TextNormalizing") and not all(map(step.get, keeps)) for step in steps):
             yield "NormalizeText exports only if it keeps diacritics, numbers and punctuation. Keep them all."

@@ -1,15 +1,16 @@
 """An ML.NET model as a Source for validation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from bridge.dotnet.assemblies import load_mlnet
-from bridge.errors import InvalidValueError
-from bridge.mlnet import known_defects
+from bridge.errors import InvalidValueError, RunError
+from bridge.mlnet import known_defects, picture_files
 from bridge.mlnet.inputs import describe_inferred, fitted_to, input_schema
 from bridge.mlnet.repairs import opsets, repaired_export
+from bridge.mlnet.repairs.pixels import Picture, pictures_of
 from bridge.mlnet.runtime import Chain, onnx_name
 from bridge.tables.columns import Column, Schema
 from bridge.tables.reading import Table
@@ -52,9 +53,19 @@ class MLNetSource(Source):
         return replace(self._scoring, count=self.start)
 
     @cached_property
+    def _pictures(self) -> list[Picture]:
+        """Those that the export takes as pixels."""
+        return [picture for picture in pictures_of(self._scoring) if picture.before.count >= self.start]
+
+    @cached_property
+    def _front_columns(self) -> tuple[Column, ...]:
+        return tuple(column for column in self._front.layout.outputs if column.dtype)
+
+    @cached_property
     def signature(self) -> Signature:
         layout = self._scoring.layout
         front = ", ".join(f"{stage.index} ({stage.name})" for stage in self.chain.model.stages[: self.start])
+        first = [f"do the work of stage {front}, and feed the columns that result"] if self.start else []
         return Signature(
             "ML.NET",
             self.inputs,
@@ -66,12 +77,17 @@ class MLNetSource(Source):
             _label_rule(self._scoring),
             {"mlnet": load_mlnet()},
             _predictions(self._scoring, self.inputs),
-            tuple(column for column in self._front.layout.outputs if column.dtype) if self.start else (),
-            (f"do the work of stage {front}, and feed the columns that result",) if self.start else (),
+            (*self._front_columns, *(p.fed for p in self._pictures)) if self.start or self._pictures else (),
+            (*first, *(picture.recipe for picture in self._pictures)),
         )
 
     def score(self, batch: Any, outputs: Sequence[Column]) -> Any:
-        return self._scoring.transform(batch, outputs)
+        try:
+            return self._scoring.transform(batch, outputs)
+        except RunError:
+            for column in picture_files.path_columns(self._scoring):
+                picture_files.check_decodable(batch, column)
+            raise
 
     def stock_export(self, outputs: Sequence[Column]) -> Export:
         """ML.NET's users get an export of all columns, so that is what is checked.
@@ -81,7 +97,8 @@ class MLNetSource(Source):
         return self.repaired_export(outputs) if self.start else self.chain.export()
 
     def repaired_export(self, outputs: Sequence[Column]) -> Export:
-        inputs = Schema(self.signature.fed, frozenset()) if self.start else self.inputs
+        inputs = replace(self.inputs, columns=(*self.inputs.columns, *(p.fed for p in self._pictures)))
+        inputs = Schema(self.signature.fed, frozenset()) if self.start else inputs
         return repaired_export(self.chain, inputs, outputs, self.start, self.opset)
 
     def with_options(self, *, opset: int | None, from_stage: str | int | None) -> "MLNetSource":
@@ -91,7 +108,18 @@ class MLNetSource(Source):
         return replace(self, start=start, opset=opset)
 
     def onnx_inputs(self, batch: Any) -> Any:
-        return self._front.transform(batch, self.signature.fed)
+        made = self._front.transform(batch, self._front_columns)
+        for picture in self._pictures:
+            made = made.append_column(picture.fed.name, picture_files.decoded(batch, picture))
+        return made
+
+    def open_data(self, data: Any, open_table: Callable[[Any], Table]) -> Table:
+        return picture_files.open_data(self.chain, self.inputs, data, open_table)
+
+    def with_made_up_files(self, batch: Any) -> Any:
+        for column in picture_files.path_columns(self.chain):
+            batch = picture_files.with_made_up_pictures(batch, column.name)
+        return batch
 
     def for_table(self, table: Table) -> "MLNetSource":
         chain = fitted_to(self.chain, self.open_types, table)

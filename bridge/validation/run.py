@@ -137,9 +137,13 @@ def _validate(source: Source, data: Any, request: Request, options: Options) -> 
     if data is None:
         table = Table.empty(schema, describe_made_up(schema))
     else:
-        table = open_table(data, schema, options.map or {}, options.encoding)
+        table = source.open_data(
+            data, lambda rows: open_table(rows, schema, options.map or {}, options.encoding)
+        )
     source = source.for_table(table)
     signature, tolerance = source.signature, Tolerance(options.rtol, options.atol)
+    if options.batch_size == DEFAULT_BATCH_SIZE and (fed := sum(column.size for column in signature.fed)):
+        options = replace(options, batch_size=min(DEFAULT_BATCH_SIZE, max(2, _CHUNK_ITEMS // fed)))
     export, outputs, notes = choose_export(source, table.given, request)
     notes += [f"the caller must first {step}" for step in signature.caller_must]
     settings = Settings(table.given, tolerance, options.batch_size, options.ort_dir, options.timeout)
@@ -153,7 +157,9 @@ def _validate(source: Source, data: Any, request: Request, options: Options) -> 
         raise FormatError(f"{table.name}: has no rows")
     streams: dict[str, Iterator[Any]] = {} if first is None else {"data": chain([first], chunks)}
     if options.probe or data is None:
-        streams["probes"] = regroup([probes := probe_rows(signature.inputs, first)])
+        streams["probes"] = regroup(
+            [probes := source.with_made_up_files(probe_rows(signature.inputs, first))]
+        )
 
     versions = {"bridge": __version__, "python": platform.python_version(), **signature.versions}
     found = {name: Findings() for name in streams}

@@ -1,6 +1,6 @@
 """What validation needs to know of a trained model, whatever its framework."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -65,7 +65,7 @@ class Signature:
         label_rule: How a classifier's label follows from its scores.
         versions: The versions of the framework's components, for reports.
         predictions: The outputs that a user scores with, if the model makes predictions.
-        fed: The columns that the export takes, if it starts after the first stage and so not from `inputs`.
+        fed: The columns that the export takes, if those are not `inputs`: it starts later, or takes pixels.
         caller_must: What the caller of such an export must do to make those columns, step by step.
     """
 
@@ -108,6 +108,14 @@ class Source(Protocol):
 
     def repaired_export(self, outputs: Sequence[Column]) -> Export:
         """Export `outputs`, with the known defects of the stock export repaired."""
+
+    def open_data(self, data: Any, open_table: Callable[[Any], Table]) -> Table:
+        """Open the user's data. A Source whose rows name files finds those files here."""
+        return open_table(data)
+
+    def with_made_up_files(self, batch: Any) -> Any:
+        """Return made-up rows in which each column of paths names files that exist."""
+        return batch
 
     def for_table(self, table: Table) -> "Source":
         """Return the Source for this data, which may lack an optional column or settle an open type."""

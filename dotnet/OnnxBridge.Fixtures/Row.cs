@@ -44,6 +44,9 @@ public sealed class Row
     /// <summary>Free text with accents, CJK, emoji, URLs and empty cells.</summary>
     public string Messy { get; set; } = "";
 
+    /// <summary>The path of a picture whose colour depends on the kind.</summary>
+    public string Picture => Pictures.PathFor(Kind, X);
+
     public uint Group { get; set; }
 
     public sbyte Int8 { get; set; }

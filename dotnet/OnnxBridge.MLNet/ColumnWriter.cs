@@ -1,6 +1,7 @@
 using System.Text;
 using Microsoft.ML;
 using Microsoft.ML.Data;
+using Microsoft.ML.Transforms.Image;
 using OnnxBridge.Interop;
 using OnnxBridge.Interop.Wire;
 
@@ -23,9 +24,12 @@ internal sealed unsafe class ColumnWriter
     public static ColumnWriter For(object source, DataViewSchema.Column column)
     {
         var writer = new ColumnWriter();
-        writer.AddRow = column.Type.Item() is TextDataViewType
-            ? writer.Text(source, column)
-            : Generic.Call<Action>(typeof(ColumnWriter), nameof(Numbers), column.Type.Item().RawType, writer, source, column);
+        writer.AddRow = column.Type.Item() switch
+        {
+            TextDataViewType => writer.Text(source, column),
+            ImageDataViewType => writer.Pixels(source, column),
+            var item => Generic.Call<Action>(typeof(ColumnWriter), nameof(Numbers), item.RawType, writer, source, column),
+        };
         return writer;
     }
 
@@ -60,6 +64,28 @@ internal sealed unsafe class ColumnWriter
             getVector(ref vector);
             vector.CopyTo(new Span<T>(items.Extend((long)vector.Length * sizeof(T)), vector.Length));
             writer.starts.Add(items.Length / sizeof(T));
+        };
+    }
+
+    /// <summary>A picture is a vector of bytes: red, green, blue and alpha for each pixel, row by row.</summary>
+    private Action Pixels(object source, DataViewSchema.Column column)
+    {
+        ValueGetter<MLImage> get = Getter<MLImage>(source, column);
+        MLImage picture = null!;
+        return () =>
+        {
+            get(ref picture);
+            var bytes = new Span<byte>(items.Extend(picture.Pixels.Length), picture.Pixels.Length);
+            picture.Pixels.CopyTo(bytes);
+            if (picture.PixelFormat == MLPixelFormat.Bgra32)
+            {
+                for (int at = 0; at < bytes.Length; at += 4)
+                {
+                    (bytes[at], bytes[at + 2]) = (bytes[at + 2], bytes[at]);
+                }
+            }
+
+            starts.Add(items.Length);
         };
     }
 

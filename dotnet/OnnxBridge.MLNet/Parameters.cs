@@ -87,6 +87,14 @@ internal static class Parameters
                 : int.TryParse(name, out int index) ? Items(value)!.ElementAt(index) : Member(value, name);
             Write(member, rest, writer);
         }
+        else if (value is FileStream file)
+        {
+            // ApplyOnnxModel keeps its model in a file that is deleted on closing, which Windows lets nobody else open.
+            byte[] content = new byte[file.Length];
+            file.Position = 0;
+            file.ReadExactly(content);
+            writer.WriteBase64StringValue(content);
+        }
         else if (Items(value) is { } items)
         {
             writer.WriteStartArray();

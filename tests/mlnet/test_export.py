@@ -15,6 +15,8 @@ from bridge.mlnet.repairs import catalog
 ASSEMBLY = "--assembly", export_table.LIBRARY
 # For each repair, a pipeline that needs it.
 NEEDS = {
+    "extracted_pixels": "pictures_interleaved",
+    "embedded_network": "network_on_numbers",
     "overwritten_sources": "normalize_overwriting",
     "double_keys": "value_to_key_double",
     "missing_flags": "indicate_missing_double",

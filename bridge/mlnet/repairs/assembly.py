@@ -8,14 +8,14 @@ import numpy as np
 from bridge import __version__, ir, passes, serde
 from bridge.errors import UnsupportedError
 from bridge.mlnet.repairs import catalog, opsets, ragged
-from bridge.mlnet.repairs.builder import Builder
+from bridge.mlnet.repairs.builder import LATER, Builder
 from bridge.mlnet.repairs.ragged import Rows
 from bridge.mlnet.repairs.step import Step
 from bridge.mlnet.runtime import Chain, onnx_name
 from bridge.tables.columns import Column, Schema
 from bridge.validation import Export, Repair, Stage
 
-_OPSETS = {"": opsets.USUAL, "ai.onnx.ml": 2, "com.microsoft": 1}
+_OPSETS = {"": opsets.USUAL, "ai.onnx.ml": 2, "com.microsoft": 1, LATER: 1}
 _DECLARED_SHAPES = Repair(
     "declared shapes", "leaves out the dummy nodes that hold slot names, whose shapes are false"
 )
@@ -70,6 +70,11 @@ def repaired_export(
         stage = makers[neediest][0] if neediest in makers else stages[chain.count - 1]
         return Export(b"", f"{stage.name} needs opset {needed}, for {neediest.op_type}.", stage=stage)
     opsets.set_opset(model, b, opset or max(needed, opsets.USUAL))
+    for node in [node for node in b.graph if node.domain == LATER]:
+        try:
+            b.fill(node, model)
+        except UnsupportedError as error:
+            return Export(b"", f"{makers[node][0].name} cannot be exported. {error}.", stage=makers[node][0])
     passes.remove_unused_opsets(model)
     repairs += _signature_repairs(model, inputs)
     for tidy in (passes.deduplicate_initializers, passes.eliminate_identities):
@@ -147,7 +152,7 @@ def _needed_opset(
     model: ir.Model, makers: Mapping[ir.Node, tuple[Stage, int]], exact: bool
 ) -> tuple[int, ir.Node]:
     """The lowest opset for the graph, and the first node that needs it. `exact` takes types into account."""
-    nodes = [node for node in model.graph.all_nodes() if not node.domain]
+    nodes = [node for node in model.graph.all_nodes() if node.domain in ("", LATER)]
 
     def need(node: ir.Node) -> int:
         return max(opsets.lowest_opset(node), makers[node][1] if node in makers else 0)

@@ -1,6 +1,6 @@
 """Adds nodes to a graph, which is sorted afterwards. They take their opset 12 form, if they have one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,19 @@ from bridge import ir
 
 INT64, FLOAT, DOUBLE = ir.DataType.INT64, ir.DataType.FLOAT, ir.DataType.DOUBLE
 END = 2**63 - 1
+LATER = "onnx_bridge.later"
+"""The domain of the placeholders that `Builder.later` adds."""
 _DOMAINS = {"LabelEncoder": "ai.onnx.ml", "Tokenizer": "com.microsoft", "MurmurHash3": "com.microsoft"}
 # ONNX Runtime's Where takes no others.
 _CHOOSABLE = {ir.DataType.STRING, FLOAT, DOUBLE, INT64}
+
+_Write = Callable[[ir.Model, list[ir.Value]], list[ir.Value]]
 
 
 class Builder:
     def __init__(self) -> None:
         self.graph = ir.Graph()
+        self.placeholders: dict[ir.Node, _Write] = {}
 
     def __call__(self, op_type: str, *inputs: Any, **attributes: Any) -> ir.Value:
         """Add a node and return its last output. Python ints and floats become int64 and float32."""
@@ -30,6 +35,22 @@ class Builder:
         self.graph.append(node)
         declare_hashes([node])
         return node.outputs[-1]
+
+    def later(self, inputs: list[ir.Value], types: Sequence[ir.TensorType], write: _Write) -> list[ir.Value]:
+        """Add a placeholder for nodes that `write(model, inputs)` adds once the model's opset is known."""
+        node = ir.node("Network", inputs, domain=LATER, num_outputs=len(types))
+        for value, kind in zip(node.outputs, types, strict=True):
+            value.type = kind
+        self.graph.append(node)
+        self.placeholders[node] = write
+        return list(node.outputs)
+
+    def fill(self, placeholder: ir.Node, model: ir.Model) -> None:
+        written = self.placeholders[placeholder](model, [*filter(None, placeholder.inputs)])
+        for old, new in zip(placeholder.outputs, written, strict=True):
+            old.replace_all_uses_with(new)
+        self.graph.remove(placeholder)
+        self.graph.sort()
 
     def constant(self, data: Any, dtype: ir.DataType | None = None) -> ir.Value:
         array = np.asarray(data, dtype.numpy() if dtype else object if isinstance(data, str) else None)

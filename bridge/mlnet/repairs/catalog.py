@@ -10,7 +10,9 @@ from bridge.mlnet.repairs import (
     kernel_map,
     keys,
     multiclass,
+    networks,
     numbers,
+    pixels,
     predictors,
     scores,
     text,
@@ -22,6 +24,8 @@ from bridge.mlnet.repairs.step import StepRepair, overwritten_sources
 # Each pattern is searched for in the transformer's name. The repairs are applied in this order.
 _REPAIRS: tuple[tuple[str, StepRepair], ...] = (
     ("", overwritten_sources),
+    ("^ImagePixelExtracting", pixels.extracted_pixels),
+    ("^OnnxTransformer", networks.embedded_network),
     ("^TextNormalizing", text.text_normalization),
     ("^WordTokenizing", text.word_tokens),
     ("StopWordsRemoving", text.stop_words),
@@ -64,6 +68,8 @@ _REPAIRS: tuple[tuple[str, StepRepair], ...] = (
     ("<PcaModel", predictors.pca_anomalies),
 )
 _WORKAROUNDS = {
+    "^ImageLoading": "ONNX cannot read files: read their bytes first, and export the rest with --from.",
+    "^OnnxTransformer": "Only tensors of a fixed size export: state their sizes in shapeDictionary.",
     "^LatentDirichlet": "It samples at random: run it first, and export the rest with --from.",
     "CustomMapping": "ONNX cannot hold code: do this work first, and export the rest with --from.",
     "Prediction": "Use a trainer that exports, such as Sdca, FastTree or LightGbm.",

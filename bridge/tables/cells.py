@@ -13,14 +13,13 @@ from bridge import ir
 from bridge.tables.arrays import item_type
 from bridge.tables.columns import Column, missing_value
 
-_MISSING = pa.array(["", "?", "na", "n/a", "#n/a", "null", "none"])
+MISSING = pa.array(["", "?", "na", "n/a", "#n/a", "null", "none"])
 _TRUE = pa.array(["true", "1", "+1", "1.0", "yes", "t", "y"])
 _FALSE = pa.array(["false", "0", "-1", "0.0", "no", "f", "n"])
-NOT_NAMES = {word for words in (_MISSING, _TRUE, _FALSE) for word in words.to_pylist()}
+BOOLS = pa.concat_arrays([_TRUE, _FALSE])
+NOT_NAMES = {word for words in (MISSING, BOOLS) for word in words.to_pylist()}
 """Words that are values, and so do not mark a header."""
-_NUMBER = re.compile(
-    r"[-+−]?([0-9.,]*[0-9][.,]?(e[-+]?[0-9]+)?|nan|inf|infinity|∞)|true|false", re.IGNORECASE
-)
+NUMBER = re.compile(r"[-+−]?([0-9.,]*[0-9][.,]?(e[-+]?[0-9]+)?|nan|inf|infinity|∞)|true|false", re.IGNORECASE)
 _FRACTION = r"^\s*[-+−]?[0-9]*{}[0-9]+([eE][-+]?[0-9]+)?\s*$"
 _POINTED_THOUSANDS = r"^\s*[-+−]?[1-9][0-9]{0,2}(\.[0-9]{3})+\s*$"
 _HUNDREDS = r"^\s*[-+−]?[1-9][0-9]{2}\s*$"
@@ -107,7 +106,7 @@ class Cells:
                     self._mark = "."
                 return numbers
         words = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(text)), "−", "-")
-        words = pc.if_else(pc.is_in(words, _MISSING), None, words)
+        words = pc.if_else(pc.is_in(words, MISSING), None, words)
         if column.dtype is ir.DataType.BOOL:
             true = pc.is_in(words, _TRUE)
             known = pc.or_(pc.or_(true, pc.is_in(words, _FALSE)), words.is_null())
@@ -142,7 +141,7 @@ def _misfit(column: Column) -> str:
 
 
 def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
+    return NUMBER.fullmatch(cell) is not None
 
 
 def is_text(values: Any) -> bool:

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
-from bridge.errors import FormatError, InvalidValueError
+from bridge.errors import FormatError
 from bridge.tables.cells import NOT_NAMES, is_number
-from bridge.tables.columns import Schema, plain_name
-from bridge.tables.matching import Fields, match, names
+from bridge.tables.columns import Column, Schema, plain_name
+from bridge.tables.matching import Fields, in_order, layouts, names
+from bridge.tables.resemblance import resemblances
 
 SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 20
@@ -21,16 +23,27 @@ class Wanted:
     schema: Schema
     overrides: Mapping[str, str]
 
-    @property
+    @cached_property
     def width(self) -> int:
         return sum(column.size or 1 for column in self.schema.columns)
 
+    @cached_property
+    def _names(self) -> tuple[set[str], list[Column]]:
+        """The plain names that a header may have, and the vectors, whose fields may be numbered."""
+        stated = [field for field in self.overrides.values() if not field.isdecimal()]
+        columns = self.schema.columns
+        return {*map(plain_name, [*stated, *(c.name for c in columns)])}, [c for c in columns if c.shape]
+
     def names_in(self, cells: list[str]) -> int:
         """Count the cells that name a column."""
-        stated = {plain_name(field) for field in self.overrides.values() if not field.isdecimal()}
-        return sum(
-            plain_name(cell) in stated or any(names(cell, c) for c in self.schema.columns) for cell in cells
-        )
+        plain, vectors = self._names
+        return sum(plain_name(cell) in plain or any(names(cell, c) for c in vectors) for cell in cells)
+
+    def is_hinted(self, cells: list[str]) -> bool:
+        """Whether short cells resemble the names of most of the required columns."""
+        short = [cell if len(cell.split()) < 4 else "" for cell in cells]
+        hinted = {index for index, _, _ in resemblances(short, sorted(self.schema.required))}
+        return len(hinted) * 2 > len(self.schema.required)
 
     def is_words(self, cells: list[str]) -> bool:
         """Whether words stand where the model takes numbers, so that the row cannot be data."""
@@ -38,9 +51,8 @@ class Wanted:
             return not any(cell.lower() in NOT_NAMES for cell in cells[1:]) and self.is_words(
                 ["x", *cells[1:]]
             )
-        try:
-            places = match(self.schema, Fields([""] * len(cells)), {}).places
-        except InvalidValueError:
+        readings = (in_order(layout, Fields(cells), set()) for layout in layouts(self.schema))
+        if not self.schema.ordered or not (places := next(filter(None, readings), None)):
             return all(cells) and not any(map(is_number, cells))
         numeric = [
             cells[i] for c in self.schema.columns if not c.dtype.is_string() for i in places.get(c.name, ())
@@ -126,6 +138,21 @@ def _short_header(rows: dict[int, list[str]], used: int, wanted: Wanted) -> int 
     return None
 
 
+def _is_unlike_data(cells: list[str], below: list[list[str]], wanted: Wanted) -> bool:
+    """Whether a row that names no column is a header. The fields need not be in the model's order."""
+    data = [row[: len(cells)] for row in below[len(below) // 2 :] if len(row) >= len(cells)][:_MAX_TITLE_ROWS]
+    if wanted.is_words(cells) and not (data and all(map(wanted.is_words, data))):
+        return True
+    if not data or any(map(is_number, cells)) or (len(cells) == 1 and not cells[0].isidentifier()):
+        return False
+    over_numbers = [cell for place, cell in enumerate(cells) if all(is_number(row[place]) for row in data)]
+    if any(cell.lower() not in NOT_NAMES and any(map(str.isalpha, cell)) for cell in over_numbers):
+        is_text = all(column.dtype.is_string() for column in wanted.schema.columns)
+        if not is_text or len(cells) > wanted.width:
+            return True
+    return wanted.is_hinted(cells) and not wanted.is_hinted(data[-1])
+
+
 def _header_row(rows: dict[int, list[str]], used: int, count: int, wanted: Wanted) -> int | None:
     """Of the rows above any that could be data: the one that names most columns, else the first of words."""
     best, most, after_text = None, 0, False
@@ -136,7 +163,9 @@ def _header_row(rows: dict[int, list[str]], used: int, count: int, wanted: Wante
         hits = 0 if has_number and hits * 2 <= used else hits
         if hits > max(most, after_text):
             best, most = number, hits
-        elif fits and not alone and wanted.is_words(cells):
+        elif (
+            fits and not alone and _is_unlike_data(cells, [r for n, r in rows.items() if n > number], wanted)
+        ):
             best = number if best is None else best
         elif fits and not alone:
             if best is not None or has_number:

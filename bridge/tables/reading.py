@@ -17,10 +17,10 @@ from bridge.files import accessing
 from bridge.ir.tensors import Array
 from bridge.tables.arrays import assemble, filler, is_list, take_apart
 from bridge.tables.cells import CellError, is_number, is_text
+from bridge.tables.choosing import Match, match
 from bridge.tables.columns import Column, Schema
 from bridge.tables.formats import RawTable, open_file, open_memory
 from bridge.tables.layout import Wanted
-from bridge.tables.matching import Match, match
 
 ROW = "\0row"
 """The field that holds each row's number, from 1, as the user would count it. No column has this name."""
@@ -67,15 +67,13 @@ def open_table(data: Any, schema: Schema, overrides: Mapping[str, str], encoding
     with _reading(name):
         raw = open_file(Path(data), Wanted(schema, overrides), encoding) if is_file else open_memory(data)
         fields, notes = raw.fields, raw.notes
-        found = match(schema, fields, overrides, positions=is_file)
         first = next(raw.batches)
+        found = match(schema, fields, overrides, first[0], infer=is_file)
     if raw.is_text:
         types = {place: c.dtype for c in schema.columns for place in found.places.get(c.name, ())}
         numeric = [first[0][place] for place, dtype in types.items() if not dtype.is_string()]
         notes += raw.cells.survey(numeric, [a for place, a in enumerate(first[0]) if place not in types])
-    if found.by_position:
-        pairs = (f"{column} = field {fields.label(span[0])}" for column, span in found.places.items())
-        notes.append(f"columns were matched by position: {', '.join(pairs)}")
+    notes += found.notes
 
     def batches(columns: Sequence[Column]) -> Iterator[Any]:
         final = replace(schema, columns=tuple(columns))

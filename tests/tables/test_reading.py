@@ -1,5 +1,4 @@
 import math
-import shlex
 
 import openpyxl
 import polars
@@ -120,7 +119,7 @@ def test_a_vector_takes_consecutive_fields_and_bools_have_many_spellings(read, h
         ("X;Target;Colour;Rate\n1.234;2;a;0,5\n", "'1.234' may have a decimal point or a thousands mark"),
         ("X;Colour;Day;Target\n1.234;a;24.12;1,5\n", "'1.234' may have a decimal point or a thousands mark"),
         ("X;Target;Colour\n1.234;2;a\n987;2;a\n", "thousands mark"),
-        ('"","size","shade"\n"1",0.5,red\n', "looks like a row index"),
+        ('"","shade"\n"1",red\n', "looks like a row index"),
         (b"PK\x03\x04 cut off", "no readable .xlsx"),
         ('X,Target,Colour\n"1,250",2,a\n', "decimal comma or a thousands mark"),
         ("X;Target;Colour\n1.250,5;2;a\n", "no thousands marks"),
@@ -219,14 +218,14 @@ def test_a_short_row_after_the_first_block_repeats_and_loses_nothing(read):
     assert math.isnan(found["Target"][5000]) and "first row 5002" in read.notes
 
 
-def test_names_that_resemble_columns_elsewhere_give_flags_that_work(read):
-    content = "sepal length (cm),sepal width (cm),target\n5,3,0\n"
-    with pytest.raises(bridge.BridgeError, match="not in the model's order") as error:
-        read(content, "iris")
-    flags = dict(flag.split("=") for flag in shlex.split(str(error.value).split("suggest: ")[1])[1::2])
+def test_names_that_resemble_columns_match_in_any_order(read):
     expected = {"Label": [0], "SepalLength": [5], "SepalWidth": [3]}
-    assert read(content, "iris", **flags) == expected
+    assert read("sepal length (cm),sepal width (cm),target\n5,3,0\n", "iris") == expected
     assert read("target,sepal length (cm),sepal width (cm)\n0,5,3\n", "iris") == expected
+
+
+def test_a_row_index_in_front_is_passed_over(read):
+    assert read('"","size","shade"\n"1",0.5,red\n') == {"X": [0.5], "Colour": ["red"]}
 
 
 def test_polars_categories_and_views_are_read(read, tmp_path):

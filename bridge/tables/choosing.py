@@ -67,7 +67,7 @@ def _warnings(schema: Schema, fields: Fields, places: Reading, first: Sequence[A
             hint = hint or (f" (it is used to {ends[0]:g} to {ends[1]:g})" if ends else "")
             yield (
                 f"warning: the model knows almost none of the values of {column.name}{hint}, and "
-                f"{_shown(at, fields)} has {sample.example(at[0])!r:.40}: if that is the wrong field, use --map"
+                f"{_shown(at, fields)} has {sample.example(at[0])!r:.40}: if it is the wrong one, use --map"
             )
 
 

@@ -87,7 +87,7 @@ class Sample:
         return _mean(np.array(shares).reshape(len(shares), len(places)).T)
 
     def variety(self, known: Known) -> Array:
-        """From 0 to 1 for each field. A field of categories has few of a model's words, and prose has many."""
+        """From 0 to 1 for each field. Categories have few of a model's words, and prose has many."""
         distinct = self._known_words(known, np.arange(self.count))[1]
         return np.asarray(np.minimum(1, distinct / min(_TELLING_WORDS, len(known.words))))
 

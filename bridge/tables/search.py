@@ -89,7 +89,7 @@ class Search:
         columns, before = self._open(), len(self.places)
         rows = [self._rows[column.name] for column in columns]
         telling = self._evidence.telling[rows] & self._free
-        for index in np.flatnonzero(telling.any(axis=1)):
+        for index in map(int, np.flatnonzero(telling.any(axis=1))):
             scores = self._scores(columns[index])
             place = int(scores.argmax())
             rivals = np.where(telling[:, place], self._evidence.score[rows, place], -np.inf)
@@ -217,10 +217,10 @@ class Search:
         extra = set(range(len(suited))) - kept
         # With no names to go by, a gap among the columns may as well mean that they are in another order.
         if self._has_names or not any(first < place < last for place in extra):
-            reading = next(self._orders(extra), None)
-            if reading and not self._rival(reading):
-                if not any(self._is_strange(name, at[0]) for name, at in reading.items()):
-                    self._settle_by_order(reading)
+            reading = next(self._orders(extra), {})
+            is_strange = any(self._is_strange(name, at[0]) for name, at in reading.items())
+            if reading and not is_strange and not self._rival(reading):
+                self._settle_by_order(reading)
 
     def _settle_by_order(self, reading: Reading) -> None:
         self.by_order = [name for name in reading if name in self._schema.required]

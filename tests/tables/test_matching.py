@@ -144,9 +144,10 @@ def test_a_rearranged_file_is_read_rightly_or_refused_with_the_right_flags(read,
         rng.shuffle(fields)
     if has_index := rng.random() < 0.3:
         fields.insert(0, ("id", range(12)))
-    header = rng.choice(["similar", "unrelated", None])
+    has_numbers = any(isinstance(values[0], int) for _, values in fields)  # or a header looks like data
+    header = rng.choice(["similar", "unrelated" if has_numbers else None, None])
     rows = [[name if header == "similar" else "qwxzkjvbh"[n] * 3 for n, (name, _) in enumerate(fields)]]
-    rows = rows[: bool(header)] + [*zip(*(values for _, values in fields), strict=True)]
+    rows = [*rows[: bool(header)], *zip(*(values for _, values in fields), strict=True)]
     content = "".join(",".join(map(str, row)) + "\n" for row in rows)
     try:
         found = read(content, model)

@@ -119,7 +119,7 @@ def test_a_vector_takes_consecutive_fields_and_bools_have_many_spellings(read, h
         ("X;Target;Colour;Rate\n1.234;2;a;0,5\n", "'1.234' may have a decimal point or a thousands mark"),
         ("X;Colour;Day;Target\n1.234;a;24.12;1,5\n", "'1.234' may have a decimal point or a thousands mark"),
         ("X;Target;Colour\n1.234;2;a\n987;2;a\n", "thousands mark"),
-        ('"","shade"\n"1",red\n', "looks like a row index"),
+        ('"","Target","shade"\n"1",2,red\n', "looks like a row index"),
         (b"PK\x03\x04 cut off", "no readable .xlsx"),
         ('X,Target,Colour\n"1,250",2,a\n', "decimal comma or a thousands mark"),
         ("X;Target;Colour\n1.250,5;2;a\n", "no thousands marks"),

@@ -9,6 +9,7 @@ from bridge.dotnet.assemblies import load_mlnet
 from bridge.errors import InvalidValueError, RunError
 from bridge.mlnet import known_defects, picture_files
 from bridge.mlnet.inputs import describe_inferred, fitted_to, input_schema
+from bridge.mlnet.knowledge import Knowledge
 from bridge.mlnet.repairs import opsets, repaired_export
 from bridge.mlnet.repairs.pixels import Picture, pictures_of
 from bridge.mlnet.runtime import Chain, onnx_name
@@ -127,6 +128,8 @@ class MLNetSource(Source):
         if not chain.model.schema:
             table.notes.append(describe_inferred(chain, self.open_types))
         inputs = replace(self.inputs, columns=tuple(column for column in chain.inputs if column.dtype))
+        if chain is not self.chain:  # Known values are in their columns' types.
+            inputs = replace(inputs, known=Knowledge(chain))
         return replace(self, chain=chain, inputs=inputs, absent=inputs.optional - table.given)
 
     def first(self, count: int) -> "MLNetSource":

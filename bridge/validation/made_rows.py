@@ -97,7 +97,7 @@ class RowMaker:
         """Draw the values in a random order, and none twice until each has been drawn."""
         size = int(np.prod(shape))
         places = np.resize(self._random.permutation(len(values)), size)
-        return values[self._random.permutation(places)].reshape(shape)
+        return np.reshape(values[self._random.permutation(places)], shape)
 
     def _texts(self, words: tuple[str, ...], shape: tuple[int, int]) -> Array:
         """A vocabulary is in the order of first use, so neighbours in it are often an n-gram of the model."""
@@ -125,7 +125,7 @@ class RowMaker:
         """Thresholds are densest where the training data was, so every other row lies between two of them."""
         low, high = self._ranges(column)
         shares = self._random.random((count, len(low)))
-        table = low + shares * (high - low)
+        table: Array = low + shares * (high - low)
         for slot, cuts in enumerate(self._known(column).cuts):
             edges = [low[slot], *cuts, high[slot]]
             table[::2, slot] = np.interp(shares[::2, slot], np.linspace(0, 1, len(edges)), edges)
@@ -146,7 +146,8 @@ def _beside(cuts: Array, sides: Array, column: Column) -> Array:
         return np.floor(cuts) + sides
     kind = ir.DataType.DOUBLE if column.dtype is ir.DataType.DOUBLE else ir.DataType.FLOAT
     at = np.clip(cuts, kind.min, kind.max).astype(kind.numpy())
-    return np.nextafter(at, np.choose(sides + 1, [kind.min, at, kind.max]).astype(at.dtype))
+    towards = np.choose(sides + 1, [kind.min, at, kind.max]).astype(at.dtype)
+    return np.asarray(np.nextafter(at, towards))
 
 
 def _in_type(numbers: Array, column: Column) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bridge import ir
 from bridge.errors import UnsupportedError
 from bridge.mlnet.repairs import binary, forests
 from bridge.mlnet.repairs.builder import DOUBLE, FLOAT
@@ -16,6 +17,8 @@ from bridge.mlnet.runtime import Chain
 from bridge.tables.arrays import Flat
 from bridge.validation import Verdict
 from bridge.validation.faulty_stage import StageFault
+
+_ENGLISH_ONLY = "ML.NET exports only the English stop words. Give your own list to RemoveStopWords."
 
 
 class _Evidence(Transformer):
@@ -81,6 +84,10 @@ def _failed_exports(step: _Evidence, _: str) -> Iterator[str]:
         yield "Ordered hashing of a vector does not export. Pass useOrderedHashing: false."
     if step.named("ColumnConcatenating") and any(c.dtype.is_string() or not c.size for c in made):
         yield "Concatenate exports only for numbers of a fixed size. Encode each text column first."
+    if step.named("ColumnConcatenating") and any(c.dtype is ir.DataType.BOOL for c in made):
+        yield "Concatenate does not export for booleans. Convert them to Single first."
+    if _has_other_stop_words(step):
+        yield _ENGLISH_ONLY
     if step.named("ValueToKey") and any(c.dtype.is_integer() and c.dtype.bitwidth == 8 for c in step.sources):
         yield "8-bit integers do not export as keys. Convert them to Int32 first."
     if step.named("ValueMapping") and all(c.dtype.is_string() for c in (*made, *step.sources)):
@@ -128,8 +135,8 @@ def _wrong_rows(step: _Evidence, _: str) -> Iterator[str]:
         yield "For the missing key the graph gives '_Unused' or 0, and ML.NET '' or NaN. Check the key for 0."
     if step.named("TypeConverting") and any(column.dtype.is_string() for column in step.made.values()):
         yield "The graph formats numbers as text in another way than .NET. Convert them outside the model."
-    if step.named("StopWords") and "Custom" not in step.name and any(step.get("_columns.*.LanguageColumn")):
-        yield "The graph ignores the column that names each row's language. Give one language."
+    if _has_other_stop_words(step):
+        yield _ENGLISH_ONLY
     if step.named("Hashing") and step.get("_nonOnnxExportableVersion"):
         yield "The model hashes as ML.NET did before 1.5, and the graph as it does since. Train it again."
     if step.named("Hashing") and (step.has_nan or "" in step.texts):
@@ -202,6 +209,12 @@ def _scores(step: _Evidence, models: list[str]) -> np.ndarray:
             weights, bias = np.array(step.get(f"{model}.Weights")), step.get(f"{model}.Bias")
             columns.append([weights @ row + bias for row in step.values])
     return np.array(columns).T
+
+
+def _has_other_stop_words(step: _Evidence) -> bool:
+    return step.name.startswith("StopWords") and (
+        any(step.get("_columns.*.LanguageColumn")) or {*step.get("_columns.*.Language")} != {"English"}
+    )
 
 
 def _limits_of_onnx(step: _Evidence) -> Iterator[str]:

@@ -48,8 +48,9 @@ class PathColumn:
             whole = PureWindowsPath(self.folder, path)
             parts = whole.parts[bool(whole.anchor) :]
             places = [beside / path, *places, *(beside.joinpath(*parts[at:]) for at in range(len(parts)))]
-        found = next(filter(os.path.isfile, places), None)
-        return found and (path if found == Path(self.folder, path) else str(found.absolute()))
+        if (found := next(filter(os.path.isfile, places), None)) is None:
+            return None
+        return path if found == Path(self.folder, path) else str(found.absolute())
 
 
 def path_columns(chain: Chain) -> Iterator[PathColumn]:
@@ -59,7 +60,7 @@ def path_columns(chain: Chain) -> Iterator[PathColumn]:
             for loaded, source in loader.pairs:
                 # Paths that the model computes from several columns cannot be looked for.
                 if len(reads := loader.before.layout.reads[source]) == 1:
-                    yield PathColumn(*reads, loader.chain, loaded, loader.get("ImageFolder") or "")
+                    yield PathColumn(min(reads), loader.chain, loaded, loader.get("ImageFolder") or "")
 
 
 def open_data(chain: Chain, schema: Schema, data: Any, open_table: Callable[[Any], Table]) -> Table:

@@ -36,6 +36,12 @@ public static class Pictures
         yield return new("pictures_gray_and_numbers", "`ConvertToGrayscale`, one colour, and other features", "Picture X Kind", Classify(
             t.NormalizeMinMax("X").Append(Load("Image")).Append(t.ConvertToGrayscale("Image")).Append(t.ResizeImages("Image", 4, 4, cropAnchor: Anchor.Left))
                 .Append(t.ExtractPixels("Pixels", "Image", ColorBits.Green, scaleImage: 1 / 255f)).Append(t.Concatenate("Features", "Pixels", "X")), "Features"));
+        IDataView Loaded(IDataView data) => Load("Picture").Fit(data).Transform(data);
+        yield return new("pictures_in_memory", "`ResizeImages` of an `MLImage` input", columns, data => Classify(
+            t.ResizeImages("Small", 4, 4, "Picture").Append(t.ExtractPixels("Pixels", "Small", scaleImage: 1 / 255f)), "Pixels").Fit(Loaded(data)))
+        {
+            Save = (model, data, path) => ml.Model.Save(model, ml.Transforms.SelectColumns("Picture", "Kind").Fit(Loaded(data)).Transform(Loaded(data)).Schema, path),
+        };
         yield return new("network_on_numbers", "`ApplyOnnxModel` of opset 18 on numbers", "X Target", data => t.Concatenate("data", "X", "X")
             .Append(Apply(Network("numbers", 18, -1, 2))).Append(ml.Regression.Trainers.OnlineGradientDescent("Target", "features")).Fit(data));
     }

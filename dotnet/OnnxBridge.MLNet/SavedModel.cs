@@ -73,7 +73,18 @@ internal sealed record SavedModel(ITransformer[] Stages, DataViewSchema? Schema,
 
         using var zip = new MemoryStream(request.Bytes().ToArray());
         ITransformer whole = context.Model.Load(zip, out DataViewSchema? schema);
-        return new([.. Flatten(whole)], LegacySchema(context, zip) ?? schema);
+        ITransformer[] stages = [.. Flatten(whole)];
+        UnlinkNetworks(stages);
+        return PictureInputs.AsPaths(new(stages, LegacySchema(context, zip) ?? schema), context);
+    }
+
+    // ApplyOnnxModel keeps its network open in a temporary file. Only Windows deletes that when the process ends.
+    private static void UnlinkNetworks(ITransformer[] stages)
+    {
+        foreach (ITransformer stage in stages.Where(stage => stage.GetType().Name == "OnnxTransformer" && !OperatingSystem.IsWindows()))
+        {
+            File.Delete(((FileStream)Parameters.Member(Parameters.Member(stage, "Model")!, "ModelStream")!).Name);
+        }
     }
 
     private static IEnumerable<Exception> Causes(Exception? error) => error is null ? [] : Causes(error.InnerException).Prepend(error);

@@ -2,6 +2,7 @@ import re
 import shlex
 import shutil
 import struct
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -99,6 +100,11 @@ def test_a_bad_picture_is_an_error_that_names_its_row(export, tmp_path, path, er
     assert not (tmp_path / "m.onnx").exists()
 
 
+def test_a_model_of_pictures_in_memory_takes_paths(export, trained):
+    result = export("pictures_in_memory", trained / "pictures")
+    assert (result.verdict, result.rows) == ("agrees", 30)
+
+
 def test_a_folder_with_no_pictures_is_refused(export, tmp_path):
     with pytest.raises(FormatError, match="is a folder with no pictures"):
         export("pictures_network", tmp_path)
@@ -113,3 +119,42 @@ def test_a_network_moves_to_a_later_opset_but_not_to_an_earlier_one(export, tmp_
     assert export("pictures_batch_of_one", opset=21).verdict == "agrees"
     assert [o.version for o in onnx.load(tmp_path / "m.onnx").opset_import if not o.domain] == [21]
     assert "OnnxTransformer needs opset 18" in export("network_on_numbers", opset=17).export_failure
+
+
+_BRANCHES = """t = Constant <value = bool {1}> ()
+    features = If (t) <then_branch = a () => (float[N,5] Score) { Score = MatMul (data, w) },
+                       else_branch = b () => (float[N,5] X) { m = MatMul (data, w) X = Neg (m) }>"""
+_ONE_ROW_INSIDE = "s = Constant <value = int64[2] {1, 2}> () r = Reshape (data, s) features = MatMul (r, w)"
+_SCALED = "s = ai.onnx.ml.Scaler <scale = [2.0], offset = [1.0]> (data) features = MatMul (s, w)"
+
+
+@pytest.mark.parametrize(
+    ("ir_version", "opset", "body", "verdict"),
+    [
+        (3, 7, "features = MatMul (data, w)", "agrees"),
+        (8, 11, _BRANCHES, "agrees"),
+        (8, 13, _ONE_ROW_INSIDE, "agrees"),
+        (8, 10, _SCALED, "agrees"),
+        (8, 13, "m = MatMul (data, w) features = Softmax <axis = 0> (m)", "agrees-row-by-row"),
+    ],
+    ids=["old", "subgraphs", "one row inside", "other domain", "mixes rows"],
+)
+def test_other_networks_are_spliced_and_judged(trained, tmp_path, ir_version, opset, body, verdict):
+    network = onnx.parser.parse_model(
+        f'<ir_version: {ir_version}, opset_import: ["" : {opset}, "ai.onnx.ml" : 1]> '
+        "g (float[N,2] data) => (float[N,5] features) <float[2,5] w = {1,2,3,4,5,6,7,8,9,0}> {" + body + "}"
+    ).SerializeToString()
+    folder = trained / "network_on_numbers"
+    with zipfile.ZipFile(folder / "model.zip") as old, zipfile.ZipFile(tmp_path / "model.zip", "w") as new:
+        for name in old.namelist():
+            is_network = name.endswith("OnnxModel")
+            new.writestr(name, struct.pack("<i", len(network)) + network if is_network else old.read(name))
+    result = mlnet.export(tmp_path / "model.zip", folder / "data.csv", tmp_path / "m.onnx")
+    assert result.verdict == verdict
+    assert (tmp_path / "m.onnx").exists() == (verdict == "agrees")
+
+
+def test_an_export_can_start_at_or_after_the_pixels(export, tmp_path):
+    for stage, dtype in (("PixelExtracting", onnx.TensorProto.UINT8), ("Onnx", onnx.TensorProto.FLOAT)):
+        assert export("pictures_network", from_stage=stage).verdict == "agrees"
+        assert [i.type.tensor_type.elem_type for i in onnx.load(tmp_path / "m.onnx").graph.input] == [dtype]

@@ -26,6 +26,9 @@ _Shapes = Mapping[str, list[int]]
 def embedded_network(step: Step) -> bool:
     proto = onnx.ModelProto.FromString(base64.b64decode(step.get("Model.ModelStream")))
     network = serde.from_proto(proto)
+    network.ir_version = max(
+        network.ir_version, 4
+    )  # Before 4, onnx overlooks initializers that are no inputs.
     passes.inline_functions(network)
     shapes = {name: _row_shape(step, name) for name in step.get("Inputs")}
     named = {name: step.made.get(_column_name(name)) for name in step.get("Outputs")}
@@ -75,15 +78,15 @@ def _splice(
     for domain, version in network.opset_imports.items():
         model.opset_imports[domain] = max(version, model.opset_imports.get(domain, 0))
     graph = network.graph
-    values: dict[ir.Value, ir.Value | None] = {
-        value: b.graph.add_initializer(value.const_value) for value in graph.initializers.values()
-    }
     in_batches = _takes_batches(network, shapes, outputs)
     inner, row = b if in_batches else Builder(), ir.val(None, type=ir.TensorType(INT64, []))
+    # ONNX Runtime 1.26 cannot load some networks whose weights are outside the Loop's body.
+    values: dict[ir.Value, ir.Value | None] = {
+        value: inner.graph.add_initializer(value.const_value) for value in graph.initializers.values()
+    }
     for (name, shape), items in zip(shapes.items(), inputs, strict=True):
         rows = items if in_batches else inner("Gather", items, row)
-        wanted = b.constant([-1, *shape[1:]] if in_batches else shape)
-        values[graph.value(name)] = inner("Reshape", rows, wanted)
+        values[graph.value(name)] = inner("Reshape", rows, [-1, *shape[1:]] if in_batches else shape)
     nodes = ir.clone_nodes(graph, values)
     inner.graph.extend(nodes)
     for node in nodes:
@@ -91,15 +94,15 @@ def _splice(
         for value in node.outputs:
             value.name, value.type = None if value.name else value.name, None
     results = [
-        inner("Reshape", values[graph.value(name)], b.constant([-1] * in_batches + [column.size]))
+        inner("Reshape", values[graph.value(name)], [-1] * in_batches + [column.size])
         for name, column in outputs.items()
     ]
     if not in_batches:
         for result, column in zip(results, outputs.values(), strict=True):
             result.type = ir.TensorType(column.dtype, [column.size])
         results = _loop(b, inner, row, results, b("Gather", b("Shape", inputs[0]), 0))
-    passes.remove_unused_initializers(model)
     passes.make_names_unique(model)  # The network's subgraphs have kept their names.
+    passes.remove_unused_initializers(model)
     return results
 
 

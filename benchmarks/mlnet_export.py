@@ -25,7 +25,7 @@ TRAINING_ROWS, ROWS, SINGLE_ROWS, PROOF_ROWS = 20_000, 10_000, 1000, 100
 PIPELINES = {
     "lightgbm": ("LightGbm", ROWS),
     "splits": ("LightGbm with categorical splits", ROWS),
-    "text": ("FeaturizeText", 100),
+    "text": ("FeaturizeText", ROWS),
 }
 
 

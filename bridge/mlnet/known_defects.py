@@ -11,7 +11,6 @@ from bridge.errors import UnsupportedError
 from bridge.mlnet.repairs import binary, forests
 from bridge.mlnet.repairs.builder import DOUBLE, FLOAT
 from bridge.mlnet.repairs.step import Transformer
-from bridge.mlnet.repairs.text import EMOJI
 from bridge.mlnet.repairs.trees import ensembles
 from bridge.mlnet.runtime import Chain
 from bridge.tables.arrays import Flat
@@ -147,12 +146,16 @@ def _wrong_rows(step: _Evidence, _: str) -> Iterator[str]:
         yield "ML.NET hashes non-ASCII text by other bytes than its UTF-8, unlike ONNX. Use MapValueToKey."
     if step.named("ColumnConcatenating") and any(c.dtype is not FLOAT for c in step.made.values()):
         yield "The graph concatenates as float32, which rounds other types. Convert them to Single first."
-    if step.named("TokenizingByCharacters") and any(ord(c) in EMOJI for c in "".join(step.texts)):
+    if step.named("TokenizingByCharacters") and any(ord(c) > 0xFFFF for c in "".join(step.texts)):
         yield "ML.NET splits an emoji into two UTF-16 units, and the graph does not. Remove emoji first."
     if step.named("NgramExtracting") and any(
         any(n[:-1]) for n in step.get("_transformInfos.*.NonEmptyLevels")
     ):
         yield "The export of a loaded model counts only the longest n-grams. Pass useAllLengths: false."
+    if step.named("NgramExtracting"):
+        lengths, skips = (step.get(f"_transformInfos.*.{name}Length") for name in ("Ngram", "Skip"))
+        if any(length > 2 and skip for length, skip in zip(lengths, skips, strict=True)):
+            yield "ONNX skips the same number of tokens at every gap of an n-gram. Pass skipLength: 0."
     if "<KMeans" in step.name:
         yield "The graph counts clusters from 0, and ML.NET from 1. Add 1 to PredictedLabel."
     yield from _categorical_splits(step)
@@ -221,14 +224,6 @@ def _limits_of_onnx(step: _Evidence) -> Iterator[str]:
     """The differences that remain after the repairs."""
     if step.named("ApproximatedKernel") and any(np.abs(row).max() > 100 for row in step.values):
         yield "The cosine of a large float32 is rounding noise. Normalize the features first."
-    if step.named("TokenizingByCharacters") and any(
-        ord(c) > 0xFFFF and ord(c) not in EMOJI for c in "".join(step.texts)
-    ):
-        yield "ONNX cannot split characters above U+FFFF, other than emoji. Remove them first."
-    if step.named("NgramExtracting"):
-        lengths, skips = (step.get(f"_transformInfos.*.{name}Length") for name in ("Ngram", "Skip"))
-        if any(length > 2 and skip for length, skip in zip(lengths, skips, strict=True)):
-            yield "ONNX skips the same number of tokens at every gap of an n-gram. Pass skipLength: 0."
 
 
 _STOCK_DEFECTS = {

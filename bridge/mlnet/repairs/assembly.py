@@ -7,7 +7,7 @@ import numpy as np
 
 from bridge import __version__, ir, passes, serde
 from bridge.errors import UnsupportedError
-from bridge.mlnet.repairs import catalog, opsets, ragged
+from bridge.mlnet.repairs import catalog, opsets, ragged, sparse
 from bridge.mlnet.repairs.builder import LATER, Builder
 from bridge.mlnet.repairs.ragged import Rows
 from bridge.mlnet.repairs.step import Step
@@ -25,12 +25,13 @@ def repaired_export(
     chain: Chain, inputs: Schema, outputs: Sequence[Column], start: int = 0, opset: int | None = None
 ) -> Export:
     """Export `outputs` from the `inputs` of stage `start`. Only a step that they depend on can fail."""
-    b, stages = Builder(), chain.model.stages
+    b, stages = Builder(opset), chain.model.stages
     columns, optional = _inputs(b, inputs)
     lost: dict[ir.Value, tuple[Stage, str]] = {}
     done: list[tuple[Repair, list[ir.Value]]] = []
     caveats: dict[ir.Value, str] = {}
     makers: dict[ir.Node, tuple[Stage, int]] = {}
+    widths = {columns[column.name].items: column.size for column in inputs.columns}
     for index, prefix in chain.by_step(start):
         stage, step = stages[index], Step(prefix, dict(columns), b)
         repairs = _repair_step(step, stage)
@@ -45,6 +46,7 @@ def repaired_export(
             caveat = f"stage {stage.index}, {stage.name}, stays wrong for {step.caveat}"
             caveats |= {rows.items: caveat for rows in step.outputs.values()}
         columns |= step.outputs
+        widths |= {rows.items: step.made[name].size for name, rows in step.outputs.items()}
         makers |= {node: (stage, step.lowest_opset) for node in b.graph.all_nodes() if node not in makers}
     for column in outputs:
         _output(b, column, columns[column.name])
@@ -57,14 +59,19 @@ def repaired_export(
         producer_name="onnx-dotnet-bridge",
         producer_version=__version__,
     )
-    for prune in (passes.remove_unused_nodes, passes.remove_unused_inputs, passes.remove_unused_initializers):
-        prune(model)
+    _prune(model)
     for stand_in, (stage, reason) in lost.items():
         if stand_in.is_graph_input():
             names = _made_from(lost, dict(zip(b.graph.outputs, outputs, strict=True)))
             return Export(b"", reason, stage=stage, lost=names)
-    repairs = [repair for repair, values in [*optional, *done] if any(value.graph for value in values)]
+    repairs = [repair for repair, values in [*optional, *done] if any(_is_used(b, v) for v in values)]
     remaining = tuple(dict.fromkeys(caveat for value, caveat in caveats.items() if value.graph))
+    if b.allows(sparse.OPSET):
+        sparse.keep_sparse(b, widths)
+    if any(node.op_type == "Tokenizer" for node in b.graph):
+        ragged.take_empty_batches(b)
+    b.graph.sort()
+    _prune(model)
     needed, neediest = _needed_opset(model, makers, exact=opset is not None)
     if opset is not None and opset < needed:
         stage = makers[neediest][0] if neediest in makers else stages[chain.count - 1]
@@ -82,6 +89,15 @@ def repaired_export(
     return Export(
         serde.to_proto(model).SerializeToString(), "", (), tuple(dict.fromkeys(repairs)), None, remaining
     )
+
+
+def _prune(model: ir.Model) -> None:
+    for prune in (passes.remove_unused_nodes, passes.remove_unused_inputs, passes.remove_unused_initializers):
+        prune(model)
+
+
+def _is_used(b: Builder, value: ir.Value) -> bool:
+    return bool(value.graph or (value in b.flat and b.flat[value].items.graph))
 
 
 def _repair_step(step: Step, stage: Stage) -> list[Repair]:

@@ -1,6 +1,6 @@
 """Adds nodes to a graph, which is sorted afterwards. They take their opset 12 form, if they have one."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,22 @@ _Write = Callable[[ir.Model, list[ir.Value]], list[ir.Value]]
 
 
 class Builder:
-    def __init__(self) -> None:
-        self.graph = ir.Graph()
+    def __init__(self, opset: int | None = None) -> None:
+        self._opset = opset
         self.placeholders: dict[ir.Node, _Write] = {}
+        self.graph = self._outermost = ir.Graph()
+        self.flat: dict[ir.Value, Any] = {}  # A value's cheaper form: see flat.py and sparse.py.
+        self.row_factors: set[ir.Value] = set()  # Values [N, 1] by which a matrix may be multiplied.
+
+    def allows(self, opset: int) -> bool:
+        """Whether a quicker graph may need `opset`: not if the user asked for a lower one."""
+        return self._opset is None or self._opset >= opset
+
+    def subgraph(self, name: str) -> "Builder":
+        """A builder for the body of a Loop or a branch of an If. Its constants go to the outermost graph."""
+        inner = Builder(self._opset)
+        inner.graph.name, inner._outermost = name, self._outermost
+        return inner
 
     def __call__(self, op_type: str, *inputs: Any, **attributes: Any) -> ir.Value:
         """Add a node and return its last output. Python ints and floats become int64 and float32."""
@@ -30,7 +43,7 @@ class Builder:
             [given if isinstance(given, ir.Value) else self.constant(given) for given in inputs],
             attributes,
             domain=_DOMAINS.get(op_type, ""),
-            num_outputs=2 if op_type == "TopK" else 1,
+            num_outputs=2 if op_type in ("TopK", "StringSplit") else 1,
         )
         self.graph.append(node)
         declare_hashes([node])
@@ -55,7 +68,7 @@ class Builder:
     def constant(self, data: Any, dtype: ir.DataType | None = None) -> ir.Value:
         array = np.asarray(data, dtype.numpy() if dtype else object if isinstance(data, str) else None)
         plain = dtype is None and array.dtype == np.float64 and not isinstance(data, np.ndarray | np.generic)
-        return self.graph.add_initializer(array.astype(np.float32) if plain else array)
+        return self._outermost.add_initializer(array.astype(np.float32) if plain else array)
 
     def cast(self, value: ir.Value, dtype: ir.DataType) -> ir.Value:
         return self("Cast", value, to=int(dtype))
@@ -83,9 +96,15 @@ class Builder:
 
     def place_in(self, value: ir.Value, keys: Iterable[str] | Iterable[int]) -> ir.Value:
         """Look up each string or int64 in `keys`. Positions count from 1, and 0 means not found."""
-        places = {key: place for place, key in reversed([*enumerate(keys, 1)])} or {"": 0}
-        listed = {"keys_strings" if isinstance(next(iter(places)), str) else "keys_int64s": [*places]}
-        return self("LabelEncoder", value, **listed, values_int64s=[*places.values()], default_int64=0)
+        return self.look_up(
+            value, {key: place for place, key in reversed([*enumerate(keys, 1)])} or {"": 0}, 0
+        )
+
+    def look_up(self, value: ir.Value, table: Mapping[Any, int], default: int) -> ir.Value:
+        """Map each string or int64 to an int64. An empty table is taken to be one of int64."""
+        table = table or {0: default}
+        listed = {"keys_strings" if isinstance(next(iter(table)), str) else "keys_int64s": [*table]}
+        return self("LabelEncoder", value, **listed, values_int64s=[*table.values()], default_int64=default)
 
     def count_below(self, value: ir.Value, bounds: Sequence[Sequence[float]], dtype: ir.DataType) -> ir.Value:
         """For each item of rows [N, C], how many of its slot's ascending `bounds` are less than it."""

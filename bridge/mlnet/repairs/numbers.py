@@ -35,7 +35,9 @@ def norms(step: Step) -> bool:
             case _:
                 size = b(f"Reduce{norm}", x, axes=[1])
         factor = b("Div", float(scale), b.where(b("Greater", size, 0.0), size, 1, FLOAT))
-        step.give(output, b("Mul", x, b.where(b("Not", b("Less", factor, _LEAST_SCALE)), factor, 1, FLOAT)))
+        factor = b.where(b("Not", b("Less", factor, _LEAST_SCALE)), factor, 1, FLOAT)
+        b.row_factors.add(factor)
+        step.give(output, b("Mul", x, factor))
     return True
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bridge import ir
-from bridge.mlnet.repairs.builder import INT64, Builder
+from bridge.mlnet.repairs.builder import END, INT64, Builder
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,26 @@ def from_input(b: Builder, items: ir.Value, dtype: ir.DataType) -> Rows:
     """Wrap a graph input of unknown width. One column of padding is added, since the width may be 0."""
     wider = b("Concat", items, b.filled(items, 1, zero(dtype), dtype), axis=1)
     return Rows(wider, dtype, b("Mul", b.filled(items, 1, 1, INT64), b.size(items, 1)))
+
+
+def take_empty_batches(b: Builder) -> None:
+    """Run a batch of no rows as one blank row, whose results are cut off.
+
+    Some of ONNX Runtime's kernels fail on no rows, and FeatureVectorizer even ends the process.
+    """
+    counts = []
+    for value in b.graph.inputs:
+        assert value.dtype is not None
+        uses, shape = list(value.uses()), b("Shape", value)
+        counts.append(b("Gather", shape, [0]))
+        spare = b("Concat", b.cast(b("Equal", counts[-1], 0), INT64), b.cut(shape, 1, END, 0), axis=0)
+        rows = b("Concat", value, b("Expand", b.constant(zero(value.dtype), value.dtype), spare), axis=0)
+        for node, place in uses:
+            node.replace_input_with(place, rows)
+    for output in b.graph.outputs:
+        last = output.producer()
+        assert last is not None
+        last.replace_input_with(0, b("Slice", last.inputs[0], [0], counts[0], [0]))
 
 
 def to_output(b: Builder, rows: Rows) -> ir.Value:

@@ -1,19 +1,18 @@
 """Repairs for text transforms. ML.NET's nodes take only one row and need a locale, so most are replaced."""
 
-from functools import cache
+from dataclasses import replace
 
 import numpy as np
 
 from bridge import ir
 from bridge.mlnet import runtime
-from bridge.mlnet.repairs import languages, ragged
-from bridge.mlnet.repairs.builder import END, FLOAT, INT64, Builder
+from bridge.mlnet.repairs import flat, languages, ragged
+from bridge.mlnet.repairs.builder import END, INT64, Builder
 from bridge.mlnet.repairs.ragged import Rows
 from bridge.mlnet.repairs.step import Step, repair
 
 _TEXT = ir.DataType.STRING
 _START, _STOP, _SEPARATOR = 0x02, 0x03, 0x1F
-EMOJI = range(0x1F000, 0x1FB00)
 
 
 @repair("text normalization", "normalizes text by ML.NET's own table of characters, with no locale")
@@ -23,6 +22,8 @@ def text_normalization(step: Step) -> bool:
     for output, source in step.pairs:
         text = _translated(b, ragged.padded(b, step.inputs[source]), changes)
         step.outputs[output] = _nonempty(b, text) if step.made[output].shape else Rows(text, _TEXT)
+        units = flat.translated(b, flat.text_of(b, step.inputs[source]), changes)
+        b.flat[step.outputs[output].items] = replace(units, skips_empty=True)
     return True
 
 
@@ -35,6 +36,10 @@ def word_tokens(step: Step) -> bool:
             b, ragged.padded(b, step.inputs[source]), tokenexp=f"[{others} ]([{others}]*[{others} ])?"
         )
         step.outputs[output] = _nonempty(b, b("Flatten", words, axis=1))
+        if " " in separators and b.allows(flat.OPSET):  # With other separators, words need trimming.
+            b.flat[step.outputs[output].items] = flat.split(
+                b, flat.text_of(b, step.inputs[source]), separators
+            )
     return True
 
 
@@ -52,8 +57,13 @@ def stop_words(step: Step) -> bool:
         else:
             stops = runtime.stop_words(step.get(f"_columns.{place}.Language"))
         words, letters = ragged.padded(b, step.inputs[source]), set("".join(stops))
-        lowered = _translated(b, words, {old: new for old, new in lower.items() if {old, new} & letters})
+        changes = {old: new for old, new in lower.items() if {old, new} & letters}
+        lowered = _translated(b, words, changes)
         step.outputs[output] = ragged.kept(b, words, b("Equal", b.place_in(lowered, ["", *stops]), 0), _TEXT)
+        if given := flat.words_of(b, step.inputs[source].items):
+            in_lower_case = replace(given, text=flat.translated(b, given.text, changes))
+            kept = b("Equal", flat.look_up_words(b, in_lower_case, dict.fromkeys(stops, 1)), 0)
+            b.flat[step.outputs[output].items] = replace(given, items=b("And", given.items, kept))
     return True
 
 
@@ -62,47 +72,57 @@ def stop_words(step: Step) -> bool:
     "keeps each row's characters apart in a batch, with their markers, and splits emoji as .NET does",
 )
 def character_tokens(step: Step) -> bool:
-    b, marked = step.b, step.get("_useMarkerChars")
-    step.caveat = "characters beyond U+FFFF, other than emoji"
-    for output, source in step.pairs:
-        cells = ragged.padded(b, step.inputs[source])
-        units, filled = _utf16(b, cells), b("Unsqueeze", _is_filled(b, cells), axes=[2])
-        if step.source(source).shape and not step.get("_isSeparatorStartEnd"):
-            gaps = b.cut(b.where(filled, b.constant(_SEPARATOR), -1, INT64), 1, END, 1)
-            gaps = b("Concat", b("Unsqueeze", b.filled(cells, 1, -1, INT64), axes=[2]), gaps, axis=1)
-            units = b("Flatten", b("Concat", gaps, units, axis=2), axis=1)
-            start, stop = (b.filled(cells, 1, mark if marked else -1, INT64) for mark in (_START, _STOP))
-            units = b("Concat", start, units, stop, axis=1)
-        else:
-            start, stop = (
-                b.where(filled, b.constant(m if marked else -1), -1, INT64) for m in (_START, _STOP)
-            )
-            units = b("Flatten", b("Concat", start, units, stop, axis=2), axis=1)
-        rows = ragged.kept(b, units, b("Greater", units, -1), INT64)
-        step.give(output, b.cast(rows.items, ir.DataType.UINT16), rows.lengths)
-    return True
-
-
-@repair(
-    "ngrams",
-    "counts n-grams of every length, none in a batch's padding, and weights them alike in every release",
-)
-def ngrams(step: Step) -> bool:
     b = step.b
-    for place, (output, source) in enumerate(step.pairs):
-        node, rows = step.nodes_behind(output)["TfIdfVectorizer"], step.inputs[source]
-        node.attributes["min_gram_length"] = ir.Attr("min_gram_length", ir.AttributeType.INT, 1)
-        node.replace_input_with(0, ragged.padded(b, Rows(b.cast(rows.items, INT64), INT64, rows.lengths), -1))
-        if node.attributes["max_gram_length"].as_int() > 2 and node.attributes["max_skip_count"].as_int():
-            step.caveat = "n-grams of three or more tokens that skip some"
-        # Some releases of ONNX Runtime take `weights` by slot, and others by place in the pool.
-        del node.attributes["weights"]
-        if (mode := node.attributes["mode"].value) != "TF":
-            node.attributes["mode"] = ir.Attr("mode", ir.AttributeType.STRING, "TF")
-            counts = b("Min", node.outputs[0], 1.0) if mode == "IDF" else node.outputs[0]
-            weights = step.get(f"_invDocFreqs.{place}")[: step.made[output].size]
-            step.give(output, b("Mul", counts, b.constant(weights, FLOAT)))
+    start, stop = (_START, _STOP) if step.get("_useMarkerChars") else (flat.EDGE, flat.EDGE)
+    for output, source in step.pairs:
+        rows, is_vector = step.inputs[source], bool(step.source(source).shape)
+        by_row = is_vector and not step.get("_isSeparatorStartEnd")
+        if by_row and (words := flat.words_of(b, rows.items)):
+            keys = _characters_of_words(b, words, start, stop)
+        else:
+            keys = _characters_of_cells(b, flat.text_of(b, rows), by_row, start, stop)
+        keys = flat.without_edges(b, keys) if is_vector else keys
+        items, lengths = flat.to_rows(b, keys)
+        step.give(output, b.cast(items, ir.DataType.UINT16), lengths)
+        b.flat[step.outputs[output].items] = keys
     return True
+
+
+def _characters_of_cells(b: Builder, text: flat.Text, by_row: bool, start: int, stop: int) -> flat.Keys:
+    edges = flat.places(b, b("Less", text.items, 0))
+    filled = b("Greater", b("Gather", text.items, b("Add", b.cut(edges, 0, END, 0, 2), 1)), flat.EDGE)
+    if by_row:
+        markers = _row_markers(b, text, filled, start, stop)
+    else:
+        markers = b("Gather", [[flat.EDGE, flat.EDGE], [start, stop]], b.cast(filled, INT64))
+    units = b("ScatterElements", text.items, edges, b("Reshape", markers, [-1]))
+    return flat.Keys(units, flat.rows_of(b, text, text.items), flat.row_count(b, text))
+
+
+def _characters_of_words(b: Builder, words: flat.Words, start: int, stop: int) -> flat.Keys:
+    """The outermost edges of a row become its markers, and one separator stays between two words."""
+    text, rows = words.text, flat.rows_of(b, words.text, words.text.items)
+    edges = flat.places(b, b("Less", b("Gather", text.items, words.starts), 0))
+    edges = b("Reshape", edges, b("Mul", text.shape, [1, 2]))
+    firsts, lasts = (b("Gather", edges, place, axis=1) for place in (0, -1))
+    earlier = b("CumSum", b.cast(words.items, INT64), 0, exclusive=1)
+    in_other_rows = b("Gather", b("Gather", earlier, firsts), b("Gather", rows, words.starts))
+    markers = b("Where", b("And", words.items, b("Greater", earlier, in_other_rows)), _SEPARATOR, flat.EDGE)
+    for at, marker in ((firsts, start), (lasts, stop)):
+        markers = b("ScatterElements", markers, at, b("Expand", marker, b("Shape", at)))
+    units = b("Where", b("Gather", words.items, words.owners), text.items, flat.EDGE)
+    return flat.Keys(b("ScatterElements", units, words.starts, markers), rows, flat.row_count(b, text))
+
+
+def _row_markers(b: Builder, text: flat.Text, filled: ir.Value, start: int, stop: int) -> ir.Value:
+    """What stands before and after each cell, if markers enclose the row and separators part its cells."""
+    filled, last = b("Reshape", filled, text.shape), b("Gather", text.shape, 1)
+    columns = b("Range", 0, last, 1)
+    if text.skips_empty:
+        filled = b("And", filled, b("Greater", b("CumSum", b.cast(filled, INT64), 1), 1))
+    before = b("Where", b("Equal", columns, 0), start, b("Where", filled, _SEPARATOR, flat.EDGE))
+    after = b("Expand", b("Where", b("Equal", columns, b("Sub", last, 1)), stop, flat.EDGE), text.shape)
+    return b("Concat", *(b("Unsqueeze", each, axes=[2]) for each in (before, after)), axis=2)
 
 
 @repair(
@@ -114,14 +134,27 @@ def word_embedding(step: Step) -> bool:
     for output, source in step.pairs:
         nodes = step.nodes_behind(output)
         words, weights = nodes["LabelEncoder"].attributes["classes_strings"].value, nodes["Gather"].inputs[0]
-        places = b.place_in(ragged.padded(b, step.inputs[source]), words)
-        known = b("Unsqueeze", b("Greater", places, 0), axes=[2])
-        vectors, largest = b("Gather", weights, b("Sub", places, 1)), np.finfo(np.float32).max
-        least, total, most = (
-            b(f"Reduce{kind}", b.where(known, vectors, other, FLOAT), axes=[1], keepdims=0)
-            for kind, other in (("Min", largest), ("Sum", 0), ("Max", -largest))
+        rows, largest = step.inputs[source], float(np.finfo(np.float32).max)
+        if given := flat.words_of(b, rows.items):
+            keys = flat.word_keys(b, given, {word: key for key, word in reversed([*enumerate(words, 1)])})
+        else:
+            keys = flat.keys_of(b, Rows(b.place_in(rows.items, words), INT64, rows.lengths), len(words))
+        known = flat.without_edges(b, replace(keys, items=b("Sub", keys.items, 1)))
+        vectors, shape = (
+            b("Gather", weights, known.items),
+            b("Concat", keys.count, [step.made[output].size // 3], axis=0),
         )
-        count = b("Max", b("ReduceSum", b.cast(known, FLOAT), axes=[1], keepdims=0), 1.0)
+        owners = b("Expand", b("Unsqueeze", known.rows, axes=[1]), b("Shape", vectors))
+        least, total, most, count = (
+            b("ScatterElements", b("Expand", first, shape), owners, terms, reduction=reduction)
+            for first, terms, reduction in (
+                (largest, vectors, "min"),
+                (0.0, vectors, "add"),
+                (-largest, vectors, "max"),
+                (0.0, b("Expand", 1.0, b("Shape", vectors)), "add"),
+            )
+        )
+        step.lowest_opset, count = 18, b("Max", count, 1.0)
         step.give(output, b("Concat", least, b("Div", total, count), most, axis=1))
     return True
 
@@ -136,10 +169,10 @@ def _nonempty(b: Builder, text: ir.Value) -> Rows:
 
 def _tokens(b: Builder, cells: ir.Value, **how: object) -> ir.Value:
     """Split [N, C] into [N, C, T], padded with "". A spare cell keeps T above 0, as many kernels need."""
-    spare = b("Concat", cells, b.filled(cells, 1, "\N{CHECK MARK}", _TEXT), axis=1)
+    spare = b("Concat", b("Reshape", cells, [-1]), b.constant(["\N{CHECK MARK}"], _TEXT), axis=0)
     tokens = b("Tokenizer", spare, mark=0, mincharnum=1, pad_value="", **how)
-    tokens.type = ir.TensorType(_TEXT, [None] * 3)  # onnx's checker crashes on a LabelEncoder of no type.
-    return b.cut(tokens, 0, -1, 1)
+    tokens.type = ir.TensorType(_TEXT, [None] * 2)  # onnx's checker crashes on a LabelEncoder of no type.
+    return b("Reshape", b.cut(tokens, 0, -1, 0), b("Concat", b("Shape", cells), b.size(tokens, 1), axis=0))
 
 
 def _translated(b: Builder, cells: ir.Value, changes: dict[str, str]) -> ir.Value:
@@ -150,32 +183,4 @@ def _translated(b: Builder, cells: ir.Value, changes: dict[str, str]) -> ir.Valu
     places = b.place_in(letters, changes)
     changed = b("Gather", b.constant(["", *changes.values()], _TEXT), places)
     letters = b("Where", b("Equal", places, 0), letters, changed)
-
-    # Each turn joins neighbours, until one string is left of each cell.
-    body, parts = Builder(), ir.val(None, _TEXT, [None] * 3)
-    body.graph.inputs.extend([ir.val(None, INT64, []), ir.val(None, ir.DataType.BOOL, []), parts])
-    even = body("Concat", parts, body.filled(parts, 2, "", _TEXT), axis=2)
-    joined = body("StringConcat", body.cut(even, 0, -1, 2, 2), body.cut(even, 1, END, 2, 2))
-    more = body("Greater", body("Gather", body("Shape", joined), 2), 1)
-    more.type, joined.type = ir.TensorType(ir.DataType.BOOL, []), parts.type
-    body.graph.outputs.extend([more, joined])
-    body.graph.name = "join"
-    for value in list(body.graph.initializers.values()):
-        value.name = b.graph.unique_name("join")
-    return b("Squeeze", b("Loop", 64, True, letters, body=body.graph), axes=[2])
-
-
-@cache
-def _known_characters() -> list[str]:
-    return ["", *map(chr, [*range(0xD800), *range(0xE000, 0x10000), *EMOJI])]
-
-
-def _utf16(b: Builder, cells: ir.Value) -> ir.Value:
-    """[N, C] as [N, C, T] of code units, with -1 between and after them.
-
-    ONNX cannot take a string's bytes, so each character is looked up. Outside the basic plane only emoji are.
-    """
-    places = b.place_in(_tokens(b, cells, separators=[""]), _known_characters())
-    units = [[*np.frombuffer(c.encode("utf-16-le"), "<u2").tolist(), -1, -1][:2] for c in _known_characters()]
-    table = b.constant([[0xDBFF, 0xDFFF], *units], ir.DataType.INT32)
-    return b.cast(b("Reshape", b("Gather", table, places), [0, 0, -1]), INT64)
+    return b("Squeeze", flat.joined(b, letters, 3), axes=[2])

@@ -1,0 +1,231 @@
+"""Holds a batch of text as one flat list of numbers, so that its cost follows its total length.
+
+A text repair writes its column twice: padded, as every other repair reads it, and flat, in `Builder.flat`.
+Whichever form no output needs is pruned.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bridge import ir
+from bridge.errors import UnsupportedError
+from bridge.mlnet.repairs import characters, ragged
+from bridge.mlnet.repairs.builder import END, INT64, Builder
+from bridge.mlnet.repairs.ragged import Rows
+
+_TEXT, _BOOL = ir.DataType.STRING, ir.DataType.BOOL
+OPSET = 20  # In which strings can be joined.
+EDGE = -1
+_EDGE_LETTER = "\uffff"
+# Found in a table, which is quicker than computing their code points.
+_COMMON = [*range(0x180), *range(0x2010, 0x2027)]
+
+
+@dataclass(frozen=True)
+class Text:
+    items: ir.Value
+    """The UTF-16 units of all cells, with an EDGE before and after each cell."""
+    shape: ir.Value
+    """The numbers of rows, and of cells in a row."""
+    skips_empty: bool = False
+    """Whether the column lacks the cells that are empty here."""
+
+
+@dataclass(frozen=True)
+class Words:
+    items: ir.Value
+    """For each separator in `text`, whether a word follows it."""
+    text: Text
+    starts: ir.Value
+    """The place of each separator."""
+    owners: ir.Value
+    """For each unit, the number of the last separator up to it."""
+
+
+@dataclass(frozen=True)
+class Keys:
+    items: ir.Value
+    """The keys of all rows, as int64. A row that has none may hold EDGEs."""
+    rows: ir.Value
+    """The row of each item, in ascending order."""
+    count: ir.Value
+    """The number of rows, with shape [1]."""
+
+
+def origin(value: ir.Value) -> ir.Value:
+    """The value that `value` is a copy of."""
+    while (node := value.producer()) and node.op_type in ("Identity", "Cast", "Concat"):
+        first, *others = node.inputs
+        if first is None or others or (node.op_type == "Cast" and not _keeps_keys(node)):
+            break
+        value = first
+    return value
+
+
+def _keeps_keys(cast: ir.Node) -> bool:
+    return ir.DataType(cast.attributes["to"].as_int()) in (INT64, ir.DataType.UINT32, ir.DataType.UINT64)
+
+
+def text_of(b: Builder, rows: Rows) -> Text:
+    known = b.flat.get(origin(rows.items))
+    if isinstance(known, Text):
+        return known
+    cells = ragged.padded(b, rows)
+    text = Text(_units(b, b("Reshape", cells, [-1])), b("Shape", cells))
+    b.flat.setdefault(origin(rows.items), text)
+    return text
+
+
+def words_of(b: Builder, value: ir.Value) -> Words | None:
+    known = b.flat.get(origin(value))
+    return known if isinstance(known, Words) else None
+
+
+def keys_of(b: Builder, rows: Rows, key_count: int) -> Keys:
+    value = origin(rows.items)
+    if isinstance(known := b.flat.get(rows.items) or b.flat.get(value), Keys):
+        return known
+    node = value.producer()
+    if node and node.op_type == "LabelEncoder" and node.inputs[0] and (words := words_of(b, node.inputs[0])):
+        given = {name: attribute.value for name, attribute in node.attributes.items()}
+        if given.get("default_int64") == 0 and "values_int64s" in given:
+            return word_keys(b, words, dict(zip(given["keys_strings"], given["values_int64s"], strict=True)))
+    items, kept = b.cast(rows.items, INT64), b("Reshape", ragged.mask(b, rows), [-1])
+    items = b("Compress", b.where(b("Less", items, key_count + 1), items, 0, INT64), kept)
+    return Keys(items, b("Div", places(b, kept), b.size(rows.items, 1)), b.size(rows.items, 0))
+
+
+def places(b: Builder, mask: ir.Value) -> ir.Value:
+    """The places at which a list of booleans is true."""
+    return b("Reshape", b("NonZero", mask), [-1])
+
+
+def _numbered(b: Builder, items: ir.Value) -> ir.Value:
+    return b("Range", 0, b("Size", items), 1)
+
+
+def _zeros(b: Builder, shape: ir.Value) -> ir.Value:
+    return b("ConstantOfShape", shape, value=ir.tensor(np.zeros(1, np.int64)))
+
+
+def joined(b: Builder, parts: ir.Value, rank: int) -> ir.Value:
+    """Join the strings along the last axis, which is left with size 1. Each turn joins neighbours."""
+    body, axis = b.subgraph("join"), rank - 1
+    given = ir.val(None, _TEXT, [None] * rank)
+    body.graph.inputs.extend([ir.val(None, INT64, []), ir.val(None, _BOOL, []), given])
+    even = body("Concat", given, body.filled(given, axis, "", _TEXT), axis=axis)
+    halved = body("StringConcat", body.cut(even, 0, -1, axis, 2), body.cut(even, 1, END, axis, 2))
+    more, first = (
+        on("Greater", on("Gather", on("Shape", x), axis), 1) for on, x in ((body, halved), (b, parts))
+    )
+    more.type, halved.type = ir.TensorType(_BOOL, []), given.type
+    body.graph.outputs.extend([more, halved])
+    return b("Loop", 64, first, parts, body=body.graph)
+
+
+def _units(b: Builder, cells: ir.Value) -> ir.Value:
+    """Tokenizer pads each string to the longest, so it is given the whole batch as one string."""
+    framed = b("StringConcat", b("StringConcat", _EDGE_LETTER, cells), _EDGE_LETTER)
+    letters = b("Tokenizer", joined(b, framed, 1), mark=0, mincharnum=1, pad_value="", separators=[""])
+    letters.type = ir.TensorType(_TEXT, [None] * 2)  # onnx's checker crashes on a LabelEncoder of no type.
+    common = b("Reshape", b.look_up(letters, {chr(code): code for code in _COMMON}, EDGE), [-1])
+    others = places(b, b("Less", common, 0))
+    usual, rare = b.subgraph("common characters"), b.subgraph("other characters")
+    found = characters.code_points(rare, rare("Gather", letters, others, axis=1))
+    points = rare("ScatterElements", common, others, _with_edges(rare, rare("Reshape", found, [-1]), framed))
+    for branch, units in ((usual, usual("Identity", common)), (rare, _as_utf16(rare, points))):
+        units.type = ir.TensorType(INT64, [None])
+        branch.graph.outputs.append(units)
+    only_edges = b("Equal", b("Size", others), b("Mul", b("Size", cells), 2))
+    return b("If", only_edges, then_branch=usual.graph, else_branch=rare.graph)
+
+
+def _with_edges(b: Builder, points: ir.Value, framed: ir.Value) -> ir.Value:
+    """A cell may itself hold the letter that frames it: only its first and last are edges."""
+    counts = b("Sub", b("StringSplit", framed, delimiter=_EDGE_LETTER), 1)
+    totals = b("CumSum", counts, 0)
+    outermost = b("Concat", b("Sub", totals, counts), b("Sub", totals, 1), axis=0)
+    edges = b("Gather", places(b, b("Equal", points, ord(_EDGE_LETTER))), outermost)
+    return b("ScatterElements", points, edges, b("Expand", EDGE, b("Shape", edges)))
+
+
+def _as_utf16(b: Builder, points: ir.Value) -> ir.Value:
+    is_pair = b("Greater", points, 0xFFFF)
+    pairs, lasts = places(b, is_pair), b("Add", _numbered(b, points), b("CumSum", b.cast(is_pair, INT64), 0))
+    above, lows = b("Sub", b("Gather", points, pairs), 0x10000), b("Gather", lasts, pairs)
+    units = b("ScatterElements", b("Concat", points, pairs, axis=0), lasts, points)
+    units = b("ScatterElements", units, b("Sub", lows, 1), b("Add", b("Div", above, 0x400), 0xD800))
+    return b("ScatterElements", units, lows, b("Add", b("Mod", above, 0x400), 0xDC00))
+
+
+def translated(b: Builder, text: Text, changes: Mapping[str, str]) -> Text:
+    """Replace single units as `changes` says, and remove those that it maps to the empty text."""
+    if not changes:
+        return replace(text, items=b("Identity", text.items))
+    shifts = {ord(old): (ord(new) if new else EDGE - 1) - ord(old) for old, new in changes.items()}
+    units = b("Add", text.items, b.look_up(text.items, shifts, 0))
+    if not all(changes.values()):
+        units = b("Compress", units, b("Greater", units, EDGE - 1))
+    return replace(text, items=units)
+
+
+def rows_of(b: Builder, text: Text, units: ir.Value) -> ir.Value:
+    """The row of each of `units`, which hold all of the text's edges."""
+    edges_before = b("CumSum", b.cast(b("Less", units, 0), INT64), 0, exclusive=1)
+    return b("Div", edges_before, b("Mul", b("Gather", text.shape, 1), 2))
+
+
+def row_count(b: Builder, text: Text) -> ir.Value:
+    return b("Gather", text.shape, [0])
+
+
+def split(b: Builder, text: Text, separators: Sequence[str]) -> Words:
+    breaks = b.look_up(text.items, dict.fromkeys([EDGE, *map(ord, separators)], 1), 0)
+    starts = places(b, b.cast(breaks, _BOOL))
+    follows = b("Gather", b("Concat", breaks, [1], axis=0), b("Add", starts, 1))
+    return Words(b("Equal", follows, 0), text, starts, b("Sub", b("CumSum", breaks, 0), 1))
+
+
+def look_up_words(b: Builder, words: Words, table: Mapping[str, int]) -> ir.Value:
+    """For each separator, the number that `table` gives the word after it, or else 0.
+
+    Making strings of the words again would cost more than all the rest. So a word is known by a 64-bit
+    fingerprint: the sum of its units, each plus one, times a random factor for each position.
+    """
+    spellings = [np.frombuffer(word.encode("utf-16-le"), "<u2").astype(np.int64) + 1 for word in table]
+    beyond = max(map(len, spellings), default=0) + 1
+    factors = np.random.PCG64(0).random_raw(beyond + 1).view(np.int64)
+    factors[0] = 0  # The separator.
+    prints = [int(units @ factors[1 : len(units) + 1]) for units in spellings]
+    if len(set(prints)) < len(prints):
+        raise UnsupportedError("two words of its vocabulary have the same fingerprint")
+    units = words.text.items
+    positions = b("Sub", _numbered(b, units), b("Gather", words.starts, words.owners))
+    terms = b("Mul", b("Add", units, 1), b("Gather", factors, b("Min", positions, beyond)))
+    sums = b("ScatterElements", _zeros(b, b("Shape", words.starts)), words.owners, terms, reduction="add")
+    return b.look_up(sums, dict(zip(prints, table.values(), strict=True)), 0)
+
+
+def word_keys(b: Builder, words: Words, table: Mapping[str, int]) -> Keys:
+    rows = rows_of(b, words.text, b("Gather", words.text.items, words.starts))
+    keys, rows = (b("Compress", each, words.items) for each in (look_up_words(b, words, table), rows))
+    return Keys(keys, rows, row_count(b, words.text))
+
+
+def without_edges(b: Builder, keys: Keys) -> Keys:
+    kept = b("Greater", keys.items, EDGE)
+    return Keys(b("Compress", keys.items, kept), b("Compress", keys.rows, kept), keys.count)
+
+
+def to_rows(b: Builder, keys: Keys) -> tuple[ir.Value, ir.Value]:
+    """The padded items and their lengths."""
+    keys = without_edges(b, keys)
+    ones = b("Expand", 1, b("Shape", keys.rows))
+    lengths = b("ScatterElements", _zeros(b, keys.count), keys.rows, ones, reduction="add")
+    width = b("ReduceMax", b("Concat", lengths, [1], axis=0))
+    columns = b("Sub", _numbered(b, ones), b("Gather", b("CumSum", lengths, 0, exclusive=1), keys.rows))
+    at = b("Add", b("Mul", keys.rows, width), columns)
+    items = b("ScatterElements", _zeros(b, b("Mul", keys.count, width)), at, keys.items)
+    return b("Reshape", items, b("Concat", [-1], width, axis=0)), b("Unsqueeze", lengths, axes=[1])

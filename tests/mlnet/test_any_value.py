@@ -111,3 +111,15 @@ def test_each_row_loses_the_stop_words_of_its_own_language(trained, tmp_path):
     model = trained / "stop_words_by_row" / "model.zip"
     assert len({tuple(words) for words in mlnet.load(model).transform(rows)["Out"]}) > 10
     assert mlnet.export(model, rows, tmp_path / "m.onnx").verdict == "agrees"
+
+
+@pytest.mark.parametrize(
+    ("name", "column"), [("one_hot_hash_city", "City"), ("hashed_word_bags_messy", "Messy")]
+)
+def test_a_long_text_among_many_short_ones_is_hashed_without_padding(trained, tmp_path, name, column):
+    model, cells = trained / name / "model.zip", [*(f"São {row}" for row in range(5000)), "é日 🙂x" * 20_000]
+    assert mlnet.export(model, {column: cells[:3]}, tmp_path / "m.onnx", outputs=["Out"]).verdict == "agrees"
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    (found,) = session.run(None, {column: np.array(cells, object)[:, None]})
+    expected = mlnet.load(model).transform({column: cells})["Out"].to_pylist()
+    np.testing.assert_array_equal(found.reshape(len(cells), -1), np.reshape(expected, (len(cells), -1)))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from bridge import ir
-from bridge.mlnet.repairs import floats, murmur, ragged, subgraphs, text_hashes
-from bridge.mlnet.repairs.builder import FLOAT, INT64, Builder
+from bridge.mlnet.repairs import flat, floats, murmur, ngrams, ragged, sparse, subgraphs, text_hashes
+from bridge.mlnet.repairs.builder import END, INT64, Builder
 from bridge.mlnet.repairs.ragged import Rows
 from bridge.mlnet.repairs.step import Step, first_input, repair
 from bridge.tables.columns import Column
@@ -61,6 +61,12 @@ def hashed_text(step: Step) -> bool:
             seeds = [murmur.slot_seed(how.seed, slot) for slot in slots] or [how.seed]
             hashes = text_hashes.with_fixed_seeds(b, cells, seeds)
         _give_keys(step, how, hashes, b.cast(b.place_in(cells, [""]), ir.DataType.BOOL))
+        if not (how.combine or how.ordered) and (words := flat.words_of(b, how.rows.items)):
+            keys = _keys(b, how, text_hashes.of_words(b, words, how.seed, how.old))
+            rows = flat.rows_of(b, words.text, b("Gather", words.text.items, words.starts))
+            b.flat[step.outputs[how.output].items] = flat.Keys(
+                keys, b("Compress", rows, words.items), flat.row_count(b, words.text)
+            )
     return bool(hashings)
 
 
@@ -121,12 +127,16 @@ def _chained(b: Builder, how: _Hashing, parts: list[ir.Value], absorb: Callable[
     return subgraphs.repeated(b, turn, start, lambda b, _, slot: b("Less", slot, width))[0]
 
 
+def _keys(b: Builder, how: _Hashing, hashes: ir.Value) -> ir.Value:
+    return b("Add", b("BitwiseAnd", hashes, 2**how.bits - 1), 1)
+
+
 def _give_keys(step: Step, how: _Hashing, hashes: ir.Value, missing: ir.Value) -> None:
     b = step.b
     if how.combine:
         gaps = b.cast(b("And", missing, ragged.mask(b, how.rows)), INT64)
         missing = b("Greater", b("ReduceSum", gaps, axes=[1]), 0)
-    keys = b("Where", missing, 0, b("Add", b("BitwiseAnd", hashes, 2**how.bits - 1), 1))
+    keys = b("Where", missing, 0, _keys(b, how, hashes))
     step.give(how.output, b.cast(keys, _UINT32), None if how.combine else how.rows.lengths)
 
 
@@ -149,16 +159,17 @@ def hashed_ngrams(step: Step) -> bool:
     b = step.b
     for place, name in enumerate(step.get("_columns.*.Name")):
         path, size = f"_columns.{place}", step.made[name].size
-        slots, present = zip(*_ngram_hashes(step, path), strict=True)
-        places = b("BitwiseAnd", b("Concat", *slots, axis=1), size - 1)
-        zeros = b("Expand", 0.0, b("Concat", b.size(places, 0), [size], axis=0))
-        ones = b.cast(b("Concat", *present, axis=1), FLOAT)
-        step.give(name, b("ScatterElements", zeros, places, ones, axis=1, reduction="add"))
+        rows, hashes = (b("Concat", *each, axis=0) for each in zip(*_ngram_hashes(step, path), strict=True))
+        found, counts = ngrams.counted(b, b("Add", b("Mul", rows, size), b("BitwiseAnd", hashes, size - 1)))
+        first = step.get(f"{path}.InputColumnNamesArray")[0]
+        count = flat.keys_of(b, step.inputs[first], step.source(first).key_count).count
+        entries = sparse.Entries(b("Div", found, size), b("Mod", found, size), counts, count, size)
+        step.give(name, sparse.matrix(b, entries))
     return True
 
 
 def _ngram_hashes(step: Step, path: str) -> Iterator[tuple[ir.Value, ir.Value]]:
-    """For each pattern of skips, yield the n-gram's hash at each position, and whether the row has it."""
+    """For each pattern of skips, yield the row and the hash of each n-gram."""
     b = step.b
     longest, skips, seed, every, rehash, ordered = (
         step.get(f"{path}.{name}")
@@ -172,22 +183,20 @@ def _ngram_hashes(step: Step, path: str) -> Iterator[tuple[ir.Value, ir.Value]]:
         )
     )
     for column, source in enumerate(step.get(f"{path}.InputColumnNamesArray")):
-        rows, reach = step.inputs[source], longest + skips
-        keys, filled = (
-            b("Pad", b.cast(value, INT64), [0, 0, 0, reach])
-            for value in (ragged.padded(b, rows), ragged.mask(b, rows))
-        )
+        keys = flat.without_edges(b, flat.keys_of(b, step.inputs[source], step.source(source).key_count))
         for length in range(1 if every else longest, longest + 1):
             for later in combinations(range(1, length + skips), length - 1):
-                state = b.cut(keys, 0, -reach, 1)
+                offsets = (0, *later)
+                rows, state = _shifted(b, keys.rows, offsets), keys.items
                 if length > 1 or rehash:
-                    state = b.constant(seed)
-                    for offset in (0, *later):
-                        state = murmur.round_of(b, state, b.cut(keys, offset, offset - reach, 1))
-                    state = murmur.mixed(b, murmur.round_of(b, state, b.constant(length)))
+                    blocks = *_shifted(b, keys.items, offsets), b.constant(length)
+                    state = murmur.mixed(b, _rounds(b, b.constant(seed), *blocks))
                 if ordered:
-                    state = murmur.mixed(
-                        b, murmur.round_of(b, state, b.constant(column)) if column else state
-                    )
-                last = max(later, default=0)
-                yield state, b.cut(filled, last, last - reach, 1)
+                    state = murmur.mixed(b, _rounds(b, state, b.constant(column)) if column else state)
+                in_one_row = b("Equal", rows[0], rows[-1])
+                yield b("Compress", rows[0], in_one_row), b("Compress", state, in_one_row)
+
+
+def _shifted(b: Builder, items: ir.Value, offsets: tuple[int, ...]) -> list[ir.Value]:
+    """The items at each offset from every place that leaves room for the last offset."""
+    return [b.cut(items, offset, offset - offsets[-1] or END, 0) for offset in offsets]

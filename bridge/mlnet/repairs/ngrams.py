@@ -26,7 +26,7 @@ def ngrams(step: Step) -> bool:
             for length, slots in _slots_by_length(given)
             for later in combinations(range(1, length + given["max_skip_count"]), length - 1)
         ]
-        found, counts = _counted(b, b("Concat", *cells, axis=0) if len(cells) > 1 else cells[0])
+        found, counts = counted(b, b("Concat", *cells, axis=0) if len(cells) > 1 else cells[0])
         rows = b("Div", found, width)
         slots = b("Sub", found, b("Mul", rows, width))
         if given["mode"] != "TF":
@@ -72,7 +72,7 @@ def _cells(
     return b("Compress", b("Add", b("Mul", rows, width), found), kept)
 
 
-def _counted(b: Builder, numbers: ir.Value) -> tuple[ir.Value, ir.Value]:
+def counted(b: Builder, numbers: ir.Value) -> tuple[ir.Value, ir.Value]:
     """The distinct numbers, and how often each occurs. Sorting is quicker than ONNX Runtime's Unique."""
     ordered = b("Gather", numbers, b("TopK", numbers, b("Shape", numbers), axis=0, largest=0))
     same = b("Equal", b("Concat", [-1], ordered, axis=0), b("Concat", ordered, [-1], axis=0))

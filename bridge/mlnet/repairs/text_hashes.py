@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bridge import ir
-from bridge.mlnet.repairs import characters, murmur, subgraphs
+from bridge.mlnet.repairs import characters, flat, murmur, subgraphs
 from bridge.mlnet.repairs.builder import END, INT64, Builder
 
 _TEXT = ir.DataType.STRING
@@ -66,9 +66,34 @@ def with_seeds(b: Builder, cells: ir.Value, seeds: ir.Value, old: bool) -> ir.Va
     return subgraphs.choice(b, b("Greater", b("Size", filled), 0), hashed, lambda _: seeds)
 
 
+def of_words(b: Builder, words: flat.Words, seed: int, old: bool) -> ir.Value:
+    """Hash each word of a flat text."""
+
+    def hashed(b: Builder) -> ir.Value:
+        # A word is the units after its separator, and the next separator is its end.
+        before, owners, units = (
+            b.cut(value, start, end, 0)
+            for value, start, end in (
+                (words.owners, 0, -1),
+                (words.owners, 1, END),
+                (words.text.items, 1, END),
+            )
+        )
+        wanted = b("Gather", words.items, before)
+        ends = b("Compress", b("Sub", owners, before), wanted)
+        layout = _laid_out(b, b("Mul", b("Compress", units, wanted), b("Sub", 1, ends)), ends)
+        return _finished(b, layout, b("Expand", seed, b("Shape", layout.lengths)), old)
+
+    places = flat.places(b, words.items)
+    return subgraphs.choice(b, b("Greater", b("Size", places), 0), hashed, lambda _: places)
+
+
 def _hashes(b: Builder, texts: ir.Value, seeds: ir.Value, old: bool) -> ir.Value:
     """Hash one or more texts."""
-    layout = _laid_out(b, *_units(b, texts))
+    return _finished(b, _laid_out(b, *_units(b, texts)), seeds, old)
+
+
+def _finished(b: Builder, layout: _Layout, seeds: ir.Value, old: bool) -> ir.Value:
     blocks = murmur.scrambled(b, (_old_blocks if old else _blocks)(b, layout))
     whole = b("Div", layout.lengths, 4)
     state = _after_rounds(b, seeds, blocks, layout.firsts, whole)

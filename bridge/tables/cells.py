@@ -49,12 +49,17 @@ class Cells:
             [[cell for cell in field[:_SURVEYED_ROWS].to_pylist() if cell] for field in fields]
             for fields in (numeric, unused)
         )
-        pointed = [cell for field in ours for cell in field if re.match(_FRACTION.format(r"\."), cell)]
+        pointed = [cell for field in ours for cell in field if "." in cell]
+        pointed = [cell for cell in pointed if re.match(_FRACTION.format(r"\."), cell)]
         if not all(re.match(_POINTED_THOUSANDS, cell) for cell in pointed):
             return []
-        numbers = ours + [field for field in others if all(is_number(cell.strip()) for cell in field)]
+        others = [field for field in others if "," in "".join(field)]
+        numbers = [field for field in ours if "," in "".join(field)]
+        numbers += [field for field in others if all(is_number(cell.strip()) for cell in field)]
         has_commas = any(_has(field, _FRACTION.format(",")) for field in numbers)
-        grows_a_point = any(_has(field, _HUNDREDS) and _has(field, _POINTED_THOUSANDS) for field in ours)
+        grows_a_point = bool(pointed) and any(
+            _has(field, _HUNDREDS) and _has(field, _POINTED_THOUSANDS) for field in ours
+        )
         self._points_in_doubt = has_commas or (self._commas_are_decimal and grows_a_point)
         if self._commas_are_decimal and pointed and not self._points_in_doubt:
             return [f"the point in {pointed[0].strip()} was read as a decimal point, not as a thousands mark"]

@@ -77,7 +77,7 @@ def _refusal(schema: Schema, fields: Fields, named: Reading, search: Search) -> 
     if search.doubt:
         problem = f"the fields are not in the model's order: {search.doubt}"
     elif _is_enough(schema, likeliest):
-        problem = f"names, order and values do not settle one reading, so there is {problem}"
+        problem = f"no reading is certain, so there is {problem}"
     flags = [
         _flag(column.name, at[0], fields)
         for column in schema.columns

@@ -61,6 +61,7 @@ class Search:
             before = len(self.places)
             for column, _ in choices:
                 scores = self._scores(column)
+                scores[~self._choices(column) & (scores <= MARGIN)] = -np.inf
                 if scores.max() > (-np.inf if self._schema.ordered else 0):
                     self._settle({column.name: self._span(column, int(scores.argmax()))})
             if len(self.places) == before:
@@ -103,12 +104,12 @@ class Search:
         is_named_index = any(self._fields.names) and is_index(self._fields.names[first])
         has_index = self._free[first] and (is_named_index or self._sample.counts_rows(first))
         whole = next(self._orders(set()), None)
-        rest = next(self._orders({first}), None) if has_index else None
+        rest = next(filter(self._is_familiar, self._orders({first})), None) if has_index else None
         fed = next((name for name, at in (whole or {}).items() if first in at), "")
         if whole and has_index and not is_index(fed):
             if rest and (is_named_index or fed not in self._schema.required or self._is_strange(fed, first)):
                 whole = None
-            elif is_named_index or (rest and not any(self._is_strange(n, at[0]) for n, at in rest.items())):
+            elif is_named_index or rest:
                 self.doubt = f"field {self._fields.label(first)} looks like a row index, but would feed {fed}"
                 self._proposal = rest or {}
                 return False
@@ -218,8 +219,7 @@ class Search:
         # With no names to go by, a gap among the columns may as well mean that they are in another order.
         if self._has_names or not any(first < place < last for place in extra):
             reading = next(self._orders(extra), {})
-            is_strange = any(self._is_strange(name, at[0]) for name, at in reading.items())
-            if reading and not is_strange and not self._rival(reading):
+            if reading and self._is_familiar(reading) and not self._rival(reading):
                 self._settle_by_order(reading)
 
     def _settle_by_order(self, reading: Reading) -> None:
@@ -245,6 +245,9 @@ class Search:
 
     def _is_strange(self, name: str, place: int) -> bool:
         return bool(self._evidence.strange[self._rows[name], place])
+
+    def _is_familiar(self, reading: Reading) -> bool:
+        return not any(self._is_strange(name, at[0]) for name, at in reading.items())
 
     def _scores(self, column: Column) -> Array:
         """The column's score at each field, or minus infinity if a field that it needs is taken."""

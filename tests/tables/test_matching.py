@@ -63,9 +63,15 @@ def test_a_lone_similar_name_is_a_header(read):
 
 def test_two_similar_names_are_refused_with_flags_that_work(read):
     content, model = "start_time,end_time,Size\n1,2,3\n", numbers("Size", "Time")
-    with pytest.raises(bridge.InvalidValueError, match="do not settle one reading") as error:
+    with pytest.raises(bridge.InvalidValueError, match="no reading is certain") as error:
         read(content, model)
     assert read(content, model, **flags(error.value)) == {"Size": [3], "Time": [1]}
+
+
+def test_no_flag_is_suggested_for_a_column_that_the_file_lacks(read):
+    model = schema(known={"Town": Known(values=("Oslo",))}, Size="float32", Town="text")
+    with pytest.raises(bridge.InvalidValueError, match=r"no field for the column\(s\) Town.*COLUMN=FIELD$"):
+        read("id,Size,price\n1,2,3\n", model)
 
 
 def test_numbered_fields_of_another_name_are_a_vector(read):

@@ -57,7 +57,7 @@ def _float_text(b: Builder, items: ir.Value, dtype: ir.DataType) -> ir.Value:
     power = b("StringConcat", _chosen(b, ["E+", "E+0", "E-", "E-0"], marks), b.cast(size, _TEXT))
     parts = [
         _chosen(b, zeros, b("Where", b("Less", point, 0), b("Neg", point), 0)),
-        *(b.cut(digits, place, place + 1, 1) for place in range(precision)),
+        *subgraphs.columns(b, digits, precision),
         b.where(b("Not", plain), power, "", _TEXT),
     ]
     text = reduce(partial(b, "StringConcat"), parts)

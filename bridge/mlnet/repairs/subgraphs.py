@@ -59,6 +59,11 @@ def outputs(
     return node.outputs
 
 
+def columns(b: Builder, matrix: ir.Value, count: int) -> Sequence[ir.Value]:
+    """Each column, as [N, 1]. ONNX Runtime 1.20 cannot load a graph that does this twice with Slice."""
+    return outputs(b, "Split", [matrix], count, axis=1)
+
+
 def _graph(b: Builder, build: Body, takes: Sequence[ir.DataType], gives: Sequence[ir.DataType]) -> ir.Graph:
     body = Builder()
     body.graph.inputs.extend(ir.val(None, dtype) for dtype in takes)

@@ -35,7 +35,10 @@ def with_fixed_seeds(b: Builder, cells: ir.Value, seeds: Sequence[int]) -> ir.Va
     if len(seeds) == 1:
         quick = murmur.native(b, cells, seeds[0])
     else:
-        slots = (murmur.native(b, b.cut(cells, at, at + 1, 1), seed) for at, seed in enumerate(seeds))
+        slots = (
+            murmur.native(b, *slot)
+            for slot in zip(subgraphs.columns(b, cells, len(seeds)), seeds, strict=True)
+        )
         quick = b("Concat", *slots, axis=1)
     odd = b("NonZero", b("Not", b("RegexFullMatch", cells, pattern=_PLAIN)))
 
@@ -163,7 +166,7 @@ def _blocks(b: Builder, layout: _Layout) -> ir.Value:
     """
     shifted = b("Mul", layout.codes, [256**byte for byte in range(4)])
     scales, middles = (b("Gather", table, layout.sizes) for table in ([1, 1, 2**8, 2**16], [0, 0, 0, 0xFF00]))
-    columns = (subgraphs.outputs(b, "Split", [x], 4, axis=1) for x in (shifted, scales, middles))
+    columns = (subgraphs.columns(b, x, 4) for x in (shifted, scales, middles))
     block = None
     for code, scale, middle in zip(*columns, strict=True):
         block = code if block is None else b("BitwiseOr", block, code)

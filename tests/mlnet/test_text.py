@@ -88,3 +88,9 @@ def largest_tensor(path, texts):
 def test_a_long_text_makes_nothing_as_large_as_rows_times_its_length(trained, tmp_path, name):
     path, long = exported(trained, name, tmp_path), " ".join(rows(trained, name)["Messy"].to_pylist()) * 20
     assert largest_tensor(path, [long, *["a"] * 500]) < 1.5 * largest_tensor(path, [long])
+
+
+@pytest.mark.parametrize("name", PREDICTORS)
+def test_a_predictor_needs_no_dense_matrix_of_counts(trained, tmp_path, name):
+    features = mlnet.load(trained / name / "model.zip").transform(rows(trained, name))["Features"]
+    assert largest_tensor(exported(trained, name, tmp_path), ["a"] * 500) < 500 * len(features[0]) / 4

@@ -22,19 +22,13 @@ class Builder:
     def __init__(self, opset: int | None = None) -> None:
         self._opset = opset
         self.placeholders: dict[ir.Node, _Write] = {}
-        self.graph = self._outermost = ir.Graph()
+        self.graph = ir.Graph()
         self.flat: dict[ir.Value, Any] = {}  # A value's cheaper form: see flat.py and sparse.py.
         self.row_factors: set[ir.Value] = set()  # Values [N, 1] by which a matrix may be multiplied.
 
     def allows(self, opset: int) -> bool:
         """Whether a quicker graph may need `opset`: not if the user asked for a lower one."""
         return self._opset is None or self._opset >= opset
-
-    def subgraph(self, name: str) -> "Builder":
-        """A builder for the body of a Loop or a branch of an If. Its constants go to the outermost graph."""
-        inner = Builder(self._opset)
-        inner.graph.name, inner._outermost = name, self._outermost
-        return inner
 
     def __call__(self, op_type: str, *inputs: Any, **attributes: Any) -> ir.Value:
         """Add a node and return its last output. Python ints and floats become int64 and float32."""
@@ -68,7 +62,7 @@ class Builder:
     def constant(self, data: Any, dtype: ir.DataType | None = None) -> ir.Value:
         array = np.asarray(data, dtype.numpy() if dtype else object if isinstance(data, str) else None)
         plain = dtype is None and array.dtype == np.float64 and not isinstance(data, np.ndarray | np.generic)
-        return self._outermost.add_initializer(array.astype(np.float32) if plain else array)
+        return self.graph.add_initializer(array.astype(np.float32) if plain else array)
 
     def cast(self, value: ir.Value, dtype: ir.DataType) -> ir.Value:
         return self("Cast", value, to=int(dtype))

@@ -11,7 +11,7 @@ import numpy as np
 
 from bridge import ir
 from bridge.errors import UnsupportedError
-from bridge.mlnet.repairs import characters, ragged
+from bridge.mlnet.repairs import characters, ragged, subgraphs
 from bridge.mlnet.repairs.builder import END, INT64, Builder
 from bridge.mlnet.repairs.ragged import Rows
 
@@ -112,17 +112,13 @@ def _zeros(b: Builder, shape: ir.Value) -> ir.Value:
 
 def joined(b: Builder, parts: ir.Value, rank: int) -> ir.Value:
     """Join the strings along the last axis, which is left with size 1. Each turn joins neighbours."""
-    body, axis = b.subgraph("join"), rank - 1
-    given = ir.val(None, _TEXT, [None] * rank)
-    body.graph.inputs.extend([ir.val(None, INT64, []), ir.val(None, _BOOL, []), given])
-    even = body("Concat", given, body.filled(given, axis, "", _TEXT), axis=axis)
-    halved = body("StringConcat", body.cut(even, 0, -1, axis, 2), body.cut(even, 1, END, axis, 2))
-    more, first = (
-        on("Greater", on("Gather", on("Shape", x), axis), 1) for on, x in ((body, halved), (b, parts))
-    )
-    more.type, halved.type = ir.TensorType(_BOOL, []), given.type
-    body.graph.outputs.extend([more, halved])
-    return b("Loop", 64, first, parts, body=body.graph)
+    axis = rank - 1
+
+    def halved(b: Builder, parts: ir.Value) -> list[ir.Value]:
+        even = b("Concat", parts, b.filled(parts, axis, "", _TEXT), axis=axis)
+        return [b("StringConcat", b.cut(even, 0, -1, axis, 2), b.cut(even, 1, END, axis, 2))]
+
+    return subgraphs.repeated(b, halved, [parts], lambda b, x: b("Greater", b.size(x, axis), 1), [_TEXT])[0]
 
 
 def _units(b: Builder, cells: ir.Value) -> ir.Value:
@@ -132,14 +128,13 @@ def _units(b: Builder, cells: ir.Value) -> ir.Value:
     letters.type = ir.TensorType(_TEXT, [None] * 2)  # onnx's checker crashes on a LabelEncoder of no type.
     common = b("Reshape", b.look_up(letters, {chr(code): code for code in _COMMON}, EDGE), [-1])
     others = places(b, b("Less", common, 0))
-    usual, rare = b.subgraph("common characters"), b.subgraph("other characters")
-    found = characters.code_points(rare, rare("Gather", letters, others, axis=1))
-    points = rare("ScatterElements", common, others, _with_edges(rare, rare("Reshape", found, [-1]), framed))
-    for branch, units in ((usual, usual("Identity", common)), (rare, _as_utf16(rare, points))):
-        units.type = ir.TensorType(INT64, [None])
-        branch.graph.outputs.append(units)
+
+    def with_others(b: Builder) -> ir.Value:
+        found = b("Reshape", characters.code_points(b, b("Gather", letters, others, axis=1)), [-1])
+        return _as_utf16(b, b("ScatterElements", common, others, _with_edges(b, found, framed)))
+
     only_edges = b("Equal", b("Size", others), b("Mul", b("Size", cells), 2))
-    return b("If", only_edges, then_branch=usual.graph, else_branch=rare.graph)
+    return subgraphs.choice(b, only_edges, lambda _: common, with_others)
 
 
 def _with_edges(b: Builder, points: ir.Value, framed: ir.Value) -> ir.Value:

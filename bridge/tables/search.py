@@ -46,8 +46,10 @@ class Search:
         if self._schema.ordered and self._take_in_order():
             return
         if not self.doubt:
+            settled = dict(self.places)
             while self._take_only_choices():
                 pass
+            self._doubt_label_as_feature(settled)
         if self._lacking() and self._schema.ordered and not self.doubt:
             self._take_around_extra_fields()
 
@@ -206,6 +208,21 @@ class Search:
             if self._scores(column)[place] > (0.9 if self._has_names else -np.inf):
                 self._settle({column.name: self._span(column, int(place))})
         return len(self.places) > before
+
+    def _doubt_label_as_feature(self, settled: Reading) -> None:
+        """A file with its label and one feature too few has as many fields as one with only the features."""
+        chosen = {name: at for name, at in self.places.items() if name not in settled}
+        if any(self._fields.names) or not self._schema.ordered or self._lacking():
+            return
+        for end, place in ((0, self._fields.margin), (-1, len(self._free) - 1)):
+            label = self._schema.columns[end].name
+            fed = next((name for name, at in chosen.items() if place in at), "")
+            fits = fed and label not in self.places and self._score(label, place) > -np.inf
+            if fits and not self._is_strange(label, place):
+                self.doubt = f"field {self._fields.label(place)} suits {fed}, but may as well be {label}"
+                self.places, self._proposal = settled, chosen
+                self._free[[place for at in chosen.values() for place in at]] = True
+                return
 
     def _take_around_extra_fields(self) -> None:
         """Use the model's order if the fields that are left over could feed none of the open columns."""

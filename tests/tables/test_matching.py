@@ -90,6 +90,16 @@ def test_ranges_that_speak_against_the_order_give_a_refusal(read):
     assert "almost none of the values of Pay" in read.notes
 
 
+def test_the_label_is_not_read_in_place_of_a_feature_that_a_file_with_no_header_lacks(read):
+    known = {"Seats": Known(ranges=((1, 6),)), "Miles": Known(ranges=((1, 30),))}
+    model = schema("Fare", known, Seats="float32", Miles="float32", Paid="text", Fare="float32")
+    with pytest.raises(
+        bridge.InvalidValueError, match="field 3 suits Miles, but may as well be Fare"
+    ) as error:
+        read("2.5,card,20\n4.5,cash,28\n", model)
+    assert flags(error.value) == {"Seats": "1", "Miles": "3", "Paid": "2"}
+
+
 def test_a_first_field_that_counts_rows_is_not_taken_for_a_feature(read):
     rows, model = [f"{n},{n % 3},{n % 5}" for n in range(20)], numbers("A", "B", "Label", label="Label")
     assert read("".join(f"{row},1\n" for row in rows), model)["A"] == [n % 3 for n in range(20)]

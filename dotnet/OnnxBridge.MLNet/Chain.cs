@@ -121,9 +121,10 @@ internal sealed class Chain(ITransformer[] stages, DataViewSchema schema)
     private static void WriteLabelRule(ITransformer? stage, DataViewSchema.Column? label, Reply reply)
     {
         // ML.NET does not expose these fields. Without them, no flip is put down to a threshold.
+        // The factorization machine has its own, which are named as private fields.
         object? Field(string name) => stage?.GetType().GetField(name, BindingFlags.Instance | BindingFlags.Public | BindingFlags.NonPublic)?.GetValue(stage);
-        reply.Text(Field("ThresholdColumn") as string ?? "");
-        reply.Word(BitConverter.DoubleToInt64Bits(Field("Threshold") as float? ?? 0));
+        reply.Text((Field("ThresholdColumn") ?? Field("_thresholdColumn")) as string ?? "");
+        reply.Word(BitConverter.DoubleToInt64Bits((Field("Threshold") ?? Field("_threshold")) as float? ?? 0));
         DataViewSchema.Column? classes = label?.Annotations.Schema.GetColumnOrNull("KeyValues");
         classes = classes?.Type.Element() is null or ElementType.Undefined ? null : classes;
         Schemas.Write(classes is null ? [] : [classes.Value], reply);

@@ -49,3 +49,9 @@ def test_concatenated_columns_take_an_empty_batch(export, tmp_path):
     assert export("kernel_map_wide").verdict == "agrees"
     feed = {name: np.zeros((0, 4), np.float32) for name in ("Features", "Counts")}
     assert onnxruntime.InferenceSession(tmp_path / "m.onnx").run(["Out.output"], feed)[0].shape == (0, 20)
+
+
+def test_a_factorization_machine_has_a_threshold_at_which_labels_may_tie(trained):
+    """A row of unseen categories scores 0 but for rounding, so its label may fall on either side."""
+    rule = mlnet.load(trained / "ffm_one_hot/model.zip")._source.signature.label_rule
+    assert (rule.score, rule.threshold) == ("Score", 0)

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from bridge import ir, validation
-from bridge.errors import FormatError, InvalidTypeError, UnsupportedError
+from bridge.errors import FormatError, InvalidTypeError, InvalidValueError, UnsupportedError
 from bridge.files import StrPath, accessing
 from bridge.mlnet import model_builder
 from bridge.mlnet.inputs import bind_inputs
@@ -129,7 +129,11 @@ def export(model: StrPath | Pipeline, data: Any, output: StrPath, **options: Any
     The keywords are those of `bridge.validation.export`, such as `outputs`, `probe` and `batch_size`.
     Here `all_outputs` is true by default, so the file gives every column that can be exported.
     """
-    return validation.export(_source(model), data, output, **{"all_outputs": True, **options})
+    pipeline = model if isinstance(model, Pipeline) else load(model)
+    for path in (pipeline._model.name, pipeline._config, *pipeline._model.assemblies, data):
+        if isinstance(path, str | os.PathLike) and os.path.realpath(path) == os.path.realpath(output):
+            raise InvalidValueError(f"{os.fspath(output)}: writing it would overwrite an input")
+    return validation.export(pipeline._source, data, output, **{"all_outputs": True, **options})
 
 
 def _source(model: StrPath | Pipeline) -> MLNetSource:

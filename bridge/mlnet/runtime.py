@@ -41,7 +41,7 @@ class SavedModel:
 
     def __init__(self, content: bytes, assemblies: tuple[str, ...], name: str) -> None:
         self._source = content, assemblies, name
-        self.name = name
+        self.name, self.assemblies = name, assemblies
         _check_zip(content, name)
         load_mlnet()
         request = Request(Operation.MLNET, _Call.LOAD, len(assemblies))

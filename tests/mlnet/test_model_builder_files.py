@@ -104,3 +104,14 @@ def test_the_configuration_stands_for_its_model(project, tmp_path, name):
     model.unlink()
     with pytest.raises(bridge.FormatError, match=r"there is no Prices\.mlnet or Prices\.zip or MLModel\.zip"):
         mlnet.load(tmp_path / "Prices.mbconfig")
+
+
+@pytest.mark.parametrize("given", ["Prices.mlnet", "Prices.mbconfig"])
+@pytest.mark.parametrize("output", ["Prices.mlnet", "Prices.mbconfig", "rows.txt"])
+def test_an_export_does_not_overwrite_a_file_that_it_reads(project, tmp_path, given, output):
+    project()
+    (tmp_path / "rows.txt").write_text("1.25\t7\tred\n")
+    before = (tmp_path / output).read_bytes()
+    with pytest.raises(bridge.InvalidValueError, match="would overwrite an input"):
+        mlnet.export(tmp_path / given, tmp_path / "rows.txt", tmp_path / output)
+    assert (tmp_path / output).read_bytes() == before

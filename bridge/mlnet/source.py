@@ -139,10 +139,15 @@ class MLNetSource(Source):
         return known_defects.explain(self._scoring, fault)
 
 
+def _predictors(chain: Chain) -> list[int]:
+    """The stages that make a Score."""
+    return [index for index, made in enumerate(chain.layout.made) if any(c.name == "Score" for c in made)]
+
+
 def _predictions(chain: Chain, inputs: Schema) -> frozenset[str]:
     """The columns that the last predictor and later stages make, but for those that explain or train."""
     layout = chain.layout
-    makers = [index for index, made in enumerate(layout.made) if any(c.name == "Score" for c in made)]
+    makers = _predictors(chain)
     later = zip(chain.model.stages[makers[-1] :], layout.made[makers[-1] :], strict=False) if makers else ()
     return frozenset(
         column.name
@@ -157,7 +162,7 @@ def _predictions(chain: Chain, inputs: Schema) -> frozenset[str]:
 def _label_rule(chain: Chain) -> LabelRule | None:
     """The labels are the scalar columns that the last predictor, or a stage after it, makes."""
     layout = chain.layout
-    makers = [index for index, made in enumerate(layout.made) if any(c.name == "Score" for c in made)]
+    makers = _predictors(chain)
     if not makers:
         return None
     after = [column for made in layout.made[makers[-1] :] for column in made]

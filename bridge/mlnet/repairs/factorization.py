@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from bridge import ir
+from bridge.mlnet.repairs.binary import falling_sigmoid
 from bridge.mlnet.repairs.builder import DOUBLE, FLOAT, Builder
 from bridge.mlnet.repairs.step import Step, repair
 
@@ -38,8 +39,7 @@ def factorization_machine(step: Step) -> bool:
         terms.append(b("ReduceSum", b("Mul", sums[one][other], sums[other][one]), axes=[1]))
 
     step.give("Score", score := b("Sum", *terms))
-    odds_against = b("Exp", b("Neg", b.cast(score, DOUBLE)))
-    step.give("Probability", b.cast(b("Reciprocal", b("Add", odds_against, np.float64(1))), FLOAT))
+    step.give("Probability", falling_sigmoid(b, b("Neg", b.cast(score, DOUBLE))))
     judged = step.outputs[step.get("_thresholdColumn")].items
     step.give("PredictedLabel", b("Greater", judged, float(step.get("_threshold"))))
     return True

@@ -109,6 +109,8 @@ def _failed_runs(step: _Evidence, error: str) -> Iterator[str]:
         yield "ONNX's Scaler gives only float32. Convert the column to Single first."
     if step.named("PrincipalComponent") and any(output == source for output, source in step.pairs):
         yield "The graph reads its own output when PCA overwrites its input. Give the output a new name."
+    if step.named("TokenizingByCharacters") and any(column.shape for column in step.sources):
+        yield "The graph's character tokenizer takes one text in each row, and not a vector of words."
     if step.named("WordEmbedding"):
         yield "ML.NET writes an invalid graph for word embeddings. Look the vectors up outside the model."
     if step.named("BinaryPrediction") and "Binarizer" in error and step.has_nan:

@@ -1,7 +1,7 @@
 """Exports of Model Builder's pipelines beside ML.NET itself, both called from C# on one thread.
 
-The arguments choose among the pipelines `lightgbm`, `splits` and `text`. With `--keep FOLDER`, the models and
-their exports stay there, for profiling.
+The arguments choose among the pipelines `lightgbm`, `splits`, `hashed` and `text`. With `--keep FOLDER`, the
+models and their exports stay there, for profiling.
 """
 
 import argparse
@@ -26,6 +26,7 @@ PIPELINES = {
     "lightgbm": ("LightGbm", ROWS),
     "splits": ("LightGbm with categorical splits", ROWS),
     "text": ("FeaturizeText", ROWS),
+    "hashed": ("LightGbm with 2,000 hashed categories", ROWS),
 }
 
 
@@ -43,6 +44,7 @@ def trips(count: int, seed: int) -> pa.Table:
     random = np.random.default_rng(seed)
     vendor, payment, zone, passengers = (random.integers(0, kinds, count) for kinds in (3, 5, 100, 6))
     minutes, miles = (random.integers(1, 5000, count) / 100 for _ in range(2))
+    street = np.int64(2000 * random.random(count) ** 3)
     texts = reviews(random, count)
     return pa.table(
         {
@@ -53,8 +55,11 @@ def trips(count: int, seed: int) -> pa.Table:
             "Minutes": np.float32(np.where(random.random(count) < 0.05, np.nan, minutes)),
             "Miles": np.float32(miles),
             "Review": texts,
-            "Fare": np.float32(minutes / 2 + miles * (1 + vendor / 4) + payment + zone * 37 % 23),
+            "Fare": np.float32(
+                minutes / 2 + miles * (1 + vendor / 4) + payment + zone * 37 % 23 + street % 11
+            ),
             "Liked": [text.count("e") > text.count("t") for text in texts],
+            "Street": [f"street {number}" for number in street],
         }
     )
 

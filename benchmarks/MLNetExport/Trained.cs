@@ -15,7 +15,7 @@ public sealed class Trained : IDisposable
     public Trained(string pipeline, Trip[] trips, string modelPath)
     {
         IDataView rows = ml.Data.LoadFromEnumerable(trips);
-        ml.Model.Save((pipeline == "text" ? Text() : Categories(pipeline == "splits")).Fit(rows), rows.Schema, modelPath);
+        ml.Model.Save((pipeline == "text" ? Text() : Categories(splits: pipeline != "lightgbm", hashed: pipeline == "hashed")).Fit(rows), rows.Schema, modelPath);
         model = ml.Model.Load(modelPath, out _);
         engine = ml.Model.CreatePredictionEngine<Trip, Prediction>(model);
     }
@@ -28,10 +28,17 @@ public sealed class Trained : IDisposable
 
     private static InputOutputColumnPair[] InPlace(string[] names) => [.. names.Select(name => new InputOutputColumnPair(name, name))];
 
-    private IEstimator<ITransformer> Categories(bool splits)
+    private IEstimator<ITransformer> Categories(bool splits, bool hashed)
     {
         string[] categories = ["Vendor", "Payment", "Zone"], numbers = ["Passengers", "Minutes", "Miles"];
-        return ml.Transforms.Categorical.OneHotEncoding(InPlace(categories))
+        IEstimator<ITransformer> encoding = ml.Transforms.Categorical.OneHotEncoding(InPlace(categories));
+        if (hashed)
+        {
+            encoding = encoding.Append(ml.Transforms.Categorical.OneHotHashEncoding("Street"));
+            categories = [.. categories, "Street"];
+        }
+
+        return encoding
             .Append(ml.Transforms.ReplaceMissingValues(InPlace(numbers)))
             .Append(ml.Transforms.Concatenate("Features", [.. categories, .. numbers]))
             .Append(ml.Regression.Trainers.LightGbm(

@@ -21,6 +21,8 @@ public sealed class Trip
 
     public bool Liked { get; set; }
 
+    public string Street { get; set; } = "";
+
     public static Trip[] Read(string path) => [.. File.ReadLines(path).Skip(1).Select(line => line.Replace("\"", "").Split('\t')).Select(cells => new Trip
     {
         Vendor = cells[0],
@@ -32,6 +34,7 @@ public sealed class Trip
         Review = cells[6],
         Fare = Number(cells[7]),
         Liked = bool.Parse(cells[8]),
+        Street = cells[9],
     })];
 
     private static float Number(string text) => text == "nan" ? float.NaN : float.Parse(text, System.Globalization.CultureInfo.InvariantCulture);

@@ -44,6 +44,13 @@ public static class ModelBuilder
         yield return With("tweedie", "FastTreeTweedie", t.FastTreeTweedie(Trainers.Small(new FastTreeTweedieTrainer.Options { LabelColumnName = label })));
         yield return With("fastforest", "FastForest", t.FastForest(Trainers.Small(new FastForestRegressionTrainer.Options { LabelColumnName = label })), hashed: true);
         yield return With("lightgbm", "LightGbm", t.LightGbm(new LightGbmRegressionTrainer.Options { LabelColumnName = label, NumberOfIterations = Trees, NumberOfThreads = 1 }));
+
+        // Hashes of 16 bits, the default, and splits on sets of them.
+        yield return new("builder_regression_hashed_splits", "Regression: LightGbm(UseCategoricalSplit), with OneHotHashEncoding", "X Colour City Text Target",
+            ml.Transforms.Categorical.OneHotHashEncoding([new InputOutputColumnPair("City"), new InputOutputColumnPair("Text")])
+            .Append(ml.Transforms.Categorical.OneHotEncoding("Colour")).Append(ml.Transforms.Concatenate("Features", "X", "City", "Colour", "Text"))
+            .Append(t.LightGbm(new LightGbmRegressionTrainer.Options
+            { LabelColumnName = label, BatchSize = 400, UseCategoricalSplit = true, MinimumExampleCountPerGroup = 1, CategoricalSmoothing = 1, NumberOfIterations = Trees, NumberOfThreads = 1 })));
     }
 
     private static IEnumerable<Fixture> Binary(MLContext ml)

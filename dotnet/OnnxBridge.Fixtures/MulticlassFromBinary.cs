@@ -33,7 +33,7 @@ public static class MulticlassFromBinary
 
         // Trees that are fitted too closely leave rows that no class claims.
         yield return Of("one_versus_all_sure_trees", "OneVersusAll(FastTree), overfitted", t.OneVersusAll(b.FastTree(
-            new FastTreeBinaryTrainer.Options { NumberOfTrees = 40, LearningRate = 1, MinimumExampleCountPerLeaf = 2, NumberOfThreads = 1 })));
+            new FastTreeBinaryTrainer.Options { NumberOfTrees = 20, LearningRate = 2, MinimumExampleCountPerLeaf = 2, NumberOfThreads = 1 })));
         yield return Of("lightgbm_softmax", "LightGbm(UseSoftmax), with large scores", t.LightGbm(
             new LightGbmMulticlassTrainer.Options { UseSoftmax = true, LearningRate = 40, NumberOfIterations = 2, NumberOfThreads = 1 }));
         yield return new("log_of_probability", "Calibrators.Platt, then the logarithm of Probability", "Features Flag", b.AveragedPerceptron("Flag")

@@ -35,7 +35,7 @@ def scores(step: Step, models: Sequence[str]) -> ir.Value:
     if kinds == {"Trees"}:
         ensembles = [forests.read(step, f"{model}.TrainedEnsemble") for model in models]
         width = step.source(step.get("FeatureColumnName")).size
-        return _joined(b, forests.sums(b, ensembles, features(step), width))
+        return _joined(b, [forests.total(b, trees, features(step), width) for trees in ensembles])
     if kinds == {"Gam"}:
         return _joined(b, [_additive_model(step, model) for model in models])
     if kinds == {"LdSvm"}:

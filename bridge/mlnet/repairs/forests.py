@@ -1,6 +1,6 @@
 """Reads ML.NET's trees, and writes them as TreeEnsembleRegressor nodes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +9,13 @@ import numpy as np
 from bridge import ir
 from bridge.mlnet.repairs.builder import FLOAT, Builder
 from bridge.mlnet.repairs.step import Transformer
+from bridge.mlnet.repairs.tree_inputs import TreeInputs
 
 _MEMBERS = (
     *("NumLeaves", "LteChild", "GtChild", "SplitFeatures", "RawThresholds", "DefaultValueForMissing"),
     *("CategoricalSplit", "CategoricalSplitFeatures", "LeafValues"),
 )
-_NODE_LISTS = "treeids nodeids modes featureids values truenodeids falsenodeids missing_value_tracks_true"
+_NODE_LISTS = "treeids nodeids featureids modes values truenodeids falsenodeids missing_value_tracks_true"
 _TARGET_LISTS = "treeids nodeids ids weights"
 
 # What a leaf adds to the output: the tree, the leaf's node, the slot of the output, and the amount.
@@ -46,6 +47,16 @@ class Tree:
     def nan_goes_left(self, at: int) -> bool:
         return self.for_missing is not None and self.for_missing[at] <= self.thresholds[at]
 
+    def paths(self) -> Iterator[tuple[int, list[int]]]:
+        """Each leaf, and the splits above it."""
+        pending: list[tuple[int, list[int]]] = [(0 if self.splits else ~0, [])]
+        while pending:
+            node, above = pending.pop()
+            if node < 0:
+                yield ~node, above
+            else:
+                pending += ((side[node], [*above, node]) for side in (self.left, self.right))
+
     def output(self, row: np.ndarray) -> float:
         at = 0 if self.splits else ~0
         while at >= 0:
@@ -63,21 +74,16 @@ def read(step: Transformer, ensemble: str) -> list[Tree]:
     return [Tree(*parts) for parts in zip(*members, strict=True)]
 
 
-def sums(b: Builder, ensembles: Sequence[Sequence[Tree]], features: ir.Value, width: int) -> list[ir.Value]:
-    """For each ensemble, the sum of its trees' outputs."""
-    found = []
-    for trees in ensembles:
-        votes = [
-            (index, tree.node_id(~leaf), 0, float(tree.outputs[leaf]))
-            for index, tree in enumerate(trees)
-            for leaf in range(tree.leaves)
-        ]
-        found.append(
-            ensemble(b, *splits(b, trees, features, width), votes, 1)
-            if trees
-            else b.filled(features, 1, 0, FLOAT)
-        )
-    return found
+def total(b: Builder, trees: Sequence[Tree], features: ir.Value, width: int) -> ir.Value:
+    """The sum of the trees' outputs. LightGbm leaves no tree where it finds nothing to learn."""
+    if not trees:
+        return b.filled(features, 1, 0, FLOAT)
+    votes = [
+        (index, tree.node_id(~leaf), 0, float(tree.outputs[leaf]))
+        for index, tree in enumerate(trees)
+        for leaf in range(tree.leaves)
+    ]
+    return ensemble(b, *splits(b, trees, features, width), votes, 1)
 
 
 def ensemble(
@@ -94,22 +100,20 @@ def splits(
     b: Builder, trees: Sequence[Tree], features: ir.Value, width: int
 ) -> tuple[ir.Value, dict[str, Any]]:
     """The input of a TreeEnsembleRegressor, and the attributes that describe its nodes."""
-    sets: dict[frozenset[int], int] = {}
+    sets = (tree.categories[at] for tree in trees for at in range(tree.splits) if tree.is_categorical[at])
+    inputs = TreeInputs(b, features, width, sets)
     rows: list[tuple[Any, ...]] = []
     for index, tree in enumerate(trees):
         for at in range(tree.splits):
-            feature, threshold = tree.features[at], float(tree.thresholds[at])
-            if tree.is_categorical[at]:
-                feature, threshold = width + sets.setdefault(frozenset(tree.categories[at]), len(sets)), 0.5
+            test = (
+                inputs.none_of(tree.categories[at])
+                if tree.is_categorical[at]
+                else inputs.at_most(tree.features[at], float(tree.thresholds[at]))
+            )
             children = tree.node_id(tree.left[at]), tree.node_id(tree.right[at])
-            rows.append((index, at, "BRANCH_LEQ", feature, threshold, *children, int(tree.nan_goes_left(at))))
-        rows += ((index, tree.node_id(~leaf), "LEAF", 0, 0.0, 0, 0, 0) for leaf in range(tree.leaves))
-    if sets:
-        used = sorted(frozenset().union(*sets))
-        holds = np.array([[feature in chosen for chosen in sets] for feature in used])
-        present = b.cast(b("Greater", b("Gather", features, used, axis=1), 0.0), FLOAT)
-        features = b("Concat", features, b("MatMul", present, b.cast(b.constant(holds), FLOAT)), axis=1)
-    return features, _lists("nodes", _NODE_LISTS, rows)
+            rows.append((index, at, *test, *children, int(tree.nan_goes_left(at))))
+        rows += ((index, tree.node_id(~leaf), 0, "LEAF", 0.0, 0, 0, 0) for leaf in range(tree.leaves))
+    return inputs.value(), _lists("nodes", _NODE_LISTS, rows)
 
 
 def _lists(prefix: str, names: str, rows: Sequence[tuple[Any, ...]]) -> dict[str, Any]:

@@ -96,9 +96,8 @@ def small_probabilities(step: Step) -> bool:
     b, nodes = step.b, step.nodes("Sigmoid")
     if not nodes or ("Prediction" in step.name and reach(step, "Model") <= SIGMOID_IS_PRECISE_TO):
         return False
-    (node,) = nodes
-    step.give("Probability", exact := binary.falling_sigmoid(b, b.cast(b("Neg", first_input(node)), DOUBLE)))
-    node.outputs[0].replace_all_uses_with(exact)
+    for node in nodes:
+        step.replace(node, binary.falling_sigmoid(b, b.cast(b("Neg", first_input(node)), DOUBLE)))
     return True
 
 

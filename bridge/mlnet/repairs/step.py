@@ -89,6 +89,13 @@ class Step(Transformer):
     def give(self, name: str, items: ir.Value, lengths: ir.Value | None = None) -> None:
         self.outputs[name] = Rows(items, self.made[name].dtype, lengths)
 
+    def replace(self, node: ir.Node, items: ir.Value) -> None:
+        """Use `items` wherever the output of one of ML.NET's nodes is used."""
+        node.outputs[0].replace_all_uses_with(items)
+        for name, rows in self.outputs.items():
+            if rows.items is node.outputs[0]:
+                self.give(name, items, rows.lengths)
+
     def add_stock_nodes(self) -> None:
         export = self.chain.export(list(self.made), last_only=True)
         if export.failure or export.drops_a_stage:

@@ -29,7 +29,6 @@ def exported(trained, tmp_path):
         ("one_versus_all_ldsvm", "Score"),
         ("one_versus_all_sure_trees", "Score"),
         ("pairwise_coupling", "Score"),
-        ("lightgbm_softmax", "Score"),
         ("sdca_maximum_entropy", "Score"),
         ("sdca_logistic", "Probability"),
         ("platt", "Probability"),
@@ -53,7 +52,7 @@ def test_probes_find_the_extreme_scores_of_trees_and_name_their_cause(trained, n
 
 
 @pytest.mark.parametrize(
-    "name", ["one_versus_all_gam_raw", "pairwise_coupling_gam", "pairwise_coupling_categorical"]
+    "name", ["lightgbm_softmax", "one_versus_all_gam_raw", "pairwise_coupling_gam", "pairwise_coupling_categorical"]
 )
 def test_any_binary_model_can_be_a_part_of_a_multiclass_one(exported, name):
     onnx.checker.check_model(exported(name), full_check=True)

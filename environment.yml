@@ -32,5 +32,8 @@ dependencies:
   - polars
   - scikit-learn
   - skl2onnx
+  - lightgbm=*=cpu*
+  - xgboost=3.*=cpu*
+  - onnxmltools
   - selenium
   - distributed

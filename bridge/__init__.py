@@ -36,6 +36,8 @@ __all__ = [
     "conformance",
     "diffing",
     "dotnet",
+    "export",
+    "frameworks",
     "ir",
     "load",
     "mlnet",
@@ -44,6 +46,7 @@ __all__ = [
     "serde",
     "testdata",
     "tracing",
+    "validate",
     "validation",
 ]
 
@@ -54,6 +57,7 @@ if TYPE_CHECKING:
         conformance,
         diffing,
         dotnet,
+        frameworks,
         ir,
         mlnet,
         passes,
@@ -62,12 +66,15 @@ if TYPE_CHECKING:
         tracing,
         validation,
     )
+    from bridge.models import export, validate
     from bridge.serde import load, save
 else:
 
     def __getattr__(name: str) -> object:
         if name in ("load", "save"):
             return getattr(import_module("bridge.serde"), name)
+        if name in ("export", "validate"):
+            return getattr(import_module("bridge.models"), name)
         if name in __all__:
             return import_module(f"bridge.{name}")
         raise AttributeError(f"module 'bridge' has no attribute {name!r}")

@@ -54,14 +54,14 @@ def validate(folder: Path) -> tuple[mlnet.Validation, mlnet.Validation]:
 
 
 def row(api: str, own: mlnet.Validation, repaired: mlnet.Validation) -> str:
-    cells = [_cell(own.verdict if own.export_failure else part.verdict) for part in own.parts.values()]
-    cells.append(_cell(repaired.verdict))
+    cells = [verdict_cell(own.verdict if own.export_failure else part.verdict) for part in own.parts.values()]
+    cells.append(verdict_cell(repaired.verdict))
     if repaired.exit_code and not repaired.export_failure and repaired.parts["data"].verdict == "agrees":
         cells[-1] += " on edge rows"
     return f"| {api} | {' | '.join(cells)} | {repaired.cause or repaired.export_failure or own.cause} |"
 
 
-def _cell(verdict: mlnet.Verdict) -> str:
+def verdict_cell(verdict: mlnet.Verdict) -> str:
     return verdict if verdict is mlnet.Verdict.AGREES else f"**{verdict}**"
 
 

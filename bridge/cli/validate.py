@@ -11,11 +11,13 @@ from bridge.errors import InvalidValueError
 from bridge.text import printable
 
 if TYPE_CHECKING:
-    from bridge.mlnet import Pipeline
+    from bridge.validation import Source
 
 Model = Annotated[
     Path,
-    typer.Argument(metavar="MODEL.zip", help="An ML.NET model that you trust: .zip, .mlnet or .mbconfig."),
+    typer.Argument(
+        metavar="MODEL", help="A model that you trust: ML.NET's .zip or .mlnet, or a Python model."
+    ),
 ]
 Data = Annotated[
     Path | None,
@@ -62,13 +64,19 @@ class SharedFlags:
     ort_dir: options.OrtDir = None
     timeout: options.Timeout = 600
 
-    def load(self, model: Path) -> tuple["Pipeline", dict[str, Any]]:
+    def load(self, model: Path) -> tuple["Source", dict[str, Any]]:
         """Return the model, and the keywords for validating it."""
-        from bridge import mlnet
+        from bridge import models
 
         keywords = vars(self) | {"map": _pairs("--map", "FIELD", self.map)}
         assemblies, types = keywords.pop("assembly"), _pairs("--type", "TYPE", keywords.pop("type"))
-        return mlnet.load(model, assemblies or (), types), keywords
+        if not models.is_mlnet(model):
+            if assemblies or types:
+                raise InvalidValueError("--assembly and --type apply only to ML.NET models")
+            return models.source_of(model), keywords
+        from bridge import mlnet
+
+        return models.source_of(mlnet.load(model, assemblies or (), types)), keywords
 
 
 def validate(
@@ -85,7 +93,7 @@ def validate(
     reports: options.Reports,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Check that an ML.NET model's ONNX export predicts what ML.NET predicts, and if not, find the stage.
+    """Check that a model's ONNX export predicts what the model itself predicts, and if not, find the stage.
 
     Exits 0 if it agrees, 1 if it does not or cannot be exported or run, 2 on bad arguments or unreadable
     input, and 3 if .NET or a component is missing.
@@ -95,16 +103,17 @@ def validate(
       onnx-bridge validate model.zip --data rows.csv
       onnx-bridge validate model.zip --data rows.csv --onnx shipped.onnx --probe --html report.html
     """
-    from bridge import mlnet
+    from bridge import validation
     from bridge.engines.executors import dask_executor
     from bridge.report.terminal import progress
     from bridge.report.validation_report import validation_content
 
     reports.check([model, data, onnx])
-    pipeline, keywords = flags.load(model)
+    source, keywords = flags.load(model)
+    reports.check(map(Path, source.files))
     with dask_executor(scheduler) as executor, progress(None, "rows") as advance:
-        result = mlnet.validate(
-            pipeline, data, onnx=onnx, columns=column or None, executor=executor, on_rows=advance, **keywords
+        result = validation.validate(
+            source, data, onnx=onnx, columns=column or None, executor=executor, on_rows=advance, **keywords
         )
     reports.publish(validation_content(result))
     raise typer.Exit(result.exit_code)
@@ -133,7 +142,7 @@ def export(
     flags: SharedFlags,
     reports: options.Reports,
 ) -> None:
-    """Export an ML.NET model to ONNX, repair known defects, and write the file only if it agrees on the data.
+    """Export a trained model to ONNX, repair known defects, and write the file only if it agrees on the data.
 
     Exits 0 if the file was written, 1 if it would not agree, 2 on bad arguments or unreadable input, and 3 if
     .NET or a component is missing.
@@ -143,20 +152,21 @@ def export(
       onnx-bridge export model.zip --data rows.csv -o model.onnx
       onnx-bridge export model.zip --data rows.csv --outputs Score,PredictedLabel --probe -o model.onnx
     """
-    from bridge import mlnet
+    from bridge import validation
     from bridge.report.terminal import progress
     from bridge.report.validation_report import validation_content
 
     reports.check([model, data], output)
-    pipeline, keywords = flags.load(model)
-    known = {column.name for column in pipeline.output_schema}
+    source, keywords = flags.load(model)
+    reports.check(map(Path, source.files), output)
+    known = {column.name for column in source.signature.outputs}
     names = [
         name.strip() for given in outputs or () for name in ([given] if given in known else given.split(","))
     ]
     names = [name if name in known else name.removesuffix(".output") for name in names]
     keywords |= {"all_outputs": all_outputs, "opset": opset, "plain_names": plain_names}
     with progress(None, "rows") as advance:
-        result = mlnet.export(pipeline, data, output, outputs=names or None, on_rows=advance, **keywords)
+        result = validation.export(source, data, output, outputs=names or None, on_rows=advance, **keywords)
     reports.publish(validation_content(result))
     print(printable(f"{output} was not written" if result.exit_code else f"wrote {output}"))
     raise typer.Exit(result.exit_code)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from bridge import ir
+from bridge.building.builder import DOUBLE, FLOAT
 from bridge.errors import UnsupportedError
 from bridge.mlnet.repairs import binary, forests
-from bridge.mlnet.repairs.builder import DOUBLE, FLOAT
 from bridge.mlnet.repairs.step import Transformer
 from bridge.mlnet.repairs.trees import ensembles
 from bridge.mlnet.runtime import Chain

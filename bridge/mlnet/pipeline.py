@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from bridge import ir, validation
-from bridge.errors import FormatError, InvalidTypeError, InvalidValueError, UnsupportedError
+from bridge.errors import FormatError, InvalidTypeError, UnsupportedError
 from bridge.files import StrPath, accessing
 from bridge.mlnet import model_builder
 from bridge.mlnet.inputs import bind_inputs
@@ -49,6 +49,8 @@ class Pipeline:
     @cached_property
     def _source(self) -> MLNetSource:
         source = MLNetSource.of(*bind_inputs(self._model, self._types))
+        files = self._model.name, self._config, *self._model.assemblies
+        source = replace(source, files=tuple(os.fspath(path) for path in files if path))
         if self._config is None:
             return source
         description, notes = model_builder.describe(self._config, source.inputs)
@@ -120,7 +122,7 @@ def validate(model: StrPath | Pipeline, data: Any = None, **options: Any) -> Val
 
     The keywords are those of `bridge.validation.validate`, such as `onnx`, `probe` and `batch_size`.
     """
-    return validation.validate(_source(model), data, **options)
+    return validation.validate(source_of(model), data, **options)
 
 
 def export(model: StrPath | Pipeline, data: Any, output: StrPath, **options: Any) -> Validation:
@@ -129,12 +131,8 @@ def export(model: StrPath | Pipeline, data: Any, output: StrPath, **options: Any
     The keywords are those of `bridge.validation.export`, such as `outputs`, `probe` and `batch_size`.
     Here `all_outputs` is true by default, so the file gives every column that can be exported.
     """
-    pipeline = model if isinstance(model, Pipeline) else load(model)
-    for path in (pipeline._model.name, pipeline._config, *pipeline._model.assemblies, data):
-        if isinstance(path, str | os.PathLike) and os.path.realpath(path) == os.path.realpath(output):
-            raise InvalidValueError(f"{os.fspath(output)}: writing it would overwrite an input")
-    return validation.export(pipeline._source, data, output, **{"all_outputs": True, **options})
+    return validation.export(source_of(model), data, output, **{"all_outputs": True, **options})
 
 
-def _source(model: StrPath | Pipeline) -> MLNetSource:
+def source_of(model: StrPath | Pipeline) -> MLNetSource:
     return (model if isinstance(model, Pipeline) else load(model))._source

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from bridge.building import opsets
 from bridge.dotnet.assemblies import load_mlnet
-from bridge.errors import InvalidValueError, RunError
+from bridge.errors import RunError
 from bridge.mlnet import known_defects, picture_files
 from bridge.mlnet.inputs import describe_inferred, fitted_to, input_schema
 from bridge.mlnet.knowledge import Knowledge
-from bridge.mlnet.repairs import opsets, repaired_export
+from bridge.mlnet.repairs import repaired_export
 from bridge.mlnet.repairs.pixels import Picture, pictures_of
 from bridge.mlnet.runtime import Chain, onnx_name
 from bridge.tables.columns import Column, Schema
@@ -39,6 +40,7 @@ class MLNetSource(Source):
     opset: int | None = None
     open_types: frozenset[str] = frozenset()
     notes: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, chain: Chain, open_types: frozenset[str] = frozenset()) -> "MLNetSource":
@@ -103,10 +105,8 @@ class MLNetSource(Source):
         return repaired_export(self.chain, inputs, outputs, self.start, self.opset)
 
     def with_options(self, *, opset: int | None, from_stage: str | int | None) -> "MLNetSource":
-        if opset is not None and not opsets.LOWEST <= opset <= opsets.highest():
-            raise InvalidValueError(f"the opset must be {opsets.LOWEST} to {opsets.highest()}, got {opset}")
         start = self.start if from_stage is None else find_stage(self.signature.stages, from_stage).index
-        return replace(self, start=start, opset=opset)
+        return replace(self, start=start, opset=opsets.checked(opset))
 
     def onnx_inputs(self, batch: Any) -> Any:
         made = self._front.transform(batch, self._front_columns)

@@ -9,7 +9,7 @@ from bridge.report import validation_text as words
 from bridge.report.formats import Content
 from bridge.report.junit import Check, Outcome, Suites
 from bridge.report.plots import error_plots
-from bridge.validation.results import ENGINES, Findings, Validation, Verdict, usual_shape, worst
+from bridge.validation.results import ENGINES, Findings, Validation, Verdict, worst
 
 _MAX_PLOTTED_COLUMNS = 8
 
@@ -73,7 +73,7 @@ def _part(validation: Validation, part: Findings) -> dict[str, object]:
         {
             "name": column.name,
             "type": column.type,
-            "expected_shape": usual_shape(column),
+            "expected_shape": validation.expected_shape(column),
             "shape": validation.shape_of(column),
             "mismatched_rows": part.most("mismatched", column.name),
             "mismatched_rows_in_batches": part.most("mismatched_in_batches", column.name),
@@ -85,6 +85,7 @@ def _part(validation: Validation, part: Findings) -> dict[str, object]:
     ]
     return {
         "rows": part.rows,
+        "refused_rows": part.refused,
         "single_rows": max((tally.single_rows for tally in part.engines.values()), default=0),
         "columns": columns,
         "examples": [asdict(example) for example in words.examples(part)],

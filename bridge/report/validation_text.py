@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bridge.report.terminal import Headline, counted, listed_versions
-from bridge.validation.results import Example, Findings, Shape, Validation, Verdict, usual_shape
+from bridge.validation.results import Example, Findings, Shape, Validation, Verdict
 
 PART_NAMES = {"data": "row", "probes": "probe row"}
 _MAX_COLUMNS = 30
@@ -34,11 +34,11 @@ def explanation(validation: Validation) -> Iterator[str]:
         yield f"repaired {repair.name}{place}: {repair.detail}"
     yield from (f"warning: {caveat}" for caveat in validation.export.caveats)
     reshaped = [  # The predictions are a model's last columns, and matter most.
-        f"{column.name} as {_shape_text(shape)} and not {_shape_text(usual_shape(column))}"
+        f"{column.name} as {_shape_text(shape)} and not {_shape_text(validation.expected_shape(column))}"
         for column in reversed(validation.columns)
-        if (shape := validation.shape_of(column)) is not None and shape != usual_shape(column)
+        if (shape := validation.shape_of(column)) is not None and shape != validation.expected_shape(column)
     ]
-    if reshaped:
+    if reshaped and validation.fixed_layout:
         yield f"warning: the export gives {'; '.join(reshaped)}, and code for one breaks on the other"
     if stage := validation.stage:
         yield f"first stage at fault: {stage.index}, {stage.name}"
@@ -99,6 +99,9 @@ def lines(validation: Validation) -> list[str]:
 
 
 def _part_lines(validation: Validation, name: str, part: Findings) -> Iterator[str]:
+    if part.refused:
+        apart = counted(part.refused, f"more {PART_NAMES[name]}")
+        yield f"  {apart} not compared, since {validation.framework} itself refuses them; {part.refusal}"
     ran = Findings(part.rows, {engine: tally for engine, tally in part.engines.items() if tally.single_rows})
     results = [(c.name, text) for c in validation.columns if (text := column_result(ran, c.name))]
     yield from (f"  {column}: {text}" for column, text in results[:_MAX_COLUMNS])

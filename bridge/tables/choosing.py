@@ -46,7 +46,7 @@ def match(
         ]:
             how = "position" if search.by_order else "similar names, types and values"
             notes.append(f"columns were matched by {how}: {_listed(pairs)}")
-        if sum(len(places[name]) for name in search.by_order) > 1 and not any(fields.names):
+        if sum(len(places[name]) for name in search.by_order) > 1 and not any(fields.names) and schema.named:
             notes.append("the data has no header, so check that its fields are in that order")
     return Match(places, [*notes, *_warnings(schema, fields, places, first)])
 

@@ -104,6 +104,7 @@ class Schema:
         ordered: Whether the columns are in the order of a file's fields, so that positions can match them.
         known: By column name, what the model has learned about its values.
         description: How the model's training file was written, if that is known.
+        named: Whether the columns' names are the model's own, and not made up for a model that has none.
     """
 
     columns: tuple[Column, ...]
@@ -112,6 +113,7 @@ class Schema:
     ordered: bool = True
     known: Mapping[str, Known] = field(default_factory=dict, compare=False, repr=False)
     description: Description | None = None
+    named: bool = True
 
 
 def parse_column(name: str, type: str) -> Column:

@@ -102,7 +102,9 @@ def _without_views(array: Any) -> Any:
 
 
 def open_memory(data: Any) -> RawTable:
-    if isinstance(data, Mapping):
+    if isinstance(data, np.ndarray | list) or hasattr(data, "toarray") or hasattr(data, "to_frame"):
+        table = _unnamed(data.toarray() if hasattr(data, "toarray") else data)
+    elif isinstance(data, Mapping):
         table = pa.table({str(name): _array(name, values) for name, values in data.items()})
     elif type(data).__module__.startswith("pandas") and hasattr(data, "columns"):
         if data.columns.has_duplicates:
@@ -115,6 +117,16 @@ def open_memory(data: Any) -> RawTable:
             f"expected a pyarrow, pandas or polars table or a dict, got {type(data).__name__}"
         )
     return _open_arrow(table.schema, iter(table.to_batches()))
+
+
+def _unnamed(rows: Any) -> Any:
+    """A matrix has a field for each column. A list, or an array of more dimensions, is one field."""
+    array = rows if isinstance(rows, np.ndarray) else np.array(rows, object)
+    fields = [*array.T] if array.ndim == 2 else [array]
+    arrays = [
+        pa.array(field, from_pandas=True) if field.dtype == object else _array("", field) for field in fields
+    ]
+    return pa.table(arrays, [""] * len(arrays))
 
 
 def _array(name: object, values: Any) -> Any:

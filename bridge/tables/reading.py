@@ -36,6 +36,7 @@ class Table:
         batches: Takes the columns in their final types, and yields RecordBatches of them and of `ROW`.
             A column that the table lacks is filled with missing values.
         first_values: For each given column, the first values of its first field, as they are stored.
+        head: Gives a batch of at most so many first rows, in these types, and leaves them to be read again.
     """
 
     name: str
@@ -43,6 +44,7 @@ class Table:
     notes: list[str]
     batches: Callable[[Sequence[Column]], Iterator[Any]]
     first_values: Mapping[str, Any]
+    head: Callable[[Sequence[Column], int], Any] = lambda *_: None
 
     @classmethod
     def empty(cls, schema: Schema, note: str) -> "Table":
@@ -68,7 +70,9 @@ def open_table(data: Any, schema: Schema, overrides: Mapping[str, str], encoding
         raw = open_file(Path(data), Wanted(schema, overrides), encoding) if is_file else open_memory(data)
         fields, notes = raw.fields, raw.notes
         first = next(raw.batches)
-        found = match(schema, fields, overrides, first[0], infer=is_file)
+        # A program chose the names of a table in memory, so those must match, if it and the model have any.
+        infer = is_file or not any(fields.names) or not schema.named
+        found = match(schema, fields, overrides, first[0], infer=infer)
     if raw.is_text:
         types = {place: c.dtype for c in schema.columns for place in found.places.get(c.name, ())}
         numeric = [first[0][place] for place, dtype in types.items() if not dtype.is_string()]
@@ -84,8 +88,14 @@ def open_table(data: Any, schema: Schema, overrides: Mapping[str, str], encoding
                     notes.extend(note for note in _notes_on_text(batch) if note not in notes)
                 yield batch
 
+    def head(columns: Sequence[Column], count: int) -> Any:
+        arrays, numbers = first
+        with _reading(name):
+            final = replace(schema, columns=tuple(columns))
+            return _typed(final, found, raw, [array[:count] for array in arrays], numbers[:count])
+
     first_values = {column: first[0][span[0]] for column, span in found.places.items()}
-    return Table(name, frozenset(found.places), notes, batches, first_values)
+    return Table(name, frozenset(found.places), notes, batches, first_values, head)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from bridge.compare import Tolerance
@@ -19,6 +20,7 @@ from bridge.tables.columns import Column
 from bridge.tables.reading import ROW
 from bridge.validation import row_checks
 from bridge.validation.onnx_scorer import Candidate
+from bridge.validation.refusals import score_accepted
 from bridge.validation.results import ENGINES, Findings
 from bridge.validation.source import Source
 from bridge.worker import Lost
@@ -68,7 +70,9 @@ class Comparison:
         inputs = signature.fed or tuple(c for c in signature.inputs.columns if c.name not in left_to_default)
         rule = signature.label_rule
         classes = {rule.score: rule.classes} if rule else {}
-        candidate = Candidate(self.content, inputs, self.outputs, signature.onnx_names, classes)
+        candidate = Candidate(
+            self.content, inputs, self.outputs, signature.onnx_names, classes, signature.fixed_layout
+        )
         # Batches are tried even for a user who runs none, so that the verdict says what the graph can do.
         size = DEFAULT_BATCH_SIZE if settings.batch_size == 1 else settings.batch_size
         return row_checks.Task(candidate, rule, settings.tolerance, size)
@@ -86,11 +90,18 @@ class Comparison:
 
     def run(self, batch: Any, alone: Array | None = None) -> Outcome:
         """Score `batch` with the Source and with the export. `alone` limits the rows that also run alone."""
-        task, expected = self.task, self.source.score(batch, self.outputs)
+        task, scored = self.task, score_accepted(self.source, batch, self.outputs)
+        findings = Findings(len(scored.kept), {}, batch.num_rows - len(scored.kept), scored.refusal)
+        if not findings.rows:
+            return Outcome(findings, batch[:0], {}, frozenset(column.name for column in self.outputs))
+        if findings.refused:
+            batch = batch.take(scored.kept)
+            alone = None if alone is None else np.union1d(np.flatnonzero(np.isin(scored.kept, alone)), [0])
+        expected = scored.answers
         if expected.num_rows != batch.num_rows:
-            scored = f"{expected.num_rows} rows of scores for {batch.num_rows} rows of input"
-            raise RunError(f"{self.source.signature.framework} gave {scored}")
-        findings, suspects, versions = Findings(batch.num_rows), set[int](), Versions()
+            counts = f"{expected.num_rows} rows of scores for {batch.num_rows} rows of input"
+            raise RunError(f"{self.source.signature.framework} gave {counts}")
+        suspects, versions = set[int](), Versions()
         answers = self.on_engines(partial(row_checks.check, task, self.fed(batch), expected, alone))
         for engine, (answer, found) in zip(ENGINES, answers, strict=True):
             if isinstance(answer, Lost):

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from bridge import ir
 from bridge.engines.sessions import kept_session
-from bridge.errors import RunError
 from bridge.ir.tensors import Array
 from bridge.tables.arrays import Flat
 from bridge.tables.columns import Column
+from bridge.validation.feeds import Feeds, GraphInput, bind
 from bridge.validation.results import Shape, usual_shape
 
 
@@ -22,6 +23,7 @@ class Candidate:
         inputs: The columns to feed. Any other input of the graph must have a default.
         onnx_names: For each output, the names under which the graph may give it.
         classes: For an output of class scores, the class of each score, by which a ZipMap is read.
+        fixed_layout: See `Signature`.
     """
 
     content: bytes
@@ -29,6 +31,7 @@ class Candidate:
     outputs: tuple[Column, ...]
     onnx_names: Mapping[str, tuple[str, ...]]
     classes: Mapping[str, tuple[Any, ...]]
+    fixed_layout: bool = True
 
     def names_among(self, graph_outputs: Sequence[str | None]) -> dict[Column, str]:
         """The graph's name for each output column that it gives."""
@@ -38,6 +41,8 @@ class Candidate:
             ]
             for column in self.outputs
         }
+        if not self.fixed_layout and not any(found.values()) and len(graph_outputs) == len(found):
+            return {column: name or "" for column, name in zip(found, graph_outputs, strict=True)}
         return {column: names[0] for column, names in found.items() if names}
 
 
@@ -62,11 +67,12 @@ class OnnxScorer:
 
     def __init__(self, engine: str, candidate: Candidate) -> None:
         self._session = session = kept_session(engine, candidate.content)
-        required = [arg.name for arg in session.get_inputs()]
-        taken = {*required, *(arg.name for arg in session.get_overridable_initializers())}
-        self.inputs = [column for column in candidate.inputs if column.name in taken]
-        if strangers := [name for name in required if all(name != column.name for column in self.inputs)]:
-            raise RunError(f"the graph takes {strangers[0]!r}, which is no column of the model")
+        declared = _declared(session.get_inputs(), False) + _declared(
+            session.get_overridable_initializers(), True
+        )
+        self.bindings = bind(candidate.inputs, declared, candidate.fixed_layout)
+        self.inputs = [column for binding in self.bindings for column in binding.columns]
+        self._fixed_layout = candidate.fixed_layout
         names = candidate.names_among([arg.name for arg in session.get_outputs()])
         self.outputs, self._names, self._classes = list(names), list(names.values()), candidate.classes
 
@@ -76,7 +82,7 @@ class OnnxScorer:
 
     def answers(self, batch: Any, groups: Sequence[range]) -> Answers:
         """Run each group of consecutive rows in one call."""
-        feeds = Feeds(self.inputs, batch)
+        feeds = Feeds(self.bindings, batch)
         found = Answers(misfits={column.name: {} for column in self.outputs})
         results: list[list[Any] | None] = []
         for group in groups:
@@ -92,6 +98,8 @@ class OnnxScorer:
                 value = None if result is None else result[place]
                 if isinstance(value, list):
                     value = _unzipped(value, self._classes.get(column.name, ()))
+                if not self._fixed_layout:
+                    value = _as_column(value, column, self._classes.get(column.name, ()))
                 count = len(group)
                 if (
                     isinstance(value, np.ndarray)
@@ -111,27 +119,23 @@ class OnnxScorer:
         return found
 
 
-class Feeds:
-    """A table's rows as ONNX inputs: [rows, 1] for a scalar, and [rows, dimensions...] for a vector."""
-
-    def __init__(self, columns: Sequence[Column], batch: Any) -> None:
-        flats = [Flat.of(batch.column(column.name)) for column in columns]
-        self._columns = [
-            (c, flat.items, flat.starts().tolist()) for c, flat in zip(columns, flats, strict=True)
-        ]
-
-    def of(self, rows: range) -> dict[str, Array]:
-        return {
-            column.name: shaped(column, items[starts[rows.start] : starts[rows.stop]], len(rows))
-            for column, items, starts in self._columns
-        }
+def _declared(args: Sequence[Any], has_default: bool) -> list[GraphInput]:
+    types = {f"tensor({dtype.name.lower()})": dtype for dtype in ir.DataType}
+    return [GraphInput(arg.name, types.get(arg.type), arg.shape, has_default) for arg in args]
 
 
-def shaped(column: Column, items: Array, rows: int) -> Array:
-    if column.size:
-        return items.reshape(rows, *(column.shape or (1,)))
-    fixed = int(np.prod([dim for dim in column.shape if dim]))
-    return items.reshape(rows, *(dim or items.size // rows // fixed for dim in column.shape))
+def _as_column(value: Any, column: Column, classes: tuple[Any, ...]) -> Any:
+    """Undo the choices that are the converter's own: the width of a float or an integer, and the like."""
+    if not isinstance(value, np.ndarray):
+        return value
+    wanted = column.dtype.numpy()
+    is_binary_margin = not column.shape and len(classes) == 2 and value.shape[1:] == (2,)
+    value = value[:, 1:] if is_binary_margin else value  # skl2onnx gives its negative first.
+    if value.dtype == wanted or "O" in (value.dtype.kind, wanted.kind):
+        return value
+    with np.errstate(all="ignore"):
+        converted = value.astype(wanted)
+    return converted if wanted.kind == "f" or (converted == value).all() else value
 
 
 def _with_rows_as_n(column: Column, shape: tuple[int, ...], rows: int) -> Shape:

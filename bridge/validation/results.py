@@ -96,10 +96,15 @@ class Tally:
 
 @dataclass
 class Findings:
-    """What each engine showed on the user's rows, or on the probe rows."""
+    """What each engine showed on the user's rows, or on the probe rows.
+
+    `refused` counts the rows that the Source itself did not accept, which are not among `rows`.
+    """
 
     rows: int = 0
     engines: dict[str, Tally] = field(default_factory=dict)
+    refused: int = 0
+    refusal: str = ""
 
     @property
     def verdict(self) -> Verdict:
@@ -115,6 +120,8 @@ class Findings:
 
     def add(self, other: "Findings") -> None:
         self.rows += other.rows
+        self.refused += other.refused
+        self.refusal = self.refusal or other.refusal
         for name, tally in other.engines.items():
             self.engines.setdefault(name, Tally()).add(tally)
 
@@ -137,6 +144,7 @@ class Validation:
         export: What was checked.
         notes: How the data was read, and what was left out.
         framework: The name of the Source's framework.
+        fixed_layout: Whether the framework's exports give each column in one usual shape.
     """
 
     data: Findings | None
@@ -153,6 +161,7 @@ class Validation:
     tolerance: Tolerance
     versions: dict[str, str]
     framework: str = "ML.NET"  # The default serves callers that build a result themselves.
+    fixed_layout: bool = True
 
     @property
     def export_failure(self) -> str:
@@ -191,7 +200,11 @@ class Validation:
         """The shape in which the export gave a column, if it did. An unusual shape goes before the usual."""
         tallies = [tally for part in self.parts.values() for tally in part.engines.values()]
         shapes = {shape for tally in tallies for shape in tally.shapes.get(column.name, ())}
-        return max(shapes - {usual_shape(column)} or shapes, key=str, default=None)
+        return max(shapes - {self.expected_shape(column)} or shapes, key=str, default=None)
+
+    def expected_shape(self, column: Column) -> Shape:
+        """Python's frameworks give one value for each row as [N]."""
+        return usual_shape(column) if self.fixed_layout or column.shape else ("N",)
 
     def accepts(self, verdict: Verdict) -> bool:
         return verdict is Verdict.AGREES or (verdict is Verdict.AGREES_ROW_BY_ROW and self.batch_size == 1)

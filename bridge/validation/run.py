@@ -123,6 +123,9 @@ def export(
     that the data determines. `plain_names` names the outputs as their columns, where no input has the name.
     """
     check_writable(output)
+    for path in (*source.files, data):
+        if isinstance(path, str | os.PathLike) and os.path.realpath(path) == os.path.realpath(output):
+            raise InvalidValueError(f"{os.fspath(output)}: writing it would overwrite an input")
     settings = Options.of(options)
     source = source.with_options(opset=opset, from_stage=settings.from_stage)
     result = _validate(source, data, Request(True, onnx, outputs, all_outputs, plain_names), settings)
@@ -173,6 +176,10 @@ def _validate(source: Source, data: Any, request: Request, options: Options) -> 
                 versions |= outcome.versions
                 blank &= outcome.blank
                 options.on_rows(outcome.findings.rows)
+            if not found[name].rows and (name == "data" or data is None):
+                raise InvalidValueError(
+                    f"{signature.framework} itself refuses every row, {found[name].refusal}"
+                )
         # Where the user's own rows are wrong, that is the fault to explain, whatever the edge rows add.
         real = "data" in found and found["data"].verdict.severity >= Verdict.DIFFERS.severity
         name = "data" if real else max(found, key=lambda name: found[name].verdict.severity)
@@ -206,6 +213,7 @@ def _validate(source: Source, data: Any, request: Request, options: Options) -> 
         tolerance,
         versions,
         signature.framework,
+        signature.fixed_layout,
     )
     if request.repaired and request.onnx is None and not result.exit_code:
         content = with_metadata(result, signature, None if data is None else table.name)

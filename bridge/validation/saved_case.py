@@ -14,7 +14,9 @@ from bridge.files import StrPath
 from bridge.tables.arrays import Flat
 from bridge.validation import row_checks
 from bridge.validation.comparison import Comparison
-from bridge.validation.onnx_scorer import Feeds, OnnxScorer, shaped
+from bridge.validation.feeds import Feeds, GraphInput, bind, shaped
+from bridge.validation.onnx_scorer import OnnxScorer
+from bridge.validation.refusals import score_accepted
 from bridge.worker import Lost
 
 _SINGLE_ROWS = 20
@@ -26,8 +28,8 @@ _Shapes = dict[range, dict[str, tuple[int, ...]]]
 def save_case(comparison: Comparison, rows: Any, folder: StrPath) -> None:
     """Save the first rows one by one and, unless the batch size is 1, together. Tied rows are left out."""
     task, rows = comparison.task, rows[:_BATCH_ROWS]
-    candidate, expected = task.candidate, comparison.source.score(rows, comparison.outputs)
-    rows = comparison.fed(rows)
+    candidate, scored = task.candidate, score_accepted(comparison.source, rows, comparison.outputs)
+    rows, expected = comparison.fed(rows.take(scored.kept)), scored.answers
     views = comparison.on_engines(partial(_tied_rows, task, rows, expected))
     tied = {row for view, _ in views if not isinstance(view, Lost) for row in view}
     kept = [row for row in range(rows.num_rows) if row not in tied] or [0]
@@ -39,14 +41,19 @@ def save_case(comparison: Comparison, rows: Any, folder: StrPath) -> None:
     shapes = next((view for view, _ in views_of_shapes if view and not isinstance(view, Lost)), {})
 
     model = serde.from_proto(onnx.ModelProto.FromString(candidate.content))
-    taken = {value.name for value in model.graph.inputs}
+    taken = [
+        GraphInput(value.name or "", value.dtype, value.shape or (), value.const_value is not None)
+        for value in model.graph.inputs
+    ]
     zipped = {value.name for value in model.graph.outputs if isinstance(value.type, ir.SequenceType)}
-    feeds = Feeds([column for column in candidate.inputs if column.name in taken], rows)
+    feeds = Feeds(bind(candidate.inputs, taken, candidate.fixed_layout), rows)
     data_sets = []
     for group in groups:
         outputs: dict[str, Any] = {}
         for column, name in candidate.names_among([value.name for value in model.graph.outputs]).items():
             items = Flat.of(expected.column(column.name)[group.start : group.stop]).padded()
+            if not candidate.fixed_layout and name not in zipped and (dtype := model.graph.value(name).dtype):
+                items = items.astype(dtype.numpy())
             shape = shapes.get(group, {}).get(column.name)
             if name in zipped and (classes := candidate.classes.get(column.name)):
                 outputs[name] = [dict(zip(classes, row, strict=True)) for row in items]
@@ -82,7 +89,7 @@ def _shapes(task: row_checks.Task, rows: Any, groups: list[range], engine: str) 
     shapes: _Shapes = {}
     with suppress(Exception):  # The verdict has said why.
         scorer = OnnxScorer(engine, task.candidate)
-        feeds = Feeds(scorer.inputs, rows)
+        feeds = Feeds(scorer.bindings, rows)
         for group in groups:
             results = zip(scorer.outputs, scorer.run(feeds.of(group)), strict=True)
             shapes[group] = {column.name: np.shape(result) for column, result in results}

@@ -4,13 +4,17 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
-from bridge.errors import InvalidTypeError, InvalidValueError
+from bridge.errors import InvalidTypeError, InvalidValueError, RunError
 from bridge.tables.columns import Column, Schema
 from bridge.tables.reading import Table
 from bridge.validation.ties import LabelRule
 
 if TYPE_CHECKING:
     from bridge.validation.faulty_stage import StageFault
+
+
+class RefusedRowsError(RunError):
+    """A Source raises this where the model itself does not accept some row of a batch."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,8 @@ class Signature:
         predictions: The outputs that a user scores with, if the model makes predictions.
         fed: The columns that the export takes, if those are not `inputs`: it starts later, or takes pixels.
         caller_must: What the caller of such an export must do to make those columns, step by step.
+        fixed_layout: Whether an export must take and give each column under its name and in its type. If not,
+            it may take them joined in one matrix, and in the types and shapes that its converter chose.
     """
 
     framework: str
@@ -81,6 +87,7 @@ class Signature:
     predictions: frozenset[str] = frozenset()
     fed: tuple[Column, ...] = ()
     caller_must: tuple[str, ...] = ()
+    fixed_layout: bool = True
 
     def inputs_of(self, output: Column) -> frozenset[str]:
         return self.reads.get(output.name, self.inputs.required)
@@ -94,11 +101,16 @@ class Source(Protocol):
     """A trained model in its own framework, and the authority on the right answer.
 
     A Source must pickle, since an executor may score with it in another process. It never opens an engine.
-    A class that derives from this one needs only `signature` and the first three methods.
+    A class that derives from this one needs only `signature`, `score` and the two exports.
     """
 
     @property
     def signature(self) -> Signature: ...
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The files that the model was loaded from, which no output may overwrite."""
+        return ()
 
     def score(self, batch: Any, outputs: Sequence[Column]) -> Any:
         """Return a RecordBatch of `outputs`, for a RecordBatch that holds the inputs in their own types."""
@@ -124,7 +136,8 @@ class Source(Protocol):
     def with_options(self, *, opset: int | None, from_stage: str | int | None) -> "Source":
         """Return the Source whose repaired export has this opset, and starts at this stage."""
         if opset is not None or from_stage is not None:
-            raise InvalidValueError(f"--opset and --from do not apply to {self.signature.framework} models")
+            flag = "--from" if opset is None else "--opset"
+            raise InvalidValueError(f"{flag} does not apply to {self.signature.framework} models")
         return self
 
     def onnx_inputs(self, batch: Any) -> Any:

@@ -19,7 +19,7 @@ class LabelRule:
     Attributes:
         score: The output that holds the scores.
         labels: The outputs that hold the label: as a bool, as a key counted from 1, or as the class itself.
-        threshold: The score above which a bool label is true. With None, the class of the best score wins.
+        threshold: The score above which the label is true or the second class. With None, the best wins.
         classes: The class that each score stands for.
         lowest_wins: Whether the scores are distances, as they are for clusters.
     """
@@ -36,7 +36,9 @@ class LabelRule:
         """Whether both labels are right, as far as the Source's `scores` for the row can tell."""
         scores = scores.astype(np.float64)
         if self.threshold is not None:
-            is_label = column.dtype is ir.DataType.BOOL and scores.size == 1
+            is_label = (
+                column.dtype is ir.DataType.BOOL or {expected, actual} == {*self.classes}
+            ) and scores.size == 1
             return is_label and _near(scores, self.threshold, tolerance)
         values = range(1, scores.size + 1) if column.key_count else self.classes
         places = [

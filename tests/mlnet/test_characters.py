@@ -2,8 +2,8 @@ import numpy as np
 import onnxruntime
 
 from bridge import ir, serde
-from bridge.mlnet.repairs import characters
-from bridge.mlnet.repairs.builder import INT64, Builder
+from bridge.building import characters
+from bridge.building.builder import INT64, Builder
 
 
 def test_every_character_gets_its_code_point():

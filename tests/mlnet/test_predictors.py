@@ -52,7 +52,8 @@ def test_probes_find_the_extreme_scores_of_trees_and_name_their_cause(trained, n
 
 
 @pytest.mark.parametrize(
-    "name", ["lightgbm_softmax", "one_versus_all_gam_raw", "pairwise_coupling_gam", "pairwise_coupling_categorical"]
+    "name",
+    ["lightgbm_softmax", "one_versus_all_gam_raw", "pairwise_coupling_gam", "pairwise_coupling_categorical"],
 )
 def test_any_binary_model_can_be_a_part_of_a_multiclass_one(exported, name):
     onnx.checker.check_model(exported(name), full_check=True)

@@ -5,17 +5,18 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from bridge import __version__, ir, passes, serde
+from bridge import ir
+from bridge.building import ragged, sparse
+from bridge.building.builder import Builder
+from bridge.building.finishing import finish, prune, pruned
+from bridge.building.ragged import Rows
 from bridge.errors import UnsupportedError
-from bridge.mlnet.repairs import catalog, opsets, ragged, sparse
-from bridge.mlnet.repairs.builder import LATER, Builder
-from bridge.mlnet.repairs.ragged import Rows
+from bridge.mlnet.repairs import catalog
 from bridge.mlnet.repairs.step import Step
 from bridge.mlnet.runtime import Chain, onnx_name
 from bridge.tables.columns import Column, Schema
 from bridge.validation import Export, Repair, Stage
 
-_OPSETS = {"": opsets.USUAL, "ai.onnx.ml": 2, "com.microsoft": 1, LATER: 1}
 _DECLARED_SHAPES = Repair(
     "declared shapes", "leaves out the dummy nodes that hold slot names, whose shapes are false"
 )
@@ -51,15 +52,7 @@ def repaired_export(
     for column in outputs:
         _output(b, column, columns[column.name])
 
-    b.graph.sort()
-    model = ir.Model(
-        b.graph,
-        ir_version=7,
-        opset_imports=_OPSETS,
-        producer_name="onnx-dotnet-bridge",
-        producer_version=__version__,
-    )
-    _prune(model)
+    model = pruned(b)
     for stand_in, (stage, reason) in lost.items():
         if stand_in.is_graph_input():
             names = _made_from(lost, dict(zip(b.graph.outputs, outputs, strict=True)))
@@ -70,30 +63,8 @@ def repaired_export(
         sparse.keep_sparse(b, widths)
     if any(node.op_type == "Tokenizer" for node in b.graph):
         ragged.take_empty_batches(b)
-    b.graph.sort()
-    _prune(model)
-    needed, neediest = _needed_opset(model, makers, exact=opset is not None)
-    if opset is not None and opset < needed:
-        stage = makers[neediest][0] if neediest in makers else stages[chain.count - 1]
-        return Export(b"", f"{stage.name} needs opset {needed}, for {neediest.op_type}.", stage=stage)
-    opsets.set_opset(model, b, opset or max(needed, opsets.USUAL))
-    for node in [node for node in b.graph if node.domain == LATER]:
-        try:
-            b.fill(node, model)
-        except UnsupportedError as error:
-            return Export(b"", f"{makers[node][0].name} cannot be exported. {error}.", stage=makers[node][0])
-    passes.remove_unused_opsets(model)
-    repairs += _signature_repairs(model, inputs)
-    for tidy in (passes.deduplicate_initializers, passes.eliminate_identities):
-        tidy(model)
-    return Export(
-        serde.to_proto(model).SerializeToString(), "", (), tuple(dict.fromkeys(repairs)), None, remaining
-    )
-
-
-def _prune(model: ir.Model) -> None:
-    for prune in (passes.remove_unused_nodes, passes.remove_unused_inputs, passes.remove_unused_initializers):
-        prune(model)
+    prune(model)
+    return finish(model, b, makers, opset, [*repairs, *_signature_repairs(model, inputs)], remaining)
 
 
 def _is_used(b: Builder, value: ir.Value) -> bool:
@@ -164,24 +135,9 @@ def _made_from(sources: Iterable[ir.Value], outputs: Mapping[ir.Value, Column]) 
     return frozenset(column.name for value, column in outputs.items() if value in reached)
 
 
-def _needed_opset(
-    model: ir.Model, makers: Mapping[ir.Node, tuple[Stage, int]], exact: bool
-) -> tuple[int, ir.Node]:
-    """The lowest opset for the graph, and the first node that needs it. `exact` takes types into account."""
-    nodes = [node for node in model.graph.all_nodes() if node.domain in ("", LATER)]
-
-    def need(node: ir.Node) -> int:
-        return max(opsets.lowest_opset(node), makers[node][1] if node in makers else 0)
-
-    if exact and max(map(need, nodes)) < opsets.USUAL:
-        passes.infer_shapes(model, strict=False)
-    neediest = max(nodes, key=need)
-    return need(neediest), neediest
-
-
 def _signature_repairs(model: ir.Model, inputs: Schema) -> list[Repair]:
     repairs, taken = [], {value.name for value in model.graph.inputs}
-    if "com.microsoft" in model.opset_imports:
+    if any(node.domain == "com.microsoft" for node in model.graph.all_nodes()):
         repairs.append(Repair("opset imports", "imports com.microsoft, whose operators the graph uses"))
     if unused := [column.name for column in inputs.columns if column.name not in taken]:
         repairs.append(Repair("unused inputs", f"leaves out {', '.join(unused)}, which no output needs"))

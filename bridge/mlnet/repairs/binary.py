@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from bridge import ir
+from bridge.building.builder import DOUBLE, FLOAT, INT64, Builder
 from bridge.errors import UnsupportedError
 from bridge.mlnet.repairs import forests
-from bridge.mlnet.repairs.builder import DOUBLE, FLOAT, INT64, Builder
 from bridge.mlnet.repairs.step import Step, Transformer
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from bridge import ir
+from bridge.building.builder import DOUBLE, FLOAT, INT64, Builder
 from bridge.errors import UnsupportedError
-from bridge.mlnet.repairs.builder import DOUBLE, FLOAT, INT64, Builder
 from bridge.mlnet.repairs.step import Step, repair
 
 BOOL, INT32, STRING = ir.DataType.BOOL, ir.DataType.INT32, ir.DataType.STRING

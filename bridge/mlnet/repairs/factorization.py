@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from bridge import ir
+from bridge.building.builder import DOUBLE, FLOAT, Builder
 from bridge.mlnet.repairs.binary import falling_sigmoid
-from bridge.mlnet.repairs.builder import DOUBLE, FLOAT, Builder
 from bridge.mlnet.repairs.step import Step, repair
 
 _AVX_LANES = 8

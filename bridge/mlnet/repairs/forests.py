@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bridge import ir
-from bridge.mlnet.repairs.builder import FLOAT, Builder
+from bridge.building.builder import FLOAT, Builder
 from bridge.mlnet.repairs.step import Transformer
 from bridge.mlnet.repairs.tree_inputs import TreeInputs
 

@@ -6,8 +6,8 @@ from functools import partial, reduce
 import numpy as np
 
 from bridge import ir
-from bridge.mlnet.repairs import floats, subgraphs
-from bridge.mlnet.repairs.builder import DOUBLE, END, FLOAT, INT64, Builder
+from bridge.building import floats, subgraphs
+from bridge.building.builder import DOUBLE, END, FLOAT, INT64, Builder
 from bridge.mlnet.repairs.step import Step, repair
 
 _TEXT = ir.DataType.STRING

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from bridge import ir
-from bridge.mlnet.repairs import flat, floats, murmur, ngrams, ragged, sparse, subgraphs, text_hashes
-from bridge.mlnet.repairs.builder import END, INT64, Builder
-from bridge.mlnet.repairs.ragged import Rows
+from bridge.building import flat, floats, murmur, ragged, sparse, subgraphs
+from bridge.building.builder import END, INT64, Builder
+from bridge.building.ragged import Rows
+from bridge.mlnet.repairs import ngrams, text_hashes
 from bridge.mlnet.repairs.step import Step, first_input, repair
 from bridge.tables.columns import Column
 

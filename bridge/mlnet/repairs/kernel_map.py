@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bridge import ir
-from bridge.mlnet.repairs.builder import DOUBLE, FLOAT, Builder
+from bridge.building.builder import DOUBLE, FLOAT, Builder
 from bridge.mlnet.repairs.step import Step, repair
 
 # Below this, the order of a float32 sum moves its cosine by a few millionths at most.

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bridge import ir
-from bridge.mlnet.repairs import ragged
-from bridge.mlnet.repairs.builder import DOUBLE, FLOAT, INT64
+from bridge.building import ragged
+from bridge.building.builder import DOUBLE, FLOAT, INT64
 from bridge.mlnet.repairs.step import Step, first_input, repair
 from bridge.tables.columns import missing_value
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bridge import ir
+from bridge.building.builder import DOUBLE, FLOAT
 from bridge.mlnet.repairs import binary
-from bridge.mlnet.repairs.builder import DOUBLE, FLOAT
 from bridge.mlnet.repairs.scores import SIGMOID_IS_PRECISE_TO, label_best, reach
 from bridge.mlnet.repairs.step import Step, repair
 

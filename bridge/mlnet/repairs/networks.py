@@ -12,9 +12,9 @@ import onnx
 import onnx.version_converter
 
 from bridge import ir, passes, serde
+from bridge.building import opsets
+from bridge.building.builder import INT64, Builder
 from bridge.errors import BridgeError, UnsupportedError
-from bridge.mlnet.repairs import opsets
-from bridge.mlnet.repairs.builder import INT64, Builder
 from bridge.mlnet.repairs.step import Step, repair
 from bridge.serde.native import call_onnx
 from bridge.tables.columns import Column

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 
 from bridge import ir
-from bridge.mlnet.repairs import flat, sparse
-from bridge.mlnet.repairs.builder import END, FLOAT, Builder
+from bridge.building import flat, sparse
+from bridge.building.builder import END, FLOAT, Builder
 from bridge.mlnet.repairs.step import Step, repair
 
 _Slots = Mapping[tuple[int, ...], int]

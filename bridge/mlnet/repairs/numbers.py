@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from bridge import ir
-from bridge.mlnet.repairs import ragged
-from bridge.mlnet.repairs.builder import DOUBLE, FLOAT, Builder
+from bridge.building import ragged
+from bridge.building.builder import DOUBLE, FLOAT, Builder
 from bridge.mlnet.repairs.step import Step, first_input, repair
 
 _LEAST_SCALE = 1e-8

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from bridge import ir
-from bridge.mlnet.repairs.builder import FLOAT
+from bridge.building.builder import FLOAT
 from bridge.mlnet.repairs.step import Step, Transformer, repair
 from bridge.mlnet.runtime import Chain
 from bridge.tables.columns import Column

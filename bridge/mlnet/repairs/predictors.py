@@ -3,8 +3,8 @@
 import numpy as np
 
 from bridge import ir
+from bridge.building.builder import FLOAT
 from bridge.mlnet.repairs import binary
-from bridge.mlnet.repairs.builder import FLOAT
 from bridge.mlnet.repairs.step import Step, repair
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bridge import ir
+from bridge.building.builder import DOUBLE, FLOAT, Builder
 from bridge.mlnet.repairs import binary
-from bridge.mlnet.repairs.builder import DOUBLE, FLOAT, Builder
 from bridge.mlnet.repairs.step import Step, Transformer, first_input, repair
 
 _LEAST_PROBABILITY = 1e-15

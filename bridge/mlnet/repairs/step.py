@@ -9,9 +9,9 @@ import numpy as np
 import onnx
 
 from bridge import ir, serde
+from bridge.building.builder import Builder, declare_hashes
+from bridge.building.ragged import Rows
 from bridge.errors import UnsupportedError
-from bridge.mlnet.repairs.builder import Builder, declare_hashes
-from bridge.mlnet.repairs.ragged import Rows
 from bridge.mlnet.runtime import Chain, onnx_name
 from bridge.tables.columns import Column
 

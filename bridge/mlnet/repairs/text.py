@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from bridge import ir
+from bridge.building import flat, ragged
+from bridge.building.builder import END, INT64, Builder
+from bridge.building.ragged import Rows
 from bridge.mlnet import runtime
-from bridge.mlnet.repairs import flat, languages, ragged
-from bridge.mlnet.repairs.builder import END, INT64, Builder
-from bridge.mlnet.repairs.ragged import Rows
+from bridge.mlnet.repairs import languages
 from bridge.mlnet.repairs.step import Step, repair
 
 _TEXT = ir.DataType.STRING

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bridge import ir
-from bridge.mlnet.repairs import characters, flat, murmur, subgraphs
-from bridge.mlnet.repairs.builder import END, INT64, Builder
+from bridge.building import characters, flat, murmur, subgraphs
+from bridge.building.builder import END, INT64, Builder
 
 _TEXT = ir.DataType.STRING
 # ASCII with no space at either end.

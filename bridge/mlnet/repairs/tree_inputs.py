@@ -10,7 +10,7 @@ from itertools import accumulate, groupby
 import numpy as np
 
 from bridge import ir
-from bridge.mlnet.repairs.builder import FLOAT, Builder
+from bridge.building.builder import FLOAT, Builder
 from bridge.mlnet.repairs.step import first_input
 
 # The feature that a split reads, how it compares that to go left, and with what.

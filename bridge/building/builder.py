@@ -64,6 +64,21 @@ class Builder:
         plain = dtype is None and array.dtype == np.float64 and not isinstance(data, np.ndarray | np.generic)
         return self.graph.add_initializer(array.astype(np.float32) if plain else array)
 
+    def splice(self, piece: ir.Graph, inputs: Sequence[ir.Value]) -> list[ir.Value]:
+        """Copy another graph into this one, without its names and declared types. Return its outputs."""
+        values: dict[ir.Value, ir.Value | None] = {
+            value: self.graph.add_initializer(value.const_value) for value in piece.initializers.values()
+        }
+        values |= zip([value for value in piece.inputs if value not in values], inputs, strict=True)
+        nodes = ir.clone_nodes(piece, values)
+        for node in nodes:
+            node.name = None
+            for value in node.outputs:
+                value.name, value.type = None, None
+        declare_hashes(nodes)
+        self.graph.extend(nodes)
+        return [made for value in piece.outputs if (made := values[value]) is not None]
+
     def cast(self, value: ir.Value, dtype: ir.DataType) -> ir.Value:
         return self("Cast", value, to=int(dtype))
 

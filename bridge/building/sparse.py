@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from bridge import ir
-from bridge.mlnet.repairs.builder import FLOAT, Builder
+from bridge.building.builder import FLOAT, Builder
 
 OPSET = 16  # In which ScatterElements can add.
 

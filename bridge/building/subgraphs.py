@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from bridge import ir
-from bridge.mlnet.repairs.builder import INT64, Builder
+from bridge.building.builder import INT64, Builder
 
 Body = Callable[..., Sequence[ir.Value]]
 """Takes a builder and the body's inputs, and returns its outputs."""

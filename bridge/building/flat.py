@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bridge import ir
+from bridge.building import characters, ragged, subgraphs
+from bridge.building.builder import END, INT64, Builder
+from bridge.building.ragged import Rows
 from bridge.errors import UnsupportedError
-from bridge.mlnet.repairs import characters, ragged, subgraphs
-from bridge.mlnet.repairs.builder import END, INT64, Builder
-from bridge.mlnet.repairs.ragged import Rows
 
 _TEXT, _BOOL = ir.DataType.STRING, ir.DataType.BOOL
 OPSET = 20  # In which strings can be joined.

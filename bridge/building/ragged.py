@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bridge import ir
-from bridge.mlnet.repairs.builder import END, INT64, Builder
+from bridge.building.builder import END, INT64, Builder
 
 
 @dataclass(frozen=True)

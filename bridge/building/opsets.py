@@ -3,7 +3,8 @@
 import onnx
 
 from bridge import ir
-from bridge.mlnet.repairs.builder import Builder
+from bridge.building.builder import Builder
+from bridge.errors import InvalidValueError
 
 LOWEST, USUAL = 9, 12
 _ML, _LOWEST_ML = "ai.onnx.ml", 2
@@ -18,6 +19,12 @@ def lowest_opset(node: ir.Node) -> int:
     """
     first, last = (_LOWEST_ML, onnx.defs.onnx_ml_opset_version()) if node.domain else (LOWEST, highest())
     return next((version for version in range(first, last + 1) if _fits(node, version)), first)
+
+
+def checked(opset: int | None) -> int | None:
+    if opset is not None and not LOWEST <= opset <= highest():
+        raise InvalidValueError(f"the opset must be {LOWEST} to {highest()}, got {opset}")
+    return opset
 
 
 def highest() -> int:

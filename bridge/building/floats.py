@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from bridge import ir
-from bridge.mlnet.repairs.builder import DOUBLE, INT64, Builder
+from bridge.building.builder import DOUBLE, INT64, Builder
 
 
 def magnitude(b: Builder, x: ir.Value, dtype: ir.DataType) -> tuple[ir.Value, ir.Value]:

@@ -1,8 +1,8 @@
 """Gives characters their numbers. ONNX cannot read a string's bytes, but a hash of four can be undone."""
 
 from bridge import ir
-from bridge.mlnet.repairs import murmur
-from bridge.mlnet.repairs.builder import INT64, Builder
+from bridge.building import murmur
+from bridge.building.builder import INT64, Builder
 
 # The first code points that take two, three and four bytes of UTF-8.
 _WIDER = (0x80, 0x800, 0x10000)

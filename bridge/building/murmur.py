@@ -1,7 +1,7 @@
 """The parts of Murmur3, and their inverses, on int64 tensors that hold 32-bit numbers."""
 
 from bridge import ir
-from bridge.mlnet.repairs.builder import INT64, Builder
+from bridge.building.builder import INT64, Builder
 
 LOW_BITS = 2**32 - 1
 _BLOCK_FACTORS, _MIX_FACTORS, _STEP = (0xCC9E2D51, 0x1B873593), (0x85EBCA6B, 0xC2B2AE35), 0xE6546B64

@@ -1,0 +1,1 @@
+"""Writes ONNX graphs node by node, for the repairs of every framework."""

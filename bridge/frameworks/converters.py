@@ -1,0 +1,44 @@
+"""Calls skl2onnx."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import onnx
+import skl2onnx
+from skl2onnx._supported_operators import sklearn_operator_name_map
+from skl2onnx.common import data_types
+from skl2onnx.common._registration import get_converter
+
+from bridge import ir
+from bridge.frameworks.answers import quietly
+
+OPSET = 18
+"""ONNX Runtime 1.20 takes this, and no converter needs more."""
+_TYPES = {
+    ir.DataType.FLOAT: data_types.FloatTensorType,
+    ir.DataType.DOUBLE: data_types.DoubleTensorType,
+    ir.DataType.INT64: data_types.Int64TensorType,
+    ir.DataType.BOOL: data_types.BooleanTensorType,
+    ir.DataType.STRING: data_types.StringTensorType,
+}
+
+
+def convert(
+    estimator: Any,
+    inputs: Sequence[tuple[str, ir.DataType, int]],
+    last: Any,
+    options: Mapping[str, Any],
+    opset: int = OPSET,
+) -> onnx.ModelProto:
+    """`inputs` are names, types and widths. The step `last` gets those `options` that its converter has."""
+    alias = sklearn_operator_name_map.get(type(last))
+    allowed = (get_converter(alias).get_allowed_options() if alias else None) or {}
+    with quietly():
+        model: onnx.ModelProto = skl2onnx.convert_sklearn(
+            estimator,
+            "model",
+            [(name, _TYPES[dtype]([None, width])) for name, dtype, width in inputs],
+            options={id(last): {name: value for name, value in options.items() if name in allowed}},
+            target_opset={"": opset, "ai.onnx.ml": 3},
+        )
+    return model

@@ -1,0 +1,122 @@
+"""A fitted estimator or pipeline, with scikit-learn's interface, as a Source for validation."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from bridge.building import opsets
+from bridge.errors import InvalidValueError
+from bridge.frameworks import answers, repairs, stock, structure
+from bridge.frameworks.inputs import Inputs
+from bridge.tables.arrays import assemble, item_type
+from bridge.tables.columns import Column
+from bridge.tables.reading import Table
+from bridge.validation import Export, Signature, Source, Stage, StageFault
+from bridge.validation.probes import probe_rows
+from bridge.validation.source import RefusedRowsError
+
+_FRAMEWORKS = {"lightgbm": "LightGBM", "xgboost": "XGBoost"}
+_SAMPLE_ROWS = 100
+
+
+@dataclass(frozen=True)
+class EstimatorSource(Source):
+    """`sample` is a batch of one row that the model accepts. It shows the types and widths of all steps."""
+
+    estimator: Any
+    inputs: Inputs
+    sample: Any = None
+    opset: int | None = None
+    files: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, estimator: Any, name: str) -> "EstimatorSource":
+        estimator = structure.unwrapped(estimator)
+        try:
+            check_is_fitted(estimator)
+        except NotFittedError:
+            raise InvalidValueError(f"{name} is not fitted: call fit before you save it") from None
+        if not answers.methods(estimator):
+            kind = type(structure.last_step(estimator)).__name__
+            raise InvalidValueError(f"{name} cannot score new rows: {kind} has neither predict nor transform")
+        return cls(estimator, Inputs.of(estimator))
+
+    @cached_property
+    def signature(self) -> Signature:
+        steps = [*structure.single_steps(self.estimator)]
+        packages = {type(step).__module__.partition(".")[0] for _, step in steps} & _FRAMEWORKS.keys()
+        outputs: tuple[Column, ...] = ()
+        if self.sample is not None:
+            found = self._answers(self.sample, answers.methods(self.estimator))
+            outputs = tuple(answers.column_for(name, answer) for name, answer in found.items())
+        return Signature(
+            _FRAMEWORKS[min(packages)] if packages and len(steps) == 1 else "scikit-learn",
+            self.inputs.schema,
+            outputs,
+            frozenset(column.name for column in outputs),
+            tuple(Stage(index, path) for index, (path, _) in enumerate(steps)),
+            onnx_names=answers.ONNX_NAMES,
+            label_rule=answers.label_rule(self.estimator, outputs),
+            versions={
+                name: sys.modules[name].__version__ for name in ("sklearn", "skl2onnx", *sorted(packages))
+            },
+            fixed_layout=False,
+        )
+
+    def score(self, batch: Any, outputs: Sequence[Column]) -> Any:
+        found = self._answers(batch, [column.name for column in outputs])
+        items = {c: pa.array(found[c.name].astype(c.dtype.numpy()).ravel(), item_type(c)) for c in outputs}
+        return pa.record_batch({column.name: assemble(column, items[column]) for column in outputs})
+
+    def _answers(self, batch: Any, names: Any) -> dict[str, Any]:
+        methods = answers.methods(self.estimator)
+        try:
+            with answers.quietly():
+                results = {n: getattr(self.estimator, methods[n])(self.inputs.native(batch)) for n in names}
+        except Exception as error:  # A pipeline may hold the user's own code.
+            raise RefusedRowsError(
+                f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+            ) from None
+        return {name: answers.matrix(result) for name, result in results.items()}
+
+    def stock_export(self, outputs: Sequence[Column]) -> Export:
+        return stock.stock_export(self.estimator, self.inputs)
+
+    def repaired_export(self, outputs: Sequence[Column]) -> Export:
+        sample = self.inputs.native(self.sample)
+        return repairs.repaired_export(self.estimator, self.inputs.columns, sample, outputs, self.opset)
+
+    def for_table(self, table: Table) -> "EstimatorSource":
+        source = replace(self, inputs=self.inputs.for_table(table))
+        rows = table.head(source.inputs.columns, _SAMPLE_ROWS)
+        made_up, reasons = probe_rows(source.inputs.schema), []
+        for batch in (made_up,) if rows is None else (rows, made_up):
+            for row in range(batch.num_rows):
+                try:
+                    source._answers(batch[row : row + 1], answers.methods(self.estimator))
+                except RefusedRowsError as error:
+                    reasons.append(str(error))
+                else:
+                    return replace(source, sample=batch.take([row]))
+        raise InvalidValueError(f"the model refuses the first rows of {table.name}: {reasons[0]}")
+
+    def with_options(self, *, opset: int | None, from_stage: str | int | None) -> "EstimatorSource":
+        super().with_options(opset=None, from_stage=from_stage)
+        return replace(self, opset=opsets.checked(opset))
+
+    def first(self, count: int) -> "EstimatorSource":
+        if count >= len(self.signature.stages):
+            return self
+        return replace(self, estimator=structure.cut_after(self.estimator, count))
+
+    def explain(self, fault: StageFault) -> str:
+        if fault.repaired:
+            return ""
+        sample = self.inputs.native(self.sample)
+        return repairs.stock_defects(self.estimator, self.inputs.columns, sample)

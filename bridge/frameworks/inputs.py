@@ -1,0 +1,149 @@
+"""A fitted estimator's input columns, and a table's rows in the form that it was fitted on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bridge import ir
+from bridge.errors import InvalidValueError
+from bridge.frameworks import structure
+from bridge.tables.arrays import Flat, is_list, take_apart
+from bridge.tables.cells import is_text
+from bridge.tables.columns import Column, Schema
+from bridge.tables.reading import Table
+
+MATRIX, TEXT = "X", "text"
+"""The name of the one input of a model that was fitted on a bare matrix, or on a list of texts."""
+
+_D = ir.DataType
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The inputs of `estimator`. It stores no types, so the data settles those that its steps leave open."""
+
+    estimator: Any
+    columns: tuple[Column, ...]
+
+    @classmethod
+    def of(cls, estimator: Any) -> "Inputs":
+        first = next(structure.single_steps(estimator), ("", estimator))[1]
+        counted = estimator if hasattr(estimator, "n_features_in_") else first
+        width = getattr(counted, "n_features_in_", 0)
+        if not width and _reads_text(first):
+            return cls(estimator, (Column(TEXT, _D.STRING),))
+        if not width:
+            raise InvalidValueError(f"{type(first).__name__} does not say how many features it takes")
+        types = [_type_for(found) for found in structure.readers(estimator, width)]
+        if (names := _names(counted)) is None and _D.STRING not in types:
+            return cls(estimator, (Column(MATRIX, _D.DOUBLE, (width,)),))
+        names = [f"x{place}" for place in range(width)] if names is None else names
+        return cls(estimator, tuple(Column(n, t or _D.DOUBLE) for n, t in zip(names, types, strict=True)))
+
+    @cached_property
+    def readers(self) -> list[list[structure.Reader]]:
+        """For each feature, the steps that read it."""
+        return structure.readers(self.estimator, sum(column.size for column in self.columns))
+
+    @property
+    def is_matrix(self) -> bool:
+        return bool(self.columns[0].shape)
+
+    @cached_property
+    def schema(self) -> Schema:
+        """A column that the model drops may be absent."""
+        if self.is_matrix:
+            return Schema(self.columns, frozenset([MATRIX]), named=False)
+        named = _names(self.estimator) is not None
+        dropped = structure.places_dropped(self.estimator)
+        required = frozenset(column.name for at, column in enumerate(self.columns) if at not in dropped)
+        return Schema(tuple(column for column in self.columns if column.dtype), required, named=named)
+
+    def for_table(self, table: Table) -> "Inputs":
+        def settled(column: Column, readers: list[structure.Reader]) -> Column:
+            if column.name not in table.first_values or (_type_for(readers) and not self.is_matrix):
+                return column
+            dtype = _stored_type(table, column.name)
+            if column.name not in self.schema.required:
+                return replace(column, dtype=_D.STRING if table.holds_words(column.name) else dtype)
+            applies = dtype is _D.FLOAT or (dtype and not self.is_matrix)
+            return replace(column, dtype=dtype) if applies else column
+
+        return replace(self, columns=tuple(map(settled, self.columns, self.readers)))
+
+    def native(self, batch: Any) -> Any:
+        """A batch as a DataFrame, a matrix or a list of texts."""
+        unread = np.full(batch.num_rows, np.nan)
+        values = [Flat.of(batch.column(c.name)).items if c.dtype else unread for c in self.columns]
+        if self.is_matrix:
+            return np.array(values[0]).reshape(batch.num_rows, -1)
+        if not hasattr(self.estimator, "n_features_in_") and self.columns == (Column(TEXT, _D.STRING),):
+            return values[0].tolist()
+        frame = pd.DataFrame(
+            {c.name: _series(v, r) for c, v, r in zip(self.columns, values, self.readers, strict=True)}
+        )
+        return frame if _names(self.estimator) is not None else frame.to_numpy(object)
+
+
+def missing_text(step: Any, place: int) -> Any:
+    """What the empty text stands for to a step: itself, None or NaN. pandas reads an empty cell as NaN."""
+    known = (
+        step.categories_[place] if hasattr(step, "categories_") else [getattr(step, "missing_values", np.nan)]
+    )
+    if _reads_text(step) or any(isinstance(value, str) and not value for value in known):
+        return ""
+    return None if known[-1] is None else np.nan
+
+
+def _series(values: Any, readers: list[structure.Reader]) -> Any:
+    if values.dtype != object:
+        return values
+    marker = missing_text(readers[0].step, readers[0].place) if readers else np.nan
+    return pd.Series(np.where(values == "", np.array(marker, object), values), dtype=object)
+
+
+def _names(estimator: Any) -> list[str] | None:
+    names = getattr(estimator, "feature_names_in_", None)
+    return None if names is None else [str(name) for name in names]
+
+
+def _reads_text(step: Any) -> bool:
+    return hasattr(step, "build_analyzer")
+
+
+def _type_for(readers: list[structure.Reader]) -> ir.DataType | None:
+    """The type that a feature's readers demand, if they do."""
+    for reader in readers:
+        step = reader.step
+        if _reads_text(step):
+            return _D.STRING
+        if hasattr(step, "categories_"):
+            categories = step.categories_[reader.place]
+            if any(isinstance(value, str) for value in categories):
+                return _D.STRING
+            if not reader.before and categories.dtype.kind in "iub":
+                return _D.BOOL if categories.dtype.kind == "b" else _D.INT64
+        elif hasattr(step, "statistics_") and isinstance(step.statistics_[reader.place], str):
+            return _D.STRING
+    return None
+
+
+def _stored_type(table: Table, name: str) -> ir.DataType:
+    """Whole numbers in a text file are double, since other rows may have fractions or gaps."""
+    values = table.first_values[name]
+    values = take_apart(values)[0] if is_list(values) else values
+    if is_text(values):
+        words = pc.is_in(pc.utf8_lower(values), pa.array(["true", "false"], values.type))
+        return _D.BOOL if pc.all(words).as_py() else _D.DOUBLE
+    if pa.types.is_temporal(values.type):
+        return _D.UNDEFINED
+    if values.null_count and not pa.types.is_floating(values.type):
+        return _D.DOUBLE
+    if pa.types.is_integer(values.type):
+        return _D.INT64
+    return {pa.float32(): _D.FLOAT, pa.bool_(): _D.BOOL}.get(values.type, _D.DOUBLE)

@@ -1,0 +1,136 @@
+"""Walks a pipeline, converts each single step, and joins the results into one model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.utils import _safe_indexing
+
+from bridge import ir
+from bridge.building.builder import Builder
+from bridge.building.finishing import finish, pruned
+from bridge.errors import UnsupportedError
+from bridge.frameworks import answers, converters, structure
+from bridge.frameworks.answers import FEATURES
+from bridge.frameworks.repairs import catalog
+from bridge.frameworks.repairs.features import Block, Features
+from bridge.frameworks.repairs.step import Made, Step, StepRepair
+from bridge.tables.columns import Column
+from bridge.validation import Export, Repair, Stage
+
+_TRANSFORM = {FEATURES: "transform"}
+_WAY_ROUND = "Use a step that ONNX can hold, or do its work before the model and export the rest."
+
+
+def repaired_export(
+    estimator: Any, inputs: Sequence[Column], sample: Any, outputs: Sequence[Column], opset: int | None
+) -> Export:
+    walk = _Walk(estimator, inputs, Builder(opset))
+    try:
+        made = walk.run(sample, [column.name for column in outputs], opset)
+    except UnsupportedError as error:
+        advice = f" {_WAY_ROUND}" if str(error).startswith("skl2onnx") else ""
+        return Export(b"", f"{walk.stage.name} cannot be exported. {error}.{advice}", stage=walk.stage)
+    b = walk.b
+    for column in outputs:
+        value = made[column.name].matrix(b, column.dtype)
+        shape: list[int | str] = ["N", *column.shape]
+        output = b("Identity", value) if column.shape else b("Reshape", value, [-1])
+        is_taken = any(column.name == other.name for other in inputs)
+        output.name, output.type = (
+            f"{column.name}.output" if is_taken else column.name,
+            ir.TensorType(column.dtype, shape),
+        )
+        b.graph.outputs.append(output)
+    repairs = tuple(dict.fromkeys(Repair(r.name, r.detail, stage) for stage, r in walk.applied))
+    return finish(pruned(b), b, walk.makers, opset, repairs)
+
+
+def stock_defects(estimator: Any, inputs: Sequence[Column], sample: Any) -> str:
+    """What the repairs of the last single step say of its stock export."""
+    walk = _Walk(estimator, inputs)
+    try:
+        walk.run(sample, [*answers.methods(estimator)], None)
+    except UnsupportedError as error:
+        return f"{error}." if walk.stage == walk.stages[-1] else ""
+    return " ".join(dict.fromkeys(r.defect for stage, r in walk.applied if stage == walk.stages[-1]))
+
+
+@dataclass
+class _Walk:
+    estimator: Any
+    inputs: Sequence[Column]
+    b: Builder = field(default_factory=Builder)
+    applied: list[tuple[Stage, StepRepair]] = field(default_factory=list)
+    makers: dict[ir.Node, tuple[Stage, int]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        paths = [path for path, _ in structure.single_steps(self.estimator)] or ["passthrough"]
+        self.stages = [Stage(index, path) for index, path in enumerate(paths)]
+        self.stage, self._later, self._depth = self.stages[0], iter(self.stages), 0
+
+    def run(self, sample: Any, names: Sequence[str], opset: int | None) -> Made:
+        blocks = []
+        for column in self.inputs:
+            value = ir.val(column.name, column.dtype or ir.DataType.DOUBLE, ["N", column.size])
+            self.b.graph.inputs.append(value)
+            blocks.append(Block(value, column.dtype, column.size))
+        wanted = {name: answers.methods(self.estimator)[name] for name in names}
+        opset = min(opset or converters.OPSET, converters.OPSET)
+        return self._add(
+            Step(self.estimator, Features(tuple(blocks)), sample, wanted, self.b, opset, self._add)
+        )
+
+    def _add(self, step: Step) -> Made:
+        if (unwrapped := structure.unwrapped(step.estimator)) is not step.estimator:
+            return step.inner(unwrapped, step.wanted)
+        if structure.passes_through(step.estimator):
+            return {FEATURES: step.given}
+        if (parts := structure.parts(step.estimator)) is None:
+            return self._single(step)
+        if type(step.estimator) is not Pipeline:
+            return {FEATURES: Features.joined([self._branch(step, name, part) for name, part in parts])}
+        given, sample = step.given, step.sample
+        for _, part in parts[:-1]:
+            if not structure.passes_through(part):
+                given = step.inner(part, _TRANSFORM, given=given, sample=sample)[FEATURES]
+                with answers.quietly():
+                    sample = part.transform(sample)
+        return step.inner(parts[-1][1], step.wanted, given=given, sample=sample)
+
+    def _branch(self, step: Step, name: str, part: Any) -> Features:
+        whole, given, sample = step.estimator, step.given, step.sample
+        if type(whole) is not FeatureUnion:
+            given = given.select(self.b, structure.places_read(whole, name))
+            sample = _safe_indexing(
+                sample, next(c for key, _, c in whole.transformers_ if key == name), axis=1
+            )
+        made = step.inner(part, _TRANSFORM, given=given, sample=sample)[FEATURES]
+        if (weight := (whole.transformer_weights or {}).get(name)) is None:
+            return made
+        dtype = (
+            ir.DataType.FLOAT
+            if {block.dtype for block in made.blocks} == {ir.DataType.FLOAT}
+            else ir.DataType.DOUBLE
+        )
+        return Features.of(
+            self.b("Mul", made.matrix(self.b, dtype), self.b.constant(weight, dtype)), dtype, made.width
+        )
+
+    def _single(self, step: Step) -> Made:
+        if not self._depth:  # An estimator inside another belongs to that one's stage.
+            self.stage = next(self._later)
+        self._depth += 1
+        for repair in catalog.repairs_for(step.estimator):
+            if (made := repair.apply(step)) is not None:
+                self.applied.append((self.stage, repair))
+                break
+        else:
+            made = step.stock()
+        self._depth -= 1
+        if not self._depth:
+            self.makers |= {
+                node: (self.stage, 0) for node in self.b.graph.all_nodes() if node not in self.makers
+            }
+        return made

@@ -1,0 +1,16 @@
+"""Finds the repairs for an estimator."""
+
+from typing import Any
+
+from bridge.frameworks.repairs import scalers
+from bridge.frameworks.repairs.step import StepRepair
+
+REPAIRS: tuple[StepRepair, ...] = (*scalers.REPAIRS,)
+_LIBRARIES = ("sklearn", "lightgbm", "xgboost", "bridge")
+
+
+def repairs_for(estimator: Any) -> list[StepRepair]:
+    """A user's class gets none, whatever its name or base, since it may compute something else."""
+    kind = type(estimator)
+    is_known = kind.__module__.partition(".")[0] in _LIBRARIES
+    return [repair for repair in REPAIRS if is_known and kind.__name__ in repair.classes]

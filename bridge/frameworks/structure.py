@@ -1,0 +1,143 @@
+"""The structure of a scikit-learn model: its single steps, their order, and the columns that each reads."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.base import OneToOneFeatureMixin
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+
+def unwrapped(estimator: Any) -> Any:
+    """A search for parameters, and a frozen estimator, only pass calls on."""
+    if hasattr(estimator, "best_estimator_"):
+        return unwrapped(estimator.best_estimator_)
+    return unwrapped(estimator.estimator) if type(estimator).__name__ == "FrozenEstimator" else estimator
+
+
+def passes_through(estimator: Any) -> bool:
+    if type(estimator) is FunctionTransformer:
+        return estimator.func is None
+    return estimator is None or (isinstance(estimator, str) and estimator == "passthrough")
+
+
+def parts(estimator: Any) -> list[tuple[str, Any]] | None:
+    """The named steps or branches that are in use, or None for a single step."""
+    if type(estimator) is Pipeline:
+        return [(name, unwrapped(part)) for name, part in estimator.steps]
+    if type(estimator) is FeatureUnion:
+        return [(name, unwrapped(part)) for name, part in estimator.transformer_list if part != "drop"]
+    if type(estimator) is ColumnTransformer:
+        used = ((name, part) for name, part, _ in estimator.transformers_ if part != "drop")
+        return [(name, unwrapped(part)) for name, part in used if places_read(estimator, name)]
+    return None
+
+
+def places_read(transformer: ColumnTransformer, branch: str) -> list[int]:
+    return [int(place) for place in transformer._transformer_to_input_indices[branch]]
+
+
+def single_steps(estimator: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield each single step with its path, such as `columntransformer/standardscaler`, in running order."""
+    if (inner := parts(estimator)) is not None:
+        for name, part in inner:
+            yield from single_steps(part, f"{path}/{name}" if path else name)
+    elif not passes_through(estimator):
+        yield path or type(estimator).__name__.lower(), estimator
+
+
+def last_step(estimator: Any) -> Any:
+    return last_step(unwrapped(estimator.steps[-1][1])) if type(estimator) is Pipeline else estimator
+
+
+def cut_after(estimator: Any, count: int) -> Any:
+    """A model whose output is that of single step number `count`, from 1. It shares the fitted steps."""
+    inner = parts(estimator)
+    for place, (name, part) in enumerate(inner or ()):
+        if count > (size := len([*single_steps(part)])):
+            count -= size
+            continue
+        assert inner is not None
+        last, cut = cut_after(part, count), copy(estimator)
+        if type(cut) is Pipeline:
+            cut.steps = [*inner[:place], (name, last)]
+        elif type(cut) is FeatureUnion:
+            cut.transformer_list, cut.transformer_weights = [(name, last)], None
+        else:
+            cut.transformers_ = [(name, last, cols) for key, _, cols in cut.transformers_ if key == name]
+            cut.transformer_weights, cut.sparse_output_ = None, False
+        return cut
+    return estimator
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A single step that reads one of the model's inputs, as its feature number `place`.
+
+    `before` holds the earlier readers that the value has passed through, each of which kept it one feature.
+    """
+
+    step: Any
+    place: int
+    before: tuple["Reader", ...]
+
+
+def readers(estimator: Any, width: int) -> list[list[Reader]]:
+    """For each of the model's `width` inputs, the steps that read it while it is a feature of its own."""
+    found: list[list[Reader]] = [[] for _ in range(width)]
+    _trace(estimator, {place: (place, ()) for place in range(width)}, found)
+    return found
+
+
+_Origins = dict[int, tuple[int, tuple[Reader, ...]]]
+"""For some of a step's features, the input that it comes from, and the readers on the way."""
+
+
+def _trace(estimator: Any, given: _Origins, found: Sequence[list[Reader]]) -> _Origins:
+    inner = parts(estimator)
+    if passes_through(estimator):
+        return given
+    if inner is None:
+        made = {}
+        for place, (origin, before) in given.items():
+            found[origin].append(reader := Reader(estimator, place, before))
+            made[place] = origin, (*before, reader)
+        return made if _keeps_features(estimator) else {}
+    made = {}
+    for name, part in inner:
+        if type(estimator) is Pipeline:
+            given = made = _trace(part, given, found)
+        elif type(estimator) is FeatureUnion:
+            _trace(part, given, found)
+        else:
+            chosen = {new: given[old] for new, old in enumerate(places_read(estimator, name)) if old in given}
+            start = estimator.output_indices_[name].start
+            made |= {start + place: origin for place, origin in _trace(part, chosen, found).items()}
+    return made
+
+
+def _keeps_features(step: Any) -> bool:
+    if isinstance(step, SimpleImputer):  # It drops a column that had no values.
+        return step.keep_empty_features or all(value == value for value in step.statistics_)
+    return isinstance(step, OneToOneFeatureMixin)
+
+
+def places_dropped(estimator: Any) -> set[int]:
+    """The inputs that no step reads."""
+    inner = parts(estimator)
+    if inner and type(estimator) is Pipeline:
+        return places_dropped(inner[0][1])
+    if inner is None or type(estimator) is not ColumnTransformer:
+        return set()
+    return set(range(estimator.n_features_in_)).difference(
+        *(places_read(estimator, name) for name, _ in inner)
+    )
+
+
+def selects_columns(estimator: Any) -> bool:
+    inner = parts(estimator)
+    return type(estimator) is ColumnTransformer or bool(inner and selects_columns(inner[0][1]))

@@ -1,5 +1,6 @@
 """A pipeline to train, and the data sets to train on."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -8,9 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn import datasets
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 
 Data = tuple[Any, Any]
 """The rows, as a DataFrame, a matrix or a Series of texts, and their targets."""
+_MEMBERS, _SIZES = ("estimators", "steps"), ("max_iter", "n_estimators", "n_components", "n_clusters")
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,30 @@ class Example:
     name: str
     data: Callable[[], Data]
     make: Callable[[], Any]
+
+
+def of_steps(data: Callable[[], Data], *steps: Any) -> Example:
+    """One estimator or a pipeline of several, with a fixed seed. It is named for its steps and settings."""
+
+    def make() -> Any:
+        model = clone(make_pipeline(*steps) if len(steps) > 1 else steps[0])
+        return model.set_params(**{name: 0 for name in model.get_params() if name.endswith("random_state")})
+
+    return Example(", ".join(map(_described, steps)), data, make)
+
+
+def _described(value: Any) -> str:
+    if isinstance(value, list) and isinstance(value[0], tuple):
+        return ", ".join(_described(member) for _, member in value)
+    if not hasattr(value, "fit"):
+        return getattr(value, "__name__", None) or repr(value)
+    defaults = inspect.signature(type(value)).parameters
+    settings = [
+        _described(given) if hasattr(given, "fit") or name in _MEMBERS else f"{name}={_described(given)}"
+        for name, given in value.get_params(deep=False).items()
+        if name not in _SIZES and repr(given) != repr(defaults[name].default)
+    ]
+    return type(value).__name__ + (f"({', '.join(settings)})" if settings else "")
 
 
 def _bundled(load: Callable[..., Data]) -> Data:

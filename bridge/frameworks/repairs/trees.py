@@ -1,0 +1,164 @@
+"""scikit-learn's decision trees, and the ensembles that are built of them. They round inputs to float32."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from bridge import ir
+from bridge.building.builder import DOUBLE, FLOAT, INT64
+from bridge.errors import UnsupportedError
+from bridge.frameworks import answers
+from bridge.frameworks.repairs import forests
+from bridge.frameworks.repairs.features import Features
+from bridge.frameworks.repairs.forests import Tree
+from bridge.frameworks.repairs.step import Made, Step, repair
+from bridge.ir.tensors import Array
+
+_DETAIL = "keeps each split's exact threshold and its branch for missing values, and adds leaves in double"
+_MISSING = "skl2onnx ignores the branch that each split has learned for missing values."
+
+
+def read(fitted: Any, values: Array) -> Tree:
+    """A fitted decision tree, with these values at its nodes."""
+    tree = fitted.tree_
+    splits = tree.children_left, tree.children_right, tree.feature, tree.threshold, tree.missing_go_to_left
+    return forests.after_rounding(Tree(*splits, values.reshape(tree.node_count, -1)))
+
+
+def splits(fitted: Any) -> tuple[Array, Array]:
+    """Each split's feature twice, with the float32 values on the two sides of its threshold."""
+    tree = fitted.tree_
+    inner = tree.children_left >= 0
+    return np.tile(tree.feature[inner], 2), np.concatenate(forests.float32_neighbours(tree.threshold[inner]))
+
+
+def _members(forest: Any) -> Sequence[Any]:
+    return getattr(forest, "estimators_", [forest])
+
+
+@repair(
+    "exact trees",
+    _DETAIL,
+    defect=f"{_MISSING} For two classes it also stores only one class's votes, which some releases of ONNX "
+    "Runtime read wrongly.",
+    classes="DecisionTreeClassifier ExtraTreeClassifier RandomForestClassifier ExtraTreesClassifier",
+)
+def voting_trees(step: Step) -> Made:
+    """With several targets, their probabilities stand side by side."""
+    forest, b, members = step.estimator, step.b, _members(step.estimator)
+    counts = np.atleast_1d(forest.n_classes_)
+    in_use = np.arange(counts.max()) < counts[:, None]
+    trees = [read(member, member.tree_.value[:, in_use] / len(members)) for member in members]
+    shares = forests.total(step, trees, np.zeros(counts.sum()))
+    made = {answers.PROBABILITIES: Features.of(shares, FLOAT, int(counts.sum()))}
+    if forest.n_outputs_ == 1:
+        return {**made, **step.label(b("ArgMax", shares, axis=1))}
+    classes, ends = answers.matrix(np.concatenate(forest.classes_)), np.cumsum(counts).tolist()
+    starts, dtype = [0, *ends[:-1]], answers.item_type(classes)
+    best = [b("ArgMax", b.cut(shares, *span, 1), axis=1) for span in zip(starts, ends, strict=True)]
+    labels = b("Gather", b.constant(classes[:, 0], dtype), b("Add", b("Concat", *best, axis=1), starts))
+    return {**made, answers.LABEL: Features.of(labels, dtype, len(counts))}
+
+
+@repair(
+    "exact trees",
+    _DETAIL,
+    defect=f"{_MISSING} It also adds the leaves in float32, which shows where large values cancel.",
+    classes="DecisionTreeRegressor ExtraTreeRegressor RandomForestRegressor ExtraTreesRegressor",
+)
+def averaged_trees(step: Step) -> Made:
+    members = _members(step.estimator)
+    trees = [read(member, member.tree_.value / len(members)) for member in members]
+    return step.gives(forests.total(step, trees, np.zeros(step.estimator.n_outputs_)), answers.PREDICTION, FLOAT)
+
+
+@repair(
+    "exact trees",
+    _DETAIL,
+    defect="skl2onnx adds the leaves in float32, which shows where large values cancel, and it converts only "
+    "the default `init` and, for a classifier, the default `loss`.",
+    classes="GradientBoostingClassifier GradientBoostingRegressor",
+)
+def boosted_trees(step: Step) -> Made:
+    model, b = step.estimator, step.b
+    trees = [
+        replace(read(member, member.tree_.value * model.learning_rate), first_output=output)
+        for (_, output), member in np.ndenumerate(model.estimators_)
+    ]
+    scale = 2 if model.loss == "exponential" else 1
+    if _is_constant(model.init_):
+        with answers.quietly():
+            base = model._raw_predict_init(np.zeros((1, model.n_features_in_)))
+        raw = forests.total(step, trees, base)
+    else:
+        added = b.cast(forests.total(step, trees, np.zeros(model.estimators_.shape[1])), DOUBLE)
+        raw = b.cast(b("Add", added, _first_guess(step, scale)), FLOAT)
+    if is_classifier(model):
+        return forests.from_logits(step, raw, scale=scale, zero_is_positive=True)
+    return step.gives(raw, answers.PREDICTION, FLOAT)
+
+
+def _is_constant(init: Any) -> bool:
+    if type(init).__name__ == "DummyClassifier" and init.strategy == "stratified":
+        raise UnsupportedError("Its `init` answers at random. Fit it with the default `init`")
+    return isinstance(init, str) or type(init).__name__ in ("DummyClassifier", "DummyRegressor")
+
+
+def _first_guess(step: Step, scale: float) -> ir.Value:
+    """The raw prediction of the estimator that boosting started from, which gets its input as float32."""
+    model, b = step.estimator, step.b
+    inputs = {
+        "given": Features.of(step.matrix(FLOAT), FLOAT, step.given.width),
+        "sample": answers.matrix(step.sample).astype(np.float32),
+    }
+    name, method = (
+        (answers.PROBABILITIES, "predict_proba") if is_classifier(model) else (answers.PREDICTION, "predict")
+    )
+    guess = step.inner(model.init_, {name: method}, **inputs)[name].matrix(b, DOUBLE)
+    if not is_classifier(model):
+        return guess
+    least = np.finfo(np.float64).eps
+    logs = b("Log", b("Max", guess, least))
+    count = len(model.classes_)
+    link = np.array([[-1.0], [1.0]]) / scale if count == 2 else np.eye(count) - 1 / count
+    return b("MatMul", logs, link)
+
+
+@repair(
+    "isolation forest as one ensemble",
+    "stores each leaf's path length, with exact thresholds and the branches for missing values",
+    defect=f"{_MISSING} It also cannot convert a forest whose `max_features` is below 1.",
+    classes="IsolationForest",
+)
+def isolating_trees(step: Step) -> Made:
+    from sklearn.ensemble._iforest import _average_path_length
+
+    forest, b, trees = step.estimator, step.b, []
+    usual = len(forest.estimators_) * _average_path_length([forest._max_samples])[0]
+    for member, features in zip(forest.estimators_, forest.estimators_features_, strict=True):
+        nodes = member.tree_
+        lengths = nodes.compute_node_depths() + _average_path_length(nodes.n_node_samples) - 1
+        tree = read(member, -lengths / (usual or np.inf))
+        is_subset = len(features) < forest.n_features_in_
+        trees.append(replace(tree, features=features[tree.features.clip(0)]) if is_subset else tree)
+    exponent = b.cast(forests.total(step, trees, [0 if usual else -1]), DOUBLE)
+    scores = b("Sub", np.float64(-forest.offset_), b("Pow", np.float64(2), exponent))
+    label = b("Where", b("Less", scores, np.float64(0)), -1, 1)
+    return {answers.LABEL: Features.of(label, INT64, 1), answers.SCORES: Features.of(scores, DOUBLE, 1)}
+
+
+@repair("exact trees", _DETAIL, defect=_MISSING, classes="RandomTreesEmbedding")
+def embedding_trees(step: Step) -> Made:
+    """Each leaf has a feature of its own, in the order of the trees and of their nodes."""
+    trees, start = [], 0
+    for member in step.estimator.estimators_:
+        is_leaf = member.tree_.children_left < 0
+        trees.append(replace(read(member, np.eye(len(is_leaf))[:, is_leaf]), first_output=start))
+        start += int(is_leaf.sum())
+    return step.gives(step.b.cast(forests.total(step, trees, np.zeros(start)), DOUBLE), dtype=DOUBLE)
+
+
+REPAIRS = (voting_trees, averaged_trees, boosted_trees, isolating_trees, embedding_trees)

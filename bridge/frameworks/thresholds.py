@@ -1,0 +1,123 @@
+"""Finds the input values at which a model's answer jumps, so that probe rows can lie at and beside them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bridge.frameworks import answers, structure
+from bridge.frameworks.repairs import trees
+from bridge.ir.tensors import Array
+from bridge.tables.columns import Known, Schema
+
+Splits = tuple[Array, Array]
+"""The places of some of a step's features, and for each a value at which the step's answer jumps."""
+
+_MOST_CUTS = 512
+_KEEP_VALUES = ("SimpleImputer", "KNNImputer", "IterativeImputer")
+
+
+def _bin_edges(step: Any) -> Splits:
+    return _flat([edges[1:-1] for edges in step.bin_edges_])
+
+
+_SPLITS: dict[str, Callable[[Any], Splits]] = {
+    "DecisionTreeClassifier": trees.splits,
+    "DecisionTreeRegressor": trees.splits,
+    "ExtraTreeClassifier": trees.splits,
+    "ExtraTreeRegressor": trees.splits,
+    "KBinsDiscretizer": _bin_edges,
+    "Binarizer": lambda step: _flat([[step.threshold]] * getattr(step, "n_features_in_", 0)),
+}
+"""By the name of a step's class. An ensemble that is not listed has the splits of its members."""
+
+
+def with_cuts(schema: Schema, estimator: Any) -> Schema:
+    """Add the thresholds and bin edges of `estimator` to what is known of its numeric inputs."""
+    cuts = _cuts(estimator, sum(column.size for column in schema.columns))
+    known, start = dict(schema.known), 0
+    for column in schema.columns:
+        own, before = cuts[start : start + column.size], known.get(column.name, Known())
+        start += column.size
+        if any(map(len, own)) and column.dtype and not column.dtype.is_string() and not before.values:
+            ranges = before.ranges or tuple(map(_span, own))
+            known[column.name] = replace(before, ranges=ranges, cuts=tuple(tuple(c.tolist()) for c in own))
+    return replace(schema, known=known)
+
+
+def _span(cuts: Array) -> tuple[float, float] | None:
+    if not len(cuts):
+        return None
+    margin = max(cuts[-1] - cuts[0], abs(cuts[0]) or 1) / 10
+    return float(cuts[0] - margin), float(cuts[-1] + margin)
+
+
+def _flat(cuts: Sequence[Any]) -> Splits:
+    return np.repeat(np.arange(len(cuts)), [*map(len, cuts)] or 0), np.concatenate([[], *cuts])
+
+
+def _by_feature(parts: Sequence[Splits], width: int) -> list[Array]:
+    """For each feature, its distinct finite cuts in ascending order. Of very many, an even choice."""
+    places = np.concatenate([np.empty(0, int), *(part[0] for part in parts)])
+    values = np.concatenate([[], *(part[1] for part in parts)])
+    finite = np.isfinite(values)
+    order = np.argsort(places[finite])
+    groups = np.split(values[finite][order], places[finite][order].searchsorted(np.arange(1, width)))
+    return [cuts[:: len(cuts) // _MOST_CUTS + 1] for cuts in map(np.unique, groups)]
+
+
+def _cuts(estimator: Any, width: int) -> list[Array]:
+    """The cuts of each input, from every step that reads it alone or after scalers and imputers."""
+    of_step: dict[int, list[Array]] = {}
+    found: list[Splits] = []
+    for origin, readers in enumerate(structure.readers(estimator, width)):
+        for reader in readers:
+            if id(reader.step) not in of_step:
+                size = max(getattr(reader.step, "n_features_in_", width), reader.place + 1)
+                parts = [*_splits(reader.step)]
+                of_step[id(reader.step)] = _by_feature(parts, size) if parts else []
+            cuts = of_step[id(reader.step)][reader.place] if of_step[id(reader.step)] else np.empty(0)
+            for earlier in reversed(reader.before):
+                cuts = _before(earlier, cuts)
+            found.append((np.full(len(cuts), origin), cuts))
+    return _by_feature(found, width)
+
+
+def _splits(step: Any) -> Iterator[Splits]:
+    step = structure.unwrapped(step)
+    if own := next((_SPLITS[kind.__name__] for kind in type(step).__mro__ if kind.__name__ in _SPLITS), None):
+        yield own(step)
+    elif structure.parts(step) is not None:
+        yield _flat(_cuts(step, getattr(step, "n_features_in_", 0)))
+    else:
+        subsets = getattr(step, "estimators_features_", None)
+        for index, member in enumerate(_members(step)):
+            # An IsolationForest that draws every feature leaves them in their order.
+            is_drawn = subsets is not None and (
+                type(step).__name__ != "IsolationForest" or len(subsets[index]) < step.n_features_in_
+            )
+            for places, values in _splits(member):
+                yield subsets[index][places] if subsets and is_drawn else places, values
+
+
+def _members(step: Any) -> list[Any]:
+    """The fitted estimators inside `step` that read its own input."""
+    if hasattr(step, "calibrated_classifiers_"):
+        return [calibrated.estimator for calibrated in step.calibrated_classifiers_]
+    if isinstance(members := getattr(step, "estimators_", None), list | np.ndarray):
+        return [*members.flat] if isinstance(members, np.ndarray) else members
+    return [getattr(step, name) for name in ("regressor_",) if hasattr(step, name)]
+
+
+def _before(reader: structure.Reader, cuts: Array) -> Array:
+    """The values that a step turns into `cuts`, or none if it cannot say."""
+    step = reader.step
+    if not len(cuts) or type(step).__name__ in _KEEP_VALUES:
+        return cuts
+    if not hasattr(step, "inverse_transform") or hasattr(step, "categories_"):
+        return np.empty(0)
+    rows = np.zeros((len(cuts), step.n_features_in_))
+    rows[:, reader.place] = cuts
+    with answers.quietly():
+        return np.asarray(step.inverse_transform(rows), np.float64)[:, reader.place]

@@ -104,7 +104,7 @@ def _trace(estimator: Any, given: _Origins, found: Sequence[list[Reader]]) -> _O
     if inner is None:
         made = {}
         for place, (origin, before) in given.items():
-            found[origin].append(reader := Reader(estimator, place, before))
+            found[origin].append(reader := _reader(estimator, place, before))
             made[place] = origin, (*before, reader)
         return made if _keeps_features(estimator) else {}
     made = {}
@@ -118,6 +118,18 @@ def _trace(estimator: Any, given: _Origins, found: Sequence[list[Reader]]) -> _O
             start = estimator.output_indices_[name].start
             made |= {start + place: origin for place, origin in _trace(part, chosen, found).items()}
     return made
+
+
+def own_encoder(step: Any) -> Any:
+    """The OrdinalEncoder with which HistGradientBoosting reads its categorical features, or None."""
+    preprocessor = getattr(step, "_preprocessor", None)
+    return preprocessor.named_transformers_["encoder"] if type(preprocessor) is ColumnTransformer else None
+
+
+def _reader(step: Any, place: int, before: tuple[Reader, ...]) -> Reader:
+    if (encoder := own_encoder(step)) is not None and step.is_categorical_[place]:
+        return Reader(encoder, int(step.is_categorical_[:place].sum()), before)
+    return Reader(step, place, before)
 
 
 def _keeps_features(step: Any) -> bool:

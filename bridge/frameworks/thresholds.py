@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from bridge.frameworks import answers, structure
-from bridge.frameworks.repairs import trees
+from bridge.frameworks.inputs import Inputs
+from bridge.frameworks.repairs import histograms, trees
 from bridge.ir.tensors import Array
 from bridge.tables.columns import Known, Schema
 
@@ -27,23 +28,25 @@ _SPLITS: dict[str, Callable[[Any], Splits]] = {
     "DecisionTreeRegressor": trees.splits,
     "ExtraTreeClassifier": trees.splits,
     "ExtraTreeRegressor": trees.splits,
+    "HistGradientBoostingClassifier": histograms.splits,
+    "HistGradientBoostingRegressor": histograms.splits,
     "KBinsDiscretizer": _bin_edges,
     "Binarizer": lambda step: _flat([[step.threshold]] * getattr(step, "n_features_in_", 0)),
 }
 """By the name of a step's class. An ensemble that is not listed has the splits of its members."""
 
 
-def with_cuts(schema: Schema, estimator: Any) -> Schema:
-    """Add the thresholds and bin edges of `estimator` to what is known of its numeric inputs."""
-    cuts = _cuts(estimator, sum(column.size for column in schema.columns))
-    known, start = dict(schema.known), 0
-    for column in schema.columns:
+def with_cuts(inputs: Inputs) -> Schema:
+    """The schema of `inputs`, with the model's thresholds and bin edges as the cuts of numeric columns."""
+    cuts = _cuts(inputs.estimator, sum(column.size for column in inputs.columns))
+    known, start = dict(inputs.schema.known), 0
+    for column in inputs.columns:
         own, before = cuts[start : start + column.size], known.get(column.name, Known())
         start += column.size
         if any(map(len, own)) and column.dtype and not column.dtype.is_string() and not before.values:
             ranges = before.ranges or tuple(map(_span, own))
             known[column.name] = replace(before, ranges=ranges, cuts=tuple(tuple(c.tolist()) for c in own))
-    return replace(schema, known=known)
+    return replace(inputs.schema, known=known)
 
 
 def _span(cuts: Array) -> tuple[float, float] | None:

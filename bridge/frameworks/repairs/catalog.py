@@ -2,10 +2,14 @@
 
 from typing import Any
 
-from bridge.frameworks.repairs import scalers
+from bridge.frameworks.repairs import histograms, scalers, trees
 from bridge.frameworks.repairs.step import StepRepair
 
-REPAIRS: tuple[StepRepair, ...] = (*scalers.REPAIRS,)
+REPAIRS: tuple[StepRepair, ...] = (
+    *scalers.REPAIRS,
+    *trees.REPAIRS,
+    *histograms.REPAIRS,
+)
 _LIBRARIES = ("sklearn", "lightgbm", "xgboost", "bridge")
 
 

@@ -78,7 +78,7 @@ def splits(trees: Iterable[Tree]) -> tuple[Array, Array]:
 def ensemble(b: Builder, trees: Sequence[Tree], features: ir.Value, base: Any) -> ir.Value:
     """`base`, which has one item for each output, plus what the trees add.
 
-    `features` is double. The result is float32, of shape [N, outputs], since the operator gives no other type.
+    `features` is double. The result is float32, of shape [N, outputs]: the operator gives no other type.
     """
     parts = [_lists(index, _without_bands(tree)) for index, tree in enumerate(trees or [_empty_tree()])]
     lists = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

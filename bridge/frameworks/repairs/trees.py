@@ -72,7 +72,9 @@ def voting_trees(step: Step) -> Made:
 def averaged_trees(step: Step) -> Made:
     members = _members(step.estimator)
     trees = [read(member, member.tree_.value / len(members)) for member in members]
-    return step.gives(forests.total(step, trees, np.zeros(step.estimator.n_outputs_)), answers.PREDICTION, FLOAT)
+    return step.gives(
+        forests.total(step, trees, np.zeros(step.estimator.n_outputs_)), answers.PREDICTION, FLOAT
+    )
 
 
 @repair(

@@ -21,7 +21,6 @@ from bridge import dotnet, mlnet
 from bridge.dotnet.assemblies import load_mlnet
 
 TRAINING_ROWS, ROWS, SINGLE_ROWS, PROOF_ROWS = 20_000, 10_000, 1000, 100
-# The name in the table, and the rows in a call: a batch of text is dense in ONNX, and must fit in memory.
 PIPELINES = {
     "lightgbm": ("LightGbm", ROWS),
     "splits": ("LightGbm with categorical splits", ROWS),

@@ -24,6 +24,7 @@ class Builder:
         self.placeholders: dict[ir.Node, _Write] = {}
         self.graph = ir.Graph()
         self.flat: dict[ir.Value, Any] = {}  # A value's cheaper form: see flat.py and sparse.py.
+        self.widths: dict[ir.Value, int] = {}  # Of the values that hold columns. It is 0 where rows vary.
         self.row_factors: set[ir.Value] = set()  # Values [N, 1] by which a matrix may be multiplied.
 
     def allows(self, opset: int) -> bool:

@@ -5,7 +5,7 @@ through the nodes that keep its zeros, and rewrites those that need only sums or
 goes on reading the dense matrix, which is pruned if none does.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -47,8 +47,8 @@ def matrix(b: Builder, entries: Entries) -> ir.Value:
     return dense
 
 
-def keep_sparse(b: Builder, widths: Mapping[ir.Value, int]) -> None:
-    """The graph must be sorted, and is not afterwards. `widths` are those of its columns."""
+def keep_sparse(b: Builder) -> None:
+    """The graph must be sorted, and is not afterwards."""
     known: dict[ir.Value | None, _Blocks] = {
         value: [entries] for value, entries in b.flat.items() if isinstance(entries, Entries)
     }
@@ -57,16 +57,9 @@ def keep_sparse(b: Builder, widths: Mapping[ir.Value, int]) -> None:
             continue
         output = node.outputs[0]
         parts = [part for part in node.inputs if part is not None]
-        if node.op_type == "FeatureVectorizer":
-            sizes = zip(parts, node.attributes["inputdimensions"].value, strict=True)
-            known[output] = [
-                block
-                for part, size in sizes
-                for block in known.get(part) or [_Dense(b.cast(part, FLOAT), size)]
-            ]
-        elif node.op_type == "Concat" and node.attributes["axis"].as_int() == 1:
-            if all(part in known or widths.get(part) for part in parts):
-                known[output] = [block for p in parts for block in known.get(p) or [_Dense(p, widths[p])]]
+        if node.op_type == "Concat" and node.attributes["axis"].as_int() == 1:
+            if all(part in known or b.widths.get(part) for part in parts):
+                known[output] = [block for p in parts for block in known.get(p) or [_Dense(p, b.widths[p])]]
         elif blocks := known.get(node.inputs[0]):
             if passed := _passed_on(b, node, blocks):
                 known[output] = passed

@@ -64,11 +64,11 @@ def choose_export(
         if request.plain_names and not export.failure:
             export = replace(export, content=_with_plain_names(export.content, signature, outputs))
     if left_out := [column for column in signature.outputs if column not in outputs]:
-        if request.repaired and names is None and not request.all_outputs:
-            advice = "--all-outputs keeps those that can be exported"
-            notes.append(f"left out {_listed(left_out)}, as the file gives only predictions: {advice}")
-        else:
+        if not request.repaired or names is not None or request.all_outputs:
             notes.append(f"not compared: {', '.join(column.name for column in left_out)}")
+        elif computed := [column for column in left_out if column.name in signature.computed]:
+            advice = "--all-outputs keeps those that can be exported"
+            notes.append(f"left out {_listed(computed)}, as the file gives only predictions: {advice}")
     return export, outputs, notes
 
 

@@ -37,7 +37,7 @@ def test_the_command_exports_the_predictions_and_needs_no_label(command):
         {"X", "Colour"},
         {"Score.output"},
     )
-    assert "left out X, Target, Colour, Features" in text and "--all-outputs" in text
+    assert "left out Colour, Features" in text and "--all-outputs" in text
     used = {name for node in model.graph.node for name in node.input} | names(model.graph.output)
     assert all(used.intersection(node.output) for node in model.graph.node)
     assert command("with_schema", verb="validate")[0] == 0

@@ -32,7 +32,7 @@ def repaired_export(
     done: list[tuple[Repair, list[ir.Value]]] = []
     caveats: dict[ir.Value, str] = {}
     makers: dict[ir.Node, tuple[Stage, int]] = {}
-    widths = {columns[column.name].items: column.size for column in inputs.columns}
+    b.widths |= {columns[column.name].items: column.size for column in inputs.columns}
     for index, prefix in chain.by_step(start):
         stage, step = stages[index], Step(prefix, dict(columns), b)
         repairs = _repair_step(step, stage)
@@ -47,7 +47,7 @@ def repaired_export(
             caveat = f"stage {stage.index}, {stage.name}, stays wrong for {step.caveat}"
             caveats |= {rows.items: caveat for rows in step.outputs.values()}
         columns |= step.outputs
-        widths |= {rows.items: step.made[name].size for name, rows in step.outputs.items()}
+        b.widths |= {rows.items: step.made[name].size for name, rows in step.outputs.items()}
         makers |= {node: (stage, step.lowest_opset) for node in b.graph.all_nodes() if node not in makers}
     for column in outputs:
         _output(b, column, columns[column.name])
@@ -60,7 +60,7 @@ def repaired_export(
     repairs = [repair for repair, values in [*optional, *done] if any(_is_used(b, v) for v in values)]
     remaining = tuple(dict.fromkeys(caveat for value, caveat in caveats.items() if value.graph))
     if b.allows(sparse.OPSET):
-        sparse.keep_sparse(b, widths)
+        sparse.keep_sparse(b)
     if any(node.op_type == "Tokenizer" for node in b.graph):
         ragged.take_empty_batches(b)
     prune(model)

@@ -3,7 +3,7 @@
 A one-hot column is dense in ONNX, and a hashed one has 65,536 slots by default, so the trees never read it.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby
 
@@ -32,7 +32,7 @@ class TreeInputs:
     """The test for each split, and the `value` that they read. `sets` has the categorical splits' slots."""
 
     def __init__(self, b: Builder, features: ir.Value, width: int, sets: Iterable[Sequence[int]]) -> None:
-        self._b, self._parts = b, list(_parts(features, width))
+        self._b, self._parts = b, _parts(b, features, width)
         self._slots = [0, *accumulate(part.width for part in self._parts)]
         self._columns = [0, *accumulate(1 if part.keys else part.width for part in self._parts)]
         self._sets = {
@@ -93,26 +93,24 @@ def _members(b: Builder, slots: Sequence[int], sets: Sequence[frozenset[int]]) -
     return b("Reshape", table, [len(slots), len(sets)])
 
 
-def has_one_hot(features: ir.Value, width: int) -> bool:
-    return any(part.keys for part in _parts(features, width))
+def has_one_hot(b: Builder, features: ir.Value, width: int) -> bool:
+    return any(part.keys for part in _parts(b, features, width))
 
 
-def _parts(value: ir.Value, width: int) -> Iterator[_Part]:
+def _parts(b: Builder, value: ir.Value, width: int) -> list[_Part]:
     node = value.producer()
     while node and (node.op_type in ("Identity", "Flatten") or _is_cast_to_float(node)):
         node = first_input(node).producer()
-    if node and node.op_type == "FeatureVectorizer":  # The repairs leave it only where it joins float32.
-        for item, size in zip(node.inputs, node.attributes["inputdimensions"].value, strict=True):
-            assert item is not None
-            yield from _parts(item, size)
-    elif (
-        node
-        and node.op_type == "OneHotEncoder"
-        and len(keys := node.attributes["cats_int64s"].value) == width
-    ):
-        yield _Part(first_input(node), width, keys)
-    else:
-        yield _Part(value, width)
+    if node and node.op_type == "Concat":
+        columns = [(item, b.widths.get(item, 0)) for item in node.inputs if item is not None]
+        if all(size for _, size in columns) and sum(size for _, size in columns) == width:
+            parts = [part for item, size in columns for part in _parts(b, item, size)]
+            if any(part.keys for part in parts):  # One-hot columns are float32, and so the others are too.
+                return parts
+    if node and node.op_type == "OneHotEncoder":
+        keys = node.attributes["cats_int64s"].value
+        return [_Part(first_input(node), width, keys) if len(keys) == width else _Part(value, width)]
+    return [_Part(value, width)]
 
 
 def _is_cast_to_float(node: ir.Node) -> bool:

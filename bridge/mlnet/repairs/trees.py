@@ -18,7 +18,7 @@ def categorical_splits(step: Step) -> bool:
     for node, path in zip(nodes, paths, strict=True):
         features, width = first_input(node), step.source(step.get("FeatureColumnName")).size
         is_wrong = any(map(any, step.get(f"{path}.Trees.*.CategoricalSplit")))
-        if is_wrong or has_one_hot(features, width):
+        if is_wrong or has_one_hot(step.b, features, width):
             step.replace(node, forests.total(step.b, forests.read(step, path), features, width))
         was_wrong |= is_wrong
     return was_wrong

@@ -61,7 +61,8 @@ def all_of() -> Iterator[Example]:
         customers,
         lambda: make_pipeline(
             make_column_transformer(
-                (StandardScaler(), NUMBERS), (OneHotEncoder(handle_unknown="ignore"), ["city"])
+                (StandardScaler(), NUMBERS),
+                (OneHotEncoder(handle_unknown="ignore", sparse_output=False), ["city"]),
             ),
             RandomForestClassifier(**_SMALL),
         ),

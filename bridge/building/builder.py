@@ -11,7 +11,12 @@ INT64, FLOAT, DOUBLE = ir.DataType.INT64, ir.DataType.FLOAT, ir.DataType.DOUBLE
 END = 2**63 - 1
 LATER = "onnx_bridge.later"
 """The domain of the placeholders that `Builder.later` adds."""
-_DOMAINS = {"LabelEncoder": "ai.onnx.ml", "Tokenizer": "com.microsoft", "MurmurHash3": "com.microsoft"}
+_DOMAINS = {
+    "LabelEncoder": "ai.onnx.ml",
+    "OneHotEncoder": "ai.onnx.ml",
+    "Tokenizer": "com.microsoft",
+    "MurmurHash3": "com.microsoft",
+}
 # ONNX Runtime's Where takes no others.
 _CHOOSABLE = {ir.DataType.STRING, FLOAT, DOUBLE, INT64}
 

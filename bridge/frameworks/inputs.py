@@ -90,21 +90,43 @@ class Inputs:
         return frame if _names(self.estimator) is not None else frame.to_numpy(object)
 
 
-def missing_text(step: Any, place: int) -> Any:
-    """What the empty text stands for to a step: itself, None or NaN. pandas reads an empty cell as NaN."""
-    known = (
-        step.categories_[place] if hasattr(step, "categories_") else [getattr(step, "missing_values", np.nan)]
-    )
-    if _reads_text(step) or any(isinstance(value, str) and not value for value in known):
-        return ""
-    return None if known[-1] is None else np.nan
+def missing_text(readers: list[structure.Reader]) -> Any:
+    """What the empty text stands for in a column: itself, None or NaN. pandas reads an empty cell as NaN.
+
+    An imputer of NaN passes the other two on, so an encoder after it may know one as a category.
+    """
+    marker = np.nan
+    for reader in reversed(readers):
+        step = reader.step
+        if _reads_text(step):
+            marker = ""
+        elif hasattr(step, "categories_"):
+            marker = next(filter(is_blank, step.categories_[reader.place]), marker)
+        elif is_blank(own := getattr(step, "missing_values", 0)):
+            fill = step.statistics_[reader.place] if hasattr(step, "statistics_") else 0
+            is_passed_on = not is_same_blank(marker, np.nan) and not is_same_blank(marker, fill)
+            marker = marker if is_passed_on and _has_encoder(readers) else np.nan if own is pd.NA else own
+    return marker
+
+
+def _has_encoder(readers: list[structure.Reader]) -> bool:
+    return any(hasattr(reader.step, "categories_") for reader in readers)
+
+
+def is_blank(value: Any) -> bool:
+    """Whether this is one of the ways to say that a value is missing: the empty text, None or NaN."""
+    return not value if isinstance(value, str) else bool(pd.isna(value))
+
+
+def is_same_blank(one: Any, other: Any) -> bool:
+    kinds = {(value is None, isinstance(value, str)) for value in (one, other)}
+    return is_blank(one) and is_blank(other) and len(kinds) == 1
 
 
 def _series(values: Any, readers: list[structure.Reader]) -> Any:
     if values.dtype != object:
         return values
-    marker = missing_text(readers[0].step, readers[0].place) if readers else np.nan
-    return pd.Series(np.where(values == "", np.array(marker, object), values), dtype=object)
+    return pd.Series(np.where(values == "", np.array(missing_text(readers), object), values), dtype=object)
 
 
 def _names(estimator: Any) -> list[str] | None:
@@ -129,7 +151,8 @@ def _type_for(readers: list[structure.Reader]) -> ir.DataType | None:
             if not reader.before and categories.dtype.kind in "iub":
                 return _D.BOOL if categories.dtype.kind == "b" else _D.INT64
         elif hasattr(step, "statistics_") and isinstance(step.statistics_[reader.place], str):
-            return _D.STRING
+            if not _has_encoder(readers):  # One text may be the fill value of numbers too.
+                return _D.STRING
     return None
 
 

@@ -13,6 +13,7 @@ from bridge.building.finishing import finish, pruned
 from bridge.errors import UnsupportedError
 from bridge.frameworks import answers, converters, structure
 from bridge.frameworks.answers import FEATURES
+from bridge.frameworks.inputs import missing_text
 from bridge.frameworks.repairs import catalog
 from bridge.frameworks.repairs.features import Block, Features
 from bridge.frameworks.repairs.step import Made, Step, StepRepair
@@ -72,10 +73,11 @@ class _Walk:
 
     def run(self, sample: Any, names: Sequence[str], opset: int | None) -> Made:
         blocks = []
-        for column in self.inputs:
+        readers = structure.readers(self.estimator, sum(column.size for column in self.inputs))
+        for column, own in zip(self.inputs, readers, strict=False):
             value = ir.val(column.name, column.dtype or ir.DataType.DOUBLE, ["N", column.size])
             self.b.graph.inputs.append(value)
-            blocks.append(Block(value, column.dtype, column.size))
+            blocks.append(Block(value, column.dtype, column.size, missing_text(own)))
         wanted = {name: answers.methods(self.estimator)[name] for name in names}
         opset = min(opset or converters.OPSET, converters.OPSET)
         return self._add(
@@ -109,11 +111,9 @@ class _Walk:
         made = step.inner(part, _TRANSFORM, given=given, sample=sample)[FEATURES]
         if (weight := (whole.transformer_weights or {}).get(name)) is None:
             return made
-        dtype = (
-            ir.DataType.FLOAT
-            if {block.dtype for block in made.blocks} == {ir.DataType.FLOAT}
-            else ir.DataType.DOUBLE
-        )
+        with answers.quietly():
+            answer = answers.matrix(part.transform(sample) if hasattr(part, "transform") else sample)
+        dtype = answers.item_type(answer * float(weight))
         return Features.of(
             self.b("Mul", made.matrix(self.b, dtype), self.b.constant(weight, dtype)), dtype, made.width
         )

@@ -2,13 +2,31 @@
 
 from typing import Any
 
-from bridge.frameworks.repairs import histograms, scalers, trees
+from bridge.frameworks.repairs import (
+    bins,
+    distributions,
+    encoders,
+    estimating_imputers,
+    expansions,
+    functions,
+    histograms,
+    imputers,
+    scalers,
+    trees,
+)
 from bridge.frameworks.repairs.step import StepRepair
 
 REPAIRS: tuple[StepRepair, ...] = (
     *scalers.REPAIRS,
+    *bins.REPAIRS,
+    *distributions.REPAIRS,
+    *estimating_imputers.REPAIRS,
+    *expansions.REPAIRS,
+    *functions.REPAIRS,
     *trees.REPAIRS,
     *histograms.REPAIRS,
+    *encoders.REPAIRS,
+    *imputers.REPAIRS,
 )
 _LIBRARIES = ("sklearn", "lightgbm", "xgboost", "bridge")
 

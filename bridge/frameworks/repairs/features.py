@@ -13,11 +13,15 @@ from bridge.errors import UnsupportedError
 
 @dataclass(frozen=True)
 class Block:
-    """Some features of one type, as a value of shape [N, width]. A missing text is the empty text."""
+    """Some features of one type, as a value of shape [N, width].
+
+    A missing text is the empty text. `blank` is what that stands for in Python: NaN, None or itself.
+    """
 
     value: ir.Value
     dtype: ir.DataType
     width: int
+    blank: object = np.nan
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,10 @@ class Features:
 
     def column(self, b: Builder, place: int) -> Block:
         return self.select(b, [place]).blocks[0]
+
+    def cast(self, b: Builder, dtype: ir.DataType) -> "Features":
+        """All the features as one block of this type."""
+        return Features.of(self.matrix(b, dtype), dtype, self.width)
 
     def matrix(self, b: Builder, dtype: ir.DataType) -> ir.Value:
         """All the features as one value of this type."""

@@ -1,0 +1,112 @@
+"""Imputers that estimate a missing value from the rest of its row: KNNImputer and IterativeImputer."""
+
+from typing import Any
+
+import numpy as np
+
+from bridge import ir
+from bridge.building.builder import DOUBLE, Builder
+from bridge.errors import UnsupportedError
+from bridge.frameworks import answers
+from bridge.frameworks.repairs.features import Block, Features
+from bridge.frameworks.repairs.imputers import missing, with_indicators
+from bridge.frameworks.repairs.scalers import clipped
+from bridge.frameworks.repairs.step import Made, Step, repair
+
+_ZERO, _ONE = np.float64([0, 1])
+_FAR = np.float64(1e300)
+"""The squared distance to a row that shares no feature with this one."""
+
+
+@repair(
+    "nearest donors",
+    "takes each missing value from the nearest rows that have it, by distances in double precision",
+    defect="skl2onnx computes the distances in float32, so it may take a value from other neighbours.",
+    classes="KNNImputer",
+)
+def nearest_donors(step: Step) -> Made:
+    imputer, b = step.estimator, step.b
+    if callable(imputer.metric) or callable(imputer.weights):
+        raise UnsupportedError("It calls a Python function. Use the default metric and weights by name")
+    x, gaps = _with_gaps(step, step.given)
+    has = ~imputer._mask_fit_X
+    donors = np.where(has, imputer._fit_X, 0).astype(np.float64)
+    distances, filled = _distances(b, x, gaps, donors, has), []
+    for values, is_known in zip(donors.T, has.T, strict=True):
+        if not is_known.any():
+            filled.append(b.filled(x, 1, 0, DOUBLE))
+            continue
+        own = distances if is_known.all() else b("Add", distances, np.where(is_known, 0, np.inf))
+        nearest = b("TopK", own, [min(imputer.n_neighbors, int(is_known.sum()))], axis=1, largest=0)
+        weights = _weights(b, b("GatherElements", own, nearest, axis=1), imputer.weights)
+        total = b("ReduceSum", b("Mul", b("Gather", values.copy(), nearest), weights), axes=[1])
+        mean = b("Div", total, b("ReduceSum", weights, axes=[1]))
+        filled.append(b.without_nan(mean, values[is_known].mean(), DOUBLE))
+    value = b("Where", gaps, b("Concat", *filled, axis=1), x)
+    if imputer.keep_empty_features:
+        value = b.where(b.constant(imputer._valid_mask), value, 0, DOUBLE)
+    kept = np.flatnonzero(imputer._valid_mask | imputer.keep_empty_features).tolist()
+    made = Features.of(value, DOUBLE, step.given.width).select(b, kept)
+    return with_indicators(step, made.cast(b, step.float_type))
+
+
+def _distances(b: Builder, x: ir.Value, gaps: ir.Value, donors: np.ndarray, has: np.ndarray) -> ir.Value:
+    """The mean squared difference from each donor, over the features that both rows have."""
+    own, present = b("Where", gaps, _ZERO, x), b.cast(b("Not", gaps), DOUBLE)
+    theirs, their_present = b.constant(donors.T.copy()), b.cast(b.constant(has.T.copy()), DOUBLE)
+    left = b("Concat", b("Mul", own, own), b("Mul", own, np.float64(-2)), present, axis=1)
+    right = b("Concat", their_present, theirs, b("Mul", theirs, theirs), axis=0)
+    shared = b("MatMul", present, their_present)
+    mean = b("Div", b("Max", b("MatMul", left, right), _ZERO), shared)
+    return b("Where", b("Less", shared, _ONE), _FAR, mean)
+
+
+def _weights(b: Builder, distances: ir.Value, kind: str) -> ir.Value:
+    counts = b.cast(b("Less", distances, _FAR), DOUBLE)
+    if kind != "distance":
+        return counts
+    # Donors at no distance get weights so large that they alone count, and count equally.
+    return b("Div", counts, b("Max", b("Sqrt", distances), np.float64(1e-100)))
+
+
+@repair(
+    "iterative imputing",
+    "runs each round's regressions in turn",
+    defect="skl2onnx has no converter for IterativeImputer.",
+    classes="IterativeImputer",
+)
+def iterative_imputing(step: Step) -> Made:
+    imputer, b = step.estimator, step.b
+    if imputer.sample_posterior:
+        raise UnsupportedError("It draws its values at random. Fit it with sample_posterior=False")
+    first = step.inner(imputer.initial_imputer_, step.wanted)[answers.FEATURES]
+    kept = np.flatnonzero(~imputer._is_empty_feature | imputer.keep_empty_features)
+    gaps, value = _with_gaps(step, step.given.select(b, kept.tolist()))[1], first.matrix(b, DOUBLE)
+    masks = [b("And", gaps, own & ~imputer._is_empty_feature[kept]) for own in np.eye(len(kept), dtype=bool)]
+    for place, others, regressor in imputer.imputation_sequence_:
+        guess = _prediction(step, regressor, Features.of(value, DOUBLE, len(kept)), others)
+        guess = clipped(b, guess, imputer._min_value[place], imputer._max_value[place], DOUBLE)
+        value = b("Where", masks[place], guess, value)
+    return with_indicators(step, Features.of(value, DOUBLE, len(kept)).cast(b, step.float_type))
+
+
+def _prediction(step: Step, regressor: Any, given: Features, places: np.ndarray) -> ir.Value:
+    b = step.b
+    if type(regressor).__name__ == "BayesianRidge":  # The default, of which there may be hundreds.
+        weights = np.zeros((given.width, 1))
+        weights[places, 0] = regressor.coef_
+        return b("Add", b("MatMul", given.matrix(b, DOUBLE), weights), np.float64(regressor.intercept_))
+    wanted, sample = {answers.PREDICTION: "predict"}, np.zeros((1, len(places)))
+    made = step.inner(regressor, wanted, given=given.select(b, places.tolist()), sample=sample)
+    return made[answers.PREDICTION].matrix(b, DOUBLE)
+
+
+def _with_gaps(step: Step, given: Features) -> tuple[ir.Value, ir.Value]:
+    """The features as doubles, and which of them are missing."""
+    b, marker = step.b, step.estimator.missing_values
+    x = given.matrix(b, DOUBLE)
+    gaps = missing(b, Block(x, DOUBLE, given.width), marker)
+    return x, b("IsNaN", x) if gaps is None else gaps
+
+
+REPAIRS = (nearest_donors, iterative_imputing)

@@ -15,6 +15,7 @@ _USUAL_ROWS, _EXTREME_ROWS, _CUTS_PER_SLOT = 300, 128, 128
 _MAX_ITEMS, _LEAST_ROWS = 1 << 20, 3
 _VARYING_SIZE, _MAX_WORDS = 5, 12
 _BEYOND = 3
+_EMPTY_SHARE = 0.25
 _PLAIN_WORDS = ("one", "plain", "text", "Good", "bad", "not", "very", "42", "café", "what?")
 _PLAIN_FLOATS, _PLAIN_INTEGERS = (-2.0, 4.0), (0.0, 100.0)
 
@@ -35,7 +36,7 @@ class RowMaker:
         return self._rows(_USUAL_ROWS, self._usual)
 
     def extreme(self) -> dict[str, Any]:
-        """Mixes of categories and of numbers at and beyond their ranges, which give tiny probabilities."""
+        """Mixes of categories, empty cells and numbers beyond their ranges, which give tiny probabilities."""
         return self._rows(_EXTREME_ROWS, self._extreme)
 
     def at_cuts(self) -> dict[str, Any]:
@@ -76,6 +77,9 @@ class RowMaker:
 
     def _extreme(self, column: Column, count: int) -> Array:
         known = self._known(column)
+        if known.values and column.dtype.is_string():
+            table = self._usual(column, count)
+            return np.where(self._random.random(table.shape) < _EMPTY_SHARE, "", table)
         if known.values or not (any(known.ranges) or column.dtype.is_floating_point()):
             return self._usual(column, count)
         low, high = self._ranges(column)

@@ -41,6 +41,7 @@ def test_extreme_rows_reach_every_corner_with_every_category():
     )
     rows = {(row["Kind"], *row["V"]) for row in pa.record_batch(RowMaker(wanted).extreme()).to_pylist()}
     assert rows >= {*itertools.product("ab", (0, 1), (5, 9)), *itertools.product("ab", (-1, 2), (1, 13))}
+    assert {kind for kind, *_ in rows} == {"a", "b", ""}
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,9 @@
-"""Gives characters their numbers. ONNX cannot read a string's bytes, but a hash of four can be undone."""
+"""Splits text, replaces characters, and gives them their numbers.
+
+ONNX cannot read a string's bytes, but a hash of four can be undone.
+"""
+
+from collections.abc import Mapping
 
 from bridge import ir
 from bridge.building import murmur
@@ -6,6 +11,21 @@ from bridge.building.builder import INT64, Builder
 
 # The first code points that take two, three and four bytes of UTF-8.
 _WIDER = (0x80, 0x800, 0x10000)
+
+
+def tokenized(b: Builder, cells: ir.Value, **how: object) -> ir.Value:
+    """Split a list of texts into [N, T], padded with "". With no `how`, each character is a token."""
+    tokens = b("Tokenizer", cells, mark=0, mincharnum=1, pad_value="", **(how or {"separators": [""]}))
+    # onnx's checker crashes on a LabelEncoder of no type.
+    tokens.type = ir.TensorType(ir.DataType.STRING, [None] * 2)
+    return tokens
+
+
+def replaced(b: Builder, strings: ir.Value, changes: Mapping[str, str]) -> ir.Value:
+    """Replace each string that is a key of `changes`."""
+    places = b.place_in(strings, changes)
+    changed = b("Gather", b.constant(["", *changes.values()], ir.DataType.STRING), places)
+    return b("Where", b("Equal", places, 0), strings, changed)
 
 
 def code_points(b: Builder, letters: ir.Value) -> ir.Value:

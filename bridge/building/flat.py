@@ -124,8 +124,7 @@ def joined(b: Builder, parts: ir.Value, rank: int) -> ir.Value:
 def _units(b: Builder, cells: ir.Value) -> ir.Value:
     """Tokenizer pads each string to the longest, so it is given the whole batch as one string."""
     framed = b("StringConcat", b("StringConcat", _EDGE_LETTER, cells), _EDGE_LETTER)
-    letters = b("Tokenizer", joined(b, framed, 1), mark=0, mincharnum=1, pad_value="", separators=[""])
-    letters.type = ir.TensorType(_TEXT, [None] * 2)  # onnx's checker crashes on a LabelEncoder of no type.
+    letters = characters.tokenized(b, joined(b, framed, 1))
     common = b("Reshape", b.look_up(letters, {chr(code): code for code in _COMMON}, EDGE), [-1])
     others = places(b, b("Less", common, 0))
 
@@ -224,3 +223,20 @@ def to_rows(b: Builder, keys: Keys) -> tuple[ir.Value, ir.Value]:
     at = b("Add", b("Mul", keys.rows, width), columns)
     items = b("ScatterElements", _zeros(b, b("Mul", keys.count, width)), at, keys.items)
     return b("Reshape", items, b("Concat", [-1], width, axis=0)), b("Unsqueeze", lengths, axes=[1])
+
+
+def counted(
+    b: Builder, numbers: ir.Value, dtype: ir.DataType = ir.DataType.FLOAT, weights: ir.Value | None = None
+) -> tuple[ir.Value, ir.Value]:
+    """The distinct numbers, and how often each occurs, or the sum of its int64 `weights`.
+
+    Sorting is quicker than ONNX Runtime's Unique.
+    """
+    ordered, order = subgraphs.outputs(b, "TopK", [numbers, b("Shape", numbers)], 2, axis=0, largest=0)
+    same = b("Equal", b("Concat", [-1], ordered, axis=0), b("Concat", ordered, [-1], axis=0))
+    totals = bounds = places(b, b("Not", same))
+    before = firsts = b.cut(bounds, 0, -1, 0)
+    if weights is not None:
+        totals = b("Gather", b("CumSum", b("Concat", [0], b("Gather", weights, order), axis=0), 0), bounds)
+        before = b.cut(totals, 0, -1, 0)
+    return b("Gather", ordered, firsts), b.cast(b("Sub", b.cut(totals, 1, END, 0), before), dtype)

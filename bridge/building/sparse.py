@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from bridge import ir
-from bridge.building.builder import FLOAT, Builder
+from bridge.building.builder import DOUBLE, FLOAT, Builder
 
 OPSET = 16  # In which ScatterElements can add.
 
@@ -26,6 +26,7 @@ class Entries:
     items: ir.Value
     count: ir.Value
     width: int
+    dtype: ir.DataType = FLOAT
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,29 @@ _Blocks = Sequence[Entries | _Dense]
 def matrix(b: Builder, entries: Entries) -> ir.Value:
     """The dense form of `entries`, which are noted for `keep_sparse`."""
     at = b("Add", b("Mul", entries.rows, entries.width), entries.slots)
-    zeros = b("ConstantOfShape", b("Mul", entries.count, entries.width))
+    zeros = _zeros(b, b("Mul", entries.count, entries.width), entries.dtype)
     dense = b("Reshape", b("ScatterElements", zeros, at, entries.items), [-1, entries.width])
     b.flat[dense] = entries
     return dense
+
+
+def entries_of(b: Builder, dense: ir.Value, width: int, dtype: ir.DataType) -> Entries:
+    """The entries of a matrix of this type, row by row."""
+    if isinstance(known := b.flat.get(dense), Entries):
+        return known
+    listed = b("Reshape", dense, [-1])
+    at = b("Reshape", b("NonZero", b.cast(listed, ir.DataType.BOOL)), [-1])
+    return Entries(
+        b("Div", at, width), b("Mod", at, width), b("Gather", listed, at), b.size(dense, 0), width, dtype
+    )
+
+
+def _zeros(b: Builder, shape: ir.Value, dtype: ir.DataType) -> ir.Value:
+    return b("ConstantOfShape", shape, value=ir.tensor(np.zeros(1, dtype.numpy())))
+
+
+def _type_of(blocks: _Blocks) -> ir.DataType:
+    return next(block.dtype for block in blocks if isinstance(block, Entries))
 
 
 def keep_sparse(b: Builder) -> None:
@@ -73,9 +93,12 @@ def _passed_on(b: Builder, node: ir.Node, blocks: _Blocks) -> _Blocks:
     match node.op_type, node.inputs:
         case "Identity", _:
             return blocks
-        case "Cast", _ if given["to"] == FLOAT:
+        case "Cast", _ if given["to"] == _type_of(blocks):
             return blocks
-        case "Scaler", _:
+        case "Cast", _ if (dtype := ir.DataType(given["to"])) in (FLOAT, DOUBLE):
+            cast = [replace(block, items=b.cast(block.items, dtype)) for block in blocks]
+            return [replace(block, dtype=dtype) if isinstance(block, Entries) else block for block in cast]
+        case "Scaler", _ if _type_of(blocks) is FLOAT:
             return _scaled(b, blocks, given["scale"], given.get("offset", 0))
         case "Sub", [_, ir.Value(const_value=offset)] if offset is not None:
             return _scaled(b, blocks, 1, offset.numpy())
@@ -95,7 +118,12 @@ def _passed_on(b: Builder, node: ir.Node, blocks: _Blocks) -> _Blocks:
 def _scaled(b: Builder, blocks: _Blocks, scale: Any, offset: Any) -> _Blocks:
     """`(x - offset) * scale`. Nothing is returned if a zero that is not stored would change."""
     width, scaled = sum(block.width for block in blocks), list[Entries | _Dense]()
-    scales, offsets = (_cut(blocks, np.broadcast_to(np.ravel(x).astype("f"), width)) for x in (scale, offset))
+    if any(np.shape(x) not in ((), (1,), (width,), (1, 1), (1, width)) for x in (scale, offset)):
+        return []
+    kind = _type_of(blocks).numpy()
+    scales, offsets = (
+        _cut(blocks, np.broadcast_to(np.ravel(x).astype(kind), width)) for x in (scale, offset)
+    )
     for block, factors, less in zip(blocks, scales, offsets, strict=True):
         if isinstance(block, _Dense):
             block = replace(block, items=b("Mul", b("Sub", block.items, less), factors))
@@ -124,6 +152,7 @@ def _rewrite(b: Builder, node: ir.Node, blocks: _Blocks) -> None:
                 output.replace_all_uses_with(_reduced(b, blocks, node.op_type))
         case "LinearRegressor" | "LinearClassifier", _:
             weights = np.array(given["coefficients"], np.float32).reshape(-1, width)
+            weights = weights.astype(_type_of(blocks).numpy())
             node.replace_input_with(0, _product(b, blocks, weights.T))
             change("coefficients", np.eye(len(weights)).ravel().tolist())
         case "MatMul", [_, ir.Value(const_value=right)] if right is not None and len(right.shape) == 2:
@@ -132,18 +161,19 @@ def _rewrite(b: Builder, node: ir.Node, blocks: _Blocks) -> None:
             if given.get("axis") == 1 and len(slots.numpy()):
                 used, order = np.unique(slots.numpy() % width, return_inverse=True)
                 output.replace_all_uses_with(b("Gather", _selected(b, blocks, used), order, axis=1))
-        case "TreeEnsembleRegressor", _:
+        case "TreeEnsembleRegressor" | "TreeEnsembleClassifier", _:
             used, order = np.unique(given["nodes_featureids"], return_inverse=True)
             node.replace_input_with(0, _selected(b, blocks, used))
             change("nodes_featureids", order.tolist())
 
 
-def _row_sums(b: Builder, entries: Entries, terms: ir.Value, columns: int = 1) -> ir.Value:
+def row_sums(b: Builder, entries: Entries, terms: ir.Value, columns: int = 1) -> ir.Value:
     """Add up terms [entries], or [entries, columns] if there are several, into [count, columns]."""
     if columns == 1:
-        sums = b("ScatterElements", b("ConstantOfShape", entries.count), entries.rows, terms, reduction="add")
+        zeros = _zeros(b, entries.count, entries.dtype)
+        sums = b("ScatterElements", zeros, entries.rows, terms, reduction="add")
         return b("Unsqueeze", sums, axes=[1])
-    zeros = b("ConstantOfShape", b("Concat", entries.count, [columns], axis=0))
+    zeros = _zeros(b, b("Concat", entries.count, [columns], axis=0), entries.dtype)
     rows = b("Expand", b("Unsqueeze", entries.rows, axes=[1]), [1, columns])
     return b("ScatterElements", zeros, rows, terms, reduction="add")
 
@@ -158,7 +188,7 @@ def _reduced(b: Builder, blocks: _Blocks, op_type: str) -> ir.Value:
         x = block.items
         terms = b("Mul", x, x) if op_type == "ReduceL2" else b("Abs", x) if op_type == "ReduceL1" else x
         sums.append(
-            b("ReduceSum", terms, axes=[1]) if isinstance(block, _Dense) else _row_sums(b, block, terms)
+            b("ReduceSum", terms, axes=[1]) if isinstance(block, _Dense) else row_sums(b, block, terms)
         )
     return b("Sqrt", _total(b, sums)) if op_type == "ReduceL2" else _total(b, sums)
 
@@ -171,7 +201,7 @@ def _product(b: Builder, blocks: _Blocks, right: np.ndarray) -> ir.Value:
             continue
         items = block.items if columns == 1 else b("Unsqueeze", block.items, axes=[1])
         found = b("Gather", weights[:, 0] if columns == 1 else weights, block.slots)
-        sums.append(_row_sums(b, block, b("Mul", found, items), columns))
+        sums.append(row_sums(b, block, b("Mul", found, items), columns))
     return _total(b, sums)
 
 
@@ -185,5 +215,5 @@ def _selected(b: Builder, blocks: _Blocks, used: np.ndarray) -> ir.Value:
             found = b.look_up(block.slots, {int(slot): place for place, slot in enumerate(chosen)}, -1)
             kept = b("Greater", found, -1)
             rows, slots, items = (b("Compress", each, kept) for each in (block.rows, found, block.items))
-            parts.append(matrix(b, Entries(rows, slots, items, block.count, len(chosen))))
+            parts.append(matrix(b, Entries(rows, slots, items, block.count, len(chosen), block.dtype)))
     return b("Concat", *parts, axis=1)

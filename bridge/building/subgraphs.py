@@ -15,10 +15,11 @@ def choice(
     condition: ir.Value,
     if_true: Callable[[Builder], ir.Value],
     if_false: Callable[[Builder], ir.Value],
+    dtype: ir.DataType = INT64,
 ) -> ir.Value:
-    """Run only one of two computations of an int64 tensor."""
-    then = _graph(b, lambda body: [if_true(body)], [], [INT64])
-    otherwise = _graph(b, lambda body: [if_false(body)], [], [INT64])
+    """Run only one of two computations of a tensor."""
+    then = _graph(b, lambda body: [if_true(body)], [], [dtype])
+    otherwise = _graph(b, lambda body: [if_false(body)], [], [dtype])
     return outputs(b, "If", [condition], 1, then_branch=then, else_branch=otherwise)[0]
 
 

@@ -14,6 +14,7 @@ from bridge.building import opsets
 from bridge.errors import InvalidValueError
 from bridge.frameworks import answers, repairs, stock, structure
 from bridge.frameworks.inputs import Inputs
+from bridge.frameworks.probe_texts import with_texts
 from bridge.frameworks.thresholds import with_cuts
 from bridge.tables.arrays import assemble, item_type
 from bridge.tables.columns import Column
@@ -58,7 +59,7 @@ class EstimatorSource(Source):
             outputs = tuple(answers.column_for(name, answer) for name, answer in found.items())
         return Signature(
             _FRAMEWORKS[min(packages)] if packages and len(steps) == 1 else "scikit-learn",
-            with_cuts(self.inputs),
+            with_texts(with_cuts(self.inputs), self.inputs),
             outputs,
             frozenset(column.name for column in outputs),
             tuple(Stage(index, path) for index, (path, _) in enumerate(steps)),

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from bridge import ir
 from bridge.tables.arrays import Flat, from_items
-from bridge.tables.columns import Column, Schema
+from bridge.tables.columns import Column, Known, Schema
 from bridge.tables.reading import ROW
 from bridge.validation.made_rows import RowMaker
 
@@ -45,6 +45,7 @@ def _edge_rows(schema: Schema, data: Any) -> dict[str, Any]:
     rows = [base]
     for column in varied:
         rows += [base | {column.name: items} for items in _variants(column, base[column.name])]
+        rows += [base | {column.name: [text]} for text in schema.known.get(column.name, Known()).texts]
     numeric = [c for c in varied if c.dtype.is_floating_point()]
     for change in (lambda _: 0.0, lambda value: -abs(value) - 1) if len(numeric) > 1 else ():
         rows.append(base | {c.name: [change(value) for value in base[c.name]] for c in numeric})

@@ -8,8 +8,9 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import _safe_indexing
 
 from bridge import ir
+from bridge.building import sparse
 from bridge.building.builder import Builder
-from bridge.building.finishing import finish, pruned
+from bridge.building.finishing import finish, prune, pruned
 from bridge.errors import UnsupportedError
 from bridge.frameworks import answers, converters, structure
 from bridge.frameworks.answers import FEATURES
@@ -45,7 +46,11 @@ def repaired_export(
         )
         b.graph.outputs.append(output)
     repairs = tuple(dict.fromkeys(Repair(r.name, r.detail, stage) for stage, r in walk.applied))
-    return finish(pruned(b), b, walk.makers, opset, repairs)
+    model = pruned(b)
+    if b.allows(sparse.OPSET):
+        sparse.keep_sparse(b)
+        prune(model)
+    return finish(model, b, walk.makers, opset, repairs)
 
 
 def stock_defects(estimator: Any, inputs: Sequence[Column], sample: Any) -> str:

@@ -13,6 +13,7 @@ from bridge.frameworks.repairs import (
     imputers,
     scalers,
     trees,
+    vectorizers,
 )
 from bridge.frameworks.repairs.step import StepRepair
 
@@ -23,6 +24,7 @@ REPAIRS: tuple[StepRepair, ...] = (
     *estimating_imputers.REPAIRS,
     *expansions.REPAIRS,
     *functions.REPAIRS,
+    *vectorizers.REPAIRS,
     *trees.REPAIRS,
     *histograms.REPAIRS,
     *encoders.REPAIRS,

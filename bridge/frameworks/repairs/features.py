@@ -66,8 +66,10 @@ class Features:
                 "It takes text and numbers as one array. Use a ColumnTransformer to part them"
             )
         parts = []
+        b.widths |= {block.value: block.width for block in self.blocks}
         for own, group in groupby(self.blocks, lambda block: block.dtype):
             values = [block.value for block in group]
             run = values[0] if len(values) == 1 else b("Concat", *values, axis=1)
             parts.append(run if own is dtype else b.cast(run, dtype))
+            b.widths[parts[-1]] = sum(b.widths[value] for value in values)
         return parts[0] if len(parts) == 1 else b("Concat", *parts, axis=1)

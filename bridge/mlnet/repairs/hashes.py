@@ -8,7 +8,7 @@ from bridge import ir
 from bridge.building import flat, floats, murmur, ragged, sparse, subgraphs
 from bridge.building.builder import END, INT64, Builder
 from bridge.building.ragged import Rows
-from bridge.mlnet.repairs import ngrams, text_hashes
+from bridge.mlnet.repairs import text_hashes
 from bridge.mlnet.repairs.step import Step, first_input, repair
 from bridge.tables.columns import Column
 
@@ -161,7 +161,7 @@ def hashed_ngrams(step: Step) -> bool:
     for place, name in enumerate(step.get("_columns.*.Name")):
         path, size = f"_columns.{place}", step.made[name].size
         rows, hashes = (b("Concat", *each, axis=0) for each in zip(*_ngram_hashes(step, path), strict=True))
-        found, counts = ngrams.counted(b, b("Add", b("Mul", rows, size), b("BitwiseAnd", hashes, size - 1)))
+        found, counts = flat.counted(b, b("Add", b("Mul", rows, size), b("BitwiseAnd", hashes, size - 1)))
         first = step.get(f"{path}.InputColumnNamesArray")[0]
         count = flat.keys_of(b, step.inputs[first], step.source(first).key_count).count
         entries = sparse.Entries(b("Div", found, size), b("Mod", found, size), counts, count, size)

@@ -26,7 +26,7 @@ def ngrams(step: Step) -> bool:
             for length, slots in _slots_by_length(given)
             for later in combinations(range(1, length + given["max_skip_count"]), length - 1)
         ]
-        found, counts = counted(b, b("Concat", *cells, axis=0) if len(cells) > 1 else cells[0])
+        found, counts = flat.counted(b, b("Concat", *cells, axis=0) if len(cells) > 1 else cells[0])
         rows = b("Div", found, width)
         slots = b("Sub", found, b("Mul", rows, width))
         if given["mode"] != "TF":
@@ -70,12 +70,3 @@ def _cells(
     if last:
         kept = b("And", kept, b("Equal", rows, shifted(keys.rows, last)))
     return b("Compress", b("Add", b("Mul", rows, width), found), kept)
-
-
-def counted(b: Builder, numbers: ir.Value) -> tuple[ir.Value, ir.Value]:
-    """The distinct numbers, and how often each occurs. Sorting is quicker than ONNX Runtime's Unique."""
-    ordered = b("Gather", numbers, b("TopK", numbers, b("Shape", numbers), axis=0, largest=0))
-    same = b("Equal", b("Concat", [-1], ordered, axis=0), b("Concat", ordered, [-1], axis=0))
-    bounds = flat.places(b, b("Not", same))
-    firsts = b.cut(bounds, 0, -1, 0)
-    return b("Gather", ordered, firsts), b.cast(b("Sub", b.cut(bounds, 1, END, 0), firsts), FLOAT)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bridge import ir
-from bridge.building import flat, ragged
+from bridge.building import characters, flat, ragged
 from bridge.building.builder import END, INT64, Builder
 from bridge.building.ragged import Rows
 from bridge.mlnet import runtime
@@ -171,8 +171,7 @@ def _nonempty(b: Builder, text: ir.Value) -> Rows:
 def _tokens(b: Builder, cells: ir.Value, **how: object) -> ir.Value:
     """Split [N, C] into [N, C, T], padded with "". A spare cell keeps T above 0, as many kernels need."""
     spare = b("Concat", b("Reshape", cells, [-1]), b.constant(["\N{CHECK MARK}"], _TEXT), axis=0)
-    tokens = b("Tokenizer", spare, mark=0, mincharnum=1, pad_value="", **how)
-    tokens.type = ir.TensorType(_TEXT, [None] * 2)  # onnx's checker crashes on a LabelEncoder of no type.
+    tokens = characters.tokenized(b, spare, **how)
     return b("Reshape", b.cut(tokens, 0, -1, 0), b("Concat", b("Shape", cells), b.size(tokens, 1), axis=0))
 
 
@@ -180,8 +179,5 @@ def _translated(b: Builder, cells: ir.Value, changes: dict[str, str]) -> ir.Valu
     """Replace characters as `changes` says. ONNX has no such operator: split, look up, and join."""
     if not changes:
         return cells
-    letters = _tokens(b, cells, separators=[""])
-    places = b.place_in(letters, changes)
-    changed = b("Gather", b.constant(["", *changes.values()], _TEXT), places)
-    letters = b("Where", b("Equal", places, 0), letters, changed)
+    letters = characters.replaced(b, _tokens(b, cells), changes)
     return b("Squeeze", flat.joined(b, letters, 3), axes=[2])

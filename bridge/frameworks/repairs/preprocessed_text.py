@@ -1,0 +1,127 @@
+"""Lowers a text's case and strips its accents exactly as a vectorizer does, with no locale installed."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence, Set
+from functools import cache
+
+from sklearn.feature_extraction.text import CountVectorizer
+
+from bridge import ir
+from bridge.building import characters, flat, patterns, subgraphs
+from bridge.building.builder import END, Builder
+from bridge.ir.tensors import Array
+
+_TEXT = ir.DataType.STRING
+_SIGMA, _INNER_SIGMA, _FINAL_SIGMA = "\u03a3", "\u03c3", "\u03c2"
+_BLOCK = 128
+# So many characters with one replacement are listed by a pattern, which is shorter than a table.
+_LARGE_GROUP = 200
+
+_Changes = Mapping[str, Sequence[int]]
+"""For each replacement, the code points that it replaces."""
+
+
+def preprocessed(
+    b: Builder,
+    cells: ir.Value,
+    lower: bool,
+    accents: str | None,
+    alphabet: Set[str] | None,
+    sets: Sequence[Array],
+) -> ir.Value:
+    """`cells` is a list of texts. Those with a character beyond ASCII that changes take a slower branch.
+
+    A word with a character outside `alphabet` is unknown, whichever character that is. Such characters are
+    only kept apart as far as the tokenizer's `sets` part them, which keeps the tables small.
+    """
+    if lower:  # The C locale is built into every system, and changes only A to Z.
+        cells = b("StringNormalizer", cells, case_change_action="LOWER", locale="C")
+    stand_in = _stand_ins(alphabet, sets)
+    groups = defaultdict[str, list[int]](list)
+    for new, codes in _all_changes(lower, accents).items():
+        shown = "".join(map(stand_in, new))
+        groups[shown] += (code for code in codes if stand_in(chr(code)) != shown) if len(new) == 1 else codes
+    changes = {new: codes for new, codes in groups.items() if codes}
+    minds_sigma = lower and accents != "ascii" and stand_in(_INNER_SIGMA) != stand_in(_FINAL_SIGMA)
+    changing = [code for codes in changes.values() for code in codes] + [ord(_SIGMA)] * minds_sigma
+    if not changing:
+        return cells
+    places = b("NonZero", b("RegexFullMatch", cells, pattern=f"(?s).*{patterns.one_of(changing)}.*"))
+
+    def changed(b: Builder) -> ir.Value:
+        at = b("Reshape", places, [-1])
+        texts = b("Gather", cells, at)
+        texts = _with_small_sigmas(b, texts) if minds_sigma else texts
+        pieces = characters.tokenized(b, texts, tokenexp=f"(?s){patterns.one_of(changing, negated=True)}+|.")
+        return b("ScatterElements", cells, at, _joined(b, _replaced(b, pieces, changes)))
+
+    return subgraphs.choice(b, b.cast(b("Size", places), ir.DataType.BOOL), changed, lambda _: cells, _TEXT)
+
+
+@cache
+def _all_changes(lower: bool, accents: str | None) -> _Changes:
+    """What scikit-learn makes of each character beyond ASCII. Only the capital sigma minds its neighbours."""
+    change = CountVectorizer(lowercase=lower, strip_accents=accents).build_preprocessor()
+    letters, found = patterns.all_characters(), defaultdict[str, list[int]](list)
+    for start in range(_BLOCK, len(letters), _BLOCK):
+        block = letters[start : start + _BLOCK]
+        if not (result := change(block)):
+            found[""] += range(start, start + _BLOCK)
+        elif result != block:
+            for old in block:
+                if (new := change(old)) != old:
+                    found[new].append(ord(old))
+    return found
+
+
+def _stand_ins(alphabet: Set[str] | None, sets: Sequence[Array]) -> Callable[[str], str]:
+    """Gives one character for all those outside the alphabet that belong to the same sets."""
+    chosen: dict[tuple[bool, ...], str] = {}
+
+    def stand_in(letter: str) -> str:
+        if alphabet is None or letter in alphabet:
+            return letter
+        return chosen.setdefault(tuple(mask[ord(letter)] for mask in sets), letter)
+
+    return stand_in
+
+
+def _replaced(b: Builder, pieces: ir.Value, changes: _Changes) -> ir.Value:
+    few = {chr(code): new for new, codes in changes.items() if len(codes) < _LARGE_GROUP for code in codes}
+    result = characters.replaced(b, pieces, few)
+    for new, codes in changes.items():
+        if len(codes) >= _LARGE_GROUP:
+            result = b("Where", b("RegexFullMatch", pieces, pattern=patterns.one_of(codes)), new, result)
+    return result
+
+
+def _joined(b: Builder, pieces: ir.Value) -> ir.Value:
+    return b("Reshape", flat.joined(b, pieces, 2), [-1])
+
+
+@cache
+def _sigma_contexts() -> tuple[str, str]:
+    """The classes of the letters that have a case, and of the marks that Python skips to find one."""
+    cased, skipped = [], []
+    for letter in map(chr, (*range(0x20000), *range(0xE0000, 0xE1000))):  # No other plane has either.
+        if f"A{letter}{_SIGMA}".lower()[-1] == _FINAL_SIGMA:
+            (cased if f"{letter}{_SIGMA}".lower()[-1] == _FINAL_SIGMA else skipped).append(ord(letter))
+    return patterns.one_of(cased), patterns.one_of(skipped)
+
+
+def _with_small_sigmas(b: Builder, texts: ir.Value) -> ir.Value:
+    """A capital sigma takes its final form if a letter with a case stands before it, and none after it."""
+    cased, skipped = _sigma_contexts()
+    parts, count = subgraphs.outputs(b, "StringSplit", [texts], 2, delimiter=_SIGMA)
+    numbers = b("Range", 1, b("Add", b("Gather", b("Shape", parts), 1), 1), 1)
+    has_sigma = b("Less", numbers, b("Unsqueeze", count, axes=[1]))
+    sigmas, blank = b("Where", has_sigma, _SIGMA, ""), b.filled(parts, 1, "", _TEXT)
+    before = b("StringConcat", b.cut(b("Concat", blank, sigmas, axis=1), 0, -1, 1), parts)
+    after = b.cut(b("Concat", b("StringConcat", parts, sigmas), blank, axis=1), 1, END, 1)
+    is_final = b(
+        "And",
+        b("RegexFullMatch", before, pattern=f"(?s).*{cased}{skipped}*"),
+        b("Not", b("RegexFullMatch", after, pattern=f"(?s){skipped}*{cased}.*")),
+    )
+    small = b("Where", has_sigma, b("Where", is_final, _FINAL_SIGMA, _INNER_SIGMA), "")
+    return _joined(b, b("StringConcat", parts, small))

@@ -10,7 +10,6 @@ from bridge.building.builder import DOUBLE, Builder
 from bridge.errors import UnsupportedError
 from bridge.frameworks import answers
 from bridge.frameworks.repairs.features import Features
-from bridge.frameworks.repairs.functions import floor
 from bridge.frameworks.repairs.step import Made, Step, repair
 
 
@@ -64,8 +63,8 @@ def splines(step: Step) -> Made:
 def _wrapped(b: Builder, x: ir.Value, basis: Any) -> ir.Value:
     low, high = np.array([[spline.t[spline.k], spline.t[-spline.k - 1]] for spline in basis.bsplines_]).T
     period, offset = high - low, b("Sub", x, low.copy())
-    turns = floor(b, b("Div", offset, np.where(period > 0, period, 1)))
-    inside = b("Sub", offset, b("Mul", turns, period))
+    rest = b("Mod", offset, np.where(period > 0, period, 1), fmod=1)
+    inside = b("Where", b("Less", rest, np.float64(0)), b("Add", rest, period), rest)
     return b("Add", b("Mul", inside, (period > 0).astype(np.float64)), low.copy())
 
 
@@ -78,8 +77,9 @@ def _pieces(spline: Any, extrapolation: str) -> tuple[list[float], list[float], 
     bounds = [*np.nextafter(knots, -np.inf), knots[-1]]
     origins = [bounds[0] if extrapolation == "continue" else knots[0], *knots, knots[-1]]
     terms = np.array([spline(origins, nu=power) / factorial(power) for power in range(spline.k + 1)])
-    kept = {"constant": 1, "linear": 2}.get(extrapolation, len(terms))
-    terms[kept:, [0, -1]] = 0
+    if kept := {"constant": 1, "linear": 2}.get(extrapolation):
+        outer = max(spline.k, kept)  # Only so many splines go on past each end.
+        terms[kept:, [0, -1]] = terms[:, 0, outer:] = terms[:, -1, :-outer] = 0
     return bounds, origins, terms
 
 

@@ -15,10 +15,16 @@ from bridge.frameworks.repairs.step import Made, Step, repair
 _ONE = np.float64(1)
 
 
-def floor(b: Builder, x: ir.Value) -> ir.Value:
+def _floor(b: Builder, x: ir.Value) -> ir.Value:
     """ONNX Runtime 1.20 has no Floor for doubles."""
     nearest = b("Round", x)
     return b("Sub", nearest, b.cast(b("Greater", nearest, x), DOUBLE))
+
+
+def _cos(b: Builder, x: ir.Value) -> ir.Value:
+    """ONNX Runtime 1.20 has no Cos for doubles."""
+    half = b("Sin", b("Mul", x, _ONE / 2))
+    return b("Sub", _ONE, b("Mul", b("Mul", half, half), _ONE * 2))
 
 
 def _sign(b: Builder, x: ir.Value) -> ir.Value:
@@ -28,11 +34,11 @@ def _sign(b: Builder, x: ir.Value) -> ir.Value:
 _FUNCTIONS: dict[Any, Callable[[Builder, ir.Value], ir.Value]] = {
     np.abs: lambda b, x: b("Abs", x),
     np.cbrt: lambda b, x: b("Mul", b("Sign", x), b("Pow", b("Abs", x), _ONE / 3)),
-    np.ceil: lambda b, x: b("Neg", floor(b, b("Neg", x))),
-    np.cos: lambda b, x: b("Sin", b("Add", x, np.float64(np.pi / 2))),
+    np.ceil: lambda b, x: b("Neg", _floor(b, b("Neg", x))),
+    np.cos: _cos,
     np.exp: lambda b, x: b("Exp", x),
     np.expm1: lambda b, x: b("Sub", b("Exp", x), _ONE),
-    np.floor: floor,
+    np.floor: _floor,
     np.log: lambda b, x: b("Log", x),
     np.log10: lambda b, x: b("Div", b("Log", x), np.log(10)),
     np.log1p: lambda b, x: b("Log", b("Add", x, _ONE)),

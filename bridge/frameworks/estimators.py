@@ -94,6 +94,15 @@ class EstimatorSource(Source):
         sample = self.inputs.native(self.sample)
         return repairs.repaired_export(self.estimator, self.inputs.columns, sample, outputs, self.opset)
 
+    def isolated_export(self, stage: Stage, outputs: Sequence[Column]) -> Export | None:
+        step = [*structure.single_steps(self.estimator)][stage.index][1]
+        if structure.only_copies(step):  # It would be blamed for the rounding of the inputs themselves.
+            return None
+        sample = self.inputs.native(self.sample)
+        return repairs.repaired_export(
+            self.estimator, self.inputs.columns, sample, outputs, None, stage.index
+        )
+
     def for_table(self, table: Table) -> "EstimatorSource":
         source = replace(self, inputs=self.inputs.for_table(table))
         rows = table.head(source.inputs.columns, _SAMPLE_ROWS)

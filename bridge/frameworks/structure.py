@@ -7,6 +7,7 @@ from typing import Any
 
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.compose import ColumnTransformer
+from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -136,6 +137,11 @@ def _keeps_features(step: Any) -> bool:
     if isinstance(step, SimpleImputer):  # It drops a column that had no values.
         return step.keep_empty_features or all(value == value for value in step.statistics_)
     return isinstance(step, OneToOneFeatureMixin)
+
+
+def only_copies(step: Any) -> bool:
+    """Whether the step does no arithmetic on the values that it passes on."""
+    return isinstance(step, SimpleImputer | SelectorMixin)
 
 
 def places_dropped(estimator: Any) -> set[int]:

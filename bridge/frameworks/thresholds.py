@@ -1,5 +1,6 @@
 """Finds the input values at which a model's answer jumps, so that probe rows can lie at and beside them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,7 +17,6 @@ Splits = tuple[Array, Array]
 """The places of some of a step's features, and for each a value at which the step's answer jumps."""
 
 _MOST_CUTS = 512
-_KEEP_VALUES = ("SimpleImputer", "KNNImputer", "IterativeImputer")
 
 
 def _bin_edges(step: Any) -> Splits:
@@ -72,18 +72,26 @@ def _by_feature(parts: Sequence[Splits], width: int) -> list[Array]:
 
 def _cuts(estimator: Any, width: int) -> list[Array]:
     """The cuts of each input, from every step that reads it alone or after scalers and imputers."""
-    of_step: dict[int, list[Array]] = {}
-    found: list[Splits] = []
+    by_step: dict[int, list[tuple[int, structure.Reader]]] = defaultdict(list)
     for origin, readers in enumerate(structure.readers(estimator, width)):
         for reader in readers:
-            if id(reader.step) not in of_step:
-                size = max(getattr(reader.step, "n_features_in_", width), reader.place + 1)
-                parts = [*_splits(reader.step)]
-                of_step[id(reader.step)] = _by_feature(parts, size) if parts else []
-            cuts = of_step[id(reader.step)][reader.place] if of_step[id(reader.step)] else np.empty(0)
-            for earlier in reversed(reader.before):
-                cuts = _before(earlier, cuts)
-            found.append((np.full(len(cuts), origin), cuts))
+            by_step[id(reader.step)].append((origin, reader))
+    found: list[Splits] = []
+    on_output: dict[int, list[Splits]] = defaultdict(list)
+    for _, step in reversed([*structure.single_steps(estimator)]):
+        if not (read := by_step[id(step)]):
+            continue
+        size = getattr(step, "n_features_in_", 0) or 1 + max(reader.place for _, reader in read)
+        if not (parts := [*_splits(step), *_undone(step, on_output[id(step)], size)]):
+            continue
+        cuts = _by_feature(parts, size)
+        for origin, reader in read:
+            own = cuts[reader.place]
+            if reader.before:
+                earlier = reader.before[-1]
+                on_output[id(earlier.step)].append((np.full(len(own), earlier.place), own))
+            else:
+                found.append((np.full(len(own), origin), own))
     return _by_feature(found, width)
 
 
@@ -113,14 +121,15 @@ def _members(step: Any) -> list[Any]:
     return [getattr(step, name) for name in ("regressor_",) if hasattr(step, name)]
 
 
-def _before(reader: structure.Reader, cuts: Array) -> Array:
-    """The values that a step turns into `cuts`, or none if it cannot say."""
-    step = reader.step
-    if not len(cuts) or type(step).__name__ in _KEEP_VALUES:
-        return cuts
-    if not hasattr(step, "inverse_transform") or hasattr(step, "categories_"):
-        return np.empty(0)
-    rows = np.zeros((len(cuts), step.n_features_in_))
-    rows[:, reader.place] = cuts
+def _undone(step: Any, parts: list[Splits], width: int) -> list[Splits]:
+    """The values that a step turns into these, or none if it cannot say."""
+    if structure.only_copies(step) or not any(len(values) for _, values in parts):
+        return parts
+    is_scaler = type(step).__module__.startswith("sklearn.") and not hasattr(step, "categories_")
+    if not (is_scaler and hasattr(step, "inverse_transform")):
+        return []
+    cuts = _by_feature(parts, width)
+    rows = np.column_stack([np.resize(own, max(map(len, cuts))) for own in cuts])
     with answers.quietly():
-        return np.asarray(step.inverse_transform(rows), np.float64)[:, reader.place]
+        rows = np.asarray(step.inverse_transform(rows), np.float64)
+    return [_flat([rows[: len(own), place] for place, own in enumerate(cuts)])]

@@ -25,6 +25,7 @@ class StageFault:
         dropped: Whether the exporter left this stage out of the graph.
         detail: The errors of the exporter or the engines.
         rows: A batch of some rows that differ. It is empty if the graph was never run.
+        shows_at: The later stage whose answer is wrong, if this stage's own is within tolerance.
     """
 
     stage: Stage
@@ -33,6 +34,7 @@ class StageFault:
     dropped: bool
     detail: str
     rows: Any
+    shows_at: Stage | None = None
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,15 @@ def diagnose(comparison: Comparison, rows: Any, verdict: Verdict, repaired: bool
     if repaired is None:
         return Diagnosis(None, _NOT_THE_EXPORT)
     faults, sentences = _find_faults(comparison, rows, verdict, repaired), []
+    if faults and not repaired and faults[0].verdict is Verdict.DIFFERS:
+        faults[:1] = _traced_to_rounding(comparison, rows, faults[0])
     for fault in faults:
         if fault is not faults[0]:
             sentences.append(f"Stage {fault.stage.index}, {fault.stage.name}, then ends in {fault.verdict}.")
+        if later := fault.shows_at:
+            sentences.append(
+                f"Its error is within tolerance, but changes the answer of stage {later.index}, {later.name}."
+            )
         sentences.append(source.first(fault.stage.index + 1).explain(fault))
     repairable = False
     if not repaired and not (better := _export(source, comparison.outputs, True)).failure:
@@ -108,11 +116,38 @@ def _find_faults(comparison: Comparison, rows: Any, verdict: Verdict, repaired: 
     return [fault for fault in (first or lesser,) if fault]
 
 
-def _check_prefix(whole: Comparison, rows: Any, stage: Stage, repaired: bool) -> StageFault:
+def _traced_to_rounding(whole: Comparison, rows: Any, fault: StageFault) -> list[StageFault]:
+    """Blame an earlier stage whose error is within tolerance, yet changes the answer of the faulty one.
+
+    A scaler's last bit does so to a tree. The faulty stage is kept too if it is wrong on exact input.
+    """
+    prefix, outputs = _prefix(whole, fault.stage)
+
+    def verdict(export: Export | None) -> Verdict | None:
+        if export is None or export.failure:
+            return None
+        return Comparison(prefix, export.content, outputs, whole.settings).run(rows).findings.verdict
+
+    def differs_alone(stage: Stage) -> bool:
+        return verdict(prefix.isolated_export(stage, outputs)) is Verdict.DIFFERS
+
+    earlier = next(filter(differs_alone, whole.source.signature.stages[: fault.stage.index]), None)
+    if earlier is None or verdict(_export(prefix, outputs, True)) is not Verdict.AGREES:
+        return [fault]
+    blamed = replace(fault, stage=earlier, shows_at=fault.stage)
+    return [blamed, fault] if differs_alone(fault.stage) else [blamed]
+
+
+def _prefix(whole: Comparison, stage: Stage) -> tuple[Source, tuple[Column, ...]]:
+    """The pipeline up to `stage`, and those of its outputs that are worth checking."""
     prefix = whole.source.first(stage.index + 1)
     # A column that comes from inputs that no compared output reads cannot be the cause.
     reads = frozenset().union(*map(whole.source.signature.inputs_of, whole.outputs))
-    outputs = prefix.signature.determined_by(reads)
+    return prefix, prefix.signature.determined_by(reads)
+
+
+def _check_prefix(whole: Comparison, rows: Any, stage: Stage, repaired: bool) -> StageFault:
+    prefix, outputs = _prefix(whole, stage)
     export = _export(prefix, outputs, repaired)
     fault = StageFault(stage, Verdict.AGREES, repaired, export.drops_a_stage, export.failure, rows[:0])
     if export.failure or not outputs:

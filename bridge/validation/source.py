@@ -148,6 +148,13 @@ class Source(Protocol):
         """Return the Source that runs only the first `count` stages."""
         return self
 
+    def isolated_export(self, stage: Stage, outputs: Sequence[Column]) -> Export | None:
+        """Export `outputs` with every stage repaired but this one, to see what its rounding does to them.
+
+        Return None if the stage's stock export rounds no differently, or if the Source cannot tell.
+        """
+        return None
+
     def explain(self, fault: "StageFault") -> str:
         """Name the known cause of a fault in this Source's last stage, with its workaround, or return ""."""
         return ""

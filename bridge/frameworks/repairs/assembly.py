@@ -26,9 +26,15 @@ _WAY_ROUND = "Use a step that ONNX can hold, or do its work before the model and
 
 
 def repaired_export(
-    estimator: Any, inputs: Sequence[Column], sample: Any, outputs: Sequence[Column], opset: int | None
+    estimator: Any,
+    inputs: Sequence[Column],
+    sample: Any,
+    outputs: Sequence[Column],
+    opset: int | None,
+    unrepaired: int | None = None,
 ) -> Export:
-    walk = _Walk(estimator, inputs, Builder(opset))
+    """The single step with the index `unrepaired` is converted as in the stock export, in float32."""
+    walk = _Walk(estimator, inputs, Builder(opset), unrepaired)
     try:
         made = walk.run(sample, [column.name for column in outputs], opset)
     except UnsupportedError as error:
@@ -68,6 +74,7 @@ class _Walk:
     estimator: Any
     inputs: Sequence[Column]
     b: Builder = field(default_factory=Builder)
+    unrepaired: int | None = None
     applied: list[tuple[Stage, StepRepair]] = field(default_factory=list)
     makers: dict[ir.Node, tuple[Stage, int]] = field(default_factory=dict)
 
@@ -126,6 +133,9 @@ class _Walk:
     def _single(self, step: Step) -> Made:
         if not self._depth:  # An estimator inside another belongs to that one's stage.
             self.stage = next(self._later)
+        if self.stage.index == self.unrepaired:
+            is_text = all(block.dtype.is_string() for block in step.given.blocks)
+            return step.stock(None if is_text else ir.DataType.FLOAT)
         self._depth += 1
         for repair in catalog.repairs_for(step.estimator):
             if (made := repair.apply(step)) is not None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.ensemble._iforest import _average_path_length
 
 from bridge import ir
 from bridge.building.builder import DOUBLE, FLOAT, INT64
@@ -19,6 +20,7 @@ from bridge.ir.tensors import Array
 
 _DETAIL = "keeps each split's exact threshold and its branch for missing values, and adds leaves in double"
 _MISSING = "skl2onnx ignores the branch that each split has learned for missing values."
+_CLASSIFIERS = "DecisionTreeClassifier ExtraTreeClassifier RandomForestClassifier ExtraTreesClassifier"
 
 
 def read(fitted: Any, values: Array) -> Tree:
@@ -39,13 +41,7 @@ def _members(forest: Any) -> Sequence[Any]:
     return getattr(forest, "estimators_", [forest])
 
 
-@repair(
-    "exact trees",
-    _DETAIL,
-    defect=f"{_MISSING} For two classes it also stores only one class's votes, which some releases of ONNX "
-    "Runtime read wrongly.",
-    classes="DecisionTreeClassifier ExtraTreeClassifier RandomForestClassifier ExtraTreesClassifier",
-)
+@repair("exact trees", _DETAIL, defect=_MISSING, classes=_CLASSIFIERS)
 def voting_trees(step: Step) -> Made:
     """With several targets, their probabilities stand side by side."""
     forest, b, members = step.estimator, step.b, _members(step.estimator)
@@ -65,6 +61,27 @@ def voting_trees(step: Step) -> Made:
 
 @repair(
     "exact trees",
+    f"{_DETAIL}; it stores the votes for both classes",
+    defect="For two classes, skl2onnx stores only the second one's votes, and some releases of ONNX "
+    f"Runtime, such as 1.26, then give wrong probabilities. Rows with NaN have a second cause: {_MISSING}",
+    classes="RandomForestClassifier ExtraTreesClassifier",
+)
+def two_classes(step: Step) -> Made | None:
+    return voting_trees.apply(step) if np.array_equal(step.estimator.n_classes_, 2) else None
+
+
+@repair(
+    "exact trees",
+    f"{_DETAIL}; it gives the targets' probabilities side by side",
+    defect="For several targets, skl2onnx gives probabilities of rank 3, which its ZipMap refuses.",
+    classes=_CLASSIFIERS,
+)
+def several_targets(step: Step) -> Made | None:
+    return voting_trees.apply(step) if step.estimator.n_outputs_ > 1 else None
+
+
+@repair(
+    "exact trees",
     _DETAIL,
     defect=f"{_MISSING} It also adds the leaves in float32, which shows where large values cancel.",
     classes="DecisionTreeRegressor ExtraTreeRegressor RandomForestRegressor ExtraTreesRegressor",
@@ -80,8 +97,8 @@ def averaged_trees(step: Step) -> Made:
 @repair(
     "exact trees",
     _DETAIL,
-    defect="skl2onnx adds the leaves in float32, which shows where large values cancel, and it converts only "
-    "the default `init` and, for a classifier, the default `loss`.",
+    defect="skl2onnx adds the leaves in float32, which shows where large values cancel. It cannot convert "
+    "an estimator that was given as `init`.",
     classes="GradientBoostingClassifier GradientBoostingRegressor",
 )
 def boosted_trees(step: Step) -> Made:
@@ -136,8 +153,6 @@ def _first_guess(step: Step, scale: float) -> ir.Value:
     classes="IsolationForest",
 )
 def isolating_trees(step: Step) -> Made:
-    from sklearn.ensemble._iforest import _average_path_length
-
     forest, b, trees = step.estimator, step.b, []
     usual = len(forest.estimators_) * _average_path_length([forest._max_samples])[0]
     for member, features in zip(forest.estimators_, forest.estimators_features_, strict=True):
@@ -152,7 +167,12 @@ def isolating_trees(step: Step) -> Made:
     return {answers.LABEL: Features.of(label, INT64, 1), answers.SCORES: Features.of(scores, DOUBLE, 1)}
 
 
-@repair("exact trees", _DETAIL, defect=_MISSING, classes="RandomTreesEmbedding")
+@repair(
+    "exact trees",
+    _DETAIL,
+    defect=f"{_MISSING} It also cannot convert a sparse output.",
+    classes="RandomTreesEmbedding",
+)
 def embedding_trees(step: Step) -> Made:
     """Each leaf has a feature of its own, in the order of the trees and of their nodes."""
     trees, start = [], 0
@@ -163,4 +183,12 @@ def embedding_trees(step: Step) -> Made:
     return step.gives(step.b.cast(forests.total(step, trees, np.zeros(start)), DOUBLE), dtype=DOUBLE)
 
 
-REPAIRS = (voting_trees, averaged_trees, boosted_trees, isolating_trees, embedding_trees)
+REPAIRS = (
+    several_targets,
+    two_classes,
+    voting_trees,
+    averaged_trees,
+    boosted_trees,
+    isolating_trees,
+    embedding_trees,
+)

@@ -4,6 +4,7 @@ from typing import Any
 
 from bridge.frameworks.repairs import (
     bins,
+    committees,
     distributions,
     encoders,
     estimating_imputers,
@@ -11,14 +12,25 @@ from bridge.frameworks.repairs import (
     functions,
     histograms,
     imputers,
+    kernels,
+    neighbors,
+    projections,
+    reductions,
     scalers,
     trees,
     vectorizers,
+    wrappers,
 )
 from bridge.frameworks.repairs.step import StepRepair
 
 REPAIRS: tuple[StepRepair, ...] = (
     *scalers.REPAIRS,
+    *kernels.REPAIRS,
+    *neighbors.REPAIRS,
+    *projections.REPAIRS,
+    *committees.REPAIRS,
+    *reductions.REPAIRS,
+    *wrappers.REPAIRS,
     *bins.REPAIRS,
     *distributions.REPAIRS,
     *estimating_imputers.REPAIRS,

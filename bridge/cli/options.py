@@ -49,6 +49,15 @@ Timeout = Annotated[
 ]
 
 
+def pairs(flag: str, noun: str, given: list[str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in given or ():
+        name, _, value = text.partition("=")
+        if not (name and value) or found.setdefault(name, value) != value:
+            raise InvalidValueError(f"{flag} takes COLUMN={noun}, once for each column; got {text!r}")
+    return found
+
+
 def _report_file(help: str) -> Any:
     return typer.Option(metavar="FILE", dir_okay=False, help=help)
 

@@ -13,7 +13,28 @@ def record(
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="FOLDER", help="The case folder to write.")
     ],
-    inputs: options.Inputs = None,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[NAME=]PATH",
+            help="A table such as a CSV or Parquet file, a .npz, .npy, .pb or .txt file (repeat for more), "
+            "or a data set or case folder. Without it, the inputs are random.",
+        ),
+    ] = None,
+    outputs: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[NAME=]PATH",
+            help="Your own expected outputs, in the same forms as the inputs. The model is then not run.",
+        ),
+    ] = None,
+    map: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=FIELD", help="Read an input or output from this field of the table."),
+    ] = None,
+    encoding: Annotated[
+        str, typer.Option(metavar="NAME", help="The encoding of a text table, such as utf-16 or cp1252.")
+    ] = "utf-8",
     shape: options.Shapes = None,
     seed: options.Seed = 0,
     engine: Annotated[
@@ -32,6 +53,7 @@ def record(
     \b
     Examples:
       onnx-bridge record model.onnx --inputs batch.npz -o cases/batch
+      onnx-bridge record model.onnx --inputs rows.csv --outputs expected.npz -o cases/rows
       onnx-bridge record model.onnx --shape pixels=2,3,224,224 --seed 1 -o cases/random
     """
     from bridge import conformance
@@ -44,15 +66,22 @@ def record(
         model,
         output,
         inputs or (),
+        outputs=outputs or (),
+        map=options.pairs("--map", "FIELD", map),
+        encoding=encoding,
         shapes=shape or (),
         seed=seed,
         engine=engine.lower(),
         tolerance=Tolerance(rtol, atol),
         ort_dir=ort_dir,
         timeout=MAX_TIMEOUT if timeout is None else timeout,
+        on_note=lambda note: print(printable(note if note.startswith("warning") else f"note: {note}")),
     )
     for data_set in case.data_sets:
         for role, values in (("input", data_set.inputs), ("output", data_set.outputs)):
             for name, data in values.items():
                 print(printable(f"{data_set.name}: {role} {name!r}: {data.type}"))
-    print(printable(f"{verb} {output}, with the outputs of the {engine.lower()} engine"))
+    whose = f"the outputs of the {engine.lower()} engine"
+    if outputs:
+        whose = "your expected outputs. The model was not run: check it with `onnx-bridge conform`"
+    print(printable(f"{verb} {output}, with {whose}"))

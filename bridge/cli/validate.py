@@ -68,8 +68,8 @@ class SharedFlags:
         """Return the model, and the keywords for validating it."""
         from bridge import models
 
-        keywords = vars(self) | {"map": _pairs("--map", "FIELD", self.map)}
-        assemblies, types = keywords.pop("assembly"), _pairs("--type", "TYPE", keywords.pop("type"))
+        keywords = vars(self) | {"map": options.pairs("--map", "FIELD", self.map)}
+        assemblies, types = keywords.pop("assembly"), options.pairs("--type", "TYPE", keywords.pop("type"))
         if not models.is_mlnet(model):
             if assemblies or types:
                 raise InvalidValueError("--assembly and --type apply only to ML.NET models")
@@ -170,12 +170,3 @@ def export(
     reports.publish(validation_content(result))
     print(printable(f"{output} was not written" if result.exit_code else f"wrote {output}"))
     raise typer.Exit(result.exit_code)
-
-
-def _pairs(flag: str, noun: str, given: list[str] | None) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for text in given or ():
-        name, _, value = text.partition("=")
-        if not (name and value) or found.setdefault(name, value) != value:
-            raise InvalidValueError(f"{flag} takes COLUMN={noun}, once for each column; got {text!r}")
-    return found

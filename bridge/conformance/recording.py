@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from bridge.engines import pool
 from bridge.engines.sessions import WITH_SESSIONS, run_model
 from bridge.errors import FileAccessError, InvalidValueError, RunError
 from bridge.files import StrPath, accessing, tidy_on_sigterm
-from bridge.testdata.inputs import read_inputs
+from bridge.testdata.given import Given, GivenValues, is_given
 from bridge.testdata.seeded import seeded_inputs
 from bridge.worker import Lost
 
@@ -23,35 +23,54 @@ _DEFAULT = Tolerance()
 def record(
     model_path: StrPath,
     folder: StrPath,
-    inputs: Sequence[str] = (),
+    inputs: Given = (),
     *,
+    outputs: Given = (),
+    map: Mapping[str, str] | None = None,
+    encoding: str = "utf-8",
     shapes: Sequence[str] = (),
     seed: int = 0,
     engine: str = "python",
     tolerance: Tolerance = _DEFAULT,
     ort_dir: StrPath | None = None,
     timeout: float = pool.MAX_TIMEOUT,
+    on_note: Callable[[str], object] = lambda _: None,
 ) -> testdata.Case:
     """Run the model on `engine` in a worker process, save inputs and outputs as a case, and return it.
 
-    Without `inputs` (see `read_inputs`), they are made up from `shapes` and `seed` (see `seeded_inputs`).
+    `inputs` are files of values (see `read_inputs`), a table's path or a DataFrame. Without them, they are
+    made up from `shapes` and `seed` (see `seeded_inputs`). `outputs` gives the expected values in the same
+    ways, and the model is then not run. `map` and `encoding` apply to a table's file, and `on_note` is told
+    of each guess or conversion.
     """
     if engine not in WITH_SESSIONS:
         raise InvalidValueError(
             f"cannot record with the engine {engine!r}; choose from {', '.join(WITH_SESSIONS)}"
         )
-    if inputs and shapes:
+    if is_given(outputs) and not is_given(inputs):
+        raise InvalidValueError("expected outputs need the inputs that they belong to: give --inputs too")
+    if is_given(inputs) and shapes:
         raise InvalidValueError("shapes are for random inputs: give either inputs or shapes")
     pool.check_timeout(timeout)
     model = serde.load(model_path)
-    feeds = read_inputs(model, inputs) if inputs else [seeded_inputs(model, shapes, seed)]
-    with pool.engines_kept():
-        answer, _ = pool.call(engine, ort_dir, partial(run_model, engine, Path(model_path), feeds), timeout)
-    if isinstance(answer, Lost):
-        raise RunError(f"{os.fspath(model_path)}: on the {engine} engine {answer.detail}")
+    given = GivenValues(model, map or {}, encoding)
+    feeds = given.inputs(inputs) if is_given(inputs) else [seeded_inputs(model, shapes, seed)]
+    expected = given.outputs(outputs, feeds) if is_given(outputs) else None
+    if unused := sorted(given.map.keys() - given.mapped):
+        raise InvalidValueError(f"--map names {unused[0]!r}, which is not read from a table's file")
+    for note in given.notes:
+        on_note(note)
+    if expected is None:
+        with pool.engines_kept():
+            answer, _ = pool.call(
+                engine, ort_dir, partial(run_model, engine, Path(model_path), feeds), timeout
+            )
+        if isinstance(answer, Lost):
+            raise RunError(f"{os.fspath(model_path)}: on the {engine} engine {answer.detail}")
+        expected = answer
     data_sets = [
         testdata.bind(model, feed, results, f"test_data_set_{number}")
-        for number, (feed, results) in enumerate(zip(feeds, answer, strict=True))
+        for number, (feed, results) in enumerate(zip(feeds, expected, strict=True))
     ]
     case = testdata.Case(Path(os.path.abspath(folder)).name, model, None, data_sets, tolerance)
     testdata.save_case(case, folder)

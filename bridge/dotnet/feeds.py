@@ -12,6 +12,7 @@ from bridge.dotnet.statuses import with_status
 from bridge.dotnet.values import OrtValue, from_ort_value
 from bridge.dotnet.wire import Reply, Request, Tag
 from bridge.errors import BridgeError, InvalidTypeError, InvalidValueError
+from bridge.testdata.frames import frame_arrays, is_frame
 
 
 class Signature:
@@ -35,12 +36,18 @@ class Signature:
             raise _invalid_argument(f"the model has no input {name!r}; it takes {_listed(self.inputs)}")
         return self._feedable[name]
 
+    def arrays(self, frame: Any) -> dict[str, Any]:
+        """The columns of a DataFrame that are named for inputs."""
+        return frame_arrays(frame, {n: arg.ir_type for n, (_, arg) in self._feedable.items()}, self._required)
+
     def write(
         self, request: Request, places: list[int], feed: Mapping[str, Any], targets: Sequence[OrtValue | None]
     ) -> None:
         """`targets` is empty, or has for each output the tensor to write it to, if any."""
         if not isinstance(feed, Mapping):
-            raise InvalidTypeError(f"input_feed is a dict of inputs by name, got {type(feed).__name__}")
+            if not is_frame(feed):
+                raise InvalidTypeError(f"input_feed is a dict of inputs by name, got {type(feed).__name__}")
+            feed = self.arrays(feed)
         given = []
         for name, value in feed.items():
             place, arg = self.input(name)

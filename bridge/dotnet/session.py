@@ -25,6 +25,7 @@ from bridge.dotnet.stopping import Run, watch_for_ctrl_c
 from bridge.dotnet.values import OrtValue
 from bridge.dotnet.wire import Interrupted, Operation, Reply, Request, pointer
 from bridge.errors import InvalidTypeError, InvalidValueError, MissingFileError
+from bridge.testdata.frames import is_frame
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -32,7 +33,8 @@ if TYPE_CHECKING:
 _MAX_PLANS = 64
 
 Names = Iterable[str] | None
-Feed = Mapping[str, Any]
+Feed = Mapping[str, Any] | Any
+"""Inputs by name, or a DataFrame whose columns are named for them."""
 Providers = Iterable[str | tuple[str, Mapping[str, Any]]] | None
 
 
@@ -127,7 +129,7 @@ class InferenceSession(Owner):
         """The named outputs, or with None all, as arrays (strings as str), lists, dicts and None.
 
         Inputs are anything that `ir.to_data` takes, or OrtValues. Arrays are never cast. No output shares
-        memory with an input.
+        memory with an input. A DataFrame feeds the inputs that are named for its columns.
         """
         handle, key = self._handle, None  # Holding the handle keeps the session through the call.
         if (
@@ -150,6 +152,8 @@ class InferenceSession(Owner):
                     return plan.run(buffers)
                 except Interrupted:  # as in _send
                     pass
+        if is_frame(input_feed):
+            return self.run(output_names, self._signature.arrays(input_feed), run_options)
         places = self._signature.places(output_names)
         request, run = self._prepare(places, input_feed, run_options)
         if key is not None and is_plain(input_feed.values()):

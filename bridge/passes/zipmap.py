@@ -41,6 +41,12 @@ def remove_zipmap(model: ir.Model) -> bool:
     return bool(found)
 
 
+def zipmap_labels(model: ir.Model) -> dict[str, tuple[str, ...] | tuple[int, ...]]:
+    """The class labels of each model output that a ZipMap makes."""
+    chains = {output.name or "": _chain(model, output) for output in model.graph.outputs}
+    return {name: _scores_and_labels(chain[-1])[1] for name, chain in chains.items() if chain}
+
+
 def _chain(model: ir.Model, output: ir.Value) -> list[ir.Node]:
     """The nodes from `output` back through any Identity to a ZipMap. Empty if no ZipMap makes it."""
     chain: dict[ir.Node, None] = {}

@@ -13,12 +13,13 @@ from bridge.testdata import loose
 from bridge.testdata.layout import DATA_SET, is_archive, read_layout
 
 
-def describe(path: Path, full: bool = False) -> Iterator[str]:
+def describe(path: Path, full: bool = False, ort_dir: Path | None = None) -> Iterator[str]:
     if is_archive(path) or (path.suffix.lower() == ".txt" and path.parent.name.lower().startswith(DATA_SET)):
         data_set = path.resolve() if is_archive(path) else path.resolve().parent
         return _data_set_lines(data_set, full)
     if not path.is_dir():
-        return _pb_lines(path, full) if path.suffix.lower() == ".pb" else model_lines(serde.load(path))
+        is_pb = path.suffix.lower() == ".pb"
+        return _pb_lines(path, full, ort_dir) if is_pb else model_lines(serde.load(path), ort_dir)
     folder = path.resolve()
     if not folder.name.lower().startswith(DATA_SET) or read_layout(path).data_sets:
         return case_lines(testdata.load_case(path), full)
@@ -30,11 +31,11 @@ def _data_set_lines(folder: Path, full: bool) -> Iterator[str]:
     return case_lines(replace(case, data_sets=[s for s in case.data_sets if s.name == folder.name]), full)
 
 
-def _pb_lines(path: Path, full: bool) -> Iterator[str]:
+def _pb_lines(path: Path, full: bool, ort_dir: Path | None) -> Iterator[str]:
     readings = loose.readings(path)
     if not readings:
         with suppress(FormatError):
-            yield from model_lines(serde.load(path))
+            yield from model_lines(serde.load(path), ort_dir)
             return
         serde.load_data(path)  # raises what is wrong with it as a tensor, the commonest kind
     data = readings[0]

@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import Path
 
 from bridge import ir
 from bridge.report.csharp_types import csharp_type, pitfalls
+from bridge.report.model_warnings import model_warnings
 from bridge.report.terminal import counted
 from bridge.text import printable
 
@@ -13,7 +15,7 @@ _MAX_OVERRIDABLE = 10
 _counted = partial(counted, spec=",")
 
 
-def model_lines(model: ir.Model) -> Iterator[str]:
+def model_lines(model: ir.Model, ort_dir: Path | None = None) -> Iterator[str]:
     """No weight is read. The lines hold the user's text as it is: escape them for their medium."""
     graph = model.graph
     fed = [value for value in graph.inputs if not value.is_initializer()]
@@ -47,6 +49,7 @@ def model_lines(model: ir.Model) -> Iterator[str]:
         for value in values
         for pitfall in pitfalls(value.type, role == "input")
     ]
+    warnings += [f"warning: {warning}" for warning in model_warnings(model, nodes, ort_dir)]
     if sum(sizes) >= 2**31:
         warnings.append("warning: the model is 2 GiB or more: C# must open it by its path, not as a byte[]")
     yield from ["", *warnings] if warnings else ()

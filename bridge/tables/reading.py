@@ -59,10 +59,13 @@ class Table:
         return sum(numbers) * 2 < len(numbers)
 
 
-def open_table(data: Any, schema: Schema, overrides: Mapping[str, str], encoding: str = "utf-8") -> Table:
+def open_table(
+    data: Any, schema: Schema, overrides: Mapping[str, str], encoding: str = "utf-8", guess: bool = True
+) -> Table:
     """Open a data file, a folder of Parquet files, a table or a dict, and match its fields to `schema`.
 
     `overrides` gives a column its field, by name or by number. `encoding` is that of a text file.
+    Without `guess`, only names and `overrides` match.
     """
     is_file = isinstance(data, str | os.PathLike)
     name = os.fspath(data) if is_file else "the table"
@@ -72,7 +75,7 @@ def open_table(data: Any, schema: Schema, overrides: Mapping[str, str], encoding
         first = next(raw.batches)
         # A program chose the names of a table in memory, so those must match, if it and the model have any.
         infer = is_file or not any(fields.names) or not schema.named
-        found = match(schema, fields, overrides, first[0], infer=infer)
+        found = match(schema, fields, overrides, first[0], infer=infer and guess)
     if raw.is_text:
         types = {place: c.dtype for c in schema.columns for place in found.places.get(c.name, ())}
         numeric = [first[0][place] for place, dtype in types.items() if not dtype.is_string()]

@@ -3,11 +3,12 @@
 import collections.abc
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from bridge import ir
 from bridge.errors import InvalidTypeError, InvalidValueError
 from bridge.testdata.case import DataSet
+from bridge.testdata.frames import frame_arrays, is_frame
 from bridge.testdata.layout import DATA_SET
 
 Values = Mapping[str, object] | collections.abc.Sequence[object]
@@ -23,6 +24,12 @@ class Side:
     types: dict[str, ir.Type | None]
     positions: list[str]
     """The names that values without a name go to, in order. Inputs that have an initializer are not here."""
+
+    @property
+    def required(self) -> list[str]:
+        """The names that must have a value. Any output may be left out."""
+        inputs = self.positions if self.role == "input" else []
+        return [name for name in inputs if not isinstance(self.types[name], ir.OptionalType)]
 
     def check(self, name: str, data: ir.Data) -> None:
         """Raise unless the graph allows `data`. Outputs' dimensions pass: exporters declare false ones."""
@@ -94,21 +101,28 @@ def _misfit(data: ir.Data, declared: ir.Type | None) -> ir.Data | None:
     return None
 
 
-def bind(model: ir.Model, inputs: Values, outputs: Values, name: str = f"{DATA_SET}_0") -> DataSet:
+def bind(
+    model: ir.Model, inputs: Values | Any, outputs: Values | Any, name: str = f"{DATA_SET}_0"
+) -> DataSet:
     """Make a data set, checked against `model` as its files would be.
 
     `inputs` and `outputs` are each a dict by name, or a list in the graph's order without the inputs
-    that have an initializer. Their values are ir data, or whatever `ir.to_data` takes.
+    that have an initializer. Their values are ir data, or whatever `ir.to_data` takes. Either may also be a
+    DataFrame whose columns are named for the inputs or outputs.
     """
     input_side, output_side = sides(model)
-    return DataSet(name, _bind(input_side, inputs), _bind(output_side, outputs))
+    return DataSet(name, bind_side(input_side, inputs), bind_side(output_side, outputs))
 
 
-def _bind(side: Side, given: Values) -> dict[str, ir.Data]:
+def bind_side(side: Side, given: Values | Any) -> dict[str, ir.Data]:
+    if is_frame(given):
+        given = frame_arrays(given, side.types, side.required, side.role)
     if isinstance(given, Mapping):
         pairs = list(given.items())
     elif not isinstance(given, list | tuple):
-        raise InvalidTypeError(f"the {side.role}s are a dict or a list, got {type(given).__name__}")
+        raise InvalidTypeError(
+            f"the {side.role}s are a dict or a list, or a DataFrame, got {type(given).__name__}"
+        )
     elif given and len(given) != len(side.positions):
         raise InvalidValueError(side.wrong_count(len(given)))
     else:

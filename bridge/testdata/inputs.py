@@ -1,7 +1,7 @@
-"""A model's inputs from the files that users have: .npz, .npy, .pb, .txt, or a data set's folder."""
+"""A model's inputs or outputs from users' files: .npz, .npy, .pb, .txt, or a data set's folder."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from bridge import ir
@@ -19,7 +19,13 @@ def read_inputs(model: ir.Model, sources: Sequence[str]) -> list[dict[str, ir.Da
     A case folder gives one run for each data set. Files give one run together: each goes to the input whose
     name it was given, holds or has, and the others to the remaining inputs in order. Nothing is cast.
     """
-    side = sides(model)[0]
+    return read_values(sides(model)[0], sources)
+
+
+def read_values(
+    side: Side, sources: Sequence[str], convert: Callable[[str, object], object] = lambda _, value: value
+) -> list[dict[str, ir.Data]]:
+    """`read_inputs` for either side. `convert` is given the name and the value of each loose file."""
     given = [_split(side, source) for source in sources]
     if len(given) == 1 and given[0][0] is None and (given[0][1].is_dir() or _is_zoo_archive(given[0][1])):
         return _read_folder(side, given[0][1])
@@ -29,18 +35,19 @@ def read_inputs(model: ir.Model, sources: Sequence[str]) -> list[dict[str, ir.Da
     for name, path in given:
         if not (found := list(_named_values(side, name, path))):
             unnamed.append(path)
-        for input_name, data in found:
-            if input_name in values:
-                raise InvalidValueError(f"{path}: input {input_name!r} is given twice")
-            values[input_name] = _checked(side, input_name, data, path)
+        for found_name, data in found:
+            if found_name in values:
+                raise InvalidValueError(f"{path}: {side.role} {found_name!r} is given twice")
+            values[found_name] = _checked(side, found_name, data, path, convert)
     rest = [name for name in side.positions if name not in values]
     if unnamed and len(unnamed) != len(rest):
         raise InvalidValueError(
-            f"{unnamed[0]}: cannot tell which input it is, of {listed(side.positions)}: give it as NAME=PATH"
+            f"{unnamed[0]}: cannot tell which {side.role} it is, of {listed(side.positions)}: "
+            "give it as NAME=PATH"
         )
     for name, path in zip(rest, unnamed, strict=False):
         ((_, data),) = _named_values(side, name, path)
-        values[name] = _checked(side, name, data, path)
+        values[name] = _checked(side, name, data, path, convert)
     return [side.complete(values)]
 
 
@@ -61,7 +68,7 @@ def _split(side: Side, source: str) -> tuple[str | None, Path]:
             return name, Path(source[len(name) + 1 :])
     if "=" in source and not Path(source).exists():
         raise InvalidValueError(
-            f"the model has no input {source.partition('=')[0]!r}, only {listed(side.types)}"
+            f"the model has no {side.role} {source.partition('=')[0]!r}, only {listed(side.types)}"
         )
     with accessing(source):
         Path(source).stat()
@@ -69,15 +76,15 @@ def _split(side: Side, source: str) -> tuple[str | None, Path]:
 
 
 def _read_folder(side: Side, path: Path) -> list[dict[str, ir.Data]]:
-    runs = []
+    runs, key = [], f"{side.role}s"
     data_sets = read_layout(path).data_sets if path.is_dir() else []
     if data_sets:
         refuse_strays(path)
     for data_set in data_sets or [path]:
         if is_archive(data_set):
-            runs.append(unstack(side, read_npz(data_set, ("inputs",))["inputs"], data_set))
+            runs.append(unstack(side, read_npz(data_set, (key,))[key], data_set))
         else:
-            runs.append(read_side(side, value_files(data_set)[0], data_set))
+            runs.append(read_side(side, value_files(data_set)[side.role == "output"], data_set))
     return runs
 
 
@@ -93,14 +100,16 @@ def _named_values(side: Side, name: str | None, path: Path) -> Iterable[tuple[st
                 return zip(side.positions, arrays.values(), strict=True)
             if strangers := [key for key in arrays if key not in side.types]:
                 raise FormatError(
-                    f"{path}: the model has no input {strangers[0]!r}, only {listed(side.types)}"
+                    f"{path}: the model has no {side.role} {strangers[0]!r}, only {listed(side.types)}"
                 )
             return arrays.items()
         case ".npy":
             return [(target, read_npy(path))] if (target := name or stem) else []
         case ".pb" | ".txt":
             return _stored_value(side, name, stem, path)
-    raise InvalidValueError(f"{path}: inputs are .npz, .npy, .pb or .txt files, or one folder")
+    raise InvalidValueError(
+        f"{path}: {side.role}s are .npz, .npy, .pb or .txt files, or one folder. `record` also takes a table"
+    )
 
 
 def _stored_value(side: Side, name: str | None, stem: str | None, path: Path) -> list[tuple[str, object]]:
@@ -114,9 +123,11 @@ def _stored_value(side: Side, name: str | None, stem: str | None, path: Path) ->
     return [(target, typed(data, side.types[target]))] if target else []
 
 
-def _checked(side: Side, name: str, value: object, path: Path) -> ir.Data:
+def _checked(
+    side: Side, name: str, value: object, path: Path, convert: Callable[[str, object], object]
+) -> ir.Data:
     try:
-        data = ir.to_data(value)
+        data = ir.to_data(convert(name, value))
         if isinstance(side.types[name], ir.OptionalType) and not isinstance(data, ir.Optional):
             data = ir.Optional(data)
         side.check(name, data)

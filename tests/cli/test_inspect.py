@@ -80,9 +80,46 @@ def test_each_type_has_its_csharp_type_and_its_warning(shown, declared, csharp, 
     assert warning in text if warning else "warning" not in text
 
 
+@pytest.mark.parametrize(
+    ("inputs", "warning"),
+    [
+        ("float[1,3] x", "input 'x': the batch size is fixed at 1"),
+        ("float[8,T] x, int64[8,1] y", "inputs 'x', 'y': the batch size is fixed at 8"),
+        ("float[N,3] x, float[2,N,3] state, float[3] vector", None),
+    ],
+)
+def test_a_fixed_batch_size_is_named(shown, inputs, warning):
+    text = shown(f"g ({inputs}) => (int64 n) {{ n = Size(x) }}")
+    assert warning in text if warning else "warning" not in text
+
+
+@pytest.mark.parametrize(
+    ("node", "warning"),
+    [
+        ("ai.onnx.ml.ZipMap<classlabels_int64s = [1]>", "ZipMap gives one dictionary"),
+        ('StringNormalizer<case_change_action = "LOWER">', "needs the locale 'en_US.UTF-8'"),
+        ('StringNormalizer<locale = "de_DE">', "needs the locale 'de_DE'"),
+        ('StringNormalizer<is_case_sensitive = 1, stopwords = ["a"]>', "needs the locale"),
+        ('StringNormalizer<case_change_action = "LOWER", locale = "C">', None),
+        ("StringNormalizer<is_case_sensitive = 1>", None),
+    ],
+)
+def test_an_operator_that_hurts_is_named_even_in_a_function(shown, node, warning):
+    text = shown(f"""g (string[N] x) => (string[N] y) {{ y = local.F(x) }}
+        <domain: "local", opset_import: ["": 21]> F (a) => (b) {{ b = {node}(a) }}""")
+    assert warning in text if warning else "warning" not in text
+
+
+def test_an_opset_that_no_runtime_loads_is_named_without_a_folder(shown):
+    model = onnx.parser.parse_model('<ir_version: 10, opset_import: ["": 99]> g (float x) => (float x) {}')
+    assert "opset ai.onnx 99 is too new for the bundled ONNX Runtime" in shown(model)
+
+
 def test_names_cannot_act_on_the_terminal(shown):
     value = helper.make_tensor_value_info("a\x1b[2J\nb", 1, ["\x07"])
-    text = shown(helper.make_model(helper.make_graph([], "g", [value], [value])))
+    text = shown(
+        helper.make_model(helper.make_graph([], "g", [value], [value]), ir_version=10, opset_imports=[])
+    )
     assert r"  a\x1b[2J\nb  float32[\x07]" in text
 
 

@@ -105,7 +105,7 @@ class EstimatorSource(Source):
 
     def for_table(self, table: Table) -> "EstimatorSource":
         source = replace(self, inputs=self.inputs.for_table(table))
-        rows = table.head(source.inputs.columns, _SAMPLE_ROWS)
+        rows = table.head(source.inputs.schema.columns, _SAMPLE_ROWS)
         made_up, reasons = probe_rows(source.inputs.schema), []
         for batch in (made_up,) if rows is None else (rows, made_up):
             for row in range(batch.num_rows):

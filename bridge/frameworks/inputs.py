@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 from bridge import ir
 from bridge.errors import InvalidValueError
 from bridge.frameworks import structure
+from bridge.frameworks.learned import known_values
 from bridge.tables.arrays import Flat, is_list, take_apart
-from bridge.tables.cells import is_text
+from bridge.tables.cells import MISSING, is_text
 from bridge.tables.columns import Column, Schema
 from bridge.tables.reading import Table
 
@@ -21,6 +22,8 @@ MATRIX, TEXT = "X", "text"
 """The name of the one input of a model that was fitted on a bare matrix, or on a list of texts."""
 
 _D = ir.DataType
+_GAPS = pa.array([*MISSING.to_pylist(), "nan"])
+_PLAIN_NUMBER = r"^(-?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?)?$"
 
 
 @dataclass(frozen=True)
@@ -57,20 +60,26 @@ class Inputs:
     @cached_property
     def schema(self) -> Schema:
         """A column that the model drops may be absent."""
+        known = known_values(self.columns, self.readers)
         if self.is_matrix:
-            return Schema(self.columns, frozenset([MATRIX]), named=False)
+            return Schema(self.columns, frozenset([MATRIX]), known=known, named=False, bools_are_numbers=True)
         named = _names(self.estimator) is not None
         dropped = structure.places_dropped(self.estimator)
         required = frozenset(column.name for at, column in enumerate(self.columns) if at not in dropped)
-        return Schema(tuple(column for column in self.columns if column.dtype), required, named=named)
+        read = tuple(column for column in self.columns if column.dtype)
+        return Schema(read, required, known=known, named=named, bools_are_numbers=True)
 
     def for_table(self, table: Table) -> "Inputs":
         def settled(column: Column, readers: list[structure.Reader]) -> Column:
-            if column.name not in table.first_values or (_type_for(readers) and not self.is_matrix):
+            if column.name not in table.first_values:
                 return column
-            dtype = _stored_type(table, column.name)
+            values = table.first_values[column.name]
             if column.name not in self.schema.required:
-                return replace(column, dtype=_D.STRING if table.holds_words(column.name) else dtype)
+                return replace(column, dtype=_unread_type(values))
+            if not self.is_matrix and (demanded := _type_for(readers)):
+                needs_nan = not demanded.is_string() and _has_gaps(values)
+                return replace(column, dtype=_D.DOUBLE) if needs_nan else column
+            dtype = _stored_type(values)
             applies = dtype is _D.FLOAT or (dtype and not self.is_matrix)
             return replace(column, dtype=dtype) if applies else column
 
@@ -124,8 +133,13 @@ def is_same_blank(one: Any, other: Any) -> bool:
 
 
 def _series(values: Any, readers: list[structure.Reader]) -> Any:
-    if values.dtype != object:
-        return values
+    if values.dtype != object:  # An encoder that was fitted on objects, such as bools with gaps, needs them.
+        first = (r for r in readers if not r.before and hasattr(r.step, "categories_"))
+        return (
+            values.astype(object)
+            if any(r.step.categories_[r.place].dtype == object for r in first)
+            else values
+        )
     return pd.Series(np.where(values == "", np.array(missing_text(readers), object), values), dtype=object)
 
 
@@ -156,9 +170,24 @@ def _type_for(readers: list[structure.Reader]) -> ir.DataType | None:
     return None
 
 
-def _stored_type(table: Table, name: str) -> ir.DataType:
+def _has_gaps(values: Any) -> bool:
+    if is_text(values):
+        words = pc.utf8_lower(pc.utf8_trim_whitespace(values.cast(pa.string())))
+        return bool(values.null_count or pc.any(pc.is_in(words, _GAPS)).as_py())
+    return bool(pc.any(values.is_null(nan_is_null=True)).as_py())
+
+
+def _unread_type(values: Any) -> ir.DataType:
+    """No value may stop a run if no step reads it. It keeps a type, since a user's graph may take it."""
+    if is_text(values):
+        are_numbers = pc.match_substring_regex(values.cast(pa.string()), _PLAIN_NUMBER)
+        return _D.DOUBLE if pc.all(are_numbers).as_py() else _D.STRING
+    is_number = any(test(values.type) for test in (pa.types.is_floating, pa.types.is_signed_integer))
+    return _stored_type(values) if is_number or values.type == pa.bool_() else _D.UNDEFINED
+
+
+def _stored_type(values: Any) -> ir.DataType:
     """Whole numbers in a text file are double, since other rows may have fractions or gaps."""
-    values = table.first_values[name]
     values = take_apart(values)[0] if is_list(values) else values
     if is_text(values):
         words = pc.is_in(pc.utf8_lower(values), pa.array(["true", "false"], values.type))

@@ -36,6 +36,7 @@ class Cells:
     """Converts the fields of one table, and checks that they all use the same decimal mark."""
 
     def __init__(self, commas_are_decimal: bool = False) -> None:
+        self.bools_are_numbers = False
         self._points_in_doubt = False
         self._commas_are_decimal = commas_are_decimal
         self._mark: str | None = None
@@ -117,6 +118,9 @@ class Cells:
             known = pc.or_(pc.or_(true, pc.is_in(words, _FALSE)), words.is_null())
             _refuse(text, pc.invert(known), "is neither true nor false")
             return pc.if_else(words.is_null(), None, true)
+        if self.bools_are_numbers:
+            for word, number in (("true", "1"), ("false", "0")):
+                words = pc.if_else(pc.equal(words, word), number, words)
         words = self._with_points(text, pc.replace_substring(words, "∞", "inf"))
         if column.dtype.is_integer():
             words = pc.replace_substring_regex(words, r"^\+|\.0*$", "")

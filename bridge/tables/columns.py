@@ -107,6 +107,7 @@ class Schema:
         known: By column name, what the model has learned about its values.
         description: How the model's training file was written, if that is known.
         named: Whether the columns' names are the model's own, and not made up for a model that has none.
+        bools_are_numbers: Whether true and false may stand for 1 and 0 in a column of floats, as in Python.
     """
 
     columns: tuple[Column, ...]
@@ -116,6 +117,7 @@ class Schema:
     known: Mapping[str, Known] = field(default_factory=dict, compare=False, repr=False)
     description: Description | None = None
     named: bool = True
+    bools_are_numbers: bool = False
 
 
 def parse_column(name: str, type: str) -> Column:

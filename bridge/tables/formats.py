@@ -75,6 +75,9 @@ def _open_parts(folder: Path) -> RawTable:
 
 
 def _open_arrow(schema: Any, batches: Iterator[Any]) -> RawTable:
+    # pandas stores an index that has no name as a field at the end.
+    kept = [place for place, name in enumerate(schema.names) if not name.startswith("__index_level_")]
+    schema, batches = pa.schema(map(schema.field, kept)), (batch.select(kept) for batch in batches)
     empty = [_without_views(pa.nulls(0, field.type)) for field in schema]
 
     def numbered() -> Batches:

@@ -97,7 +97,9 @@ def find_layout(rows: list[list[str]], wanted: Wanted) -> Layout:
     used = count
     while used > wanted.width and not any(any(row[used - 1 :]) for row in filled.values()):
         used -= 1
-    top = _header_row(filled, used, count, wanted)
+    top = None if wanted.schema.named else _numbered_header(filled, wanted)
+    if top is None:
+        top = _header_row(filled, used, count, wanted)
     if top is None:
         top = _short_header(filled, used, wanted)
     if top is None:
@@ -121,6 +123,20 @@ def _full_count(rows: list[list[str]], wanted: Wanted) -> int:
             if is_header or (has_number and len(row) == wanted.width and not wanted.names_in(rows[0])):
                 return len(row)
     return count
+
+
+def _numbered_header(rows: dict[int, list[str]], wanted: Wanted) -> int | None:
+    """pandas names the columns of a bare matrix 0, 1, 2 and so on, after an empty cell for the index."""
+    top, first = next(iter(rows.items()))
+    cells = first if first[0] else first[1:]
+    is_numbered = cells[: wanted.width] == [*map(str, range(wanted.width))]
+    # Few numbers in order may well be data, unless the row has a cell that data would not have.
+    is_sure = wanted.width > 2 or not all(map(is_number, first)) or _all_have_points(rows, top)
+    return top if is_numbered and is_sure and len(rows) > 1 else None
+
+
+def _all_have_points(rows: dict[int, list[str]], top: int) -> bool:
+    return all("." in cell for number, row in rows.items() if number > top for cell in row if cell)
 
 
 def _short_header(rows: dict[int, list[str]], used: int, wanted: Wanted) -> int | None:

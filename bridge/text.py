@@ -9,3 +9,8 @@ def printable(text: str) -> str:
 def printable_lines(text: str) -> str:
     """As `printable`, but line ends stay."""
     return "\n".join(map(printable, text.replace("\r\n", "\n").split("\n")))
+
+
+def first_line(error: BaseException) -> str:
+    """The type of an error from other people's code, and the start of its message."""
+    return f"{type(error).__name__}: {''.join(str(error).strip().splitlines()[:1]):.200}"

@@ -1,5 +1,7 @@
 """`onnx-bridge validate` and `onnx-bridge export`."""
 
+import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,12 +18,13 @@ if TYPE_CHECKING:
 Model = Annotated[
     Path,
     typer.Argument(
-        metavar="MODEL", help="A model that you trust: ML.NET's .zip or .mlnet, or a Python model."
+        metavar="MODEL",
+        help="A model that you trust: a file of ML.NET or of Python, or module:function.",
     ),
 ]
 Data = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="CSV, xlsx, Parquet or Arrow. Without it, rows are made up."),
+    typer.Option(metavar="FILE", help="CSV, xlsx, Parquet, Arrow or npz. Without it, rows are made up."),
 ]
 
 
@@ -64,7 +67,7 @@ class SharedFlags:
     ort_dir: options.OrtDir = None
     timeout: options.Timeout = 600
 
-    def load(self, model: Path) -> tuple["Source", dict[str, Any]]:
+    def load(self, model: Path, onnx: Path | None = None) -> tuple["Source", dict[str, Any]]:
         """Return the model, and the keywords for validating it."""
         from bridge import models
 
@@ -73,7 +76,8 @@ class SharedFlags:
         if not models.is_mlnet(model):
             if assemblies or types:
                 raise InvalidValueError("--assembly and --type apply only to ML.NET models")
-            return models.source_of(model), keywords
+            sys.path.append(os.getcwd())  # The model may need the user's own modules.
+            return models.source_of(model, onnx), keywords
         from bridge import mlnet
 
         return models.source_of(mlnet.load(model, assemblies or (), types)), keywords
@@ -102,6 +106,7 @@ def validate(
     Examples:
       onnx-bridge validate model.zip --data rows.csv
       onnx-bridge validate model.zip --data rows.csv --onnx shipped.onnx --probe --html report.html
+      onnx-bridge validate scoring:predict --data rows.npz --onnx model.onnx
     """
     from bridge import validation
     from bridge.engines.executors import dask_executor
@@ -109,7 +114,7 @@ def validate(
     from bridge.report.validation_report import validation_content
 
     reports.check([model, data, onnx])
-    source, keywords = flags.load(model)
+    source, keywords = flags.load(model, onnx)
     reports.check(map(Path, source.files))
     with dask_executor(scheduler) as executor, progress(None, "rows") as advance:
         result = validation.validate(

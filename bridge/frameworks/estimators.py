@@ -36,6 +36,8 @@ class EstimatorSource(Source):
     sample: Any = None
     opset: int | None = None
     files: tuple[str, ...] = ()
+    remark: str = ""
+    """Says so if another version of the framework saved the model."""
 
     @classmethod
     def of(cls, estimator: Any, name: str) -> "EstimatorSource":
@@ -105,6 +107,8 @@ class EstimatorSource(Source):
 
     def for_table(self, table: Table) -> "EstimatorSource":
         source = replace(self, inputs=self.inputs.for_table(table))
+        if self.remark:
+            table.notes.append(f"warning: the model may not predict as it did, since {self.remark}")
         rows = table.head(source.inputs.schema.columns, _SAMPLE_ROWS)
         made_up, reasons = probe_rows(source.inputs.schema), []
         for batch in (made_up,) if rows is None else (rows, made_up):
@@ -115,7 +119,8 @@ class EstimatorSource(Source):
                     reasons.append(str(error))
                 else:
                     return replace(source, sample=batch.take([row]))
-        raise InvalidValueError(f"the model refuses the first rows of {table.name}: {reasons[0]}")
+        doubt = f" ({self.remark}: install that version, or train again)" if self.remark else ""
+        raise InvalidValueError(f"the model refuses the first rows of {table.name}: {reasons[0]}{doubt}")
 
     def with_options(self, *, opset: int | None, from_stage: str | int | None) -> "EstimatorSource":
         super().with_options(opset=None, from_stage=from_stage)

@@ -13,6 +13,7 @@ EXTRAS = {
     "onnxmltools": "lightgbm",
     "lightgbm": "lightgbm",
     "xgboost": "xgboost",
+    "torch": "torch",
 }
 
 

@@ -1,29 +1,63 @@
-"""Makes a Source of a model file or of a fitted object."""
+"""Makes a Source of a model file, a fitted object or a callable."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bridge.errors import FormatError, InvalidTypeError
-from bridge.files import StrPath, accessing
-from bridge.frameworks.extras import EXTRAS, missing, require
+from bridge import ir, serde
+from bridge.errors import BridgeError, FormatError, InvalidTypeError, InvalidValueError
+from bridge.files import StrPath
+from bridge.frameworks import pickles, references
+from bridge.frameworks.callables import CallableSource
+from bridge.frameworks.extras import require
+from bridge.text import first_line
 from bridge.validation import Source
 
 if TYPE_CHECKING:
     from bridge.frameworks.estimators import EstimatorSource
 
 
-def load(model: Any) -> Source:
-    """Return the Source for a file or an object. A pickle runs code as it loads, so you must trust it."""
+def load(model: Any, onnx: StrPath | ir.Model | None = None) -> Source:
+    """Return the Source for a file, an object or `module:function`. A file runs code, so you must trust it.
+
+    A callable needs `onnx`, the user's export of it, which declares its inputs.
+    """
+    name, remark = "the model", ""
+    files: tuple[str, ...] = ()
     if isinstance(model, str | os.PathLike):
-        return replace(_estimator(_unpickled(model), os.fspath(model)), files=(os.fspath(model),))
-    return _estimator(model, "the model")
+        name = os.fspath(model)
+        if references.is_reference(name):
+            model, files = references.imported(name)
+        else:
+            (model, remark), files = pickles.unpickled(name), (name,)
+    if isinstance(model, type):
+        raise InvalidTypeError(f"{name} is the class {model.__name__}: give a trained instance of it")
+    if callable(model) and not hasattr(model, "get_params"):
+        return replace(_callable(model, name, onnx), files=files)
+    try:
+        return replace(_estimator(model, name), files=files, remark=remark)
+    except BridgeError:
+        raise
+    except (AttributeError, KeyError, TypeError) as error:
+        if not remark:
+            raise
+        problem = f"cannot be used, since {remark}: install that version, or train again"
+        raise FormatError(f"{name}: {problem} ({first_line(error)})") from None
+
+
+def _callable(function: Any, name: str, onnx: StrPath | ir.Model | None) -> CallableSource:
+    if onnx is None:
+        raise InvalidValueError(
+            f"{name} is a function or a PyTorch module, which only you can export: "
+            "give your file to `validate` with --onnx"
+        )
+    return CallableSource.of(function, onnx if isinstance(onnx, ir.Model) else serde.load(onnx))
 
 
 def _estimator(model: Any, name: str) -> "EstimatorSource":
-    if not hasattr(model, "fit"):
-        raise InvalidTypeError(f"{name} is a {type(model).__name__}, which is no fitted estimator")
+    if not (hasattr(model, "fit") and hasattr(model, "get_params")):
+        raise InvalidTypeError(f"{name} holds no model, but {_described(model)}")
     for package in ("sklearn", "pandas", "skl2onnx"):
         require(package)
     from bridge.frameworks.estimators import EstimatorSource
@@ -31,13 +65,14 @@ def _estimator(model: Any, name: str) -> "EstimatorSource":
     return EstimatorSource.of(model, name)
 
 
-def _unpickled(path: StrPath) -> Any:
-    joblib = require("joblib")
-    with accessing(path), Path(path).open("rb") as file:
-        try:
-            return joblib.load(file)
-        except Exception as error:  # A pickle can raise anything.
-            if isinstance(error, ModuleNotFoundError) and error.name in EXTRAS:
-                raise missing(error.name, error) from None
-            reason = f"{type(error).__name__}: {error!s:.200}"
-            raise FormatError(f"{os.fspath(path)}: is no model that can be loaded here ({reason})") from None
+def _described(thing: Any) -> str:
+    kind = f"an object of type {type(thing).__name__}"
+    if isinstance(thing, Mapping):
+        parts = [*thing.values(), *(p for v in thing.values() if isinstance(v, Mapping) for p in v.values())]
+        if any(hasattr(part, "requires_grad") for part in parts):
+            return "only weights: load them into your PyTorch module, and name that as package.module:object"
+        if keys := [key for key, part in thing.items() if hasattr(part, "fit")]:
+            return f"a dict: save its item {keys[-1]!r} alone"
+    if hasattr(thing, "predict"):
+        return f"{kind} that is no scikit-learn estimator: give its predict method as a function, with --onnx"
+    return f"{kind}. {pickles.KINDS}"

@@ -1,9 +1,10 @@
 """Opens a file of any supported format, or a table in memory, as fields whose values are not yet typed."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +28,8 @@ class RawTable:
     notes: list[str] = field(default_factory=list)
     is_text: bool = False
     """Whether it was read from rows of text, in which a null is a field that a short row lacks."""
+    shapes: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
+    """For each field that is a numpy array, by its place, the shape of a row."""
 
 
 def open_file(path: Path, wanted: Wanted, encoding: str) -> RawTable:
@@ -47,12 +50,34 @@ def open_file(path: Path, wanted: Wanted, encoding: str) -> RawTable:
         return _open_arrow(stream.schema, iter(stream))
     if magic.startswith(b"\xd0\xcf\x11\xe0"):
         raise FormatError("is an .xls workbook, or has a password: save it as .xlsx with no password")
+    if magic == b"\x93NUMPY" or (magic.startswith(b"PK") and _holds_arrays(path)):
+        return open_memory(_numpy_file(path))
     if magic.startswith(b"PK\x03\x04"):
         layout, batches = open_workbook(path, wanted)
         return RawTable(layout.fields, batches, Cells(), layout.notes, is_text=True)
     text = open_delimited(path, encoding, wanted)
     cells = Cells(text.commas_are_decimal)
     return RawTable(text.layout.fields, text.batches(), cells, text.layout.notes, is_text=True)
+
+
+def _holds_arrays(path: Path) -> bool:
+    try:
+        with ZipFile(path) as archive:
+            return all(name.endswith(".npy") for name in archive.namelist())
+    except BadZipFile:
+        return path.suffix.lower() == ".npz"
+
+
+def _numpy_file(path: Path) -> Any:
+    """The array of an .npy file, or those of an .npz file by name. Nothing is unpickled."""
+    with path.open("rb") as file:
+        try:
+            found = np.load(file, allow_pickle=False)
+            return found if isinstance(found, np.ndarray) else dict(found)
+        except Exception as error:  # zipfile, zlib and numpy's header parser share no base for damage.
+            if "allow_pickle" in str(error):
+                raise FormatError("holds pickled objects, which could run code: save plain arrays") from None
+            raise FormatError(f"is no readable numpy file: {error!s:.200}") from None
 
 
 def _open_parts(folder: Path) -> RawTable:
@@ -105,10 +130,16 @@ def _without_views(array: Any) -> Any:
 
 
 def open_memory(data: Any) -> RawTable:
+    arrays = [data] if isinstance(data, np.ndarray) and data.ndim > 2 else []
     if isinstance(data, np.ndarray | list) or hasattr(data, "toarray") or hasattr(data, "to_frame"):
         table = _unnamed(data.toarray() if hasattr(data, "toarray") else data)
     elif isinstance(data, Mapping):
-        table = pa.table({str(name): _array(name, values) for name, values in data.items()})
+        arrays = [*data.values()]
+        columns = {str(name): _array(name, values) for name, values in data.items()}
+        if len({len(values) for values in columns.values()}) > 1:
+            counts = ", ".join(f"{name!r} has {len(values)}" for name, values in columns.items())
+            raise InvalidValueError(f"every column needs the same number of rows, but {counts:.300}")
+        table = pa.table(columns)
     elif type(data).__module__.startswith("pandas") and hasattr(data, "columns"):
         if data.columns.has_duplicates:
             raise InvalidValueError(f"two columns are named {data.columns[data.columns.duplicated()][0]!r}")
@@ -119,7 +150,8 @@ def open_memory(data: Any) -> RawTable:
         raise InvalidTypeError(
             f"expected a pyarrow, pandas or polars table or a dict, got {type(data).__name__}"
         )
-    return _open_arrow(table.schema, iter(table.to_batches()))
+    shapes = {place: array.shape[1:] for place, array in enumerate(arrays) if isinstance(array, np.ndarray)}
+    return replace(_open_arrow(table.schema, iter(table.to_batches())), shapes=shapes)
 
 
 def _unnamed(rows: Any) -> Any:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,8 @@ from bridge.tables.layout import Wanted
 
 ROW = "\0row"
 """The field that holds each row's number, from 1, as the user would count it. No column has this name."""
+IN_MEMORY = "the table"
+"""The name of a table that is no file."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Table:
             A column that the table lacks is filled with missing values.
         first_values: For each given column, the first values of its first field, as they are stored.
         head: Gives a batch of at most so many first rows, in these types, and leaves them to be read again.
+        fields: For each given column, the names of its fields.
+        shapes: For each column that was given as one numpy array, the shape of a row.
     """
 
     name: str
@@ -45,11 +49,13 @@ class Table:
     batches: Callable[[Sequence[Column]], Iterator[Any]]
     first_values: Mapping[str, Any]
     head: Callable[[Sequence[Column], int], Any] = lambda *_: None
+    fields: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
 
     @classmethod
     def empty(cls, schema: Schema, note: str) -> "Table":
         """A table that has every column, and no rows."""
-        return cls("the table", frozenset(c.name for c in schema.columns), [note], lambda _: iter(()), {})
+        return cls(IN_MEMORY, frozenset(c.name for c in schema.columns), [note], lambda _: iter(()), {})
 
     def holds_words(self, column: str) -> bool:
         """Whether most of a column's first values are text that is not a number."""
@@ -68,7 +74,7 @@ def open_table(
     Without `guess`, only names and `overrides` match.
     """
     is_file = isinstance(data, str | os.PathLike)
-    name = os.fspath(data) if is_file else "the table"
+    name = os.fspath(data) if is_file else IN_MEMORY
     with _reading(name):
         raw = open_file(Path(data), Wanted(schema, overrides), encoding) if is_file else open_memory(data)
         fields, notes = raw.fields, raw.notes
@@ -99,7 +105,11 @@ def open_table(
             return _typed(final, found, raw, [array[:count] for array in arrays], numbers[:count])
 
     first_values = {column: first[0][span[0]] for column, span in found.places.items()}
-    return Table(name, frozenset(found.places), notes, batches, first_values, head)
+    names = {column: [fields.names[place] for place in span] for column, span in found.places.items()}
+    shapes = {
+        c: raw.shapes[span[0]] for c, span in found.places.items() if len(span) == 1 and span[0] in raw.shapes
+    }
+    return Table(name, frozenset(found.places), notes, batches, first_values, head, names, shapes)
 
 
 @contextmanager
@@ -128,8 +138,8 @@ def _typed(schema: Schema, found: Match, raw: RawTable, arrays: list[Any], numbe
             except CellError as error:
                 row = error.index if starts is None else np.searchsorted(starts, error.index, "right") - 1
                 where = f"row {numbers[row]}, " if len(numbers) else ""
-                field = "" if fields.names[place] == column.name else f" (field {fields.label(place)})"
-                raise FormatError(f"{where}column {column.name!r}{field}: {error.problem}") from None
+                source = "" if fields.names[place] == column.name else f" (field {fields.label(place)})"
+                raise FormatError(f"{where}column {column.name!r}{source}: {error.problem}") from None
         if not parts:
             typed[column.name] = filler(column, len(numbers))
         elif starts is not None or not column.shape:

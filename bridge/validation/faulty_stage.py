@@ -7,12 +7,17 @@ from typing import Any
 from bridge.errors import BridgeError
 from bridge.tables.columns import Column
 from bridge.validation.comparison import Comparison
+from bridge.validation.feeds import fixed_batch_size
 from bridge.validation.results import Verdict
 from bridge.validation.source import Export, Source, Stage
 
 _NOT_THE_EXPORT = (
     "A new export of this model does not go wrong in this way, so the file was changed, or is of another "
     "model or columns."
+)
+_TRACED = (
+    "The graph may hold the batch size that it was traced with, as int(x.shape[0]), len(x) or a loop over "
+    "the rows leaves it, or it may mix the rows of a batch."
 )
 
 
@@ -50,6 +55,10 @@ def diagnose(comparison: Comparison, rows: Any, verdict: Verdict, repaired: bool
     `rows` begin with some that differ. `repaired` says which export was compared; None is a user's file.
     """
     source = comparison.source
+    if repaired is None and not source.signature.fixed_layout:
+        cause = "" if verdict is Verdict.DIFFERS else fixed_batch_size(comparison.content)
+        if cause or not source.signature.stages:
+            return Diagnosis(None, cause or (_TRACED if verdict is Verdict.AGREES_ROW_BY_ROW else ""))
     if repaired is None:
         repaired = next(
             (kind for kind in (True, False) if _new_export_fails_alike(comparison, rows, kind)), None

@@ -1,11 +1,15 @@
 """Feeds a table's columns to the inputs of a graph."""
 
+import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, islice, pairwise
 from typing import Any
 
 import numpy as np
+import onnx
 
 from bridge import ir
 from bridge.errors import RunError
@@ -23,39 +27,101 @@ class GraphInput:
     shape: Sequence[object]
     has_default: bool = False
 
+    @property
+    def row(self) -> tuple[int, ...] | None:
+        """The dimensions after the first, if they are all fixed."""
+        dims = tuple(dim for dim in self.shape[1:] if isinstance(dim, int) and dim > 0)
+        return dims if len(dims) == len(self.shape) - 1 else None
+
+    @property
+    def width(self) -> int | None:
+        return None if self.row is None else math.prod(self.row)
+
 
 @dataclass(frozen=True)
 class Binding:
-    """The graph's input `name` takes `columns` side by side, as `dtype`. A `flat` one has the shape [N]."""
+    """The graph's input `name` takes `columns` side by side, as `dtype`.
+
+    Attributes:
+        row: The shape of one row, where the graph settles it.
+        slots: The items of a row that the input takes, if it takes only a part of one vector.
+    """
 
     name: str
     columns: tuple[Column, ...]
     dtype: ir.DataType
-    flat: bool = False
+    row: tuple[int, ...] | None = None
+    slots: range | None = None
 
 
 def bind(columns: Sequence[Column], inputs: Sequence[GraphInput], fixed_layout: bool) -> list[Binding]:
-    """Find the columns for each input. With a fixed layout, it is the one of the same name, as it is."""
-    bindings = []
+    """Find the columns for each input. With a fixed layout, it is the one of the same name, as it is.
+
+    Otherwise the inputs that no column's name fits share the remaining columns, in order.
+    """
+    by_name, by_letters = {column.name: column for column in columns}, defaultdict(list)
+    for each in columns:
+        by_letters[_letters(each.name)].append(each)
+    bindings, unnamed = [], []
     for wanted in inputs:
-        chosen = [column for column in columns if column.name == wanted.name]
-        if not chosen and wanted.has_default:
+        column = by_name.get(wanted.name)
+        if column is None and wanted.has_default:
             continue
-        if not chosen and not fixed_layout:
-            # skl2onnx replaces the characters that C does not allow in a name.
-            chosen = [column for column in columns if _letters(column.name) == _letters(wanted.name)]
-            if len(chosen) != 1:
-                chosen = list(columns) if sum(not other.has_default for other in inputs) == 1 else []
-        if not chosen:
-            raise RunError(f"the graph takes {wanted.name!r}, which is no column of the model")
-        if fixed_layout or wanted.dtype is None:
-            bindings.append(Binding(wanted.name, tuple(chosen), chosen[0].dtype))
+        if fixed_layout:
+            if column is None:
+                raise RunError(f"the graph takes {wanted.name!r}, which is no column of the model")
+            bindings.append(Binding(wanted.name, (column,), column.dtype))
+            continue
+        if column is None and len(alike := by_letters[_letters(wanted.name)]) == 1:
+            column = alike[0]
+        # The usual name of a matrix input, X, may also be that of one of its columns.
+        if column and (len(columns) == len(inputs) or not column.size or wanted.width in (None, column.size)):
+            bindings.append(_binding(wanted, [column]))
         else:
-            bindings.append(Binding(wanted.name, tuple(chosen), wanted.dtype, len(wanted.shape) == 1))
-    return bindings
+            unnamed.append(wanted)
+    taken = {binding.columns[0] for binding in bindings}
+    return bindings + _shared([column for column in columns if column not in taken], unnamed)
+
+
+def _binding(wanted: GraphInput, columns: Sequence[Column], slots: range | None = None) -> Binding:
+    return Binding(wanted.name, tuple(columns), wanted.dtype or columns[0].dtype, wanted.row, slots)
+
+
+def _shared(columns: Sequence[Column], inputs: Sequence[GraphInput]) -> list[Binding]:
+    """One input takes all the columns, or several take texts and numbers apart, or the parts of a matrix."""
+    if len(inputs) < 2 and (columns or not inputs):
+        return [_binding(wanted, columns) for wanted in inputs]
+    widths = [wanted.width or 1 for wanted in inputs]
+    if sum(widths) == sum(column.size for column in columns):
+        if len(columns) == 1:
+            spans = pairwise(accumulate(widths, initial=0))
+            return [_binding(w, columns, range(*span)) for w, span in zip(inputs, spans, strict=True)]
+        left = {kind: (c for c in columns if c.dtype.is_string() is kind) for kind in (True, False)}
+        groups = [
+            [*islice(left[wanted.dtype is ir.DataType.STRING], width)]
+            for wanted, width in zip(inputs, widths, strict=True)
+        ]
+        if [sum(column.size for column in group) for group in groups] == widths:
+            return [_binding(wanted, group) for wanted, group in zip(inputs, groups, strict=True)]
+    raise RunError(f"the graph takes {inputs[0].name!r}, which is no column of the model")
+
+
+def fixed_batch_size(content: bytes) -> str:
+    """Say which input of a serialized model takes only one batch size, or return ""."""
+    graph = onnx.ModelProto.FromString(content).graph
+    constants = {tensor.name for tensor in graph.initializer}
+    for value in graph.input:
+        dims = value.type.tensor_type.shape.dim
+        if value.name not in constants and dims and (size := dims[0].dim_value) > 0:
+            return (
+                f"The batch size of input {value.name!r} is fixed at {size}. Export with an open first "
+                "dimension: dynamic_axes or dynamic_shapes in PyTorch, and None in skl2onnx's shapes."
+            )
+    return ""
 
 
 def _letters(name: str) -> str:
+    """skl2onnx replaces the characters that C does not allow in a name."""
     return re.sub(r"[\W_]+", "", name)
 
 
@@ -67,6 +133,12 @@ class Feeds:
         self._ragged: list[tuple[str, Column, Array, list[int]]] = []
         for binding in bindings:
             flats = [Flat.of(batch.column(column.name)) for column in binding.columns]
+            if slots := binding.slots:
+                part = flats[0].items.reshape(batch.num_rows, -1)[:, slots.start : slots.stop]
+                self._whole[binding.name] = _folded(
+                    _converted(part.copy(), binding.columns[0], binding), binding
+                )
+                continue
             items = [
                 _converted(flat.items, c, binding) for c, flat in zip(binding.columns, flats, strict=True)
             ]
@@ -75,13 +147,19 @@ class Feeds:
                 continue
             parts = [shaped(c, part, batch.num_rows) for c, part in zip(binding.columns, items, strict=True)]
             joined = parts[0] if len(parts) == 1 else np.hstack(parts)
-            self._whole[binding.name] = joined[:, 0] if binding.flat and joined.shape[1:] == (1,) else joined
+            self._whole[binding.name] = _folded(joined, binding)
 
     def of(self, rows: range) -> dict[str, Array]:
         feed = {name: array[rows.start : rows.stop] for name, array in self._whole.items()}
         for name, column, items, starts in self._ragged:
             feed[name] = shaped(column, items[starts[rows.start] : starts[rows.stop]], len(rows))
         return feed
+
+
+def _folded(rows: Array, binding: Binding) -> Array:
+    """Rows of another size are left as they are, for the engine to refuse."""
+    fits = binding.row is not None and math.prod(binding.row) == math.prod(rows.shape[1:])
+    return rows.reshape(len(rows), *binding.row or ()) if fits else rows
 
 
 def _converted(items: Array, column: Column, binding: Binding) -> Array:

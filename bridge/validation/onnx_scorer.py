@@ -41,8 +41,11 @@ class Candidate:
             ]
             for column in self.outputs
         }
-        if not self.fixed_layout and not any(found.values()) and len(graph_outputs) == len(found):
-            return {column: name or "" for column, name in zip(found, graph_outputs, strict=True)}
+        unnamed = [column for column, names in found.items() if not names]
+        known = {names[0] for names in found.values() if names}
+        others = [name or "" for name in graph_outputs if name not in known]
+        if not self.fixed_layout and len(others) == len(unnamed):  # The user chose the names.
+            found |= {column: [name] for column, name in zip(unnamed, others, strict=True)}
         return {column: names[0] for column, names in found.items() if names}
 
 

@@ -1,5 +1,6 @@
 """Compares an export's answers with the Source's, in batches and row by row. This runs in a worker."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -19,6 +20,7 @@ from bridge.validation.ties import LabelRule
 
 _SHOWN_ITEMS = 6
 _MAX_SUSPECTS = 16
+_SMALL_BATCH_ENDS = (2, 5, 12)
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,14 @@ def check(task: Task, given: Any, expected: Any, alone: Array | None, engine: st
     # A lone row is doubled, or nothing would be known of batches.
     pair = [table.take([0, 0]) for table in (given, expected)] if count == 1 else [given, expected]
     batched = judge(scorer, task, pair[0], pair[1], _groups(scorer, pair[0], task.batch_size))
+    if not task.candidate.fixed_layout and count > 2 and not batched.suspects().size:
+        # A traced model may be right only at the batch size that it was traced with, and alone.
+        few = given[: _SMALL_BATCH_ENDS[-1]]
+        small = _groups(scorer, few, task.batch_size, _SMALL_BATCH_ENDS)
+        if judge(scorer, task, few, expected[: few.num_rows], small).suspects().size:
+            batched = judge(
+                scorer, task, given, expected, _groups(scorer, given, task.batch_size, _SMALL_BATCH_ENDS)
+            )
     everyone = np.arange(count)
     for chosen in (everyone,) if alone is None or batched.suspects().size else (alone, everyone):
         sample = [table.take(chosen) for table in (given, expected)]
@@ -95,12 +105,12 @@ def failed(task: Task, rows: int, reason: str) -> Tally:
     return tally
 
 
-def _groups(scorer: OnnxScorer, given: Any, size: int) -> list[range]:
-    """Batches of consecutive rows.
+def _groups(scorer: OnnxScorer, given: Any, size: int, ends: Sequence[int] = ()) -> list[range]:
+    """Batches of consecutive rows, which also end at `ends`.
 
     A tensor cannot hold rows of different lengths, so a batch also ends where the length changes.
     """
-    edges = {*range(0, given.num_rows, size), given.num_rows}
+    edges = {*range(0, given.num_rows, size), *(end for end in ends if end < given.num_rows), given.num_rows}
     for column in scorer.inputs:
         if not column.size:
             edges.update((np.flatnonzero(np.diff(take_apart(given.column(column.name))[1], 2)) + 1).tolist())

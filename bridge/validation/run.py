@@ -145,7 +145,8 @@ def _validate(source: Source, data: Any, request: Request, options: Options) -> 
         )
     source = source.for_table(table)
     signature, tolerance = source.signature, Tolerance(options.rtol, options.atol)
-    if options.batch_size == DEFAULT_BATCH_SIZE and (fed := sum(column.size for column in signature.fed)):
+    taken = signature.fed or (() if signature.fixed_layout else signature.inputs.columns)
+    if options.batch_size == DEFAULT_BATCH_SIZE and (fed := sum(column.size for column in taken)):
         options = replace(options, batch_size=min(DEFAULT_BATCH_SIZE, max(2, _CHUNK_ITEMS // fed)))
     export, outputs, notes = choose_export(source, table.given, request)
     notes += [f"the caller must first {step}" for step in signature.caller_must]

@@ -135,10 +135,8 @@ def test_the_command_writes_its_reports_whatever_the_verdict(trained, tmp_path):
     assert [report["engines"][engine]["verdict"] for engine in ("dotnet", "python")] == ["differs"] * 2
     assert ElementTree.parse(tmp_path / "junit").getroot().get("failures") == "3"
     done = subprocess.run([*command[:4], "data.csv"], cwd=trained / "kmeans", capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (
-        2,
-        "error: data.csv: not an ML.NET model: File is not a zip file\n",
-    )
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert done.stderr.startswith("error: data.csv: is no model. A model is an ML.NET .zip")
 
 
 def test_the_page_marks_the_stage_plots_and_keeps_text_as_text(trained, browser, tmp_path):

@@ -1,0 +1,140 @@
+"""Calls the user's function or PyTorch module on some rows, and takes its answer apart into arrays."""
+
+import dataclasses
+import inspect
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from enum import Enum
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from bridge.frameworks.extras import require
+from bridge.ir.tensors import Array
+from bridge.text import first_line
+from bridge.validation.source import RefusedRowsError
+
+Function = Callable[..., Any]
+
+# Chunks of rows are checked on several threads, and the user's code may not expect that.
+_ONE_AT_A_TIME = threading.RLock()
+
+
+class Form(Enum):
+    """How a function takes its inputs."""
+
+    POSITIONAL = "one argument for each input"
+    KEYWORDS = "one keyword argument for each input"
+    FRAME = "a DataFrame"
+    DICT = "a dict"
+    LIST = "a list"
+
+
+def torch_module(function: Function) -> Any:
+    """The PyTorch module that `function` is, or is a method of, or else None."""
+    torch = sys.modules.get("torch")
+    owner = getattr(function, "__self__", function)
+    return owner if torch and isinstance(owner, torch.nn.Module) else None
+
+
+def forms(function: Function, names: Sequence[str], prefers_frame: bool) -> list[Form]:
+    """The forms that the function may take the inputs `names` in, the likeliest first."""
+    is_module = torch_module(function) is not None
+    try:
+        parameters = set(inspect.signature(getattr(function, "forward", function)).parameters)
+    except (TypeError, ValueError):  # Compiled functions may have no signature.
+        parameters = set()
+    arguments = Form.KEYWORDS if len(names) > 1 and parameters >= set(names) else Form.POSITIONAL
+    frame = [] if is_module or not find_spec("pandas") else [Form.FRAME]
+    is_frame_first = prefers_frame and arguments is Form.POSITIONAL
+    likeliest = [*frame, arguments] if is_frame_first else [arguments, Form.DICT, *frame]
+    return list(dict.fromkeys([*likeliest, Form.DICT, Form.KEYWORDS, *[Form.LIST] * (len(names) == 1)]))
+
+
+def call(
+    function: Function, form: Form, inputs: Mapping[str, Array], fields: Mapping[str, Sequence[str]]
+) -> list[tuple[str, Array]]:
+    """Return each array of the answer, with its name or "". Raises RefusedRowsError if the function raises.
+
+    `fields` names the columns of an input that is a matrix, for a DataFrame.
+    """
+    module = torch_module(function)
+    try:
+        with _ONE_AT_A_TIME, np.errstate(all="ignore"), nullcontext() if module is None else _serving(module):
+            given = inputs if module is None else _tensors(module, inputs)
+            return list(_arrays("", _answer(function, form, given, fields)))
+    except (Exception, SystemExit) as error:  # The user's code can raise anything.
+        raise RefusedRowsError(first_line(error)) from None
+
+
+def _answer(
+    function: Function, form: Form, inputs: Mapping[str, Any], fields: Mapping[str, Sequence[str]]
+) -> Any:
+    match form:
+        case Form.POSITIONAL:
+            return function(*inputs.values())
+        case Form.KEYWORDS:
+            return function(**inputs)
+        case Form.DICT:
+            return function(dict(inputs))
+        case Form.LIST:
+            return function(*(array.tolist() for array in inputs.values()))
+        case Form.FRAME:
+            columns: dict[object, Array] = {}
+            for name, array in inputs.items():
+                matrix = array.reshape(len(array), -1)
+                own = [name] if matrix.shape[1] == 1 and len(inputs) > 1 else fields.get(name, ())
+                labels = own if len(own) == matrix.shape[1] and all(own) else range(matrix.shape[1])
+                columns.update(zip(labels, matrix.T, strict=True))
+            return function(require("pandas").DataFrame(columns))
+
+
+@contextmanager
+def _serving(module: Any) -> Iterator[None]:
+    """Eval mode with no gradients. Each part gets its own mode back, since training may go on."""
+    modes = [(part, part.training) for part in module.modules()]
+    try:
+        # A module from torch.export refuses eval(): its mode was fixed when it was exported.
+        if "eval" not in vars(module):
+            module.eval()
+        with sys.modules["torch"].no_grad():
+            yield
+    finally:
+        for part, training in modes:
+            part.training = training
+
+
+def _tensors(module: Any, inputs: Mapping[str, Array]) -> dict[str, Any]:
+    device = next((parameter.device for parameter in module.parameters()), "cpu")
+    return {name: sys.modules["torch"].from_numpy(array).to(device) for name, array in inputs.items()}
+
+
+def _arrays(name: str, answer: Any) -> Iterator[tuple[str, Array]]:
+    """Each is a copy, since a function may write its next answer over this one."""
+    if dataclasses.is_dataclass(answer) and not isinstance(answer, Mapping):
+        answer = {field.name: getattr(answer, field.name) for field in dataclasses.fields(answer)}
+    if isinstance(answer, tuple) and hasattr(answer, "_asdict"):
+        answer = answer._asdict()
+    if isinstance(answer, Mapping):
+        for key, part in answer.items():
+            yield from _arrays(str(key), part)
+    elif isinstance(answer, tuple) or (isinstance(answer, list) and _holds_outputs(answer)):
+        for part in answer:
+            yield from _arrays("", part)
+    elif hasattr(answer, "detach"):
+        yield name, from_tensor(answer)
+    elif answer is not None:
+        yield name, np.array(answer.toarray() if hasattr(answer, "toarray") else answer)
+
+
+def from_tensor(tensor: Any) -> Array:
+    """A copy of a PyTorch tensor. numpy has no bfloat16, so that becomes float32."""
+    return np.array((tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).detach().cpu().numpy())
+
+
+def _holds_outputs(answer: list[Any]) -> bool:
+    """A list of arrays holds outputs, as a session's answer does. A list of plain values holds rows."""
+    return all(getattr(part, "ndim", 0) for part in answer)

@@ -96,7 +96,7 @@ def _shared(columns: Sequence[Column], inputs: Sequence[GraphInput]) -> list[Bin
         if len(columns) == 1:
             spans = pairwise(accumulate(widths, initial=0))
             return [_binding(w, columns, range(*span)) for w, span in zip(inputs, spans, strict=True)]
-        left = {kind: (c for c in columns if c.dtype.is_string() is kind) for kind in (True, False)}
+        left = {kind: iter([c for c in columns if c.dtype.is_string() is kind]) for kind in (True, False)}
         groups = [
             [*islice(left[wanted.dtype is ir.DataType.STRING], width)]
             for wanted, width in zip(inputs, widths, strict=True)

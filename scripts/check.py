@@ -23,6 +23,7 @@ CHECKS = {
 SLOW_SUITES = [
     "exports",
     "interrupts",
+    "python-exports",
 ]
 COMMANDS = CHECKS | {
     name: [*PYTHON, "pytest", "--quiet", "-m", f"slow(suite='{name}')"] for name in SLOW_SUITES

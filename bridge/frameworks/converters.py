@@ -33,12 +33,13 @@ def convert(
     """`inputs` are names, types and widths. The step `last` gets those `options` that its converter has."""
     alias = sklearn_operator_name_map.get(type(last))
     allowed = (get_converter(alias).get_allowed_options() if alias else None) or {}
+    is_mixture = type(last).__name__.endswith("GaussianMixture")  # In double, its converter needs a number.
     with quietly():
         model: onnx.ModelProto = skl2onnx.convert_sklearn(
             estimator,
             "model",
             [(name, _TYPES[dtype]([None, width])) for name, dtype, width in inputs],
             options={id(last): {name: value for name, value in options.items() if name in allowed}},
-            target_opset={"": opset, "ai.onnx.ml": 3},
+            target_opset=opset if is_mixture else {"": opset, "ai.onnx.ml": 3},
         )
     return model

@@ -132,7 +132,5 @@ class EstimatorSource(Source):
         return replace(self, estimator=structure.cut_after(self.estimator, count))
 
     def explain(self, fault: StageFault) -> str:
-        if fault.repaired:
-            return ""
         sample = self.inputs.native(self.sample)
-        return repairs.stock_defects(self.estimator, self.inputs.columns, sample)
+        return repairs.stock_defects(self.estimator, self.inputs.columns, sample, fault.repaired)

@@ -59,14 +59,15 @@ def repaired_export(
     return finish(model, b, walk.makers, opset, repairs)
 
 
-def stock_defects(estimator: Any, inputs: Sequence[Column], sample: Any) -> str:
-    """What the repairs of the last single step say of its stock export."""
+def stock_defects(estimator: Any, inputs: Sequence[Column], sample: Any, repaired: bool = False) -> str:
+    """What the repairs of the last single step say of its stock export or, if `repaired`, of ours."""
     walk = _Walk(estimator, inputs)
     try:
         walk.run(sample, [*answers.methods(estimator)], None)
     except UnsupportedError as error:
-        return f"{error}." if walk.stage == walk.stages[-1] else ""
-    return " ".join(dict.fromkeys(r.defect for stage, r in walk.applied if stage == walk.stages[-1]))
+        return f"{error}." if walk.stage == walk.stages[-1] and not repaired else ""
+    said = (r.limit if repaired else r.defect for stage, r in walk.applied if stage == walk.stages[-1])
+    return " ".join(dict.fromkeys(filter(None, said)))
 
 
 @dataclass

@@ -72,6 +72,9 @@ class _Points:
     defect="skl2onnx measures distances in float32, which changes the order of close neighbors, and it does "
     "not always weigh neighbors by distance as scikit-learn does.",
     classes="KNeighborsClassifier KNeighborsRegressor",
+    limit="Where several training rows are equally near, scikit-learn's choice depends on the order of its "
+    "search, and the export takes the earliest. Rounded features cause such ties, and so do the extreme "
+    "values of --probe, beside which rounding hides the other features.",
 )
 def nearest_neighbors(step: Step) -> Made:
     model, m = step.estimator, Algebra(step)

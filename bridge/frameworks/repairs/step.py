@@ -88,7 +88,8 @@ class Step:
         options = {
             "zipmap": False,
             "nocl": False,
-            "raw_scores": "decision_function" in self.wanted.values(),
+            "raw_scores": "decision_function" in self.wanted.values()
+            or not hasattr(self.estimator, "predict_proba"),
         } | options
         declared = [("X", dtype, self.given.width)]
         try:
@@ -120,6 +121,7 @@ class StepRepair:
         classes: The names of the classes that it is for.
         apply: Returns None if the stock converter is right for this estimator's settings. It raises
             UnsupportedError, with a way round, if ONNX cannot match them.
+        limit: Where the repaired step can still differ. It is reported as the cause if it does.
     """
 
     name: str
@@ -127,10 +129,11 @@ class StepRepair:
     defect: str
     classes: frozenset[str]
     apply: Callable[[Step], Made | None]
+    limit: str = ""
 
 
 def repair(
-    name: str, detail: str, *, defect: str, classes: str
+    name: str, detail: str, *, defect: str, classes: str, limit: str = ""
 ) -> Callable[[Callable[[Step], Made | None]], StepRepair]:
     """`classes` are names, separated by spaces."""
-    return partial(StepRepair, name, detail, defect, frozenset(classes.split()))
+    return partial(StepRepair, name, detail, defect, frozenset(classes.split()), limit=limit)

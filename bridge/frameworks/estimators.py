@@ -15,12 +15,13 @@ from bridge.errors import InvalidValueError
 from bridge.frameworks import answers, repairs, stock, structure
 from bridge.frameworks.inputs import Inputs
 from bridge.frameworks.probe_texts import with_texts
-from bridge.frameworks.thresholds import with_cuts
+from bridge.frameworks.thresholds import last_bit_cause, with_cuts
 from bridge.tables.arrays import assemble, item_type
 from bridge.tables.columns import Column
 from bridge.tables.reading import Table
 from bridge.validation import Export, Signature, Source, Stage, StageFault
 from bridge.validation.probes import probe_rows
+from bridge.validation.results import Verdict
 from bridge.validation.source import RefusedRowsError
 
 _FRAMEWORKS = {"lightgbm": "LightGBM", "xgboost": "XGBoost"}
@@ -132,5 +133,7 @@ class EstimatorSource(Source):
         return replace(self, estimator=structure.cut_after(self.estimator, count))
 
     def explain(self, fault: StageFault) -> str:
+        if fault.repaired and fault.verdict is Verdict.DIFFERS and (cause := last_bit_cause(self.estimator)):
+            return cause
         sample = self.inputs.native(self.sample)
         return repairs.stock_defects(self.estimator, self.inputs.columns, sample, fault.repaired)

@@ -17,6 +17,7 @@ Splits = tuple[Array, Array]
 """The places of some of a step's features, and for each a value at which the step's answer jumps."""
 
 _MOST_CUTS = 512
+_INEXACT = ("PowerTransformer", "QuantileTransformer", "FunctionTransformer", "Normalizer")
 
 
 def _bin_edges(step: Any) -> Splits:
@@ -44,16 +45,20 @@ def with_cuts(inputs: Inputs) -> Schema:
         own, before = cuts[start : start + column.size], known.get(column.name, Known())
         start += column.size
         if any(map(len, own)) and column.dtype and not column.dtype.is_string() and not before.values:
-            ranges = before.ranges or tuple(map(_span, own))
-            known[column.name] = replace(before, ranges=ranges, cuts=tuple(tuple(c.tolist()) for c in own))
+            known[column.name] = replace(before, cuts=tuple(tuple(c.tolist()) for c in own))
     return replace(inputs.schema, known=known)
 
 
-def _span(cuts: Array) -> tuple[float, float] | None:
-    if not len(cuts):
-        return None
-    margin = max(cuts[-1] - cuts[0], abs(cuts[0]) or 1) / 10
-    return float(cuts[0] - margin), float(cuts[-1] + margin)
+def last_bit_cause(estimator: Any) -> str:
+    """Why a repaired export can differ at the last step's thresholds, or "" if it has no such reason."""
+    *earlier, last = (step for _, step in structure.single_steps(estimator))
+    names = [type(step).__name__ for step in earlier if type(step).__name__ in _INEXACT]
+    if not names or next(_splits(last), None) is None:
+        return ""
+    return (
+        f"ONNX Runtime computes {names[0]} to all but the last bit, and that bit decides for a value "
+        "exactly at one of this step's thresholds. Fit the pipeline without it, if you can."
+    )
 
 
 def _flat(cuts: Sequence[Any]) -> Splits:

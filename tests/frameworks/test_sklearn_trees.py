@@ -10,7 +10,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import KBinsDiscretizer, StandardScaler
+from sklearn.preprocessing import KBinsDiscretizer, PowerTransformer, StandardScaler
 
 import bridge
 from bridge.engines.pool import engines_kept
@@ -143,3 +143,18 @@ def test_a_tree_that_is_wrong_on_missing_values_is_blamed_and_the_scaler_is_not(
     result = bridge.validate(model, rows)
     assert (result.verdict, result.stage.name) == ("differs", "decisiontreeregressor")
     assert "missing values" in result.cause
+
+
+def test_values_beyond_the_thresholds_raise_no_warning():
+    rows = pd.DataFrame({"sex": [1.0, 2.0] * 50})
+    result = bridge.validate(tree.DecisionTreeRegressor().fit(rows, rows["sex"]), rows)
+    assert (result.verdict, result.notes) == ("agrees", ())
+
+
+@SLOW
+def test_a_power_before_thresholds_in_double_is_named_as_the_cause(tmp_path):
+    rows, targets = load_diabetes(return_X_y=True, scaled=False)
+    model = make_pipeline(PowerTransformer(), ensemble.HistGradientBoostingRegressor(max_iter=10))
+    result = bridge.export(model.fit(rows, targets), rows, tmp_path / "model.onnx", probe=True)
+    assert result.verdict == "differs"
+    assert "PowerTransformer to all but the last bit" in result.cause

@@ -9,6 +9,7 @@ import numpy as np
 from bridge import ir
 from bridge.building.builder import DOUBLE, FLOAT, Builder
 from bridge.frameworks import answers
+from bridge.frameworks.repairs.features import Features
 from bridge.frameworks.repairs.step import Made, Step
 from bridge.ir.tensors import Array
 
@@ -103,7 +104,8 @@ def from_logits(step: Step, raw: ir.Value, *, scale: float = 1, zero_is_positive
 
     For two classes, `raw` has one column, which is the second class's. The first one's is 0.
     """
-    b, made = step.b, {}
+    b = step.b
+    made: dict[str, Features] = {}
     is_binary = len(step.estimator.classes_) == 2
     factors = [0.0, float(scale)] if is_binary else [float(scale)]
     logits = raw if factors == [1] else b("Mul", raw, factors)

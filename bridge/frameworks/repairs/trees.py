@@ -38,7 +38,7 @@ def splits(fitted: Any) -> tuple[Array, Array]:
 
 
 def _members(forest: Any) -> Sequence[Any]:
-    return getattr(forest, "estimators_", [forest])
+    return [*getattr(forest, "estimators_", [forest])]
 
 
 @repair("exact trees", _DETAIL, defect=_MISSING, classes=_CLASSIFIERS)
@@ -64,7 +64,7 @@ def voting_trees(step: Step) -> Made:
     f"{_DETAIL}; it stores the votes for both classes",
     defect="For two classes, skl2onnx stores only the second one's votes, and some releases of ONNX "
     f"Runtime, such as 1.26, then give wrong probabilities. Rows with NaN have a second cause: {_MISSING}",
-    classes="RandomForestClassifier ExtraTreesClassifier",
+    classes=_CLASSIFIERS,
 )
 def two_classes(step: Step) -> Made | None:
     return voting_trees.apply(step) if np.array_equal(step.estimator.n_classes_, 2) else None

@@ -11,6 +11,7 @@ from skl2onnx.common._registration import get_converter
 
 from bridge import ir
 from bridge.frameworks.answers import quietly
+from bridge.frameworks.boosters.stock import register_imported
 
 OPSET = 18
 """ONNX Runtime 1.20 takes this, and no converter needs more."""
@@ -31,6 +32,7 @@ def convert(
     opset: int = OPSET,
 ) -> onnx.ModelProto:
     """`inputs` are names, types and widths. The step `last` gets those `options` that its converter has."""
+    register_imported()
     alias = sklearn_operator_name_map.get(type(last))
     allowed = (get_converter(alias).get_allowed_options() if alias else None) or {}
     is_mixture = type(last).__name__.endswith("GaussianMixture")  # In double, its converter needs a number.

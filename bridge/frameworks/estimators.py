@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from bridge.building import opsets
 from bridge.errors import InvalidValueError
 from bridge.frameworks import answers, repairs, stock, structure
+from bridge.frameworks.boosters.files import LIBRARIES, library_of
 from bridge.frameworks.inputs import Inputs
 from bridge.frameworks.probe_texts import with_texts
 from bridge.frameworks.thresholds import last_bit_cause, with_cuts
@@ -24,7 +25,6 @@ from bridge.validation.probes import probe_rows
 from bridge.validation.results import Verdict
 from bridge.validation.source import RefusedRowsError
 
-_FRAMEWORKS = {"lightgbm": "LightGBM", "xgboost": "XGBoost"}
 _SAMPLE_ROWS = 100
 
 
@@ -55,13 +55,13 @@ class EstimatorSource(Source):
     @cached_property
     def signature(self) -> Signature:
         steps = [*structure.single_steps(self.estimator)]
-        packages = {type(step).__module__.partition(".")[0] for _, step in steps} & _FRAMEWORKS.keys()
+        packages = {library for _, step in steps if (library := library_of(step))}
         outputs: tuple[Column, ...] = ()
         if self.sample is not None:
             found = self._answers(self.sample, answers.methods(self.estimator))
             outputs = tuple(answers.column_for(name, answer) for name, answer in found.items())
         return Signature(
-            _FRAMEWORKS[min(packages)] if packages and len(steps) == 1 else "scikit-learn",
+            LIBRARIES[min(packages)] if packages and len(steps) == 1 else "scikit-learn",
             with_texts(with_cuts(self.inputs), self.inputs),
             outputs,
             frozenset(column.name for column in outputs),

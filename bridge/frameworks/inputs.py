@@ -1,6 +1,6 @@
 """A fitted estimator's input columns, and a table's rows in the form that it was fitted on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from bridge import ir
 from bridge.errors import InvalidValueError
 from bridge.frameworks import structure
+from bridge.frameworks.boosters import categories as category_columns
 from bridge.frameworks.learned import known_values
 from bridge.tables.arrays import Flat, is_list, take_apart
 from bridge.tables.cells import MISSING, is_text
@@ -32,6 +33,7 @@ class Inputs:
 
     estimator: Any
     columns: tuple[Column, ...]
+    categories: category_columns.Categories = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(cls, estimator: Any) -> "Inputs":
@@ -46,7 +48,17 @@ class Inputs:
         if (names := _names(counted)) is None and _D.STRING not in types:
             return cls(estimator, (Column(MATRIX, _D.DOUBLE, (width,)),))
         names = [f"x{place}" for place in range(width)] if names is None else names
-        return cls(estimator, tuple(Column(n, t or _D.DOUBLE) for n, t in zip(names, types, strict=True)))
+        columns = tuple(Column(n, t or _D.DOUBLE) for n, t in zip(names, types, strict=True))
+        return cls(estimator, columns)._with_categories(None)
+
+    def _with_categories(self, table: Table | None) -> "Inputs":
+        """Find the pandas category columns of LightGBM and XGBoost."""
+        found = category_columns.of_inputs(
+            self.readers, None if table is None else lambda at: table.holds_words(self.columns[at].name)
+        )
+        texts = {at for at in found if category_columns.are_texts(found[at])}
+        columns = (replace(c, dtype=_D.STRING) if at in texts else c for at, c in enumerate(self.columns))
+        return replace(self, columns=tuple(columns), categories=found)
 
     @cached_property
     def readers(self) -> list[list[structure.Reader]]:
@@ -61,6 +73,7 @@ class Inputs:
     def schema(self) -> Schema:
         """A column that the model drops may be absent."""
         known = known_values(self.columns, self.readers)
+        known |= {self.columns[at].name: category_columns.known(own) for at, own in self.categories.items()}
         if self.is_matrix:
             return Schema(self.columns, frozenset([MATRIX]), known=known, named=False, bools_are_numbers=True)
         named = _names(self.estimator) is not None
@@ -83,7 +96,8 @@ class Inputs:
             applies = dtype is _D.FLOAT or (dtype and not self.is_matrix)
             return replace(column, dtype=dtype) if applies else column
 
-        return replace(self, columns=tuple(map(settled, self.columns, self.readers)))
+        typed = replace(self, columns=tuple(map(settled, self.columns, self.readers)))
+        return typed if self.is_matrix else typed._with_categories(table)
 
     def native(self, batch: Any) -> Any:
         """A batch as a DataFrame, a matrix or a list of texts."""
@@ -96,6 +110,8 @@ class Inputs:
         frame = pd.DataFrame(
             {c.name: _series(v, r) for c, v, r in zip(self.columns, values, self.readers, strict=True)}
         )
+        for place, listed in self.categories.items():
+            frame.isetitem(place, category_columns.column(values[place], listed))
         return frame if _names(self.estimator) is not None else frame.to_numpy(object)
 
 

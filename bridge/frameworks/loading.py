@@ -9,6 +9,7 @@ from bridge import ir, serde
 from bridge.errors import BridgeError, FormatError, InvalidTypeError, InvalidValueError
 from bridge.files import StrPath
 from bridge.frameworks import pickles, references
+from bridge.frameworks.boosters.files import as_estimator, read_booster
 from bridge.frameworks.callables import CallableSource
 from bridge.frameworks.extras import require
 from bridge.text import first_line
@@ -29,6 +30,8 @@ def load(model: Any, onnx: StrPath | ir.Model | None = None) -> Source:
         name = os.fspath(model)
         if references.is_reference(name):
             model, files = references.imported(name)
+        elif (booster := read_booster(name)) is not None:
+            model, files = booster, (name,)
         else:
             (model, remark), files = pickles.unpickled(name), (name,)
     if isinstance(model, type):
@@ -36,7 +39,7 @@ def load(model: Any, onnx: StrPath | ir.Model | None = None) -> Source:
     if callable(model) and not hasattr(model, "get_params"):
         return replace(_callable(model, name, onnx), files=files)
     try:
-        return replace(_estimator(model, name), files=files, remark=remark)
+        return replace(_estimator(as_estimator(model), name), files=files, remark=remark)
     except BridgeError:
         raise
     except (AttributeError, KeyError, TypeError) as error:

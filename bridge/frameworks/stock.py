@@ -3,7 +3,10 @@
 from typing import Any
 
 from bridge import ir
+from bridge.errors import SetupError
 from bridge.frameworks import answers
+from bridge.frameworks.boosters import stock as boosters
+from bridge.frameworks.boosters.files import library_of
 from bridge.frameworks.converters import convert
 from bridge.frameworks.inputs import MATRIX, Inputs
 from bridge.frameworks.structure import last_step, selects_columns
@@ -24,7 +27,12 @@ def stock_export(estimator: Any, inputs: Inputs) -> Export:
     wants_scores = answers.methods(estimator).get(answers.SCORES) == "decision_function"
     options = {"raw_scores": True, "zipmap": False} if wants_scores else {}
     try:
-        proto = convert(estimator, declared, last_step(estimator), options)
+        if library_of(estimator):
+            proto = boosters.convert_alone(estimator, MATRIX, estimator.n_features_in_)
+        else:
+            proto = convert(estimator, declared, last_step(estimator), options)
+    except SetupError:
+        raise
     except Exception as error:  # The converters raise whatever they meet.
         return Export(b"", f"{type(error).__name__}: {' '.join(str(error).split()):.300}")
     read = {name for node in proto.graph.node for name in node.input}

@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
@@ -159,3 +160,12 @@ def places_dropped(estimator: Any) -> set[int]:
 def selects_columns(estimator: Any) -> bool:
     inner = parts(estimator)
     return type(estimator) is ColumnTransformer or bool(inner and selects_columns(inner[0][1]))
+
+
+def members(step: Any) -> list[Any]:
+    """The fitted estimators inside `step` that read its own input."""
+    if hasattr(step, "calibrated_classifiers_"):
+        return [calibrated.estimator for calibrated in step.calibrated_classifiers_]
+    if isinstance(found := getattr(step, "estimators_", None), list | np.ndarray):
+        return [*found.flat] if isinstance(found, np.ndarray) else found
+    return [getattr(step, name) for name in ("regressor_",) if hasattr(step, name)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from bridge.frameworks import answers, structure
 from bridge.frameworks.inputs import Inputs
-from bridge.frameworks.repairs import histograms, trees
+from bridge.frameworks.repairs import boosters, histograms, trees
 from bridge.ir.tensors import Array
 from bridge.tables.columns import Known, Schema
 
@@ -31,6 +31,7 @@ _SPLITS: dict[str, Callable[[Any], Splits]] = {
     "ExtraTreeRegressor": trees.splits,
     "HistGradientBoostingClassifier": histograms.splits,
     "HistGradientBoostingRegressor": histograms.splits,
+    **dict.fromkeys(("LGBMModel", "XGBModel", "BoosterClassifier", "BoosterRegressor"), boosters.splits),
     "KBinsDiscretizer": _bin_edges,
     "Binarizer": lambda step: _flat([[step.threshold]] * getattr(step, "n_features_in_", 0)),
 }
@@ -108,22 +109,13 @@ def _splits(step: Any) -> Iterator[Splits]:
         yield _flat(_cuts(step, getattr(step, "n_features_in_", 0)))
     else:
         subsets = getattr(step, "estimators_features_", None)
-        for index, member in enumerate(_members(step)):
+        for index, member in enumerate(structure.members(step)):
             # An IsolationForest that draws every feature leaves them in their order.
             is_drawn = subsets is not None and (
                 type(step).__name__ != "IsolationForest" or len(subsets[index]) < step.n_features_in_
             )
             for places, values in _splits(member):
                 yield subsets[index][places] if subsets and is_drawn else places, values
-
-
-def _members(step: Any) -> list[Any]:
-    """The fitted estimators inside `step` that read its own input."""
-    if hasattr(step, "calibrated_classifiers_"):
-        return [calibrated.estimator for calibrated in step.calibrated_classifiers_]
-    if isinstance(members := getattr(step, "estimators_", None), list | np.ndarray):
-        return [*members.flat] if isinstance(members, np.ndarray) else members
-    return [getattr(step, name) for name in ("regressor_",) if hasattr(step, name)]
 
 
 def _undone(step: Any, parts: list[Splits], width: int) -> list[Splits]:

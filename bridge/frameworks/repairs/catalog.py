@@ -4,6 +4,7 @@ from typing import Any
 
 from bridge.frameworks.repairs import (
     bins,
+    boosters,
     committees,
     distributions,
     encoders,
@@ -39,6 +40,7 @@ REPAIRS: tuple[StepRepair, ...] = (
     *vectorizers.REPAIRS,
     *trees.REPAIRS,
     *histograms.REPAIRS,
+    *boosters.REPAIRS,
     *encoders.REPAIRS,
     *imputers.REPAIRS,
 )

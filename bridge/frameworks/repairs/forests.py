@@ -76,19 +76,24 @@ def splits(trees: Iterable[Tree]) -> tuple[Array, Array]:
     return np.concatenate(features), np.concatenate(thresholds)
 
 
-def ensemble(b: Builder, trees: Sequence[Tree], features: ir.Value, base: Any) -> ir.Value:
+def ensemble(
+    b: Builder, trees: Sequence[Tree], features: ir.Value, base: Any, dtype: ir.DataType = DOUBLE
+) -> ir.Value:
     """`base`, which has one item for each output, plus what the trees add.
 
-    `features` is double. The result is float32, of shape [N, outputs]: the operator gives no other type.
+    `features` is of `dtype`, in which the trees compare and add. The result is float32, of shape
+    [N, outputs]: the operator gives no other type.
     """
-    parts = [_lists(index, _without_bands(tree)) for index, tree in enumerate(trees or [_empty_tree()])]
+    parts = [_lists(index, _without_bands(tree)) for index, tree in enumerate(trees or [empty_tree()])]
     lists = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     lists["base_values_as_tensor"] = np.asarray(base, np.float64).ravel()
+    outputs = {"n_targets": len(lists["base_values_as_tensor"])}
+    if dtype is FLOAT:
+        lists = {name.removesuffix("_as_tensor"): items for name, items in lists.items()}
     attributes = {
         name: ir.tensor(items.astype(np.float64)) if name.endswith("_as_tensor") else items.tolist()
         for name, items in lists.items()
     }
-    outputs = {"n_targets": len(lists["base_values_as_tensor"])}
     node = ir.node("TreeEnsembleRegressor", [features], attributes | outputs, domain="ai.onnx.ml")
     b.graph.append(node)
     return node.outputs[0]
@@ -119,7 +124,7 @@ def from_logits(step: Step, raw: ir.Value, *, scale: float = 1, zero_is_positive
     return made
 
 
-def _empty_tree() -> Tree:
+def empty_tree() -> Tree:
     zero = np.zeros(1, int)
     return Tree(zero - 1, zero - 1, zero, np.zeros(1), zero, np.zeros((1, 1)))
 

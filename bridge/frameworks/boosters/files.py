@@ -1,0 +1,74 @@
+"""Loads the libraries' own model files, and gives a bare Booster scikit-learn's interface."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from bridge.errors import FormatError
+from bridge.files import StrPath, accessing
+from bridge.frameworks.extras import require
+
+LIBRARIES = {"lightgbm": "LightGBM", "xgboost": "XGBoost"}
+_BOM = b"\xef\xbb\xbf"
+
+
+def library_of(model: Any) -> str | None:
+    """The package of a Booster or of an estimator that holds one. A user's subclass counts too."""
+    if type(model).__module__ == "bridge.frameworks.boosters.bare":
+        model = model.booster
+    packages = (kind.__module__.partition(".")[0] for kind in type(model).__mro__)
+    return next((package for package in packages if package in LIBRARIES), None)
+
+
+def as_estimator(model: Any) -> Any:
+    """A bare Booster as an estimator. Anything else is returned as it is."""
+    if hasattr(model, "fit") or not library_of(model) or type(model).__name__ != "Booster":
+        return model
+    require("sklearn")
+    from bridge.frameworks.boosters.bare import wrapped
+
+    return wrapped(model)
+
+
+def read_booster(path: StrPath) -> Any:
+    """The model in a file of LightGBM or XGBoost, whatever its extension. None for any other file."""
+    with accessing(path), Path(path).open("rb") as file:
+        start = file.read(16).removeprefix(_BOM).lstrip()
+        if not start.startswith((b"tree\n", b"tree\r", b"{", b"binf")):
+            return None
+        content = start + file.read()
+    library = "lightgbm" if start.startswith(b"tree") else "xgboost"
+    module = require(library)
+    refusal = module.basic.LightGBMError if library == "lightgbm" else module.core.XGBoostError
+    try:
+        return as_estimator((_lightgbm if library == "lightgbm" else _xgboost)(module, content))
+    except (ValueError, refusal) as error:
+        reason = re.sub(r"^\[[\d:]+\] \S+ ", "", str(error).strip().partition("\n")[0])
+        raise FormatError(
+            f"{os.fspath(path)}: is no {LIBRARIES[library]} model that can be loaded here ({reason:.200})"
+        ) from None
+
+
+def _lightgbm(lightgbm: Any, content: bytes) -> Any:
+    text = content.decode().replace("\r\n", "\n")
+    if "\nend of parameters" not in text:
+        raise ValueError("it is cut short")
+    # With these sizes LightGBM parses in parallel, and then ends the process if one of them is off.
+    return lightgbm.Booster(model_str=re.sub(r"\ntree_sizes=.*", "", text, count=1))
+
+
+def _xgboost(xgboost: Any, content: bytes) -> Any:
+    """A file that an estimator saved is loaded as one, since that stops at its best iteration."""
+    if b"learner" not in content:
+        raise ValueError("only a file from save_model can be loaded, and not one from dump_model")
+    # XGBoost reads past the end of a UBJSON file that is cut short, and may then use up all memory.
+    if content.startswith(b"{L") and not re.search(rb"version.{1,60}}\Z", content[-80:], re.DOTALL):
+        raise ValueError("it is cut short")
+    booster = xgboost.Booster(model_file=bytearray(content))
+    kind = re.search("classifier|regressor", booster.attr("scikit_learn") or "")
+    if kind is None:
+        return booster
+    estimator = xgboost.XGBClassifier() if kind[0] == "classifier" else xgboost.XGBRegressor()
+    estimator.load_model(bytearray(content))
+    return estimator

@@ -49,8 +49,8 @@ def precise_powers(step: Step) -> Made:
 @repair(
     "interpolated quantiles",
     "interpolates between the quantiles, and gives tied ones their middle rank",
-    defect="skl2onnx does not interpolate between the quantiles as scikit-learn does, and cannot convert "
-    "output_distribution='normal'.",
+    defect="skl2onnx rounds the quantiles to float32, so a value at tied quantiles may get another rank, and "
+    "it cannot convert output_distribution='normal'.",
     classes="QuantileTransformer",
 )
 def interpolated_quantiles(step: Step) -> Made:

@@ -1,0 +1,75 @@
+"""A file that pandas wrote gives a model the rows of the DataFrame that it was written from."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from python_models.example import NUMBERS, customers
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
+
+from bridge.models import source_of
+from bridge.tables.reading import open_table
+
+WRITERS = {
+    "csv": lambda rows, path: rows.to_csv(path, index=False),
+    "csv with the index": lambda rows, path: rows.to_csv(path),
+    "parquet": lambda rows, path: rows.to_parquet(path),
+    "parquet with nullable types": lambda rows, path: rows.convert_dtypes().to_parquet(path),
+}
+
+
+@pytest.fixture(scope="module")
+def rows():
+    rows = customers()[0].sample(60, random_state=0)
+    counts = np.arange(60)
+    return rows.assign(
+        plan=rows["plan"].astype("category"),
+        grade=counts % 4,
+        level=pd.Categorical(counts % 3),
+        flag=counts % 2 == 0,
+        maybe=pd.Series([True, False, np.nan] * 20, rows.index, object),
+        postcode=["01234", "99"] * 30,
+        joined=pd.date_range("2020", periods=60),
+        ticket=[*map(str, range(59)), "A/5 21171"],
+    )
+
+
+def predictions(model, path):
+    source = source_of(model)
+    table = open_table(path, source.signature.inputs, {})
+    source = source.for_table(table)
+    [batch] = table.batches(source.signature.inputs.columns)
+    return source.score(batch, source.signature.outputs).column("prediction").to_numpy()
+
+
+@pytest.mark.parametrize("write", WRITERS)
+def test_columns_of_every_type_are_read_in_any_order_beside_the_target(rows, write, tmp_path):
+    categories = ["city", "plan", "grade", "level", "flag", "maybe", "postcode"]
+    columns = make_column_transformer(
+        (SimpleImputer(), [*NUMBERS, "maybe"]), (OneHotEncoder(handle_unknown="ignore"), categories)
+    )
+    model = make_pipeline(columns, Ridge()).fit(rows, np.arange(60))
+    later = rows.assign(grade=rows["grade"].mask(np.arange(60) == 5))
+    WRITERS[write](later.assign(target=1).iloc[:, ::-1], tmp_path / "rows")
+    np.testing.assert_allclose(predictions(model, tmp_path / "rows"), model.predict(later), rtol=1e-12)
+
+
+@pytest.mark.parametrize("write", WRITERS)
+@pytest.mark.parametrize("header", [["spend", "visits", "flag"], [0, 1, 2]])
+def test_a_matrix_gets_neither_the_index_nor_a_header_of_numbers(rows, write, header, tmp_path):
+    frame = rows[["monthly spend", "visits", "flag"]].set_axis(header, axis=1)
+    model = Ridge().fit(frame.to_numpy(float), np.arange(60))
+    WRITERS[write](frame, tmp_path / "rows")
+    expected = model.predict(frame.to_numpy(float))
+    np.testing.assert_allclose(predictions(model, tmp_path / "rows"), expected, rtol=1e-12)
+
+
+def test_the_schema_holds_the_categories_and_ranges_that_the_first_steps_learned():
+    rows = pd.DataFrame({"plan": ["pro", "basic", None], "age": [20, np.nan, 60]})
+    scaled = make_pipeline(SimpleImputer(), MinMaxScaler())
+    model = make_column_transformer((OneHotEncoder(), ["plan"]), (scaled, ["age"])).fit(rows)
+    known = source_of(model).signature.inputs.known
+    assert (known["plan"].values, known["age"].ranges) == (("basic", "pro"), ((20, 60),))

@@ -93,6 +93,8 @@ class Inputs:
                 needs_nan = not demanded.is_string() and _has_gaps(values)
                 return replace(column, dtype=_D.DOUBLE) if needs_nan else column
             dtype = _stored_type(values)
+            if dtype is _D.INT64 and any(map(_expects_nan, readers)):
+                return column
             applies = dtype is _D.FLOAT or (dtype and not self.is_matrix)
             return replace(column, dtype=dtype) if applies else column
 
@@ -184,6 +186,13 @@ def _type_for(readers: list[structure.Reader]) -> ir.DataType | None:
             if not _has_encoder(readers):  # One text may be the fill value of numbers too.
                 return _D.STRING
     return None
+
+
+def _expects_nan(reader: structure.Reader) -> bool:
+    """Whether it is an imputer of NaN, or an encoder that knows NaN. Later rows may then have gaps."""
+    step = reader.step
+    known = step.categories_[reader.place] if hasattr(step, "categories_") else []
+    return any(map(is_blank, [*known[-1:], getattr(step, "missing_values", 0)]))
 
 
 def _has_gaps(values: Any) -> bool:

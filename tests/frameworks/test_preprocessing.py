@@ -35,6 +35,10 @@ GAPPY, WHOLE = ROWS[NUMBERS], ROWS[["monthly spend", "visits"]]
 MIXED = ROWS[[*CATEGORIES, "grade", "flag", "size", "none", "maybe"]]
 MEASURED = cancer_with_gaps()[0].iloc[:, :6]
 ONE_HOT = prep.OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+FUNCTIONS = (
+    "abs asarray cbrt ceil cos exp expm1 floor log log10 log1p log2 negative reciprocal rint round sign sin "
+    "sqrt square tanh"
+)
 
 EXACT = [
     *(
@@ -82,11 +86,7 @@ CLOSE = [
         for kind in ("constant", "linear", "continue", "periodic")
     ),
     (prep.SplineTransformer(12, 2, knots="quantile", include_bias=False), ROWS[["visits", "grade"]]),
-    *(
-        (prep.FunctionTransformer(getattr(np, name)), GAPPY / 10)
-        for name in "abs cbrt ceil cos exp expm1 floor log log10 log1p log2 negative reciprocal rint round sign "
-        "sin sqrt square tanh asarray".split()
-    ),
+    *((prep.FunctionTransformer(getattr(np, name)), GAPPY / 10) for name in FUNCTIONS.split()),
     (KNNImputer(add_indicator=True), MEASURED),
     (IterativeImputer(max_iter=2, min_value=0.1), MEASURED),
 ]

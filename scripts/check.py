@@ -24,10 +24,14 @@ SLOW_SUITES = [
     "exports",
     "interrupts",
     "python-exports",
+    "pytorch",
 ]
 COMMANDS = CHECKS | {
     name: [*PYTHON, "pytest", "--quiet", "-m", f"slow(suite='{name}')"] for name in SLOW_SUITES
 }
+# PyTorch is too large for the default environment.
+COMMANDS["pytorch"][1:1] = ["scripts/with_pytorch.py"]
+COMMANDS["pytorch"].append("tests/frameworks/pytorch_suite.py")
 
 
 def run(name: str, *, live: bool) -> tuple[int, float, str]:

@@ -58,7 +58,7 @@ def diagnose(comparison: Comparison, rows: Any, verdict: Verdict, repaired: bool
     if repaired is None and not source.signature.fixed_layout:
         cause = "" if verdict is Verdict.DIFFERS else fixed_batch_size(comparison.content)
         if cause or not source.signature.stages:
-            return Diagnosis(None, cause or (_TRACED if verdict is Verdict.AGREES_ROW_BY_ROW else ""))
+            return Diagnosis(None, cause or (_TRACED if _looks_traced(comparison, rows) else ""))
     if repaired is None:
         repaired = next(
             (kind for kind in (True, False) if _new_export_fails_alike(comparison, rows, kind)), None
@@ -80,6 +80,18 @@ def diagnose(comparison: Comparison, rows: Any, verdict: Verdict, repaired: bool
     if not repaired and not (better := _export(source, comparison.outputs, True)).failure:
         repairable = comparison.of(better.content).run(rows).findings.verdict is Verdict.AGREES
     return Diagnosis(faults[0].stage if faults else None, " ".join(filter(None, sentences)), repairable)
+
+
+def _looks_traced(comparison: Comparison, rows: Any) -> bool:
+    """Whether the graph is wrong only in batches, or gives several rows for one, or cannot reshape one."""
+    found = comparison.run(rows).findings
+    tallies = found.engines.values()
+    firsts = {shape[0] for t in tallies for shapes in t.shapes.values() for shape in shapes if len(shape) > 1}
+    return (
+        found.verdict is Verdict.AGREES_ROW_BY_ROW
+        or bool(firsts - {"N"})
+        or any("Reshape node" in tally.failure for tally in tallies)
+    )
 
 
 def _export(source: Source, outputs: Sequence[Column], repaired: bool) -> Export:

@@ -130,6 +130,20 @@ def test_rows_that_the_function_refuses_are_counted_apart(saved):
     assert (result.verdict, result.data.refused) == ("agrees", (X[:, 0] >= 0).sum())
 
 
+def test_rows_with_gaps_cost_about_one_call_each(saved):
+    rows, calls = np.tile(X, (100, 1)), []
+    rows[19::20, 1] = np.nan
+
+    def complete_only(x):
+        calls.append(len(x))
+        return relu(np.asarray_chkfinite(x))
+
+    result = bridge.validate(complete_only, rows, onnx=saved(RELU))
+    assert (result.verdict, result.rows, result.data.refused) == ("agrees", 1900, 100)
+    assert result.data.refusal.startswith("first row 20: ValueError")
+    assert len(calls) < 150
+
+
 @pytest.mark.parametrize(
     ("function", "message"),
     [

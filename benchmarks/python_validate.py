@@ -1,0 +1,94 @@
+"""`validate` on a scikit-learn pipeline, beside its parts alone and beside a tenth of the rows."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import joblib
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import sklearn
+from measure import Ratio, median_seconds, show
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import bridge
+from bridge import dotnet
+
+ROWS, BATCH = 100_000, 1024
+# Linux only. ru_maxrss would start at the peak of this process, since a child inherits it.
+ALONE = r"""import bridge, re, sys
+assert bridge.validate(*sys.argv[1:3], onnx=sys.argv[3]).verdict == "agrees"
+print(re.search(r"VmHWM:\s*(\d+)", open("/proc/self/status").read())[1])"""
+
+
+def trips(count: int) -> pd.DataFrame:
+    random = np.random.default_rng(count)
+    numbers = {name: random.integers(1, 5000, count) / 100 for name in ("minutes", "miles", "fare")}
+    return pd.DataFrame({"vendor": random.choice(["CMT", "VTS", "DDS"], count), **numbers})
+
+
+def trained(rows: pd.DataFrame) -> Pipeline:
+    steps = make_column_transformer((OneHotEncoder(), ["vendor"]), remainder=StandardScaler())
+    forest = RandomForestClassifier(30, max_depth=8, random_state=0)
+    return make_pipeline(steps, forest).fit(rows, rows.fare > rows.minutes / 2 + rows.miles)
+
+
+def parts_alone(model: Pipeline, csv: Path, export: Path) -> None:
+    """Read, score, and run on both runtimes in batches and row by row, comparing nothing."""
+    rows = pd.read_csv(csv)
+    model.predict(rows), model.predict_proba(rows)
+    feed = {name: rows[name].to_numpy()[:, None] for name in rows}
+    for engine in (dotnet, onnxruntime):
+        options = engine.SessionOptions()
+        options.intra_op_num_threads = 1
+        session = engine.InferenceSession(export.read_bytes(), options)
+        for size in (BATCH, 1):
+            for start in range(0, len(rows), size):
+                session.run(None, {name: column[start : start + size] for name, column in feed.items()})
+
+
+def cpu_seconds() -> float:
+    """Of this process, and of the engines' processes once they have ended."""
+    return sum(os.times()[:4])
+
+
+def main(folder: Path, rounds: int) -> int:
+    files = {count: folder / f"{count}.csv" for count in (ROWS, 10 * ROWS)}
+    for count, path in files.items():
+        pyarrow.csv.write_csv(pa.table(trips(count)), path)
+    model, saved, export = trained(sample := trips(2000)), folder / "model.joblib", folder / "model.onnx"
+    joblib.dump(model, saved)
+    assert bridge.export(model, sample, export).exit_code == 0
+
+    def validate(count: int) -> None:
+        assert bridge.validate(model, files[count], onnx=export).verdict == "agrees"
+
+    contenders = {
+        "ours": lambda: validate(ROWS),
+        "tenfold": lambda: validate(10 * ROWS),
+        "parts": lambda: parts_alone(model, files[ROWS], export),
+    }
+    seconds = median_seconds(contenders, rounds, cpu_seconds)
+    peaks = [
+        int(subprocess.check_output([sys.executable, "-c", ALONE, saved, files[count], export])) / 1000
+        for count in (10 * ROWS, ROWS)
+    ]
+    ratios = [
+        Ratio("`validate`, against reading, scoring and running alone", seconds["ours"], seconds["parts"], 3),
+        Ratio("`validate` on ten times the rows", seconds["tenfold"], seconds["ours"], 11),
+        Ratio("Peak memory on ten times the rows", *peaks, 1.25, "MB"),
+    ]
+    return show(ratios, "Baseline", {"scikit-learn": sklearn.__version__, **dotnet.versions()})
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 3))

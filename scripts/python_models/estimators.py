@@ -26,6 +26,7 @@ def all_of() -> Iterator[Example]:
     yield of_steps(diabetes, linear_model.RANSACRegressor())
     yield of_steps(diabetes, PLSRegression())
     yield of_steps(iris, discriminant_analysis.LinearDiscriminantAnalysis())
+    yield of_steps(cancer, discriminant_analysis.LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"))
     yield of_steps(wine, discriminant_analysis.QuadraticDiscriminantAnalysis())
     yield of_steps(cancer, naive_bayes.GaussianNB())
     yield of_steps(digits, naive_bayes.MultinomialNB())

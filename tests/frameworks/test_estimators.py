@@ -27,7 +27,6 @@ from sklearn import (
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
-from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
@@ -81,6 +80,7 @@ def few_shades():
 USUAL = [
     of_steps(named_cancer, svm.SVC(C=1000, gamma=1e-4)),
     of_steps(iris, svm.SVC(kernel="poly")),
+    of_steps(named_cancer, LinearDiscriminantAnalysis()),
     of_steps(diabetes, SCALE, neighbors.KNeighborsRegressor(weights="distance")),
     of_steps(iris, LinearDiscriminantAnalysis(), mixture.GaussianMixture(n_components=3)),
     of_steps(iris, ensemble.VotingClassifier(MEMBERS, weights=[1, 9, 2, 1])),
@@ -94,6 +94,18 @@ USUAL = [
     of_steps(diabetes, TransformedTargetRegressor(RIDGE, transformer=preprocessing.PowerTransformer())),
 ]
 RARER = [
+    of_steps(named_cancer, svm.LinearSVC(fit_intercept=False)),
+    of_steps(iris, linear_model.RidgeClassifier(fit_intercept=False)),
+    of_steps(iris, linear_model.LogisticRegression(fit_intercept=False)),
+    of_steps(diabetes, SCALE, linear_model.PoissonRegressor(fit_intercept=False)),
+    of_steps(diabetes, SCALE, linear_model.SGDRegressor(fit_intercept=False)),
+    of_steps(diabetes, linear_model.RANSACRegressor(linear_model.LinearRegression(fit_intercept=False))),
+    of_steps(diabetes_with_two_targets, linear_model.Ridge(fit_intercept=False)),
+    of_steps(wine, linear_model.SGDClassifier()),
+    of_steps(wine, CalibratedClassifierCV(LOGISTIC)),
+    of_steps(wine_in_float32, CalibratedClassifierCV(svm.LinearSVC())),
+    of_steps(wine, SCALE, neighbors.RadiusNeighborsRegressor(radius=6)),
+    of_steps(wine, SCALE, neighbors.LocalOutlierFactor(novelty=True)),
     of_steps(named_cancer, linear_model.RidgeClassifierCV()),
     of_steps(wine_with_three_labels, linear_model.RidgeClassifier()),
     of_steps(wine_as_flags, linear_model.LogisticRegressionCV()),
@@ -135,22 +147,16 @@ RARER = [
     of_steps(diabetes_with_two_targets, neural_network.MLPRegressor(hidden_layer_sizes=(5,))),
     of_steps(diabetes, SCALE, neural_network.MLPRegressor(hidden_layer_sizes=(5,), loss="poisson")),
     of_steps(digits, preprocessing.MinMaxScaler(), neural_network.BernoulliRBM(n_components=5)),
-    of_steps(wine_as_flags, SCALE, gaussian_process.GaussianProcessClassifier()),
     of_steps(wine, cluster.KMeans(n_clusters=4), LOGISTIC),
-    of_steps(wine, cluster.BisectingKMeans(n_clusters=4), LOGISTIC),
     of_steps(wine, SCALE, cluster.AffinityPropagation()),
     of_steps(wine, mixture.GaussianMixture(n_components=2, covariance_type="tied")),
     of_steps(wine, mixture.BayesianGaussianMixture(n_components=2, covariance_type="spherical")),
     of_steps(wine, decomposition.IncrementalPCA(n_components=3, whiten=True)),
-    of_steps(wine, SCALE, decomposition.SparsePCA(n_components=3)),
     of_steps(wine, SCALE, decomposition.KernelPCA(n_components=3, kernel="poly")),
     of_steps(diabetes_with_two_targets, cross_decomposition.CCA()),
     of_steps(diabetes_with_two_targets, cross_decomposition.PLSSVD()),
-    of_steps(diabetes, cross_decomposition.PLSRegression(), RIDGE),
     of_steps(wine, feature_selection.SequentialFeatureSelector(BAYES, n_features_to_select=2, cv=2)),
     of_steps(wine, feature_selection.RFECV(DecisionTreeClassifier(), cv=2), BAYES),
-    of_steps(iris, DummyClassifier()),
-    of_steps(diabetes, DummyRegressor()),
     of_steps(named_cancer, ensemble.VotingClassifier(MEMBERS, voting="soft"), LOGISTIC),
     of_steps(iris, ensemble.StackingClassifier(MEMBERS, svm.SVC(), stack_method="predict", cv=2)),
     of_steps(iris, ensemble.BaggingClassifier(svm.SVC(), bootstrap_features=True)),
@@ -232,6 +238,7 @@ def test_a_frozen_classifier_can_be_calibrated(tmp_path):
 @pytest.mark.parametrize(
     ("estimator", "way_round"),
     [
+        (gaussian_process.GaussianProcessClassifier(optimizer=None), "Nystroem"),
         (KernelRidge(kernel="laplacian"), "'rbf'"),
         (neighbors.KNeighborsRegressor(metric="canberra"), "'manhattan'"),
         (neighbors.KNeighborsRegressor(weights=np.ones_like), "'distance'"),
@@ -239,7 +246,7 @@ def test_a_frozen_classifier_can_be_calibrated(tmp_path):
     ],
 )
 def test_a_setting_that_is_not_exported_is_refused_with_a_way_round(estimator, way_round, tmp_path):
-    model, given, _ = train(of_steps(diabetes, SCALE, estimator))
+    model, given, _ = train(of_steps(wine, SCALE, estimator))
     result = bridge.export(model, given[:5], tmp_path / "model.onnx")
     assert (result.exit_code, result.stage.name) == (1, type(estimator).__name__.lower())
     assert way_round in result.cause

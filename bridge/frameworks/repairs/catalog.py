@@ -14,6 +14,7 @@ from bridge.frameworks.repairs import (
     histograms,
     imputers,
     kernels,
+    linear,
     neighbors,
     projections,
     reductions,
@@ -26,6 +27,7 @@ from bridge.frameworks.repairs.step import StepRepair
 
 REPAIRS: tuple[StepRepair, ...] = (
     *scalers.REPAIRS,
+    *linear.REPAIRS,
     *kernels.REPAIRS,
     *neighbors.REPAIRS,
     *projections.REPAIRS,

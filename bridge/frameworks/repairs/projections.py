@@ -19,15 +19,14 @@ def _projected(step: Step, center: Any, weights: Any) -> Made:
     "projection",
     "builds the projection from its components",
     defect=NO_CONVERTER,
-    classes="FastICA FactorAnalysis SparseRandomProjection SparsePCA MiniBatchSparsePCA",
+    classes="FastICA FactorAnalysis SparseRandomProjection",
 )
 def projection(step: Step) -> Made:
-    model, kind = step.estimator, type(step.estimator).__name__
+    model = step.estimator
     weights = components = dense(model.components_)
-    if kind == "FactorAnalysis" or kind.endswith("SparsePCA"):  # These solve a regularized least squares.
-        scaled = components / getattr(model, "noise_variance_", 1)
-        penalty = getattr(model, "ridge_alpha", 1) * np.eye(len(components))
-        weights = np.linalg.solve(penalty + scaled @ components.T, scaled)
+    if type(model).__name__ == "FactorAnalysis":  # It gives the factors' posterior mean.
+        scaled = components / model.noise_variance_
+        weights = np.linalg.solve(np.eye(len(components)) + scaled @ components.T, scaled)
     return _projected(step, getattr(model, "mean_", None), weights.T)
 
 

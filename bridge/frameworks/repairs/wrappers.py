@@ -151,8 +151,9 @@ def _unpowered(m: Algebra, value: ir.Value, power: float, method: str) -> ir.Val
 @repair(
     "inner estimator",
     "predicts with the estimator that this one has fitted",
-    defect="skl2onnx exports this estimator only as a selection of features, or not at all.",
-    classes="RFE RFECV SelfTrainingClassifier",
+    defect="skl2onnx exports recursive elimination only as a selection of features, has no converter for "
+    "self-training, and computes RANSAC in float32.",
+    classes="RFE RFECV SelfTrainingClassifier RANSACRegressor",
 )
 def inner_estimator(step: Step) -> Made | None:
     model = step.estimator

@@ -98,9 +98,7 @@ def _codes(b: Builder, column: Block, listed: Any) -> Block:
 def _outputs(step: Step, model: Boosted, raw: ir.Value) -> Made:
     b, count = step.b, len(model.base)
     if model.link is None:
-        raise UnsupportedError(
-            f"Its objective, {model.objective}, is not supported. Train with another one, or one model per output"
-        )
+        raise UnsupportedError(f"Its objective, {model.objective}, is not supported. Train with another one")
     if not hasattr(step.estimator, "classes_"):
         return {name: Features.of(_linked(b, model, raw), FLOAT, count) for name in step.wanted}
     if model.link == "sigmoid" and count == 1:

@@ -68,7 +68,7 @@ REPAIRS = (
         "missing values",
         "sends the values that XGBoost reads as missing down each split's branch for them",
         "XGBoost reads the zeros that a sparse matrix leaves out, and the value of its `missing` setting, as "
-        "missing. onnxmltools compares them with the thresholds.",
+        "missing. onnxmltools compares those zeros with the thresholds, and refuses that setting.",
         graphs.missing_markers,
     ),
     _when(

@@ -45,8 +45,8 @@ def read(booster: Any, rounds: int | None) -> Boosted:
         weights = np.array(model["weights"], np.float32).reshape(-1, len(base))
         return Boosted(objective, link, [], base, weights=weights[:-1])
     count = model["iteration_indptr"][rounds] if rounds else len(model["trees"])
-    weights = outer.get("weight_drop") or model.get("weight_drop") or [1] * count
-    trees = [_tree(*tree) for tree in zip(model["trees"][:count], model["tree_info"], weights, strict=False)]
+    shares = outer.get("weight_drop") or model.get("weight_drop") or [1] * count
+    trees = [_tree(*tree) for tree in zip(model["trees"][:count], model["tree_info"], shares, strict=False)]
     return Boosted(objective, link, trees, base)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from bridge import ir
 from bridge.building import characters, ragged, subgraphs
-from bridge.building.builder import END, INT64, Builder
+from bridge.building.builder import END, FLOAT, INT64, Builder
 from bridge.building.ragged import Rows
 from bridge.errors import UnsupportedError
 
@@ -225,9 +225,7 @@ def to_rows(b: Builder, keys: Keys) -> tuple[ir.Value, ir.Value]:
     return b("Reshape", items, b("Concat", [-1], width, axis=0)), b("Unsqueeze", lengths, axes=[1])
 
 
-def counted(
-    b: Builder, numbers: ir.Value, dtype: ir.DataType = ir.DataType.FLOAT, weights: ir.Value | None = None
-) -> tuple[ir.Value, ir.Value]:
+def counted(b: Builder, numbers: ir.Value, weights: ir.Value | None = None) -> tuple[ir.Value, ir.Value]:
     """The distinct numbers, and how often each occurs, or the sum of its int64 `weights`.
 
     Sorting is quicker than ONNX Runtime's Unique.
@@ -239,4 +237,4 @@ def counted(
     if weights is not None:
         totals = b("Gather", b("CumSum", b("Concat", [0], b("Gather", weights, order), axis=0), 0), bounds)
         before = b.cut(totals, 0, -1, 0)
-    return b("Gather", ordered, firsts), b.cast(b("Sub", b.cut(totals, 1, END, 0), before), dtype)
+    return b("Gather", ordered, firsts), b.cast(b("Sub", b.cut(totals, 1, END, 0), before), FLOAT)

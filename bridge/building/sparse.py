@@ -52,11 +52,13 @@ def entries_of(b: Builder, dense: ir.Value, width: int, dtype: ir.DataType) -> E
     """The entries of a matrix of this type, row by row."""
     if isinstance(known := b.flat.get(dense), Entries):
         return known
-    listed = b("Reshape", dense, [-1])
-    at = b("Reshape", b("NonZero", b.cast(listed, ir.DataType.BOOL)), [-1])
-    return Entries(
-        b("Div", at, width), b("Mod", at, width), b("Gather", listed, at), b.size(dense, 0), width, dtype
-    )
+    return Entries(*nonzero(b, dense), b.size(dense, 0), width, dtype)
+
+
+def nonzero(b: Builder, dense: ir.Value) -> tuple[ir.Value, ir.Value, ir.Value]:
+    """The rows, slots and items of a matrix's cells that are not zero."""
+    at = b("NonZero", b.cast(dense, ir.DataType.BOOL))
+    return b("Gather", at, 0), b("Gather", at, 1), b("GatherND", dense, b("Transpose", at, perm=[1, 0]))
 
 
 def _zeros(b: Builder, shape: ir.Value, dtype: ir.DataType) -> ir.Value:

@@ -7,7 +7,7 @@ from typing import Any
 from bridge.frameworks.inputs import Inputs
 from bridge.tables.columns import Known, Schema
 
-_WORDS_OF_EACH_KIND, _MOST_WORDS = 2, 2000
+_WORDS_OF_EACH_KIND = 2
 _AWKWARD = (
     "\u0130STANBUL \u0131s\u0131 Stra\u00dfe STRA\u1e9eE \u01c5ungla \u212aelvin",
     "\u039f\u0394\u039f\u03a3 \u03a3\u039f\u03a6\u039f\u03a3. \u03a3 \u0391\u03a3'\u0391",
@@ -43,7 +43,8 @@ def with_texts(schema: Schema, inputs: Inputs) -> Schema:
         vectorizers = [reader.step for reader in readers if hasattr(reader.step, "build_analyzer")]
         if vectorizers:
             terms = [term for vectorizer in vectorizers for term in _terms(vectorizer)] or ["plain", "text"]
-            words = tuple(terms[:: len(terms) // _MOST_WORDS + 1])
+            listed = (_terms(vectorizer) for vectorizer in vectorizers if vectorizer.analyzer == "word")
+            words = tuple(dict.fromkeys(word for own in listed for term in own for word in term.split()))
             known[column.name] = replace(known.get(column.name, Known()), words=words, texts=_texts(terms))
     return replace(schema, known=known)
 

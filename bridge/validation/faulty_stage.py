@@ -11,6 +11,7 @@ from bridge.validation.feeds import fixed_batch_size
 from bridge.validation.results import Verdict
 from bridge.validation.source import Export, Source, Stage
 
+_MOST_ITEMS = 1 << 23
 _NOT_THE_EXPORT = (
     "A new export of this model does not go wrong in this way, so the file was changed, or is of another "
     "model or columns."
@@ -143,6 +144,7 @@ def _traced_to_rounding(whole: Comparison, rows: Any, fault: StageFault) -> list
     A scaler's last bit does so to a tree. The faulty stage is kept too if it is wrong on exact input.
     """
     prefix, outputs = _prefix(whole, fault.stage)
+    rows = _few_enough(rows, outputs)
 
     def verdict(export: Export | None) -> Verdict | None:
         if export is None or export.failure:
@@ -167,12 +169,17 @@ def _prefix(whole: Comparison, stage: Stage) -> tuple[Source, tuple[Column, ...]
     return prefix, prefix.signature.determined_by(reads)
 
 
+def _few_enough(rows: Any, outputs: Sequence[Column]) -> Any:
+    """An early stage, such as a text vectorizer, may give far wider rows than the whole pipeline does."""
+    return rows[: max(2, _MOST_ITEMS // max(1, sum(column.size for column in outputs)))]
+
+
 def _check_prefix(whole: Comparison, rows: Any, stage: Stage, repaired: bool) -> StageFault:
     prefix, outputs = _prefix(whole, stage)
     export = _export(prefix, outputs, repaired)
     fault = StageFault(stage, Verdict.AGREES, repaired, export.drops_a_stage, export.failure, rows[:0])
     if export.failure or not outputs:
         return replace(fault, verdict=Verdict.EXPORT_FAILED) if export.failure else fault
-    outcome = Comparison(prefix, export.content, outputs, whole.settings).run(rows)
+    outcome = Comparison(prefix, export.content, outputs, whole.settings).run(_few_enough(rows, outputs))
     details = (tally.failure or tally.batch_failure for tally in outcome.findings.engines.values())
     return replace(fault, verdict=outcome.findings.verdict, detail=" ".join(details), rows=outcome.suspects)

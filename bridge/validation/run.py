@@ -146,6 +146,7 @@ def _validate(source: Source, data: Any, request: Request, options: Options) -> 
     source = source.for_table(table)
     signature, tolerance = source.signature, Tolerance(options.rtol, options.atol)
     taken = signature.fed or (() if signature.fixed_layout else signature.inputs.columns)
+    taken += () if signature.fixed_layout else signature.outputs  # A vectorizer's may be a million wide.
     if options.batch_size == DEFAULT_BATCH_SIZE and (fed := sum(column.size for column in taken)):
         options = replace(options, batch_size=min(DEFAULT_BATCH_SIZE, max(2, _CHUNK_ITEMS // fed)))
     export, outputs, notes = choose_export(source, table.given, request)

@@ -19,8 +19,10 @@ from sklearn.feature_extraction.text import (
 )
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import bridge
+from bridge.engines.pool import engines_kept
 from bridge.models import source_of
 from bridge.tables.reading import open_table
 
@@ -39,11 +41,14 @@ VECTORIZERS = [
         vocabulary=["ab", "ab ab", "is", "kb", "AB"], ngram_range=(1, 2), strip_accents="unicode"
     ),
     CountVectorizer(analyzer="char", ngram_range=(1, 3)),
+    CountVectorizer(analyzer="char", ngram_range=(2, 6), lowercase=False),  # Over 8,192 terms.
     CountVectorizer(analyzer="char_wb", ngram_range=(1, 4)),
+    HashingVectorizer(n_features=997, analyzer="char_wb", ngram_range=(5, 6)),
     CountVectorizer(analyzer="char_wb", ngram_range=(5, 6), lowercase=False),
     CountVectorizer(tokenizer=str.split, token_pattern=None),
     HashingVectorizer(n_features=61, ngram_range=(1, 2)),
     HashingVectorizer(n_features=16, analyzer="char", binary=True, norm=None),
+    make_pipeline(CountVectorizer(dtype=np.uint8), FunctionTransformer(), TfidfTransformer(norm="l1")),
     make_pipeline(CountVectorizer(), TfidfTransformer(use_idf=False, sublinear_tf=True)),
 ]
 PATTERNS = [
@@ -57,6 +62,12 @@ PATTERNS = [
     r"(?i)[a-z]+",
     r"(?a)\b\w\w+\b",
 ]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _engines():
+    with engines_kept():
+        yield
 
 
 def texts(seed, count):
@@ -127,13 +138,15 @@ def test_text_columns_agree_on_the_oldest_release(tmp_path, build_output):
     rows, targets = tickets()
     columns = make_column_transformer(
         (TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 3), sublinear_tf=True), "subject"),
-        (TfidfVectorizer(ngram_range=(1, 2), strip_accents="unicode"), "body"),
+        (TfidfVectorizer(ngram_range=(2, 3), strip_accents="unicode"), "body"),
         (HashingVectorizer(n_features=64, analyzer="char"), "channel"),
+        (CountVectorizer(analyzer="char", ngram_range=(1, 3)), "subject"),
         ("passthrough", ["length"]),
     )
     model = make_pipeline(columns, LogisticRegression(max_iter=1000)).fit(rows, targets)
     options = {"probe": True, "ort_dir": build_output("1.20.1")}
-    assert bridge.export(model, rows[:50], tmp_path / "m.onnx", **options).verdict == "agrees"
+    result = bridge.export(model, rows[:50], tmp_path / "m.onnx", **options)
+    assert result.verdict == "agrees", result
 
 
 def test_probes_catch_an_export_that_knows_only_ascii(tmp_path):
@@ -143,3 +156,16 @@ def test_probes_catch_an_export_that_knows_only_ascii(tmp_path):
     model.token_pattern = r"[^\W\d_A-Z]{2,}"
     assert bridge.validate(model, rows, onnx=tmp_path / "m.onnx").exit_code == 0
     assert bridge.validate(model, rows, onnx=tmp_path / "m.onnx", probe=True).exit_code == 1
+
+
+def test_a_hash_space_of_a_million_slots_is_compared_in_small_batches(tmp_path):
+    result = bridge.export(HashingVectorizer(), ["one text", "another", "a third"], tmp_path / "m.onnx")
+    assert (result.exit_code, result.batch_size) == (0, 2)
+
+
+def test_tfidf_weights_a_table_of_counts(tmp_path):
+    counts = np.random.default_rng(0).poisson(0.5, (60, 5)).astype(float)
+    assert (
+        bridge.export(TfidfTransformer(sublinear_tf=True).fit(counts), counts, tmp_path / "m.onnx").exit_code
+        == 0
+    )

@@ -46,14 +46,35 @@ def preprocessed(
     changing = [code for codes in changes.values() for code in codes] + [ord(_SIGMA)] * minds_sigma
     if not changing:
         return cells
-    places = b("NonZero", b("RegexFullMatch", cells, pattern=f"(?s).*{patterns.one_of(changing)}.*"))
+
+    def changed(b: Builder, texts: ir.Value) -> ir.Value:
+        texts = _with_small_sigmas(b, texts) if minds_sigma else texts
+        pieces = characters.tokenized(b, texts, tokenexp=f"(?s){patterns.one_of(changing, negated=True)}+|.")
+        return _joined(b, _replaced(b, pieces, changes))
+
+    return _rewritten(b, cells, patterns.one_of(changing), changed)
+
+
+def with_single_spaces(b: Builder, cells: ir.Value, spaces: Array) -> ir.Value:
+    """Two or more characters of the mask `spaces` in a row become one space."""
+    space, other = (patterns.one_of(spaces.nonzero()[0], negated) for negated in (False, True))
+
+    def changed(b: Builder, texts: ir.Value) -> ir.Value:
+        pieces = characters.tokenized(b, texts, tokenexp=f"{space}+|(?:{space}?{other})+")
+        return _joined(b, b("Where", b("RegexFullMatch", pieces, pattern=f"{space}{{2,}}"), " ", pieces))
+
+    return _rewritten(b, cells, f"{space}{{2}}", changed)
+
+
+def _rewritten(
+    b: Builder, cells: ir.Value, pattern: str, change: Callable[[Builder, ir.Value], ir.Value]
+) -> ir.Value:
+    """Run `change` on only those texts in which `pattern` occurs, if there are any."""
+    places = b("NonZero", b("RegexFullMatch", cells, pattern=f"(?s).*{pattern}.*"))
 
     def changed(b: Builder) -> ir.Value:
         at = b("Reshape", places, [-1])
-        texts = b("Gather", cells, at)
-        texts = _with_small_sigmas(b, texts) if minds_sigma else texts
-        pieces = characters.tokenized(b, texts, tokenexp=f"(?s){patterns.one_of(changing, negated=True)}+|.")
-        return b("ScatterElements", cells, at, _joined(b, _replaced(b, pieces, changes)))
+        return b("ScatterElements", cells, at, change(b, b("Gather", cells, at)))
 
     return subgraphs.choice(b, b.cast(b("Size", places), ir.DataType.BOOL), changed, lambda _: cells, _TEXT)
 

@@ -10,7 +10,7 @@ from bridge import ir
 from bridge.building import characters, flat, patterns
 from bridge.building.builder import END, INT64, Builder
 from bridge.errors import UnsupportedError
-from bridge.frameworks.repairs.preprocessed_text import preprocessed
+from bridge.frameworks.repairs.preprocessed_text import preprocessed, with_single_spaces
 
 _TEXT, _BOOL = ir.DataType.STRING, ir.DataType.BOOL
 _SHORTEST_PADDED_WORD = 3
@@ -24,29 +24,46 @@ class Terms:
     rows: ir.Value
 
 
-def terms_of(b: Builder, column: ir.Value, vectorizer: Any, alphabet: Set[str] | None) -> Terms:
+@dataclass(frozen=True)
+class Texts:
+    """A batch of texts, ready to be split. Only a vectorizer of words has `tokens` and `stops`."""
+
+    cells: ir.Value
+    tokens: patterns.Tokens | None = None
+    stops: tuple[str, ...] = ()
+
+
+def prepared(b: Builder, column: ir.Value, vectorizer: Any, alphabet: Set[str] | None) -> Texts:
     """A term that has a character outside `alphabet` may be spelled differently, and is still outside it."""
     _check_settings(vectorizer)
     # The spare text gives no terms. It is there because the text operators fail on a batch of no rows.
     cells = b("Concat", b("Reshape", column, [-1]), b.constant([""], _TEXT), axis=0)
     case_and_accents = bool(vectorizer.lowercase), vectorizer.strip_accents or None
     if vectorizer.analyzer == "word":
-        tokens, stops = _tokens(vectorizer), sorted(vectorizer.get_stop_words() or ())
+        tokens, stops = _tokens(vectorizer), tuple(sorted(vectorizer.get_stop_words() or ()))
         alphabet = None if alphabet is None else alphabet | set("".join(stops))
-        words = _words(b, preprocessed(b, cells, *case_and_accents, alphabet, tokens.sets), tokens, stops)
-        return _ngrams(b, words, words.rows, vectorizer)
+        return Texts(preprocessed(b, cells, *case_and_accents, alphabet, tokens.sets), tokens, stops)
     space = patterns.matching(r"\s")
     cells = preprocessed(b, cells, *case_and_accents, alphabet, [space])
-    spaces = dict.fromkeys(map(chr, np.flatnonzero(space)), 1)
-    if vectorizer.analyzer == "char":
-        letters = _letters(b, cells, spaces)
-        return _ngrams(b, letters, letters.rows, vectorizer)
-    return _ngrams(b, *_letters_of_padded_words(b, cells, spaces), vectorizer)
+    return Texts(with_single_spaces(b, cells, space) if vectorizer.analyzer == "char" else cells)
+
+
+def terms_of(b: Builder, texts: Texts, vectorizer: Any) -> Terms:
+    if vectorizer.analyzer == "char_wb":
+        return _ngrams(b, *_letters_of_padded_words(b, texts.cells), vectorizer)
+    found = _words(b, texts.cells, texts.tokens, texts.stops) if texts.tokens else _characters(b, texts.cells)
+    return _ngrams(b, found, found.rows, vectorizer)
+
+
+def white_space() -> list[str]:
+    return [*map(chr, np.flatnonzero(patterns.matching(r"\s")))]
 
 
 def _check_settings(vectorizer: Any) -> None:
     if vectorizer.input != "content":
         raise UnsupportedError("It reads files. Set input='content', and pass the texts themselves")
+    if vectorizer.ngram_range[0] < 1:
+        raise UnsupportedError("Its ngram_range starts below 1. Fit it with a range that starts at 1")
     unused = vectorizer.analyzer != "word" or vectorizer.tokenizer is str.split
     for name in ("analyzer", "preprocessor", "strip_accents", *(() if unused else ("tokenizer",))):
         if callable(getattr(vectorizer, name)):
@@ -71,7 +88,7 @@ def _listed(b: Builder, padded: ir.Value, kept: ir.Value) -> Terms:
     return Terms(b("GatherND", padded, b("Transpose", at, perm=[1, 0])), b("Gather", at, 0))
 
 
-def _words(b: Builder, cells: ir.Value, tokens: patterns.Tokens, stops: list[str]) -> Terms:
+def _words(b: Builder, cells: ir.Value, tokens: patterns.Tokens, stops: tuple[str, ...]) -> Terms:
     padded = characters.tokenized(b, cells, tokenexp=tokens.pattern)
     kept = b.look_up(padded, dict.fromkeys(["", *stops], 0), 1)
     if tokens.condition:
@@ -79,36 +96,18 @@ def _words(b: Builder, cells: ir.Value, tokens: patterns.Tokens, stops: list[str
     return _listed(b, padded, kept)
 
 
-def _neighbours(b: Builder, is_space: ir.Value) -> tuple[ir.Value, ir.Value]:
-    """Whether a space stands before each character of a list, and after it. One stands at both ends."""
-    framed = b("Concat", [True], is_space, [True], axis=0)
-    return b.cut(framed, 0, -2, 0), b.cut(framed, 2, END, 0)
-
-
 def _characters(b: Builder, cells: ir.Value) -> Terms:
     padded = characters.tokenized(b, cells)
     return _listed(b, padded, b.look_up(padded, {"": 0}, 1))
 
 
-def _letters(b: Builder, cells: ir.Value, spaces: dict[str, int]) -> Terms:
-    """Two or more white-space characters in a row become one space."""
-    found = _characters(b, cells)
-    # Each space is marked with the number of its row, from 1, so that no run crosses rows.
-    marks = b("Mul", b.look_up(found.items, spaces, 0), b("Add", found.rows, 1))
-    framed, is_space = b("Concat", [0], marks, [0], axis=0), b.cast(marks, _BOOL)
-    follows, leads = (
-        b("And", is_space, b("Equal", marks, b.cut(framed, *ends, 0))) for ends in ((0, -2), (2, END))
-    )
-    kept = b("Not", follows)
-    return Terms(b("Compress", b("Where", leads, " ", found.items), kept), b("Compress", found.rows, kept))
-
-
-def _letters_of_padded_words(b: Builder, cells: ir.Value, spaces: dict[str, int]) -> tuple[Terms, ir.Value]:
+def _letters_of_padded_words(b: Builder, cells: ir.Value) -> tuple[Terms, ir.Value]:
     """The characters of each word, with a space before and after it, and the word's number."""
     found = _characters(b, b("StringConcat", cells, " "))
-    is_space = b.cast(b.look_up(found.items, spaces, 0), _BOOL)
+    is_space = b.cast(b.look_up(found.items, dict.fromkeys(white_space(), 1), 0), _BOOL)
     is_letter = b("Not", is_space)
-    starts, ends = (b("And", is_letter, side) for side in _neighbours(b, is_space))
+    framed = b("Concat", [True], is_space, [True], axis=0)
+    starts, ends = (b("And", is_letter, b.cut(framed, *span, 0)) for span in ((0, -2), (2, END)))
     # Each character has three places: for a space before it, for itself, and for a space after it.
     filled = b("Concat", *(b("Unsqueeze", each, axes=[1]) for each in (starts, is_letter, ends)), axis=1)
     at = flat.places(b, b("Reshape", filled, [-1]))
@@ -121,8 +120,6 @@ def _letters_of_padded_words(b: Builder, cells: ir.Value, spaces: dict[str, int]
 def _ngrams(b: Builder, tokens: Terms, groups: ir.Value, vectorizer: Any) -> Terms:
     """Join the neighbours that are in one group, which is their row or their word."""
     (least, most), found = vectorizer.ngram_range, []
-    if least < 1:
-        raise UnsupportedError("Its ngram_range starts below 1. Fit it with a range that starts at 1")
     grams = tokens.items
     later = b("StringConcat", " ", grams) if vectorizer.analyzer == "word" else grams
     if least == 1:

@@ -11,8 +11,9 @@ from bridge.building.builder import DOUBLE, FLOAT, INT64, Builder
 from bridge.building.sparse import Entries
 from bridge.frameworks.answers import FEATURES
 from bridge.frameworks.repairs.features import Features
+from bridge.frameworks.repairs.letter_counts import dense_counts
 from bridge.frameworks.repairs.step import Made, Step, repair
-from bridge.frameworks.repairs.terms import terms_of
+from bridge.frameworks.repairs.terms import prepared, terms_of
 
 
 @repair(
@@ -25,10 +26,15 @@ from bridge.frameworks.repairs.terms import terms_of
 def exact_terms(step: Step) -> Made:
     vectorizer, b, column = step.estimator, step.b, step.matrix(ir.DataType.STRING)
     slots = {str(term): int(slot) for term, slot in vectorizer.vocabulary_.items()}
-    terms = terms_of(b, column, vectorizer, {" ", *"".join(slots)})
-    found = b.look_up(terms.items, slots, -1)
-    cells = b("Compress", b("Add", b("Mul", terms.rows, len(slots)), found), b("Greater", found, -1))
-    counts = _counts(b, vectorizer, column, cells, len(slots))
+    texts, width = prepared(b, column, vectorizer, {" ", *"".join(slots)}), len(slots)
+    if (dense := dense_counts(b, texts, vectorizer, slots)) is not None:
+        cells = sparse.nonzero(b, dense)
+    else:
+        terms = terms_of(b, texts, vectorizer)
+        found = b.look_up(terms.items, slots, -1)
+        known = b("Greater", found, -1)
+        cells = _added_up(b, b("Compress", terms.rows, known), b("Compress", found, known), width)
+    counts = _counts(b, vectorizer, Entries(*cells, b.size(column, 0), width))
     return _made(b, _weighted(b, counts, vectorizer._tfidf) if hasattr(vectorizer, "_tfidf") else counts)
 
 
@@ -40,12 +46,13 @@ def exact_terms(step: Step) -> Made:
 )
 def hashed_terms(step: Step) -> Made:
     vectorizer, b, column = step.estimator, step.b, step.matrix(ir.DataType.STRING)
-    terms, width = terms_of(b, column, vectorizer, None), int(vectorizer.n_features)
+    terms, width = terms_of(b, prepared(b, column, vectorizer, None), vectorizer), int(vectorizer.n_features)
     unsigned = murmur.native(b, terms.items, 0)
     is_negative = b("Div", unsigned, 2**31)
     slots = b("Mod", b("Abs", b("Sub", unsigned, b("Mul", is_negative, 2**32))), width)
     signs = b("Gather", [1, -1], is_negative) if vectorizer.alternate_sign else None
-    counts = _counts(b, vectorizer, column, b("Add", b("Mul", terms.rows, width), slots), width, signs)
+    cells = _added_up(b, terms.rows, slots, width, signs)
+    counts = _counts(b, vectorizer, Entries(*cells, b.size(column, 0), width))
     return _made(b, _normalized(b, counts, vectorizer.norm))
 
 
@@ -64,19 +71,22 @@ def _made(b: Builder, entries: Entries) -> Made:
     return {FEATURES: Features.of(sparse.matrix(b, entries), entries.dtype, entries.width)}
 
 
-def _counts(
-    b: Builder, vectorizer: Any, column: ir.Value, cells: ir.Value, width: int, signs: ir.Value | None = None
-) -> Entries:
-    """`cells` holds `row * width + slot` for each term."""
-    own = np.dtype(vectorizer.dtype)
+def _added_up(
+    b: Builder, rows: ir.Value, slots: ir.Value, width: int, signs: ir.Value | None = None
+) -> tuple[ir.Value, ir.Value, ir.Value]:
+    """The distinct pairs of a row and a slot, and the count of each as float32."""
+    found, counts = flat.counted(b, b("Add", b("Mul", rows, width), slots), signs)
+    return b("Div", found, width), b("Mod", found, width), counts
+
+
+def _counts(b: Builder, vectorizer: Any, counts: Entries) -> Entries:
+    own, items = np.dtype(vectorizer.dtype), counts.items
     dtype = FLOAT if own == np.float32 else DOUBLE
-    found, counts = flat.counted(b, cells, INT64, signs)
     if vectorizer.binary:
-        counts = b("Expand", 1, b("Shape", counts))
+        items = b("Expand", 1.0, b("Shape", items))
     elif own.kind in "biu" and own.itemsize < 4:  # A count overflows there as it does in scikit-learn.
-        counts = b.cast(counts, ir.DataType.from_numpy(own))
-    rows, slots = b("Div", found, width), b("Mod", found, width)
-    return Entries(rows, slots, b.cast(counts, dtype), b.size(column, 0), width, dtype)
+        items = b.cast(b.cast(items, INT64), ir.DataType.from_numpy(own))
+    return replace(counts, items=b.cast(items, dtype), dtype=dtype)
 
 
 def _weighted(b: Builder, counts: Entries, transformer: Any) -> Entries:

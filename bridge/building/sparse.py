@@ -58,7 +58,9 @@ def entries_of(b: Builder, dense: ir.Value, width: int, dtype: ir.DataType) -> E
 def nonzero(b: Builder, dense: ir.Value) -> tuple[ir.Value, ir.Value, ir.Value]:
     """The rows, slots and items of a matrix's cells that are not zero."""
     at = b("NonZero", b.cast(dense, ir.DataType.BOOL))
-    return b("Gather", at, 0), b("Gather", at, 1), b("GatherND", dense, b("Transpose", at, perm=[1, 0]))
+    pairs = b("Transpose", at, perm=[1, 0])
+    # ONNX Runtime 1.20 cannot load a graph that twice takes both rows of a matrix with Gather.
+    return b("Gather", at, 0), b("Gather", pairs, 1, axis=1), b("GatherND", dense, pairs)
 
 
 def _zeros(b: Builder, shape: ir.Value, dtype: ir.DataType) -> ir.Value:

@@ -134,6 +134,7 @@ def test_counts_stay_sparse_up_to_a_linear_model():
     assert [-1, len(model[0].vocabulary_)] not in constants
 
 
+@pytest.mark.slow(suite="python-exports")
 def test_text_columns_agree_on_the_oldest_release(tmp_path, build_output):
     rows, targets = tickets()
     columns = make_column_transformer(
@@ -158,6 +159,7 @@ def test_probes_catch_an_export_that_knows_only_ascii(tmp_path):
     assert bridge.validate(model, rows, onnx=tmp_path / "m.onnx", probe=True).exit_code == 1
 
 
+@pytest.mark.slow(suite="python-exports")
 def test_a_hash_space_of_a_million_slots_is_compared_in_small_batches(tmp_path):
     result = bridge.export(HashingVectorizer(), ["one text", "another", "a third"], tmp_path / "m.onnx")
     assert (result.exit_code, result.batch_size) == (0, 2)

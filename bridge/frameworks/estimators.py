@@ -98,12 +98,17 @@ class EstimatorSource(Source):
         return repairs.repaired_export(self.estimator, self.inputs.columns, sample, outputs, self.opset)
 
     def isolated_export(self, stage: Stage, outputs: Sequence[Column]) -> Export | None:
-        step = [*structure.single_steps(self.estimator)][stage.index][1]
-        if structure.only_copies(step):  # It would be blamed for the rounding of the inputs themselves.
+        # A model that was cut inside a branch lacks the other branches, so the stage's number may differ.
+        steps = dict(structure.single_steps(self.estimator))
+        if stage.name not in steps:
+            return None
+        if structure.only_copies(
+            steps[stage.name]
+        ):  # It would be blamed for the rounding of the inputs themselves.
             return None
         sample = self.inputs.native(self.sample)
         return repairs.repaired_export(
-            self.estimator, self.inputs.columns, sample, outputs, None, stage.index
+            self.estimator, self.inputs.columns, sample, outputs, None, [*steps].index(stage.name)
         )
 
     def for_table(self, table: Table) -> "EstimatorSource":

@@ -12,6 +12,7 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer, MissingIndicator, SimpleImputer
 from sklearn.pipeline import make_pipeline
 
+import bridge
 from bridge.models import source_of
 from bridge.tables.reading import open_table
 
@@ -162,3 +163,11 @@ def test_what_onnx_cannot_match_is_refused_with_a_way_round(step, rows, way_roun
     export = exported(clone(step).fit(rows), rows)
     assert (export.content, export.stage.name) == (b"", type(step).__name__.lower())
     assert way_round in export.failure
+
+
+def test_a_fault_in_a_later_branch_is_blamed_on_its_own_step():
+    numbers = make_pipeline(SimpleImputer(), prep.StandardScaler())
+    rows = ROWS[["age", "plan"]]
+    model = ColumnTransformer([("numbers", numbers, ["age"]), ("text", ONE_HOT, ["plan"])]).fit(rows)
+    result = bridge.validate(model, rows[:60])
+    assert (result.exit_code, result.stage.name) == (1, "text")

@@ -23,5 +23,5 @@ print(f"first step at fault: {stock.stage.name}")
 print(textwrap.fill(f"cause: {stock.cause}", 110, subsequent_indent="  "))
 
 ours = bridge.export(model, rows, "model.onnx", probe=True)
-print(f"model.onnx: {ours.verdict}, on {ours.data.rows} rows and {ours.probes.rows} probe rows")
+print(f"model.onnx: {ours.verdict}, on {ours.data.rows} rows and on rows at the trees' thresholds")
 sys.exit(ours.exit_code)

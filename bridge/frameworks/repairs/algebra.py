@@ -74,7 +74,7 @@ class Algebra:
     def sigmoid(self, value: ir.Value) -> ir.Value:
         return self("Reciprocal", self("Add", self("Exp", self("Neg", value)), 1))
 
-    def shares(self, value: ir.Value, if_none: float) -> ir.Value:
+    def shares(self, value: ir.Value, if_none: Any) -> ir.Value:
         """Each row divided by its sum, or `if_none` throughout if that sum is 0."""
         total = self.total(value)
         return self("Where", self("Equal", total, 0), if_none, self("Div", value, total))

@@ -22,7 +22,10 @@ def weighted_kernel(
         raise UnsupportedError(f"Its kernel is {name}. Use 'linear', 'rbf', 'poly' or 'sigmoid'")
     points = dense(points)
     if kernel == "linear":
-        return m.affine(m.x, points.T @ weights, bias)
+        folded = (
+            m.affine(m.constant(points.T), weights) if isinstance(weights, ir.Value) else points.T @ weights
+        )
+        return m.affine(m.x, folded, bias)
     gamma, degree, coef0 = (
         default if settings.get(name) is None else settings[name]
         for name, default in (("gamma", 1 / points.shape[1]), ("degree", 3), ("coef0", 1))
@@ -72,8 +75,11 @@ def _one_versus_one(m: Algebra) -> Made:
     svm = m.step.estimator
     count, dual = len(svm.classes_), dense(svm.dual_coef_)
     owner = np.repeat(np.arange(count), svm.n_support_)
-    pairs = zip(*np.triu_indices(count, 1), strict=True)
-    weights = np.column_stack([(owner == i) * dual[j - 1] + (owner == j) * dual[i] for i, j in pairs])
+    first, second = np.triu_indices(count, 1)
+    # Each pair's weights are mostly zeros, so the file holds libsvm's form, which is unpacked as it loads.
+    stored, owners = m.constant(dual.T), m.constant(owner[:, None])
+    of_first = m("Mul", m.columns(stored, second - 1), m.holds("Equal", owners, first))
+    weights = m("Add", of_first, m("Mul", m.columns(stored, first), m.holds("Equal", owners, second)))
     scores = for_first = _decision(m, weights)
     votes = pair_votes(m, m("Sub", 1, m.holds("Greater", for_first, 0)), count)
     if svm.decision_function_shape == "ovr":

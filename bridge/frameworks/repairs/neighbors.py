@@ -41,13 +41,19 @@ class _Points:
             points = m("Sub", self.points, center)
             halves = m("Mul", m("ReduceSum", m("Mul", points, points), axes=[1], keepdims=0), -0.5)
             return m("Gemm", m("Sub", self.x, center), points, halves, transB=1)
-        total = (
-            None  # One feature at a time, since all at once would take rows * points * features of memory.
-        )
+        return m("Neg", self.powers())
+
+    def powers(self) -> ir.Value:
+        """The distances to all points, without Minkowski's root."""
+        m = self.m
+        if self.power is None:
+            return m("Max", m("Sub", 1, self.closeness()), 0)
+        total = None  # All features at once would take rows * points * features of memory.
         for place in range(self.array.shape[1]):
             term = self._terms(m("Sub", m.columns(self.x, [place]), m.columns(self.points, place)))
             total = term if total is None else m("Max" if self.power == np.inf else "Add", total, term)
-        return m("Neg", total)
+        assert total is not None
+        return total
 
     def distances(self, places: ir.Value) -> ir.Value:
         """The distances to the points at `places`, which is [N, k]. An equal point is at exactly 0."""
@@ -57,13 +63,29 @@ class _Points:
             return m("Max", m("Sub", 1, m("ReduceSum", m("Mul", rows, points), axes=[2], keepdims=0)), 0)
         terms = self._terms(m("Sub", rows, points))
         total = m("ReduceMax" if self.power == np.inf else "ReduceSum", terms, axes=[2], keepdims=0)
-        if self.power in (1, np.inf):
+        return self.root(total)
+
+    def root(self, total: ir.Value) -> ir.Value:
+        if self.power in (1, np.inf, None):
             return total
-        return m("Sqrt", total) if self.power == 2 else m("Pow", total, 1 / self.power)
+        return self.m("Sqrt", total) if self.power == 2 else self.m("Pow", total, 1 / self.power)
 
     def _terms(self, differences: ir.Value) -> ir.Value:
         sizes = self.m("Abs", differences)
         return sizes if self.power in (1, np.inf) else self.m("Pow", sizes, self.power)
+
+
+def _training_rows(m: Algebra) -> _Points:
+    model = m.step.estimator
+    if callable(model.weights):
+        raise UnsupportedError("Its weights are a function of your own. Use 'uniform' or 'distance'")
+    return _Points(m, model._fit_X, model.effective_metric_, **model.effective_metric_params_)
+
+
+def _inverse(m: Algebra, distances: ir.Value) -> ir.Value:
+    """Weights by distance. Neighbors at distance 0 share all the weight."""
+    same = m.holds("Equal", distances, 0)
+    return m("Where", m("Greater", m.total(same), 0), same, m("Reciprocal", distances))
 
 
 @repair(
@@ -78,16 +100,11 @@ class _Points:
 )
 def nearest_neighbors(step: Step) -> Made:
     model, m = step.estimator, Algebra(step)
-    if callable(model.weights):
-        raise UnsupportedError("Its weights are a function of your own. Use 'uniform' or 'distance'")
-    points = _Points(m, model._fit_X, model.effective_metric_, **model.effective_metric_params_)
+    points = _training_rows(m)
     places = step.b("TopK", points.closeness(), [model.n_neighbors], axis=1)
     weights = None
-    if model.weights == "distance":  # Neighbors at distance 0 share all the weight.
-        distances = points.distances(places)
-        same = m.holds("Equal", distances, 0)
-        weights = m.shares(m("Where", m("Greater", m.total(same), 0), same, m("Reciprocal", distances)), 0)
-        weights = m("Unsqueeze", weights, axes=[2])
+    if model.weights == "distance":
+        weights = m("Unsqueeze", m.shares(_inverse(m, points.distances(places)), 0), axes=[2])
 
     def average(values: ir.Value) -> ir.Value:
         if weights is None:
@@ -106,6 +123,31 @@ def nearest_neighbors(step: Step) -> Made:
         predict=lambda: Features.joined([*map(m.label, map(m.best, shares), classes)]),
         predict_proba=lambda: m.joined(shares),
     )
+
+
+@repair(
+    "neighbors in a radius",
+    "finds and weighs the neighbors in double",
+    defect="skl2onnx's graph can fail for a row that has only some training rows within the radius.",
+    classes="RadiusNeighborsClassifier RadiusNeighborsRegressor",
+)
+def radius_neighbors(step: Step) -> Made:
+    model, m = step.estimator, Algebra(step)
+    if getattr(model, "outputs_2d_", False):
+        raise UnsupportedError("It has several targets. Put it in a MultiOutputClassifier")
+    points = _training_rows(m)
+    powers, bound = points.powers(), model.radius ** (1 if points.power in (np.inf, None) else points.power)
+    weights = m("Sub", 1, m.holds("Greater", powers, bound))
+    if model.weights == "distance":
+        weights = m("Mul", weights, _inverse(m, points.root(powers)))
+    if not hasattr(model, "classes_"):  # A row with no neighbors gets NaN.
+        sums = m.affine(weights, model._y.reshape(len(model._y), -1))
+        return m.answers(predict=lambda: m("Div", sums, m.total(weights)))
+    [outlier] = model.outlier_label_ or model.classes_[:1]
+    votes = m.affine(weights, np.eye(len(model.classes_))[model._y])
+    shares = m.shares(votes, model.classes_ == outlier)
+    place = m.best(m.joined([votes, m.holds("Equal", m.total(votes), 0)]))
+    return m.answers(predict=lambda: m.label(place, [*model.classes_, outlier]), predict_proba=lambda: shares)
 
 
 @repair(
@@ -139,4 +181,4 @@ def nearest_centroid(step: Step) -> Made:
     )
 
 
-REPAIRS = (nearest_neighbors, nearest_center, nearest_centroid)
+REPAIRS = (nearest_neighbors, radius_neighbors, nearest_center, nearest_centroid)

@@ -122,7 +122,7 @@ def missing_text(readers: list[structure.Reader]) -> Any:
 
     An imputer of NaN passes the other two on, so an encoder after it may know one as a category.
     """
-    marker = np.nan
+    marker: Any = np.nan
     for reader in reversed(readers):
         step = reader.step
         if _reads_text(step):

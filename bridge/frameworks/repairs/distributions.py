@@ -12,7 +12,7 @@ from bridge.frameworks.repairs.features import Features
 from bridge.frameworks.repairs.scalers import clipped
 from bridge.frameworks.repairs.step import Made, Step, repair
 
-_ZERO, _HALF, _ONE = np.float64([0, 0.5, 1])
+_ZERO, _HALF, _ONE = np.float64(0), np.float64(0.5), np.float64(1)
 _LEAST_POWER = 1e-9
 """Below this, (x^p - 1) / p loses more to rounding than it differs from log(x)."""
 _MARGIN = 1e-7

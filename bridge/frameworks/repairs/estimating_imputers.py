@@ -13,7 +13,7 @@ from bridge.frameworks.repairs.imputers import missing, with_indicators
 from bridge.frameworks.repairs.scalers import clipped
 from bridge.frameworks.repairs.step import Made, Step, repair
 
-_ZERO, _ONE = np.float64([0, 1])
+_ZERO, _ONE = np.float64(0), np.float64(1)
 _FAR = np.float64(1e300)
 """The squared distance to a row that shares no feature with this one."""
 

@@ -25,7 +25,8 @@ def exact_scaling(step: Step) -> Made:
         else:  # NumPy computes in the wider type, and rounds the result.
             value = b.cast(b(op_type, b.cast(value, DOUBLE), operand), dtype)
     if getattr(scaler, "clip", False):
-        value = clipped(b, value, *getattr(scaler, "feature_range", (-1, 1)), dtype)
+        low, high = getattr(scaler, "feature_range", (-1, 1))
+        value = clipped(b, value, low, high, dtype)
     return step.gives(value)
 
 

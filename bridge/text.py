@@ -1,5 +1,7 @@
 """Users' text made safe to show."""
 
+import re
+
 
 def printable(text: str) -> str:
     """`text` on one line, with every character that a terminal would act on spelled out."""
@@ -13,4 +15,6 @@ def printable_lines(text: str) -> str:
 
 def first_line(error: BaseException) -> str:
     """The type of an error from other people's code, and the start of its message."""
-    return f"{type(error).__name__}: {''.join(str(error).strip().splitlines()[:1]):.200}"
+    line = "".join(str(error).strip().splitlines()[:1])
+    line = re.sub(r"^\[[\d:]+\] \S+:\d+: ", "", line)  # XGBoost starts with a time and a source line.
+    return f"{type(error).__name__}: {line:.200}"

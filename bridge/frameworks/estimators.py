@@ -20,6 +20,7 @@ from bridge.frameworks.thresholds import last_bit_cause, with_cuts
 from bridge.tables.arrays import assemble, item_type
 from bridge.tables.columns import Column
 from bridge.tables.reading import Table
+from bridge.text import first_line
 from bridge.validation import Export, Signature, Source, Stage, StageFault
 from bridge.validation.probes import probe_rows
 from bridge.validation.results import Verdict
@@ -85,9 +86,7 @@ class EstimatorSource(Source):
             with answers.quietly():
                 results = {n: getattr(self.estimator, methods[n])(self.inputs.native(batch)) for n in names}
         except Exception as error:  # A pipeline may hold the user's own code.
-            raise RefusedRowsError(
-                f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
-            ) from None
+            raise RefusedRowsError(first_line(error)) from None
         return {name: answers.matrix(result) for name, result in results.items()}
 
     def stock_export(self, outputs: Sequence[Column]) -> Export:

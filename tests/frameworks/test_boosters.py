@@ -19,6 +19,7 @@ import bridge
 from bridge.engines.pool import engines_kept
 from bridge.errors import FormatError, InvalidValueError
 from bridge.models import source_of
+from bridge.report.validation_text import lines
 from bridge.tables.reading import open_table
 
 RANDOM = np.random.default_rng(0)
@@ -196,6 +197,13 @@ def test_lightgbm_reads_an_unseen_category_as_missing():
     assert_same(lgbm(LGBMClassifier).fit(FRAME, TWO), FRAME.astype({"zone": int}), rows)
 
 
+def test_a_category_that_xgboost_refuses_is_counted_apart():
+    rows = FRAME[:9].assign(city=["Rome", *["Oslo"] * 8])
+    found = bridge.validate(xgb(XGBClassifier, enable_categorical=True).fit(FRAME, TWO), rows).data
+    assert found.refused == 1
+    assert found.refusal.startswith("first row 1: XGBoostError: Found a category not in the training set")
+
+
 def test_a_doubt_about_the_category_columns_is_an_error():
     rows = FRAME[["floor", "size"]].assign(size=FRAME["size"].cat.rename_categories([10, 20, 30]))
     with pytest.raises(InvalidValueError, match="does not record which columns were pandas categories"):
@@ -208,7 +216,7 @@ def test_zeros_of_a_sparse_matrix_are_missing_to_xgboost(tmp_path):
     model = make_pipeline(make_column_transformer(*steps, sparse_threshold=1), xgb(XGBClassifier))
     stock = bridge.validate(model.fit(rows, TWO), rows[:30])
     assert (stock.exit_code, stock.stage.name) == (1, "xgbclassifier")
-    assert "zeros that a sparse matrix leaves out" in str(stock)
+    assert "zeros that a sparse matrix leaves out" in " ".join(lines(stock))
     assert bridge.export(model, rows[:30], tmp_path / "model.onnx", probe=True).exit_code == 0
 
 
@@ -217,7 +225,7 @@ def test_probes_find_the_thresholds_that_onnxmltools_rounds():
     assert bridge.validate(model, off_grid).exit_code == 0
     probed = bridge.validate(model, off_grid, probe=True)
     assert probed.exit_code == 1
-    assert "LightGBM compares and adds in double" in str(probed)
+    assert "LightGBM compares and adds in double" in " ".join(lines(probed))
 
 
 def test_lightgbm_file_from_windows_takes_categories_from_a_csv_file(tmp_path):
@@ -271,4 +279,4 @@ def test_an_objective_of_ones_own_in_a_lightgbm_classifier_is_refused(tmp_path):
     model = lgbm(LGBMClassifier, objective=squared_error).fit(X, TWO)
     result = bridge.export(model, X[:5], tmp_path / "model.onnx")
     assert result.exit_code == 1
-    assert "Export its `booster_`" in str(result)
+    assert "Export its `booster_`" in " ".join(lines(result))

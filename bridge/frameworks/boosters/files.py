@@ -8,6 +8,7 @@ from typing import Any
 from bridge.errors import FormatError
 from bridge.files import StrPath, accessing
 from bridge.frameworks.extras import require
+from bridge.text import first_line
 
 LIBRARIES = {"lightgbm": "LightGBM", "xgboost": "XGBoost"}
 _BOM = b"\xef\xbb\xbf"
@@ -44,9 +45,8 @@ def read_booster(path: StrPath) -> Any:
     try:
         return as_estimator((_lightgbm if library == "lightgbm" else _xgboost)(module, content))
     except (ValueError, refusal) as error:
-        reason = re.sub(r"^\[[\d:]+\] \S+ ", "", str(error).strip().partition("\n")[0])
         raise FormatError(
-            f"{os.fspath(path)}: is no {LIBRARIES[library]} model that can be loaded here ({reason:.200})"
+            f"{os.fspath(path)}: is no {LIBRARIES[library]} model that can be loaded here ({first_line(error)})"
         ) from None
 
 

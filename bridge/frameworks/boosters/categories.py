@@ -27,7 +27,7 @@ def of_inputs(
     for origin, found in enumerate(readers):
         for reader in (reader for reader in found if not reader.before):
             origins.setdefault(id(reader.step), (reader.step, {}))[1][reader.place] = origin
-    made = {}
+    made: Categories = {}
     for step, inputs in origins.values():
         if not any(map(library_of, [step, *structure.members(step)])):
             continue

@@ -45,9 +45,8 @@ def read_booster(path: StrPath) -> Any:
     try:
         return as_estimator((_lightgbm if library == "lightgbm" else _xgboost)(module, content))
     except (ValueError, refusal) as error:
-        raise FormatError(
-            f"{os.fspath(path)}: is no {LIBRARIES[library]} model that can be loaded here ({first_line(error)})"
-        ) from None
+        problem = f"is no {LIBRARIES[library]} model that can be loaded here ({first_line(error)})"
+        raise FormatError(f"{os.fspath(path)}: {problem}") from None
 
 
 def _lightgbm(lightgbm: Any, content: bytes) -> Any:

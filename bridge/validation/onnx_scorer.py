@@ -108,6 +108,7 @@ class OnnxScorer:
                     isinstance(value, np.ndarray)
                     and value.dtype == dtype
                     and (count == 1 or value.shape[:1] == (count,))
+                    and (self._fixed_layout or _has_dimensions(value, column, count))
                 ):
                     seen.add((value.shape, count))
                     parts.append(value.reshape(-1))
@@ -139,6 +140,11 @@ def _as_column(value: Any, column: Column, classes: tuple[Any, ...]) -> Any:
     with np.errstate(all="ignore"):
         converted = value.astype(wanted)
     return converted if wanted.kind == "f" or (converted == value).all() else value
+
+
+def _has_dimensions(value: Array, column: Column, rows: int) -> bool:
+    """Where a row has several dimensions, the same numbers in others are another answer."""
+    return len(column.shape) < 2 or value.squeeze().shape == tuple(d for d in (rows, *column.shape) if d != 1)
 
 
 def _with_rows_as_n(column: Column, shape: tuple[int, ...], rows: int) -> Shape:

@@ -91,6 +91,12 @@ def test_open_dimensions_come_from_the_data_and_other_dimensions_are_refused(sav
         bridge.validate(lambda x: x.max((2, 3)), images.transpose(0, 2, 3, 1), onnx=model)
 
 
+@pytest.mark.parametrize(("row", "verdict"), [((2, 3), "agrees"), ((3, 2), "differs")])
+def test_the_same_numbers_in_other_dimensions_differ(saved, row, verdict):
+    model = saved("(float[N,2,3] x) => (float[N,2,3] y) { y = Identity(x) }")
+    assert bridge.validate(lambda x: x.reshape(-1, *row), X.reshape(10, 2, 3), onnx=model).verdict == verdict
+
+
 def test_a_function_sees_the_digits_that_a_float32_graph_loses(saved):
     model = saved("(float[N] x) => (float[N] y) { y = Floor(x) }")
     assert bridge.validate(np.floor, np.array([0.5, 1 - 1e-12]), onnx=model).verdict == "differs"

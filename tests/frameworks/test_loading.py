@@ -59,6 +59,7 @@ def refusal(tmp_path, monkeypatch, capsys):
     [
         ("rows.csv", b"colour,size\nred,1\n", "is no model. A model is an ML.NET .zip or .mlnet, a joblib"),
         ("rows.csv", b"x,y\n1,2\n", "is no model"),
+        ("settings.json", b'{"depth": 3}', "is no model"),
         ("model.pkl", b"", "is empty"),
         ("model.onnx", b"\x08\x09", "this file with --onnx"),
         ("model.pkl", pickle.dumps(fitted())[:150], "is damaged"),

@@ -39,6 +39,8 @@ def read_booster(path: StrPath) -> Any:
         if not start.startswith((b"tree\n", b"tree\r", b"{", b"binf")):
             return None
         content = start + file.read()
+    if start.startswith(b"{") and not re.search(rb"learner|tree_info|nodeid", content):
+        return None  # Some other JSON file
     library = "lightgbm" if start.startswith(b"tree") else "xgboost"
     module = require(library)
     refusal = module.basic.LightGBMError if library == "lightgbm" else module.core.XGBoostError

@@ -17,6 +17,7 @@ from bridge.frameworks.answers import FEATURES
 from bridge.frameworks.inputs import missing_text
 from bridge.frameworks.repairs import catalog
 from bridge.frameworks.repairs.features import Block, Features
+from bridge.frameworks.repairs.shortcuts import flattened, take_shortcuts
 from bridge.frameworks.repairs.step import Made, Step, StepRepair
 from bridge.tables.columns import Column
 from bridge.validation import Export, Repair, Stage
@@ -44,7 +45,7 @@ def repaired_export(
     for column in outputs:
         value = made[column.name].matrix(b, column.dtype)
         shape: list[int | str] = ["N", *column.shape]
-        output = b("Identity", value) if column.shape else b("Reshape", value, [-1])
+        output = b("Identity", value) if column.shape else flattened(b, value)
         is_taken = any(column.name == other.name for other in inputs)
         output.name, output.type = (
             f"{column.name}.output" if is_taken else column.name,
@@ -56,6 +57,8 @@ def repaired_export(
     if b.allows(sparse.OPSET):
         sparse.keep_sparse(b)
         prune(model)
+    take_shortcuts(b)
+    prune(model)
     return finish(model, b, walk.makers, opset, repairs)
 
 

@@ -68,9 +68,11 @@ class Step:
         return {name: Features.of(value, dtype or self.float_type, self.expected(name).shape[1])}
 
     def label(self, place: ir.Value) -> Made:
-        """The label, from its place in `classes_`, which has the shape [N, 1]."""
+        """The label, from its place in `classes_`, which is int64 of the shape [N, 1]."""
         classes = answers.matrix(self.estimator.classes_)
         dtype = answers.item_type(classes)
+        if dtype is ir.DataType.INT64 and classes[:, 0].tolist() == [*range(len(classes))]:
+            return {answers.LABEL: Features.of(place, dtype, 1)}
         return {
             answers.LABEL: Features.of(
                 self.b("Gather", self.b.constant(classes[:, 0], dtype), place), dtype, 1

@@ -170,18 +170,24 @@ def test_pickled_data_is_not_loaded(saved, tmp_path):
         bridge.validate(relu, tmp_path / "rows.npz", onnx=saved(RELU))
 
 
-@pytest.mark.parametrize(
-    ("name", "data"), [("scoring_a:Net.run", "rows.npz"), ("scoring_b.py:Net.run", "rows.csv")]
-)
-def test_the_command_imports_a_function(saved, tmp_path, monkeypatch, name, data):
+def test_the_command_imports_a_function(saved, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
-    (tmp_path / f"{name[:9]}.py").write_text("class Net:\n    run = staticmethod(lambda x: x.clip(0))")
+    (tmp_path / "scoring.py").write_text("class Net:\n    run = staticmethod(lambda x: x.clip(0))")
     np.savez("rows.npz", x=X, labels=np.arange(20))
-    pd.DataFrame(X, columns=[*"pqr"]).to_csv("rows.csv", index=False)
     flags = ["--probe", "--json", "r.json", "--html", "r.html", "--save-case", "case"]
     with pytest.raises(SystemExit, match=r"^0$"):
-        main(["validate", name, "--data", data, "--onnx", str(saved(RELU)), *flags])
+        main(["validate", "scoring:Net.run", "--data", "rows.npz", "--onnx", str(saved(RELU)), *flags])
     assert json.loads((tmp_path / "r.json").read_text())["rows"] == 20
     first = bridge.testdata.load_case("case").data_sets[0]
     np.testing.assert_array_equal(first.outputs["y"].numpy(), relu(X[:1]))
+
+
+def test_a_script_a_csv_file_and_weights_beside_the_graph(saved, tmp_path):
+    (tmp_path / "my_script.py").write_text("def predict(x):\n    return x * [1, 2, 3]")
+    pd.DataFrame(X, columns=[*"pqr"]).to_csv(tmp_path / "rows.csv", index=False)
+    model = onnx.load(file := saved("(float[N,3] x) => (float[N,3] y) { y = Mul(x, w) }"))
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32([1, 2, 3]), "w"))
+    onnx.save(model, file, save_as_external_data=True, location="model.onnx.data", size_threshold=0)
+    result = bridge.validate(f"{tmp_path / 'my_script.py'}:predict", tmp_path / "rows.csv", onnx=file)
+    assert result.verdict == "agrees"

@@ -56,6 +56,14 @@ REPAIRS = (
     ),
     _when(
         "lightgbm",
+        "averaged trees",
+        "averages the trees before it applies the objective",
+        "In the `rf` mode, LightGBM averages its trees before it applies the objective. "
+        "onnxmltools does not.",
+        lambda step: _has_setting(step, "average_output"),
+    ),
+    _when(
+        "lightgbm",
         "exact trees",
         f"{_EXACT}, and adds leaves in double",
         "LightGBM compares and adds in double. onnxmltools does so in float32, so a value at a threshold "
@@ -75,8 +83,9 @@ REPAIRS = (
         "xgboost",
         "exact trees",
         f"{_EXACT}, and XGBoost's own base score, weights of trees and objective",
-        "onnxmltools guesses the objective and base score of a bare Booster, converts only some objectives "
-        "and boosters, and adds the base score last, which shows where large values cancel.",
+        "onnxmltools is right only for plain boosting with the usual objectives, and not for dropout, "
+        "forests or vector leaves. It guesses the objective and base score of a bare Booster, and adds the "
+        "base score last, which shows where large values cancel.",
         lambda _: True,
     ),
 )

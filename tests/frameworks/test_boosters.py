@@ -269,7 +269,7 @@ def test_a_damaged_file_is_named(tmp_path):
     text = light.model_to_string().encode()
     whole = text, extreme.save_raw("json"), extreme.save_raw("ubj")
     cut = [content[: len(content) * share // 8] for content in whole for share in range(1, 8)]
-    for content in (*cut, text.replace(b"left_child", b"other"), b'{"name": "tree"}'):
+    for content in (*cut, text.replace(b"left_child", b"other"), b'{"learner": {}}'):
         (tmp_path / "model").write_bytes(content)
         with pytest.raises(FormatError, match=r"model: is no (LightGBM|XGBoost) model [^\n]+$"):
             source_of(tmp_path / "model")

@@ -59,7 +59,7 @@ REPAIRS = (
         "averaged trees",
         "averages the trees before it applies the objective",
         "In the `rf` mode, LightGBM averages its trees before it applies the objective. "
-        "onnxmltools does not.",
+        "onnxmltools divides the result by 100 instead, whatever the number of trees.",
         lambda step: _has_setting(step, "average_output"),
     ),
     _when(

@@ -47,6 +47,7 @@ def _described(value: Any) -> str:
         for name, given in value.get_params(deep=False).items()
         if name not in _SIZES and repr(given) != repr(defaults[name].default)
     ]
+    settings.sort(key=lambda setting: setting[0].islower())  # Estimators come before keywords.
     return type(value).__name__ + (f"({', '.join(settings)})" if settings else "")
 
 

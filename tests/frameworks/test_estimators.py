@@ -35,6 +35,7 @@ from sklearn.tree import DecisionTreeClassifier
 import bridge
 from bridge.engines.pool import engines_kept
 from bridge.frameworks import answers
+from bridge.report.validation_text import lines
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 SCALE, LOGISTIC, RIDGE = (
@@ -251,4 +252,4 @@ def test_a_setting_that_is_not_exported_is_refused_with_a_way_round(estimator, w
     model, given, _ = train(of_steps(wine, SCALE, estimator))
     result = bridge.export(model, given[:5], tmp_path / "model.onnx")
     assert (result.exit_code, result.stage.name) == (1, type(estimator).__name__.lower())
-    assert way_round in result.cause
+    assert way_round in "\n".join(lines(result))

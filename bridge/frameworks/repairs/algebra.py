@@ -102,7 +102,7 @@ class Algebra:
 
     def answers(self, **methods: Callable[[], ir.Value | Features]) -> Made:
         """The wanted outputs, from a function for each of the estimator's methods. Values are doubles."""
-        made = {}
+        made: dict[str, Features] = {}
         for name, method in self.step.wanted.items():
             value = methods[method]()
             made |= {name: value} if isinstance(value, Features) else self.step.gives(value, name, DOUBLE)

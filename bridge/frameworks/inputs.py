@@ -42,6 +42,11 @@ class Inputs:
         width = getattr(counted, "n_features_in_", 0)
         if not width and _reads_text(first):
             return cls(estimator, (Column(TEXT, _D.STRING),))
+        if type(first).__name__ in ("DictVectorizer", "FeatureHasher"):
+            raise InvalidValueError(
+                f"{type(first).__name__} takes an object for each row, and the data must be a table: fit the "
+                "model on a DataFrame with OneHotEncoder, or give only the steps after this one"
+            )
         if not width:
             raise InvalidValueError(f"{type(first).__name__} does not say how many features it takes")
         types = [_type_for(found) for found in structure.readers(estimator, width)]

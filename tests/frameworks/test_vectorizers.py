@@ -11,6 +11,7 @@ import pytest
 from python_models.texts import reviews, tickets
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import (
     CountVectorizer,
     HashingVectorizer,
@@ -23,6 +24,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import bridge
 from bridge.engines.pool import engines_kept
+from bridge.errors import InvalidValueError
 from bridge.models import source_of
 from bridge.tables.reading import open_table
 
@@ -127,6 +129,13 @@ def test_what_onnx_cannot_match_is_refused_by_name(settings, reason):
     assert re.search(f"^countvectorizer cannot be exported.*{re.escape(reason)}", export.failure)
 
 
+def test_a_model_of_dicts_is_refused_with_a_way_round():
+    with pytest.raises(
+        InvalidValueError, match=r"DictVectorizer takes an object for each row.*OneHotEncoder"
+    ):
+        source_of(DictVectorizer().fit([{"city": "Oslo"}]))
+
+
 def test_counts_stay_sparse_up_to_a_linear_model():
     model = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(*reviews())
     graph = onnx.load_from_string(converted(model).content).graph
@@ -165,6 +174,7 @@ def test_a_hash_space_of_a_million_slots_is_compared_in_small_batches(tmp_path):
     assert (result.exit_code, result.batch_size) == (0, 2)
 
 
+@pytest.mark.slow(suite="python-exports")
 def test_tfidf_weights_a_table_of_counts(tmp_path):
     counts = np.random.default_rng(0).poisson(0.5, (60, 5)).astype(float)
     assert (

@@ -124,7 +124,7 @@ def _trace(estimator: Any, given: _Origins, found: Sequence[list[Reader]]) -> _O
 
 def own_encoder(step: Any) -> Any:
     """The OrdinalEncoder with which HistGradientBoosting reads its categorical features, or None."""
-    preprocessor = getattr(step, "_preprocessor", None)
+    preprocessor: Any = getattr(step, "_preprocessor", None)
     return preprocessor.named_transformers_["encoder"] if type(preprocessor) is ColumnTransformer else None
 
 

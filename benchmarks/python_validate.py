@@ -1,9 +1,9 @@
 """`validate` on a scikit-learn pipeline, beside its parts alone and beside a tenth of the rows."""
 
-import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import joblib
@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import sklearn
-from measure import Ratio, median_seconds, show
+from measure import Ratio, show
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -24,9 +24,11 @@ from bridge import dotnet
 
 ROWS, BATCH = 100_000, 1024
 # Linux only. ru_maxrss would start at the peak of this process, since a child inherits it.
-ALONE = r"""import bridge, re, sys
-assert bridge.validate(*sys.argv[1:3], onnx=sys.argv[3]).verdict == "agrees"
-print(re.search(r"VmHWM:\s*(\d+)", open("/proc/self/status").read())[1])"""
+VALIDATE = r"""import bridge, joblib, os, re, skl2onnx, sys
+validate, model = bridge.validate, joblib.load(sys.argv[1])
+before = sum(os.times()[:4])
+assert validate(model, sys.argv[2], onnx=sys.argv[3]).verdict == "agrees"
+print(sum(os.times()[:4]) - before, re.search(r"VmHWM:\s*(\d+)", open("/proc/self/status").read())[1])"""
 
 
 def trips(count: int) -> pd.DataFrame:
@@ -55,9 +57,10 @@ def parts_alone(model: Pipeline, csv: Path, export: Path) -> None:
                 session.run(None, {name: column[start : start + size] for name, column in feed.items()})
 
 
-def cpu_seconds() -> float:
-    """Of this process, and of the engines' processes once they have ended."""
-    return sum(os.times()[:4])
+def validate(*files: Path) -> tuple[float, float]:
+    """The CPU seconds of a new process and its engines, and that process's peak memory in MB."""
+    seconds, kilobytes = subprocess.check_output([sys.executable, "-c", VALIDATE, *files]).split()
+    return float(seconds), int(kilobytes) / 1000
 
 
 def main(folder: Path, rounds: int) -> int:
@@ -68,23 +71,20 @@ def main(folder: Path, rounds: int) -> int:
     joblib.dump(model, saved)
     assert bridge.export(model, sample, export).exit_code == 0
 
-    def validate(count: int) -> None:
-        assert bridge.validate(model, files[count], onnx=export).verdict == "agrees"
-
-    contenders = {
-        "ours": lambda: validate(ROWS),
-        "tenfold": lambda: validate(10 * ROWS),
-        "parts": lambda: parts_alone(model, files[ROWS], export),
-    }
-    seconds = median_seconds(contenders, rounds, cpu_seconds)
-    peaks = [
-        int(subprocess.check_output([sys.executable, "-c", ALONE, saved, files[count], export])) / 1000
-        for count in (10 * ROWS, ROWS)
-    ]
+    dotnet.start()
+    figures = []
+    for _ in range(rounds):
+        start = time.process_time()
+        parts_alone(model, files[ROWS], export)
+        parts = time.process_time() - start
+        figures.append(
+            [parts, *(figure for file in files.values() for figure in validate(saved, file, export))]
+        )
+    parts, seconds, peak, tenfold_seconds, tenfold_peak = np.median(figures, axis=0)
     ratios = [
-        Ratio("`validate`, against reading, scoring and running alone", seconds["ours"], seconds["parts"], 3),
-        Ratio("`validate` on ten times the rows", seconds["tenfold"], seconds["ours"], 11),
-        Ratio("Peak memory on ten times the rows", *peaks, 1.25, "MB"),
+        Ratio("`validate`, against reading, scoring and running alone", seconds, parts, 3),
+        Ratio("`validate` on ten times the rows", tenfold_seconds, seconds, 11),
+        Ratio("Peak memory on ten times the rows", tenfold_peak, peak, 1.25, "MB"),
     ]
     return show(ratios, "Baseline", {"scikit-learn": sklearn.__version__, **dotnet.versions()})
 

@@ -1,5 +1,6 @@
 """Finds the first faulty stage of a pipeline, by exporting and checking ever longer prefixes of it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -84,14 +85,14 @@ def diagnose(comparison: Comparison, rows: Any, verdict: Verdict, repaired: bool
 
 
 def _looks_traced(comparison: Comparison, rows: Any) -> bool:
-    """Whether the graph is wrong only in batches, or gives several rows for one, or cannot reshape one."""
+    """Whether the graph is wrong only in batches, or gives several rows for one, or cannot index one."""
     found = comparison.run(rows).findings
     tallies = found.engines.values()
     firsts = {shape[0] for t in tallies for shapes in t.shapes.values() for shape in shapes if len(shape) > 1}
     return (
         found.verdict is Verdict.AGREES_ROW_BY_ROW
         or bool(firsts - {"N"})
-        or any("Reshape node" in tally.failure for tally in tallies)
+        or any(re.search("(Reshape|Expand|Gather|Split) node", tally.failure) for tally in tallies)
     )
 
 

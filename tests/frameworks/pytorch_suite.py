@@ -1,6 +1,8 @@
 """Real PyTorch modules and their real exports. `./dev test pytorch` runs this in its own environment."""
 
 import sys
+from contextlib import chdir
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,15 +20,14 @@ ROWS = np.ascontiguousarray(IMAGES[:, 0, 0, :4])
 
 
 @pytest.fixture(scope="module", autouse=True)
-def engines():
-    with engines_kept():
+def engines(tmp_path_factory):
+    with chdir(tmp_path_factory.mktemp("pytorch")), engines_kept():
         yield
 
 
 @pytest.fixture(autouse=True)
-def scratch(tmp_path, monkeypatch):
+def seeded(monkeypatch):
     torch.manual_seed(0)
-    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
 
 
@@ -144,8 +145,8 @@ def test_the_command_loads_each_kind_of_file(name, save):
     assert exit_code(name, "--data", "rows.npz") == 0
 
 
-def test_the_command_imports_a_module_and_reads_a_csv_file(tmp_path):
-    (tmp_path / "my_net.py").write_text("import torch\ntorch.manual_seed(0)\nnet = torch.nn.Linear(4, 2)")
+def test_the_command_imports_a_module_and_reads_a_csv_file():
+    Path("my_net.py").write_text("import torch\ntorch.manual_seed(0)\nnet = torch.nn.Linear(4, 2)")
     traced(nn.Linear(4, 2), {"x": ROWS})
     np.savetxt("rows.csv", ROWS, delimiter=",", header="a,b,c,d", comments="")
     assert exit_code("my_net:net", "--data", "rows.csv", "--probe") == 0

@@ -1,7 +1,6 @@
 """A Python function as the Source of the user's ONNX file."""
 
 import json
-import sys
 from collections import namedtuple
 
 import numpy as np
@@ -171,15 +170,14 @@ def test_pickled_data_is_not_loaded(saved, tmp_path):
 
 
 def test_the_command_imports_a_function(saved, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "scoring.py").write_text("class Net:\n    run = staticmethod(lambda x: x.clip(0))")
-    np.savez("rows.npz", x=X, labels=np.arange(20))
-    flags = ["--probe", "--json", "r.json", "--html", "r.html", "--save-case", "case"]
+    np.savez(rows := tmp_path / "rows.npz", x=X, labels=np.arange(20))
+    flags = ["--probe", *(f"--{name}={tmp_path / name}" for name in ("json", "html", "save-case"))]
     with pytest.raises(SystemExit, match=r"^0$"):
-        main(["validate", "scoring:Net.run", "--data", "rows.npz", "--onnx", str(saved(RELU)), *flags])
-    assert json.loads((tmp_path / "r.json").read_text())["rows"] == 20
-    first = bridge.testdata.load_case("case").data_sets[0]
+        main(["validate", "scoring:Net.run", "--data", str(rows), "--onnx", str(saved(RELU)), *flags])
+    assert json.loads((tmp_path / "json").read_text())["rows"] == 20
+    first = bridge.testdata.load_case(tmp_path / "save-case").data_sets[0]
     np.testing.assert_array_equal(first.outputs["y"].numpy(), relu(X[:1]))
 
 

@@ -123,7 +123,7 @@ def _joined(b: Builder, pieces: ir.Value) -> ir.Value:
 @cache
 def _sigma_contexts() -> tuple[str, str]:
     """The classes of the letters that have a case, and of the marks that Python skips to find one."""
-    cased, skipped = [], []
+    cased, skipped = list[int](), list[int]()
     for letter in map(chr, (*range(0x20000), *range(0xE0000, 0xE1000))):  # No other plane has either.
         if f"A{letter}{_SIGMA}".lower()[-1] == _FINAL_SIGMA:
             (cased if f"{letter}{_SIGMA}".lower()[-1] == _FINAL_SIGMA else skipped).append(ord(letter))

@@ -31,15 +31,19 @@ def nearest_donors(step: Step) -> Made:
     x, gaps = _with_gaps(step, step.given)
     has = ~imputer._mask_fit_X
     donors = np.where(has, imputer._fit_X, 0).astype(np.float64)
-    distances, filled = _distances(b, x, gaps, donors, has), []
-    for values, is_known in zip(donors.T, has.T, strict=True):
+    # The donors are stored once. What follows from them is computed when the file is loaded.
+    stored = b.constant(np.where(has, donors, np.nan).T.copy())
+    lacks = b("IsNaN", stored)
+    theirs, barred = b("Where", lacks, _ZERO, stored), b("Where", lacks, np.float64(np.inf), _ZERO)
+    distances, filled = _distances(b, x, gaps, theirs, lacks), []
+    for place, (values, is_known) in enumerate(zip(donors.T, has.T, strict=True)):
         if not is_known.any():
             filled.append(b.filled(x, 1, 0, DOUBLE))
             continue
-        own = distances if is_known.all() else b("Add", distances, np.where(is_known, 0, np.inf))
+        own = distances if is_known.all() else b("Add", distances, b("Gather", barred, place))
         nearest = b("TopK", own, [min(imputer.n_neighbors, int(is_known.sum()))], axis=1, largest=0)
         weights = _weights(b, b("GatherElements", own, nearest, axis=1), imputer.weights)
-        total = b("ReduceSum", b("Mul", b("Gather", values.copy(), nearest), weights), axes=[1])
+        total = b("ReduceSum", b("Mul", b("Gather", b("Gather", theirs, place), nearest), weights), axes=[1])
         mean = b("Div", total, b("ReduceSum", weights, axes=[1]))
         filled.append(b.without_nan(mean, values[is_known].mean(), DOUBLE))
     value = b("Where", gaps, b("Concat", *filled, axis=1), x)
@@ -50,10 +54,10 @@ def nearest_donors(step: Step) -> Made:
     return with_indicators(step, made.cast(b, step.float_type))
 
 
-def _distances(b: Builder, x: ir.Value, gaps: ir.Value, donors: np.ndarray, has: np.ndarray) -> ir.Value:
+def _distances(b: Builder, x: ir.Value, gaps: ir.Value, theirs: ir.Value, lacks: ir.Value) -> ir.Value:
     """The mean squared difference from each donor, over the features that both rows have."""
     own, present = b("Where", gaps, _ZERO, x), b.cast(b("Not", gaps), DOUBLE)
-    theirs, their_present = b.constant(donors.T.copy()), b.cast(b.constant(has.T.copy()), DOUBLE)
+    their_present = b.cast(b("Not", lacks), DOUBLE)
     left = b("Concat", b("Mul", own, own), b("Mul", own, np.float64(-2)), present, axis=1)
     right = b("Concat", their_present, theirs, b("Mul", theirs, theirs), axis=0)
     shared = b("MatMul", present, their_present)

@@ -141,9 +141,10 @@ class _Walk:
             is_text = all(block.dtype.is_string() for block in step.given.blocks)
             return step.stock(None if is_text else ir.DataType.FLOAT)
         self._depth += 1
+        place = len(self.applied)
         for repair in catalog.repairs_for(step.estimator):
             if (made := repair.apply(step)) is not None:
-                self.applied.append((self.stage, repair))
+                self.applied.insert(place, (self.stage, repair))  # Before the repairs of inner estimators.
                 break
         else:
             made = step.stock()

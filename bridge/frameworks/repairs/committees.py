@@ -14,8 +14,8 @@ from bridge.frameworks.repairs.features import Features
 from bridge.frameworks.repairs.step import Made, Step, repair
 
 INNER_DEFECTS = (
-    "skl2onnx converts the estimators inside this one with all their own defects, and it does not combine "
-    "their answers as scikit-learn does for every setting."
+    "For some settings, skl2onnx cannot convert this estimator, or combines the answers of those inside it "
+    "wrongly. Those also keep the defects of their own converters."
 )
 INNER_DETAIL = "repairs each inner estimator, and combines their answers in double"
 

@@ -11,11 +11,13 @@ Role = Literal["input", "output", "value"]
 
 @dataclass(frozen=True)
 class Cause:
-    """One mistake, such as a wrong scale. Undoing all of an entry's causes makes A and B agree."""
+    """One mistake, such as a wrong scale. If an entry's causes are exact, undoing them makes A and B agree."""
 
     kind: str
     text: str
     details: dict[str, object] = field(default_factory=dict)
+    exact: bool = True
+    """False if A and B are only alike once the causes are undone, as resampled pictures are."""
 
 
 @dataclass(frozen=True)

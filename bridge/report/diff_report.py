@@ -84,7 +84,9 @@ def _document(diff: Diff) -> dict[str, object]:
                 "name": entry.name,
                 "status": _status(entry),
                 "detail": entry.difference.describe("A", "B") if entry.difference else "",
-                "causes": [{"kind": c.kind, "text": c.text, **c.details} for c in entry.causes],
+                "causes": [
+                    {"kind": c.kind, "text": c.text, "exact": c.exact, **c.details} for c in entry.causes
+                ],
                 "a": None if entry.a is None else {"type": str(entry.a.type), **statistics.summary(entry.a)},
                 "b": None if entry.b is None else {"type": str(entry.b.type), **statistics.summary(entry.b)},
                 "correlation": statistics.correlation(entry.a, entry.b),

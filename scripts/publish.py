@@ -1,4 +1,7 @@
-"""Publishes the C# projects to bridge/dotnet/lib, if that is stale. `./dev` and the wheel's build call it."""
+"""Publishes the C# projects and their NuGet packages to bridge/dotnet/lib, if that is stale.
+
+`./dev` and the wheel's build call it.
+"""
 
 import filecmp
 import hashlib
@@ -31,7 +34,14 @@ def publish() -> None:
         print("Building the .NET part...", file=sys.stderr)
         fingerprint = _fingerprint()  # taken first, so that an edit during the build counts as new
         with tempfile.TemporaryDirectory(dir=SOURCES / "obj") as staging:
-            _run_sdk("publish", "OnnxBridge.Bundle", "--configuration", "Release", "--output", staging)
+            options = [
+                "--configuration",
+                "Release",
+                "--output",
+                staging,
+                f"-p:SourcesHash={fingerprint[:12]}",
+            ]
+            _run_sdk("publish", "OnnxBridge.Bundle", *options)
             _install(Path(staging))
         STAMP.write_text(fingerprint)
 

@@ -1,7 +1,7 @@
 """A fitted estimator's input columns, and a table's rows in the form that it was fitted on."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from bridge import ir
 from bridge.errors import InvalidValueError
-from bridge.frameworks import structure
+from bridge.frameworks import answers, structure
 from bridge.frameworks.boosters import categories as category_columns
 from bridge.frameworks.learned import known_values
 from bridge.tables.arrays import Flat, is_list, take_apart
@@ -80,7 +80,10 @@ class Inputs:
         known = known_values(self.columns, self.readers)
         known |= {self.columns[at].name: category_columns.known(own) for at, own in self.categories.items()}
         if self.is_matrix:
-            return Schema(self.columns, frozenset([MATRIX]), known=known, named=False, bools_are_numbers=True)
+            schema = Schema(
+                self.columns, frozenset([MATRIX]), known=known, named=False, bools_are_numbers=True
+            )
+            return replace(schema, predict=partial(answers.predicted_numbers, self.estimator))
         named = _names(self.estimator) is not None
         dropped = structure.places_dropped(self.estimator)
         required = frozenset(column.name for at, column in enumerate(self.columns) if at not in dropped)

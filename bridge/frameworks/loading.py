@@ -5,21 +5,20 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from bridge import ir, serde
 from bridge.errors import BridgeError, FormatError, InvalidTypeError, InvalidValueError
-from bridge.files import StrPath
 from bridge.frameworks import pickles, references
 from bridge.frameworks.boosters.files import as_estimator, read_booster
 from bridge.frameworks.callables import CallableSource
 from bridge.frameworks.extras import require
 from bridge.text import first_line
 from bridge.validation import Source
+from bridge.validation.choice import UsersExport, users_model
 
 if TYPE_CHECKING:
     from bridge.frameworks.estimators import EstimatorSource
 
 
-def load(model: Any, onnx: StrPath | ir.Model | None = None) -> Source:
+def load(model: Any, onnx: UsersExport | None = None) -> Source:
     """Return the Source for a file, an object or `module:function`. A file runs code, so you must trust it.
 
     A callable needs `onnx`, the user's export of it, which declares its inputs.
@@ -49,13 +48,13 @@ def load(model: Any, onnx: StrPath | ir.Model | None = None) -> Source:
         raise FormatError(f"{name}: {problem} ({first_line(error)})") from None
 
 
-def _callable(function: Any, name: str, onnx: StrPath | ir.Model | None) -> CallableSource:
+def _callable(function: Any, name: str, onnx: UsersExport | None) -> CallableSource:
     if onnx is None:
         raise InvalidValueError(
             f"{name} is a function or a PyTorch module, which only you can export: "
             "give your file to `validate` with --onnx"
         )
-    return CallableSource.of(function, onnx if isinstance(onnx, ir.Model) else serde.load(onnx))
+    return CallableSource.of(function, users_model(onnx))
 
 
 def _estimator(model: Any, name: str) -> "EstimatorSource":

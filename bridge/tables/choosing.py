@@ -118,7 +118,9 @@ def _is_run(places: Places) -> bool:
 
 def _shown(places: Places, fields: Fields) -> str:
     first, last = fields.label(places[0]), fields.label(places[-1])
-    return f"field {first}" if len(places) == 1 else f"fields {first} to {last}"
+    skipped = [fields.label(place) for place in set(range(places[0], places[-1])) - set(places)]
+    but = f" except {skipped[0]}" if len(skipped) == 1 else ""
+    return f"field {first}" if len(places) == 1 else f"fields {first} to {last}{but}"
 
 
 def _listed(items: Sequence[str]) -> str:

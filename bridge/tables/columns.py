@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -108,6 +108,8 @@ class Schema:
         description: How the model's training file was written, if that is known.
         named: Whether the columns' names are the model's own, and not made up for a model that has none.
         bools_are_numbers: Whether true and false may stand for 1 and 0 in a column of floats, as in Python.
+        predict: For a model of one unnamed matrix, gives a number for each row of a matrix, or None if it
+            cannot. It shows which field of a file is the target.
     """
 
     columns: tuple[Column, ...]
@@ -118,6 +120,7 @@ class Schema:
     description: Description | None = None
     named: bool = True
     bools_are_numbers: bool = False
+    predict: Callable[[Any], Any] | None = field(default=None, compare=False, repr=False)
 
 
 def parse_column(name: str, type: str) -> Column:

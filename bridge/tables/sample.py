@@ -38,7 +38,7 @@ class Sample:
         self._bool = self._grid(pc.is_in(cells, BOOLS))
         cells = pc.replace_substring(cells, ",", ".")
         plain = pc.match_substring_regex(cells, r"^[-+]?[0-9]*\.?[0-9]+(e[-+]?[0-9]{1,2})?$")
-        self._numbers = self._grid(pc.if_else(plain, cells, "nan").cast(pa.float64()))
+        self.numbers = self._grid(pc.if_else(plain, cells, "nan").cast(pa.float64()))
 
     @cached_property
     def has_words(self) -> Array:
@@ -50,12 +50,12 @@ class Sample:
 
     def counts_rows(self, place: int) -> bool:
         """Whether a field holds whole numbers that rise in equal steps."""
-        steps = np.diff(self._numbers[place])
+        steps = np.diff(self.numbers[place])
         return len(steps) >= _COUNTED_ROWS and steps[0] >= 1 and bool((steps == np.round(steps[0])).all())
 
     def has_exactly(self, place: int, values: Sequence[Any]) -> bool:
         """Whether a field has each of these numbers, and no other."""
-        return set(self._numbers[place].tolist()) == set(values)
+        return set(self.numbers[place].tolist()) == set(values)
 
     def readable(self, column: Column) -> Array:
         """For each field, the share of its values that have the column's type. Without values, it is 1."""
@@ -63,7 +63,7 @@ class Sample:
             return np.ones(self.count)
         fits = self._bool if column.dtype is ir.DataType.BOOL else self._numeric
         if column.dtype.is_integer():
-            fits = self._numbers == np.round(self._numbers)
+            fits = self.numbers == np.round(self.numbers)
         return np.nan_to_num(self._share(fits), nan=1)
 
     def familiar(self, column: Column, known: Known, places: Array) -> Array:
@@ -80,8 +80,8 @@ class Sample:
             return np.full(len(places), np.nan)
         if known.values:
             with np.errstate(over="ignore"):
-                hits = np.isin(self._numbers.astype(np.float32), np.array(known.values, np.float32))
-            return _mean(self._share(hits, ~np.isnan(self._numbers))[places])
+                hits = np.isin(self.numbers.astype(np.float32), np.array(known.values, np.float32))
+            return _mean(self._share(hits, ~np.isnan(self.numbers))[places])
         slots = [(slot, ends) for slot, ends in enumerate(known.ranges[: places.shape[1]]) if ends]
         shares = [self._within(places[:, slot], *ends) for slot, ends in slots[:: len(slots) // _SLOTS + 1]]
         return _mean(np.array(shares).reshape(len(shares), len(places)).T)
@@ -97,7 +97,7 @@ class Sample:
 
     def _within(self, places: Array, low: float, high: float) -> Array:
         """New data goes somewhat beyond the usual range, so the range is widened by half on each side."""
-        slack, numbers = (high - low) / 2 or max(abs(high), 1), self._numbers[places]
+        slack, numbers = (high - low) / 2 or max(abs(high), 1), self.numbers[places]
         inside, beyond = abs(numbers - (low + high) / 2), (high - low) / 2 + slack
         return _ratio((inside <= beyond).sum(axis=1), (inside >= 0).sum(axis=1))
 

@@ -2,17 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import onnx
 
 from bridge import ir, serde
 from bridge.errors import InvalidValueError
 from bridge.files import StrPath
+from bridge.serde.wire import parse, reading
 from bridge.tables.columns import Column
 from bridge.validation.metadata import proven_columns
 from bridge.validation.source import Export, Signature, Source, choose
 
 _MAX_LISTED = 12
+
+UsersExport: TypeAlias = StrPath | ir.Model | onnx.ModelProto | bytes
+"""The forms in which a caller may give an export of their own."""
+
+
+def users_model(export: UsersExport) -> ir.Model:
+    if isinstance(export, bytes):
+        with reading("the ONNX model"):
+            export = parse(onnx.ModelProto, export)
+    if isinstance(export, onnx.ModelProto):
+        export = serde.from_proto(export)
+    return export if isinstance(export, ir.Model) else serde.load(export)
 
 
 @dataclass(frozen=True)
@@ -27,7 +41,7 @@ class Request:
     """
 
     repaired: bool
-    onnx: StrPath | ir.Model | None
+    onnx: UsersExport | None
     names: Sequence[str] | None
     all_outputs: bool = True
     plain_names: bool = False
@@ -46,7 +60,7 @@ def choose_export(
         outputs = tuple(column for column in outputs if column.name in signature.predictions)
     _check_computed(signature, outputs, names)
     if request.onnx is not None:
-        model = request.onnx if isinstance(request.onnx, ir.Model) else serde.load(request.onnx)
+        model = users_model(request.onnx)
         export = Export(serde.to_proto(model).SerializeToString())
         proven = {*proven_columns(model), *signature.predictions}
         if names is None and proven_columns(model) and not proven.isdisjoint(signature.computed):

@@ -66,7 +66,8 @@ def diagnose(comparison: Comparison, rows: Any, verdict: Verdict, repaired: bool
             (kind for kind in (True, False) if _new_export_fails_alike(comparison, rows, kind)), None
         )
     if repaired is None:
-        return Diagnosis(None, _NOT_THE_EXPORT)
+        layout = "" if source.signature.fixed_layout else _layout_fault(comparison, rows)
+        return Diagnosis(None, layout or _NOT_THE_EXPORT)
     faults, sentences = _find_faults(comparison, rows, verdict, repaired), []
     if faults and not repaired and faults[0].verdict is Verdict.DIFFERS:
         faults[:1] = _traced_to_rounding(comparison, rows, faults[0])
@@ -82,6 +83,18 @@ def diagnose(comparison: Comparison, rows: Any, verdict: Verdict, repaired: bool
     if not repaired and not (better := _export(source, comparison.outputs, True)).failure:
         repairable = comparison.of(better.content).run(rows).findings.verdict is Verdict.AGREES
     return Diagnosis(faults[0].stage if faults else None, " ".join(filter(None, sentences)), repairable)
+
+
+def _layout_fault(comparison: Comparison, rows: Any) -> str:
+    """Explain a user's file that cannot be compared because of the options that it was converted with."""
+    tallies = comparison.run(rows).findings.engines.values()
+    if any(re.search(r"tensor\(double\).*ZipMap", tally.failure) for tally in tallies):
+        return "ZipMap takes only float32. Convert a model of doubles with the option zipmap=False."
+    if missing := {name for tally in tallies for name in tally.missing}:
+        others = " ".join(f"--column {c.name}" for c in comparison.outputs if c.name not in missing)
+        advice = f", or check only the rest with {others}" if others else ""
+        return f"No output of the file holds all of {', '.join(sorted(missing))}. Export it as one{advice}."
+    return ""
 
 
 def _looks_traced(comparison: Comparison, rows: Any) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from bridge import __version__, ir
+from bridge import __version__
 from bridge.compare import Tolerance
 from bridge.engines import pool
 from bridge.engines.executors import in_order
@@ -20,7 +20,7 @@ from bridge.files import StrPath, check_writable, replacing
 from bridge.tables.columns import Column
 from bridge.tables.reading import Table, open_table
 from bridge.testdata.writer import check_folder
-from bridge.validation.choice import Request, choose_export
+from bridge.validation.choice import Request, UsersExport, choose_export
 from bridge.validation.comparison import DEFAULT_BATCH_SIZE, Comparison, Outcome, Settings
 from bridge.validation.faulty_stage import Diagnosis, diagnose
 from bridge.validation.metadata import with_metadata
@@ -91,7 +91,7 @@ def validate(
     source: Source,
     data: Any = None,
     *,
-    onnx: StrPath | ir.Model | None = None,
+    onnx: UsersExport | None = None,
     columns: Sequence[str] | None = None,
     **options: Any,
 ) -> Validation:
@@ -114,7 +114,7 @@ def export(
     all_outputs: bool = False,
     opset: int | None = None,
     plain_names: bool = False,
-    onnx: StrPath | ir.Model | None = None,
+    onnx: UsersExport | None = None,
     **options: Any,
 ) -> Validation:
     """Validate a repaired export on `data`, and write it to `output` only if the result's `exit_code` is 0.

@@ -25,7 +25,7 @@ def engines():
 
 
 def verdict(model, rows, proto, **options):
-    return bridge.validate(model, rows, onnx=bridge.serde.from_proto(proto), **options).verdict
+    return bridge.validate(model, rows, onnx=proto, **options).verdict
 
 
 @pytest.mark.parametrize(("kind", "zipmap"), [(FloatTensorType, True), (DoubleTensorType, False)])
@@ -69,3 +69,23 @@ def test_a_graph_of_another_width_fails_to_run():
         verdict(model, ROWS, convert_sklearn(narrow, "m", [("in", FloatTensorType([None, 2]))]))
         == "run-failed"
     )
+
+
+def test_the_export_may_be_given_as_bytes():
+    model = LogisticRegression().fit(ROWS, CLASSES)
+    content = convert_sklearn(model, "m", [("X", FloatTensorType([None, 3]))]).SerializeToString()
+    assert verdict(model, ROWS, content) == "agrees"
+    with pytest.raises(bridge.BridgeError, match="the ONNX model"):
+        verdict(model, ROWS, content[:50])
+
+
+@pytest.mark.parametrize(
+    ("kind", "zipmap", "advice"),
+    [(DoubleTensorType, True, "zipmap=False"), (FloatTensorType, "columns", "--column label")],
+)
+def test_a_converter_option_that_prevents_the_comparison_is_the_cause(kind, zipmap, advice):
+    model = LogisticRegression().fit(ROWS, CLASSES)
+    proto = convert_sklearn(model, "m", [("X", kind([None, 3]))], options={"zipmap": zipmap})
+    result = bridge.validate(model, ROWS, onnx=proto)
+    assert result.exit_code == 1
+    assert advice in result.cause

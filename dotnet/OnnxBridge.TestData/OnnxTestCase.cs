@@ -140,9 +140,11 @@ public sealed class OnnxTestCase
     /// A pass writes what it did not check to standard error.
     /// </summary>
     /// <param name="session">A session of the case's model, or of one that should compute the same.</param>
+    public void Verify(InferenceSession session) => Verify(session, null);
+
+    /// <inheritdoc cref="Verify(InferenceSession)"/>
     /// <param name="tolerance">One to use in place of <see cref="Tolerance"/>.</param>
-    public void Verify(InferenceSession session, OnnxTolerance? tolerance = null) =>
-        Verify(session, tolerance, gap => Console.Error.WriteLine($"case {Faults.Quoted(Name)} passed, but {gap}"));
+    public void Verify(InferenceSession session, OnnxTolerance? tolerance = null) => Verify(session, tolerance, Warn);
 
     /// <summary>Runs every data set, and throws <see cref="OnnxMismatchException"/> naming each output that differs.</summary>
     /// <param name="session">A session of the case's model, or of one that should compute the same.</param>
@@ -150,21 +152,78 @@ public sealed class OnnxTestCase
     /// <param name="onUnchecked">After a pass, gets a sentence on each output that has no expected value or too wide a tolerance.</param>
     public void Verify(InferenceSession session, OnnxTolerance? tolerance, Action<string> onUnchecked)
     {
-        const int Shown = 10;
         ArgumentNullException.ThrowIfNull(onUnchecked);
         ArgumentNullException.ThrowIfNull(session);
         ObjectDisposedException.ThrowIf(Internals.IsDisposed(session), session);
-        List<string> differences = [.. DataSets.SelectMany(dataSet => OnnxTestDataSet.Holding(Place(dataSet), () => Differences(session, dataSet, tolerance ?? Tolerance)))];
-        if (differences.Count > 0)
+        using var verdict = new Verdict(Signature.Outputs, tolerance ?? Tolerance);
+        foreach (StoredDataSet dataSet in DataSets)
         {
-            string more = differences.Count > Shown ? $"\nand {differences.Count - Shown} more" : "";
-            throw new OnnxMismatchException(string.Join('\n', differences.Take(Shown)) + more);
+            Run(session, dataSet, verdict);
         }
 
-        foreach (string gap in Gaps.Find(Signature.Outputs.Names, DataSets, tolerance ?? Tolerance))
+        verdict.Conclude(Gaps.OfOutputs(Signature.Outputs.Names, DataSets, tolerance ?? Tolerance), onUnchecked);
+    }
+
+    /// <summary>
+    /// Calls your own code in place of a session for every data set, and throws <see cref="OnnxMismatchException"/>
+    /// naming each output that differs or is missing. An exception from the function passes through unchanged.
+    /// </summary>
+    /// <param name="function">
+    /// Gets copies of the inputs by name, and returns the outputs by name. An empty optional is left out of both.
+    /// This method disposes the inputs and all the values returned, so the function must not dispose what it returns.
+    /// </param>
+    /// <param name="tolerance">One to use in place of <see cref="Tolerance"/>.</param>
+    /// <param name="onUnchecked">After a pass, gets a sentence on each thing that was not checked. By default they go to standard error.</param>
+    public void Verify(
+        Func<IReadOnlyDictionary<string, OrtValue>, IReadOnlyDictionary<string, OrtValue>> function,
+        OnnxTolerance? tolerance = null,
+        Action<string>? onUnchecked = null)
+    {
+        _ = function ?? throw new ArgumentNullException(nameof(function));
+        using var verdict = new Verdict(Signature.Outputs, tolerance ?? Tolerance);
+        foreach (StoredDataSet dataSet in DataSets)
         {
-            onUnchecked(gap);
+            using var owner = new Owned();
+            Dictionary<string, OrtValue> inputs = OnnxTestDataSet.Holding(Place(dataSet), () => OnnxTestDataSet.MakeInputs(dataSet, owner, copy: true));
+            verdict.TakeReturned(Place(dataSet), function(inputs), dataSet.Outputs);
         }
+
+        verdict.Conclude(Gaps.OfOutputs(Signature.Outputs.Names, DataSets, tolerance ?? Tolerance), onUnchecked ?? Warn);
+    }
+
+    /// <summary>
+    /// Calls your preprocessing on the raw files of every data set that has some, and throws
+    /// <see cref="OnnxMismatchException"/> naming each input that differs from the stored one or is missing. The model is not run.
+    /// </summary>
+    /// <param name="preprocess">
+    /// Gets <see cref="OnnxTestDataSet.RawFiles"/>, and returns the model's inputs by name. This method disposes them.
+    /// </param>
+    /// <param name="tolerance">One to use in place of <see cref="Tolerance"/>.</param>
+    /// <param name="onUnchecked">After a pass, gets a sentence on each thing that was not checked. By default they go to standard error.</param>
+    public void VerifyPreprocessing(
+        Func<IReadOnlyDictionary<string, byte[]>, IReadOnlyDictionary<string, OrtValue>> preprocess,
+        OnnxTolerance? tolerance = null,
+        Action<string>? onUnchecked = null)
+    {
+        _ = preprocess ?? throw new ArgumentNullException(nameof(preprocess));
+        using var verdict = new Verdict(Signature.Inputs, tolerance ?? Tolerance);
+        List<StoredDataSet> compared = [];
+        foreach (StoredDataSet dataSet in DataSets)
+        {
+            if (dataSet.ReadRaw() is { Count: > 0 } files)
+            {
+                verdict.TakeReturned(Place(dataSet), preprocess(files), dataSet.Inputs);
+                compared.Add(dataSet);
+            }
+        }
+
+        if (compared.All(dataSet => dataSet.Inputs.Count == 0))
+        {
+            throw new OnnxTestDataException(
+                $"case {Faults.Quoted(Name)}: no data set has both inputs and files in {Strays.Raw}/, so nothing would be checked");
+        }
+
+        verdict.Conclude(Gaps.OfInputs(Signature.Inputs.Names, DataSets, compared, tolerance ?? Tolerance), onUnchecked ?? Warn);
     }
 
     /// <summary>The case's name.</summary>
@@ -172,27 +231,25 @@ public sealed class OnnxTestCase
 
     private string Place(StoredDataSet dataSet) => $"case {Faults.Quoted(Name)}, {Faults.Quoted(dataSet.Name)[1..^1]}";
 
-    private List<string> Differences(InferenceSession session, StoredDataSet dataSet, OnnxTolerance tolerance)
+    private void Warn(string gap) => Console.Error.WriteLine($"case {Faults.Quoted(Name)} passed, but {gap}");
+
+    private void Run(InferenceSession session, StoredDataSet dataSet, Verdict verdict)
     {
         using var owner = new Owned();
-        Dictionary<string, OrtValue> inputs = OnnxTestDataSet.MakeInputs(dataSet, owner);
+        string place = Place(dataSet);
+        Dictionary<string, OrtValue> inputs = OnnxTestDataSet.Holding(place, () => OnnxTestDataSet.MakeInputs(dataSet, owner));
         string[] names = [.. dataSet.Outputs.Keys];
         if (Array.Find(names, name => !session.OutputMetadata.ContainsKey(name)) is { } absent)
         {
-            return [$"{Place(dataSet)}, output {Faults.Quoted(absent)}: the session has no such output, only {Faults.Listed(session.OutputNames)}"];
+            verdict.Fail(place, absent, $"the session has no such output, only {Faults.Listed(session.OutputNames)}");
+            return;
         }
 
-        OrtValue[] outputs = Array.ConvertAll(Sessions.Run(session, null, [.. inputs.Keys], [.. inputs.Values], names), owner.Add);
-        List<string> differences = [];
-        foreach ((string name, OrtValue output) in names.Zip(outputs))
+        OrtValue[] outputs = Array.ConvertAll(
+            OnnxTestDataSet.Holding(place, () => Sessions.Run(session, null, [.. inputs.Keys], [.. inputs.Values], names)), owner.Add);
+        for (int index = 0; index < names.Length; index++)
         {
-            Data expected = dataSet.Outputs[name];
-            if (DataComparer.Difference(OrtData.FromOrtValue(output, expected.Type), expected, tolerance) is { } difference)
-            {
-                differences.Add($"{Place(dataSet)}, output {Faults.Quoted(name)}: {difference}");
-            }
+            verdict.Compare(place, names[index], outputs[index], dataSet.Outputs[names[index]]);
         }
-
-        return differences;
     }
 }

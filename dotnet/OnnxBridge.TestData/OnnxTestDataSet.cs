@@ -13,6 +13,7 @@ public sealed class OnnxTestDataSet : IDisposable
     private readonly string place;
     private readonly Dictionary<string, OrtValue> inputs, outputs;
     private IReadOnlyList<NamedOnnxValue>? namedInputs, namedOutputs;
+    private IReadOnlyDictionary<string, byte[]>? rawFiles;
     private bool disposed;
 
     internal OnnxTestDataSet(string place, StoredDataSet stored)
@@ -48,6 +49,12 @@ public sealed class OnnxTestDataSet : IDisposable
     /// <summary>Managed copies of <see cref="Outputs"/> for the older API, without empty optionals.</summary>
     public IReadOnlyList<NamedOnnxValue> NamedOutputs => Alive(namedOutputs ??= Holding(place, () => NamedValues.Of(stored.Outputs)));
 
+    /// <summary>
+    /// Copies of the files in its raw/ folder, such as the picture or text that the inputs were made from. Each key
+    /// is a path inside that folder, with forward slashes, and the keys are in ordinal order.
+    /// </summary>
+    public IReadOnlyDictionary<string, byte[]> RawFiles => Alive(rawFiles ??= stored.ReadRaw());
+
     /// <summary>Frees every value. A second call does nothing.</summary>
     public void Dispose()
     {
@@ -71,9 +78,9 @@ public sealed class OnnxTestDataSet : IDisposable
         }
     }
 
-    internal static Dictionary<string, OrtValue> MakeInputs(StoredDataSet stored, Owned owner) => stored.Inputs
+    internal static Dictionary<string, OrtValue> MakeInputs(StoredDataSet stored, Owned owner, bool copy = false) => stored.Inputs
         .Where(input => input.Value is not OptionalData { Value: null })
-        .ToDictionary(input => input.Key, input => Make(input.Value, owner));
+        .ToDictionary(input => input.Key, input => Make(copy ? Unshared(input.Value) : input.Value, owner));
 
     /// <summary>A value that, once <paramref name="owner"/> has disposed it, gives errors where the stock one would crash.</summary>
     internal static OrtValue Make(Data data, Owned owner)
@@ -89,10 +96,12 @@ public sealed class OnnxTestDataSet : IDisposable
         }
     }
 
-    // Outputs that were handed to Run as its buffers must not become what the case expects.
+    // What is written to a value, by Run as its buffer or by a user's function, must not change the case.
     private static Data Unshared(Data data) => data switch
     {
         TensorData tensor => tensor with { Raw = tensor.Raw.ToArray() },
+        SparseData sparse => sparse with { Values = (TensorData)Unshared(sparse.Values) },
+        SequenceData sequence => sequence with { Elements = [.. sequence.Elements.Select(Unshared)] },
         OptionalData { Value: { } value } optional => optional with { Value = Unshared(value) },
         _ => data,
     };
@@ -101,18 +110,5 @@ public sealed class OnnxTestDataSet : IDisposable
     {
         ObjectDisposedException.ThrowIf(disposed, this);
         return values;
-    }
-
-    private sealed class Burial : IDisposable
-    {
-        public OrtValue? Value { get; set; }
-
-        public void Dispose()
-        {
-            if (Value is not null && Reach.Internals.CanBury)
-            {
-                Reach.Internals.Bury(Value);
-            }
-        }
     }
 }

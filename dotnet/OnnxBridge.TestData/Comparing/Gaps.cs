@@ -8,7 +8,7 @@ internal static class Gaps
     private const int ShownDataSets = 3;
 
     /// <summary>A sentence for each output that lacks an expected value, or whose tolerance is too wide to test it.</summary>
-    public static IEnumerable<string> Find(IEnumerable<string> outputs, IReadOnlyList<StoredDataSet> dataSets, OnnxTolerance tolerance)
+    public static IEnumerable<string> OfOutputs(IEnumerable<string> outputs, IReadOnlyList<StoredDataSet> dataSets, OnnxTolerance tolerance)
     {
         foreach (string name in outputs)
         {
@@ -17,12 +17,33 @@ internal static class Gaps
                 yield return $"output {Faults.Quoted(name)} has no expected value{absent}";
             }
 
-            if (Where(dataSets, dataSet => IsTooWide(tolerance, dataSet.Outputs.GetValueOrDefault(name))) is { } loose)
+            if (Where(dataSets, dataSet => IsTooWide(tolerance, dataSet.Outputs, name)) is { } loose)
             {
-                yield return $"output {Faults.Quoted(name)} has a tolerance {Wording.Tolerance(tolerance)} as large as all its expected values{loose}";
+                yield return $"output {TooWide(name, tolerance)}{loose}";
             }
         }
     }
+
+    /// <summary>The same for a check of preprocessing, which has <paramref name="compared"/> only the data sets with raw files.</summary>
+    public static IEnumerable<string> OfInputs(
+        IEnumerable<string> inputs, IReadOnlyList<StoredDataSet> dataSets, List<StoredDataSet> compared, OnnxTolerance tolerance)
+    {
+        if (Where(dataSets, dataSet => !compared.Contains(dataSet)) is { } absent)
+        {
+            yield return $"there are no raw files{absent}";
+        }
+
+        foreach (string name in inputs)
+        {
+            if (Where(compared, dataSet => IsTooWide(tolerance, dataSet.Inputs, name)) is { } loose)
+            {
+                yield return $"input {TooWide(name, tolerance)}{loose}";
+            }
+        }
+    }
+
+    private static string TooWide(string name, OnnxTolerance tolerance) =>
+        $"{Faults.Quoted(name)} has a tolerance {Wording.Tolerance(tolerance)} as large as all its expected values";
 
     /// <summary>The data sets that have a gap, in words: "" for all, and null for none.</summary>
     private static string? Where(IReadOnlyList<StoredDataSet> dataSets, Func<StoredDataSet, bool> hasGap)
@@ -32,11 +53,11 @@ internal static class Gaps
         return names.Length == 0 ? null : names.Length == dataSets.Count ? "" : $" in {string.Join(", ", names.Take(ShownDataSets))}{more}";
     }
 
-    /// <summary>Whether 0 would pass for every finite float of <paramref name="expected"/> or, if all of them are 0, 1 would.</summary>
-    private static bool IsTooWide(OnnxTolerance tolerance, Data? expected)
+    /// <summary>Whether 0 would pass for every finite float of the named value or, if all of them are 0, 1 would.</summary>
+    private static bool IsTooWide(OnnxTolerance tolerance, Dictionary<string, Data> expected, string name)
     {
         bool tooWide = false;
-        foreach (TensorData tensor in FloatTensors(expected))
+        foreach (TensorData tensor in FloatTensors(expected.GetValueOrDefault(name)))
         {
             OnnxTolerance applied = tolerance.For(tensor.Element);
             for (long index = 0, count = tensor.Count; index < count; index++)

@@ -4,7 +4,11 @@ using static Microsoft.ML.OnnxRuntime.OnnxValueType;
 namespace OnnxBridge.TestData;
 
 /// <summary>The inputs of one run and the outputs that it should give, by the graph's names and in its order.</summary>
-internal sealed record StoredDataSet(string Name, Dictionary<string, Data> Inputs, Dictionary<string, Data> Outputs);
+internal sealed record StoredDataSet(string Name, Dictionary<string, Data> Inputs, Dictionary<string, Data> Outputs)
+{
+    /// <summary>Gives new copies of its raw files.</summary>
+    public Func<IReadOnlyDictionary<string, byte[]>> ReadRaw { get; init; } = () => new Dictionary<string, byte[]>();
+}
 
 /// <summary>Which file of a data set is which value of the graph.</summary>
 internal static class DataSetReader
@@ -19,7 +23,7 @@ internal static class DataSetReader
             return Faults.At(dataSet.Place, () => NpzReader.Read(model, dataSet));
         }
 
-        return new(dataSet.Name, ReadSide(model.Inputs, dataSet), ReadSide(model.Outputs, dataSet));
+        return new(dataSet.Name, ReadSide(model.Inputs, dataSet), ReadSide(model.Outputs, dataSet)) { ReadRaw = RawFolder.Reader(dataSet) };
     }
 
     /// <summary>One file, as the value of <paramref name="side"/> that is called <paramref name="name"/>.</summary>

@@ -133,7 +133,7 @@ internal sealed partial record Layout(Entry? Model, Entry? Settings, List<Entry>
     private static string NumericOrder(Entry entry) => Digits().Replace(Lower(entry), digits =>
         digits.Value.TrimStart('0') is var number ? $"\0{(char)number.Length}{number}" : "");
 
-    private static OnnxTestDataException Both(Entry folder, Entry one, Entry other, string remedy) =>
+    public static OnnxTestDataException Both(Entry folder, Entry one, Entry other, string remedy) =>
         new($"{folder.Place}: holds both {Faults.Quoted(one.Name)} and {Faults.Quoted(other.Name)}: {remedy}");
 
     [GeneratedRegex(@"^(input|output)_([0-9]+)\.(pb|txt)\z")]

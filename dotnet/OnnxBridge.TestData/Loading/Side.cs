@@ -28,7 +28,7 @@ internal sealed class Side
     /// <summary>The names that values without a name go to, in order. Inputs that have an initializer are not here.</summary>
     public IReadOnlyList<string> Positions { get; }
 
-    private bool IsInput => Role == "input";
+    public bool IsInput => Role == "input";
 
     public bool Has(string name) => types.ContainsKey(name);
 

@@ -29,6 +29,7 @@ dependencies:
   - types-protobuf
   - onnx-ir
   - pandas
+  - pillow
   - polars
   - scikit-learn
   - skl2onnx

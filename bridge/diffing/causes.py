@@ -7,7 +7,7 @@ import numpy as np
 
 from bridge import ir
 from bridge.compare import Tolerance, difference
-from bridge.diffing import numbers, texts
+from bridge.diffing import numbers, pictures, texts
 from bridge.diffing.arrangements import Arrangement, arrangements
 from bridge.diffing.results import Cause
 from bridge.diffing.significance import spare_choices
@@ -22,7 +22,14 @@ _ROUNDING = Cause("rounding", "rounding: the errors are in the last digits of a 
 def explain(a: ir.Data, b: ir.Data, tolerance: Tolerance = _DEFAULT) -> tuple[Cause, ...]:
     """Return the causes that turn one value into the other, or none if they agree or no cause fits."""
     arrays = paired_arrays(a, b) if difference(a, b, tolerance) else None
-    if arrays is None or arrays[0].size != arrays[1].size or not 0 < arrays[0].size <= MAX_ELEMENTS:
+    if arrays is None or max(array.size for array in arrays) > MAX_ELEMENTS:
+        return ()
+    with np.errstate(all="ignore"):
+        return _exact_causes(arrays, tolerance) or pictures.explain(*arrays)
+
+
+def _exact_causes(arrays: tuple[Array, Array], tolerance: Tolerance) -> tuple[Cause, ...]:
+    if not 0 < arrays[0].size == arrays[1].size:
         return ()
     best: tuple[float, tuple[Cause, ...]] = math.inf, ()
     with np.errstate(all="ignore"):

@@ -26,7 +26,7 @@ def normalized(side: str, other: str, axis: int | None, slope: Array, offset: Ar
         title, shown = f"only at index {changed[0]} of axis {axis}", slice(changed[0], changed[0] + 1)
     elif axis is not None:
         title += f" for each channel of axis {axis}"
-    text = f"{title}: {side} = {_formula(other, mean[shown], deviation[shown])}"
+    text = f"{title}: {side} = {formula(other, mean[shown], deviation[shown])}"
     if is_whole(raw) and raw.min() >= 0 and 127 < raw.max() <= 255 and (deviation > 2).all() and mean.any():
         text += f", which is ({other} / 255 - {_listed(mean / 255)}) / {_listed(deviation / 255)}"
     elif len(mean) == 3 and changed.tolist() == [0, 2] and np.isclose(deviation.prod(), 1, _NOISE):
@@ -43,7 +43,7 @@ def _times(name: str, factor: float) -> str:
     return f"{name} * {factor:.6g}" if abs(factor) >= 1 or not factor else f"{name} / {1 / factor:.6g}"
 
 
-def _formula(name: str, mean: Array, deviation: Array) -> str:
+def formula(name: str, mean: Array, deviation: Array) -> str:
     if len(mean) > 1:
         return f"({name} - {_listed(mean)}) / {_listed(deviation)}"
     if not mean[0]:

@@ -9,14 +9,14 @@ from bridge.frameworks import pickles
 from bridge.validation import Source, Validation
 
 
-def validate(model: Any, data: Any = None, **options: Any) -> Validation:
+def validate(model: Any, data: Any = None, onnx: Any = None, **options: Any) -> Validation:
     """Check that a model's ONNX export predicts what the model predicts on `data`, a file or a table.
 
     `model` is a model's file, a fitted object or, with `onnx`, a callable, a PyTorch module or the text
     `package.module:function`. A file can run code as it loads, so you must trust it. The keywords are those
-    of `bridge.validation.validate`, such as `onnx` and `probe`.
+    of `bridge.validation.validate`, such as `probe`.
     """
-    return validation.validate(source_of(model, options.get("onnx")), data, **options)
+    return validation.validate(source_of(model, onnx), data, onnx=onnx, **options)
 
 
 def export(model: Any, data: Any, output: StrPath, **options: Any) -> Validation:

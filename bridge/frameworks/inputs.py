@@ -88,7 +88,7 @@ class Inputs:
         dropped = structure.places_dropped(self.estimator)
         required = frozenset(column.name for at, column in enumerate(self.columns) if at not in dropped)
         read = tuple(column for column in self.columns if column.dtype)
-        return Schema(read, required, known=known, named=named, bools_are_numbers=True)
+        return Schema(read, required, known=known, named=named, bools_are_numbers=True, by_name_only=named)
 
     def for_table(self, table: Table) -> "Inputs":
         def settled(column: Column, readers: list[structure.Reader]) -> Column:

@@ -108,6 +108,7 @@ class Schema:
         description: How the model's training file was written, if that is known.
         named: Whether the columns' names are the model's own, and not made up for a model that has none.
         bools_are_numbers: Whether true and false may stand for 1 and 0 in a column of floats, as in Python.
+        by_name_only: Whether a field with a name of its own may feed only a column of a similar name.
         predict: For a model of one unnamed matrix, gives a number for each row of a matrix, or None if it
             cannot. It shows which field of a file is the target.
     """
@@ -120,6 +121,7 @@ class Schema:
     description: Description | None = None
     named: bool = True
     bools_are_numbers: bool = False
+    by_name_only: bool = False
     predict: Callable[[Any], Any] | None = field(default=None, compare=False, repr=False)
 
 

@@ -45,7 +45,8 @@ class Settings:
 class Outcome:
     """What one chunk of rows showed. `suspects` is a batch of some of the rows that differ.
 
-    `blank` names the float outputs in which the Source gave only NaN, or numbers too small to compare.
+    `blank` names the float outputs in which the Source gave only NaN, or numbers too close to 0 or to
+    each other to compare.
     """
 
     findings: Findings
@@ -116,7 +117,12 @@ class Comparison:
     def _is_blank(self, column: Column, expected: Any) -> bool:
         if column.name not in self.source.signature.computed or not column.dtype.is_floating_point():
             return False
-        return not (abs(Flat.of(expected.column(column.name)).items) > self.settings.tolerance.atol).any()
+        values, tolerance = Flat.of(expected.column(column.name)).items, self.settings.tolerance
+        values = values[~np.isnan(values)]
+        if not (abs(values) > tolerance.atol).any():
+            return True
+        low, high = float(values.min()), float(values.max())
+        return 0 < high - low <= tolerance.atol + tolerance.rtol * min(abs(low), abs(high))
 
     def on_engines(self, work: "partial[T]") -> Sequence[tuple[T | Lost, Versions]]:
         """Call `work(engine)` in each engine's worker process, at the same time."""

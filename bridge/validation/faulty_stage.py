@@ -1,5 +1,6 @@
 """Finds the first faulty stage of a pipeline, by exporting and checking ever longer prefixes of it."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -94,6 +95,12 @@ def _layout_fault(comparison: Comparison, rows: Any) -> str:
         others = " ".join(f"--column {c.name}" for c in comparison.outputs if c.name not in missing)
         advice = f", or check only the rest with {others}" if others else ""
         return f"No output of the file holds all of {', '.join(sorted(missing))}. Export it as one{advice}."
+    points = [point for tally in tallies for point in tally.points.get("scores", ())]
+    if points and all(math.isclose(point.actual, -point.expected, abs_tol=1e-3) for point in points):
+        return (
+            "The file gives the scores with the opposite sign. skl2onnx does so for a support vector machine "
+            "of two classes, unless you convert it with the option raw_scores=True."
+        )
     return ""
 
 

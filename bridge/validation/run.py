@@ -36,7 +36,10 @@ _CHUNK_ROWS = 1 << 15  # One call to a worker, with one time limit, may have to 
 _VARYING_ITEMS = 64
 _SAMPLE_ROWS = 100
 _TIMED_OUT = "An engine ran out of time. If the model is only slow, raise --timeout."
-_BLANK = "every value is NaN or within --atol of 0, so agreement shows little: check the data and --atol"
+_BLANK = (
+    "every value is NaN or within tolerance of 0 or of all the others, so agreement shows "
+    "little: check the data, --atol and --rtol"
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -103,3 +103,18 @@ def test_a_field_that_the_model_does_not_predict_is_left_out_only_if_it_is_named
     np.testing.assert_allclose(found, model.predict(FEATURES.to_numpy()))
     with pytest.raises(BridgeError, match="--map X=a"):
         predictions(model, frame.rename(columns={"target": "d"}))
+
+
+@pytest.mark.parametrize("header", [["a", "class", "price"], ["width", "height", "depth"]])
+def test_a_field_of_another_name_does_not_stand_in_for_a_column_of_a_dataframe(header, tmp_path):
+    model = make_pipeline(MinMaxScaler(), Ridge()).fit(FEATURES, PRICES)
+    FEATURES.to_csv(tmp_path / "rows", index=False, header=header)
+    with pytest.raises(BridgeError, match=f"no field for .*--map c={header[2]}"):
+        predictions(model, tmp_path / "rows")
+
+
+@pytest.mark.parametrize("header", [False, ["f0", "f1", "f2"], ["A", "Class", "C"]])
+def test_fields_without_names_of_their_own_feed_a_dataframe_in_order(header, tmp_path):
+    model = Ridge().fit(FEATURES, PRICES)
+    FEATURES.to_csv(tmp_path / "rows", index=False, header=header)
+    np.testing.assert_allclose(predictions(model, tmp_path / "rows"), model.predict(FEATURES))

@@ -6,9 +6,10 @@ import pytest
 from skl2onnx import convert_sklearn
 from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, StringTensorType
 from sklearn.compose import make_column_transformer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from sklearn.svm import SVC
 
 import bridge
 from bridge.engines.pool import engines_kept
@@ -25,7 +26,7 @@ def engines():
 
 
 def verdict(model, rows, proto, **options):
-    return bridge.validate(model, rows, onnx=proto, **options).verdict
+    return bridge.validate(model, rows, proto, **options).verdict
 
 
 @pytest.mark.parametrize(("kind", "zipmap"), [(FloatTensorType, True), (DoubleTensorType, False)])
@@ -89,3 +90,17 @@ def test_a_converter_option_that_prevents_the_comparison_is_the_cause(kind, zipm
     result = bridge.validate(model, ROWS, onnx=proto)
     assert result.exit_code == 1
     assert advice in result.cause
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")  # skl2onnx reads deprecated attributes.
+def test_scores_of_the_opposite_sign_are_explained():
+    model = SVC().fit(ROWS, CLASSES == "a")
+    result = bridge.validate(model, ROWS, convert_sklearn(model, "m", [("X", FloatTensorType([None, 3]))]))
+    assert result.verdict == "differs"
+    assert "raw_scores=True" in result.cause
+
+
+@pytest.mark.parametrize(("offset", "is_noted"), [(1e6, True), (0, False)])
+def test_predictions_that_vary_by_less_than_the_tolerance_get_a_note(offset, is_noted):
+    result = bridge.validate(LinearRegression().fit(ROWS, ROWS["X"] + offset), ROWS)
+    assert any("agreement shows little" in note for note in result.notes) is is_noted

@@ -28,6 +28,14 @@ def record(
             help="Your own expected outputs, in the same forms as the inputs. The model is then not run.",
         ),
     ] = None,
+    raw: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="PATH",
+            help="A picture, text or other file that the inputs were made from, or a folder of them, "
+            "to store beside the inputs (repeat for more).",
+        ),
+    ] = None,
     map: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=FIELD", help="Read an input or output from this field of the table."),
@@ -67,6 +75,7 @@ def record(
         output,
         inputs or (),
         outputs=outputs or (),
+        raw=raw or (),
         map=options.pairs("--map", "FIELD", map),
         encoding=encoding,
         shapes=shape or (),
@@ -81,6 +90,8 @@ def record(
         for role, values in (("input", data_set.inputs), ("output", data_set.outputs)):
             for name, data in values.items():
                 print(printable(f"{data_set.name}: {role} {name!r}: {data.type}"))
+        for name in data_set.raw:
+            print(printable(f"{data_set.name}: raw file {name!r}"))
     whose = f"the outputs of the {engine.lower()} engine"
     if outputs:
         whose = "your expected outputs. The model was not run: check it with `onnx-bridge conform`"

@@ -13,7 +13,7 @@ from bridge.engines import pool
 from bridge.engines.sessions import WITH_SESSIONS, run_model
 from bridge.errors import FileAccessError, InvalidValueError, RunError
 from bridge.files import StrPath, accessing, tidy_on_sigterm
-from bridge.testdata.given import Given, GivenValues, is_given
+from bridge.testdata.given import Given, GivenValues, is_given, raw_files
 from bridge.testdata.seeded import seeded_inputs
 from bridge.worker import Lost
 
@@ -26,6 +26,7 @@ def record(
     inputs: Given = (),
     *,
     outputs: Given = (),
+    raw: Sequence[StrPath] | StrPath = (),
     map: Mapping[str, str] | None = None,
     encoding: str = "utf-8",
     shapes: Sequence[str] = (),
@@ -41,7 +42,7 @@ def record(
     `inputs` are files of values (see `read_inputs`), a table's path or a DataFrame. Without them, they are
     made up from `shapes` and `seed` (see `seeded_inputs`). `outputs` gives the expected values in the same
     ways, and the model is then not run. `map` and `encoding` apply to a table's file, and `on_note` is told
-    of each guess or conversion.
+    of each guess or conversion. `raw` names the files, or folders of files, that the inputs were made from.
     """
     if engine not in WITH_SESSIONS:
         raise InvalidValueError(
@@ -49,6 +50,8 @@ def record(
         )
     if is_given(outputs) and not is_given(inputs):
         raise InvalidValueError("expected outputs need the inputs that they belong to: give --inputs too")
+    if is_given(raw) and not is_given(inputs):
+        raise InvalidValueError("raw files need the inputs that were made from them: give --inputs too")
     if is_given(inputs) and shapes:
         raise InvalidValueError("shapes are for random inputs: give either inputs or shapes")
     pool.check_timeout(timeout)
@@ -56,6 +59,7 @@ def record(
     given = GivenValues(model, map or {}, encoding)
     feeds = given.inputs(inputs) if is_given(inputs) else [seeded_inputs(model, shapes, seed)]
     expected = given.outputs(outputs, feeds) if is_given(outputs) else None
+    files = raw_files(raw, inputs, len(feeds))
     if unused := sorted(given.map.keys() - given.mapped):
         raise InvalidValueError(f"--map names {unused[0]!r}, which is not read from a table's file")
     for note in given.notes:
@@ -69,7 +73,7 @@ def record(
             raise RunError(f"{os.fspath(model_path)}: on the {engine} engine {answer.detail}")
         expected = answer
     data_sets = [
-        testdata.bind(model, feed, results, f"test_data_set_{number}")
+        testdata.bind(model, feed, results, f"test_data_set_{number}", raw=files[number])
         for number, (feed, results) in enumerate(zip(feeds, expected, strict=True))
     ]
     case = testdata.Case(Path(os.path.abspath(folder)).name, model, None, data_sets, tolerance)

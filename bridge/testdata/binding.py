@@ -10,6 +10,7 @@ from bridge.errors import InvalidTypeError, InvalidValueError
 from bridge.testdata.case import DataSet
 from bridge.testdata.frames import frame_arrays, is_frame
 from bridge.testdata.layout import DATA_SET
+from bridge.testdata.raw import GivenRaw, bind_raw
 
 Values = Mapping[str, object] | collections.abc.Sequence[object]
 
@@ -102,16 +103,23 @@ def _misfit(data: ir.Data, declared: ir.Type | None) -> ir.Data | None:
 
 
 def bind(
-    model: ir.Model, inputs: Values | Any, outputs: Values | Any, name: str = f"{DATA_SET}_0"
+    model: ir.Model,
+    inputs: Values | Any,
+    outputs: Values | Any,
+    name: str = f"{DATA_SET}_0",
+    *,
+    raw: GivenRaw | None = None,
 ) -> DataSet:
     """Make a data set, checked against `model` as its files would be.
 
     `inputs` and `outputs` are each a dict by name, or a list in the graph's order without the inputs
     that have an initializer. Their values are ir data, or whatever `ir.to_data` takes. Either may also be a
-    DataFrame whose columns are named for the inputs or outputs.
+    DataFrame whose columns are named for the inputs or outputs. `raw` gives the files that the inputs were
+    made from: for each name, the content as bytes, or a Path to read it from.
     """
     input_side, output_side = sides(model)
-    return DataSet(name, bind_side(input_side, inputs), bind_side(output_side, outputs))
+    files = {} if raw is None else bind_raw(raw)
+    return DataSet(name, bind_side(input_side, inputs), bind_side(output_side, outputs), files)
 
 
 def bind_side(side: Side, given: Values | Any) -> dict[str, ir.Data]:

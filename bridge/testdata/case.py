@@ -1,6 +1,6 @@
 """A case in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,11 +10,15 @@ from bridge.compare import Tolerance
 
 @dataclass(frozen=True)
 class DataSet:
-    """The inputs of one run and the outputs that it should give, by the graph's names."""
+    """The inputs of one run and the outputs that it should give, by the graph's names.
+
+    `raw` holds the files that the inputs were made from, such as a picture, by their paths inside raw/.
+    """
 
     name: str
     inputs: dict[str, ir.Data]
     outputs: dict[str, ir.Data]
+    raw: Mapping[str, bytes] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ from bridge.passes.zipmap import zipmap_labels
 from bridge.testdata.binding import Side, bind_side, listed, sides
 from bridge.testdata.frames import exactly, frame_arrays, is_frame
 from bridge.testdata.inputs import read_values
+from bridge.testdata.layout import read_layout
+from bridge.testdata.raw import bind_raw, files_in, stored_raw
 
 Given = Sequence[str | os.PathLike[str]] | str | os.PathLike[str] | Any
 """Sources as `read_inputs` takes them, the path of a table, or a DataFrame."""
@@ -123,6 +125,26 @@ class GivenValues:
         self.notes.append(f"output {name!r} was converted from {values.dtype} to {dtype}")
         with np.errstate(over="ignore"):
             return values.astype(dtype.numpy())
+
+
+def raw_files(given: Given, inputs: Given, runs: int) -> Sequence[Mapping[str, bytes]]:
+    """Each run's raw files: the files and folders given or, without any, those in the case `inputs`."""
+    if not is_given(given):
+        paths = [] if is_frame(inputs) or not inputs else [Path(source) for source in _sources(inputs)]
+        if len(paths) == 1 and os.path.isdir(paths[0]) and not _holds_parquet(paths[0]):
+            return [stored_raw(data_set) for data_set in read_layout(paths[0]).data_sets or paths]
+        return [{}] * runs
+    if runs > 1:
+        raise InvalidValueError(f"raw files belong to one data set, and the inputs make {runs}: record one")
+    files: dict[str, Path] = {}
+    for source in map(Path, _sources(given)):
+        found = files_in(source) if os.path.isdir(source) else {source.name: source}
+        if not found:
+            raise InvalidValueError(f"{source}: holds no file")
+        if twice := sorted(found.keys() & files.keys()):
+            raise InvalidValueError(f"{source}: the raw file {twice[0]!r} is given twice")
+        files |= found
+    return [bind_raw(files)]
 
 
 def _sources(given: Given) -> list[str]:

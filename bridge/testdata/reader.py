@@ -20,6 +20,7 @@ from bridge.testdata.layout import (
     refuse_strays,
     value_files,
 )
+from bridge.testdata.raw import stored_raw
 from bridge.testdata.text import Text, read_text
 
 _MAX_SETTINGS_BYTES = 1 << 20
@@ -46,7 +47,8 @@ def _read_data_set(inputs: Side, outputs: Side, path: Path) -> DataSet:
         fed, expected = read_npz(path, ("inputs", "outputs")).values()
         return DataSet(path.name, unstack(inputs, fed, path), unstack(outputs, expected, path))
     input_files, output_files = value_files(path)
-    return DataSet(path.name, read_side(inputs, input_files, path), read_side(outputs, output_files, path))
+    values = read_side(inputs, input_files, path), read_side(outputs, output_files, path)
+    return DataSet(path.name, *values, stored_raw(path))
 
 
 def read_tolerance(path: Path) -> Tolerance:

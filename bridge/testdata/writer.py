@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,6 +17,8 @@ from bridge.serde.storage import write_pair, write_whole
 from bridge.testdata.binding import bind
 from bridge.testdata.case import Case, DataSet
 from bridge.testdata.layout import DATA_SET, MODEL, SETTINGS, as_path, is_archive, read_layout, visible_names
+from bridge.testdata.raw import is_raw, raw_paths
+from bridge.testdata.strays import RAW
 
 _DATA = f"{MODEL}.data"
 MAX_EMBEDDED = 2**30
@@ -28,13 +30,15 @@ def save_case(case: Case, folder: StrPath) -> None:
 
     The earlier model, data sets and data.json go, and other files beside them stay. If anything fails,
     the folder is left as it was. Data sets are numbered from 0, whatever their names. Weights of over
-    1 GiB go to model.onnx.data.
+    1 GiB go to model.onnx.data. An earlier raw file may be a user's only copy, so the save is refused unless
+    `case` has a raw file of the same name.
     """
     data_sets = _checked(case)
     target = as_path(folder)
     with accessing(target), tidy_on_sigterm():
         existed = target.exists()
-        earlier = _earlier_entries(target) if existed else []
+        raw_names = {name for data_set in data_sets for name in data_set.raw}
+        earlier = _earlier_entries(target, raw_names) if existed else []
         scratch = target / f".{os.urandom(6).hex()}.tmp"
         new, old = scratch / "new", scratch / "old"
         try:
@@ -78,13 +82,13 @@ def _checked(case: Case) -> list[DataSet]:
     checked = []
     for data_set in case.data_sets:
         try:
-            checked.append(bind(case.model, data_set.inputs, data_set.outputs))
+            checked.append(bind(case.model, data_set.inputs, data_set.outputs, raw=data_set.raw))
         except (InvalidTypeError, InvalidValueError) as error:
             raise type(error)(f"case {case.name!r}, data set {data_set.name!r}: {error}") from None
     return checked
 
 
-def _earlier_entries(folder: Path) -> list[Path]:
+def _earlier_entries(folder: Path, raw_names: Collection[str] = ()) -> list[Path]:
     """What a save replaces, the model first. Raises if that could be anything but an earlier case."""
     if not visible_names(folder):
         return []
@@ -95,8 +99,9 @@ def _earlier_entries(folder: Path) -> list[Path]:
     foreign += [layout.model] if layout.model.name.lower() != MODEL else []
     foreign += filter(is_archive, layout.data_sets)
     for data_set in filter(Path.is_dir, layout.data_sets):
-        paths = (data_set / name for name in visible_names(data_set))
+        paths = (data_set / name for name in visible_names(data_set) if not is_raw(data_set / name))
         foreign += [path for path in paths if path.suffix.lower() != ".pb" or not path.is_file()]
+        foreign += [path for name, path in raw_paths(data_set).items() if name not in raw_names]
     if foreign:
         raise FileAccessError(f"{foreign[0]}: saving would delete it: move it, or save to another folder")
     return [layout.model, *layout.data_sets, *([layout.settings] if layout.settings else [])]
@@ -110,6 +115,11 @@ def _write(case: Case, data_sets: list[DataSet], folder: Path) -> list[str]:
         for role, values in (("input", data_set.inputs), ("output", data_set.outputs)):
             for number, (value_name, data) in enumerate(values.items()):
                 serde.save_data(data, folder / name / f"{role}_{number}.pb", name=value_name)
+        for raw_name, content in data_set.raw.items():
+            path = folder / name / RAW / raw_name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as file:  # On some systems, two names that differ in case are one file.
+                file.write(content)
     if case.tolerance != Tolerance():
         settings = {"atol": case.tolerance.atol, "rtol": case.tolerance.rtol}
         (folder / SETTINGS).write_bytes(f"{json.dumps(settings)}\n".encode())

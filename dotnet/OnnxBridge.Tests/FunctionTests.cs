@@ -176,6 +176,31 @@ public sealed class FunctionTests : IDisposable
         Assert.Contains("cat.jpg: it is a Git LFS pointer", Assert.Throws<OnnxTestDataException>(() => dataSet.RawFiles).Message);
     }
 
+    [Fact]
+    public void TheWriterStoresRawFiles()
+    {
+        using OrtValue x = Floats(1, 2);
+        var writer = new OnnxTestCaseWriter(Path.Combine(scratch.Folder, "new"), testCase.ModelPath);
+        string dataSet = writer.Add(new Values { ["x"] = x }, [x], new Dictionary<string, byte[]> { ["a/größe.bin"] = [0, 255] });
+        Assert.Equal([0, 255], File.ReadAllBytes(Path.Combine(dataSet, "raw", "a", "größe.bin")));
+    }
+
+    [Theory]
+    [InlineData("../input_0.pb")]
+    [InlineData("a//b")]
+    [InlineData(@"a\b")]
+    [InlineData("C:a")]
+    [InlineData(".hidden")]
+    [InlineData("")]
+    public void TheWriterRefusesARawNameThatWouldNotBeReadBack(string name)
+    {
+        using OrtValue x = Floats(1, 2);
+        var writer = new OnnxTestCaseWriter(Path.Combine(scratch.Folder, "new"), testCase.ModelPath);
+        Assert.Contains("cannot name a raw file", Assert.Throws<OnnxTestDataException>(
+            () => writer.Add(new Values { ["x"] = x }, [x], new Dictionary<string, byte[]> { [name] = [] })).Message);
+        Assert.False(Directory.Exists(Path.Combine(scratch.Folder, "new")));
+    }
+
     private static string Mismatch(Action verify) => Assert.Throws<OnnxMismatchException>(verify).Message;
 
     private static OrtValue Floats(params float[] numbers) => OrtValue.CreateTensorValueFromMemory(numbers, [numbers.Length]);

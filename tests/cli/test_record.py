@@ -42,6 +42,13 @@ def test_a_recorded_case_holds_the_engines_outputs(command, engine):
     assert "output 'y': float32[1,2]" in out
 
 
+def test_raw_files_are_stored_beside_the_inputs(command):
+    Path("row.txt").write_bytes(b"5 7")
+    code, out, _ = command(*["record", "m.onnx", "--inputs", "named.npz", "--raw", "row.txt", "-o", "case"])
+    assert (code, Path("case/test_data_set_0/raw/row.txt").read_bytes()) == (0, b"5 7")
+    assert "raw file 'row.txt'" in out
+
+
 @pytest.mark.parametrize(
     "sources",
     [

@@ -68,7 +68,7 @@ def test_a_new_xunit_project_runs_cases_with_the_package_on_its_own_onnx_runtime
     x, y = ir.val("x", np.float32, ["N"]), ir.val("y", np.float32, ["N"])
     model = ir.Model(ir.Graph([x], [y], nodes=[ir.node("Relu", [x], outputs=[y])]), opset_imports={"": 21})
     for name, expected in (("relu", [0, 2]), ("wrong", [0, 3])):
-        data_sets = [testdata.bind(model, [[-1, 2]], [expected])]
+        data_sets = [testdata.bind(model, [[-1, 2]], [expected], raw={"row.txt": b"-1 2"})]
         testdata.save_case(testdata.Case(name, model, data_sets=data_sets), app / "cases" / name)
 
     output = sdk("test", "-m:1", "--logger", "trx;LogFileName=run.trx", cwd=app, expect=1)

@@ -25,6 +25,26 @@ internal static class RawFolder
         }
     }
 
+    /// <summary>Throws unless each file has content, and a name that both loaders read back on every system.</summary>
+    public static IReadOnlyDictionary<string, byte[]> Checked(IReadOnlyDictionary<string, byte[]> rawFiles)
+    {
+        foreach (KeyValuePair<string, byte[]> file in rawFiles ?? throw new ArgumentNullException(nameof(rawFiles)))
+        {
+            string[] parts = file.Key.Split('/');
+            bool isRelative = file.Key.IndexOfAny(['\\', '\0']) < 0 && file.Key.ElementAtOrDefault(1) != ':';
+            if (!isRelative || parts.Length > MaxDepth + 1 || Array.Exists(parts, part => part.Length == 0 || part[0] == '.'))
+            {
+                throw new OnnxTestDataException(
+                    $"{Faults.Quoted(file.Key)} cannot name a raw file: use a relative path with forward slashes, "
+                    + $"at most {MaxDepth} folders deep, in which no part starts with a dot");
+            }
+
+            _ = file.Value ?? throw new OnnxTestDataException($"raw file {Faults.Quoted(file.Key)} is null");
+        }
+
+        return rawFiles;
+    }
+
     private static SortedDictionary<string, byte[]> Read(Entry dataSet)
     {
         var files = new SortedDictionary<string, byte[]>(StringComparer.Ordinal);

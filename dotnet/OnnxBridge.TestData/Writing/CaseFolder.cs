@@ -27,7 +27,7 @@ internal sealed class CaseFolder
         Accessing(CheckFolder);
     }
 
-    public string AddDataSet(IEnumerable<(string Name, IMessage Message)> files)
+    public string AddDataSet(IEnumerable<(string Name, IMessage Message)> files, IReadOnlyDictionary<string, byte[]> rawFiles)
     {
         string target = "";
         Accessing(() =>
@@ -40,6 +40,16 @@ internal sealed class CaseFolder
                 {
                     using FileStream stream = File.Create(Path.Combine(draft, name));
                     message.WriteTo(stream);
+                }
+
+                foreach (KeyValuePair<string, byte[]> file in rawFiles)
+                {
+                    string path = Path.Combine(draft, Strays.Raw, file.Key);
+                    Directory.CreateDirectory(Path.GetDirectoryName(path)!);
+
+                    // On some systems, two names that differ in case are one file.
+                    using var stream = new FileStream(path, FileMode.CreateNew);
+                    stream.Write(file.Value, 0, file.Value.Length);
                 }
 
                 do

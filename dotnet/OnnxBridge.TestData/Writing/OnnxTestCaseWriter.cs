@@ -10,6 +10,7 @@ namespace OnnxBridge.TestData;
 /// </summary>
 public sealed class OnnxTestCaseWriter
 {
+    private static readonly Dictionary<string, byte[]> NoFiles = [];
     private readonly Signature signature;
     private readonly CaseFolder folder;
 
@@ -29,22 +30,40 @@ public sealed class OnnxTestCaseWriter
     public string Add(IEnumerable<KeyValuePair<string, OrtValue>> inputs, IEnumerable<KeyValuePair<string, OrtValue>> outputs) =>
         Add(Read(inputs, signature.Inputs), Read(outputs, signature.Outputs));
 
+    /// <summary>Records values by name, with the files that the inputs were made from. Returns the data set's folder.</summary>
+    /// <param name="rawFiles">The content of each file, by its path inside raw/.</param>
+    public string Add(
+        IEnumerable<KeyValuePair<string, OrtValue>> inputs,
+        IEnumerable<KeyValuePair<string, OrtValue>> outputs,
+        IReadOnlyDictionary<string, byte[]> rawFiles) =>
+        Add(Read(inputs, signature.Inputs), Read(outputs, signature.Outputs), RawFolder.Checked(rawFiles));
+
     /// <summary>Records inputs by name, and all outputs in the model's order, as Run gives them for session.OutputNames.</summary>
-    public string Add(IEnumerable<KeyValuePair<string, OrtValue>> inputs, IEnumerable<OrtValue> outputs)
+    public string Add(IEnumerable<KeyValuePair<string, OrtValue>> inputs, IEnumerable<OrtValue> outputs) => Add(inputs, outputs, NoFiles);
+
+    /// <summary>Records inputs by name and all outputs in the model's order, with the files that the inputs were made from.</summary>
+    /// <param name="rawFiles">The content of each file, by its path inside raw/.</param>
+    public string Add(IEnumerable<KeyValuePair<string, OrtValue>> inputs, IEnumerable<OrtValue> outputs, IReadOnlyDictionary<string, byte[]> rawFiles)
     {
         OrtValue[] given = [.. outputs];
         string[] names = [.. signature.Outputs.Names];
         return given.Length == names.Length
-            ? Add(inputs, names.Zip(given, KeyValuePair.Create))
+            ? Add(inputs, names.Zip(given, KeyValuePair.Create), rawFiles)
             : throw new OnnxTestDataException($"the model has {names.Length} output(s), got {given.Length}: to give fewer, give them by name");
     }
 
     /// <summary>Records the values of the older API. Returns the data set's folder.</summary>
-    public string Add(IEnumerable<NamedOnnxValue> inputs, IEnumerable<NamedOnnxValue> outputs) => Add(
-        inputs.Select(value => (value.Name, NamedData.Read(value, signature.Inputs.TypeOf(value.Name)))),
-        outputs.Select(value => (value.Name, NamedData.Read(value, signature.Outputs.TypeOf(value.Name)))));
+    public string Add(IEnumerable<NamedOnnxValue> inputs, IEnumerable<NamedOnnxValue> outputs) => Add(inputs, outputs, NoFiles);
 
-    internal string Add(IEnumerable<(string Name, Data Value)> inputs, IEnumerable<(string Name, Data Value)> outputs)
+    /// <summary>Records the values of the older API, with the files that the inputs were made from.</summary>
+    /// <param name="rawFiles">The content of each file, by its path inside raw/.</param>
+    public string Add(IEnumerable<NamedOnnxValue> inputs, IEnumerable<NamedOnnxValue> outputs, IReadOnlyDictionary<string, byte[]> rawFiles) => Add(
+        inputs.Select(value => (value.Name, NamedData.Read(value, signature.Inputs.TypeOf(value.Name)))),
+        outputs.Select(value => (value.Name, NamedData.Read(value, signature.Outputs.TypeOf(value.Name)))),
+        RawFolder.Checked(rawFiles));
+
+    internal string Add(
+        IEnumerable<(string Name, Data Value)> inputs, IEnumerable<(string Name, Data Value)> outputs, IReadOnlyDictionary<string, byte[]>? rawFiles = null)
     {
         var files = new List<(string, IMessage)>();
         foreach ((string role, Side side, var values) in new[] { ("input", signature.Inputs, inputs), ("output", signature.Outputs, outputs) })
@@ -63,7 +82,7 @@ public sealed class OnnxTestCaseWriter
                 string.Create(CultureInfo.InvariantCulture, $"{role}_{number}.pb"), DataWriter.ToProto(entry.Value with { Name = entry.Key }))));
         }
 
-        return folder.AddDataSet(files);
+        return folder.AddDataSet(files, rawFiles ?? NoFiles);
     }
 
     private static IEnumerable<(string, Data)> Read(IEnumerable<KeyValuePair<string, OrtValue>> values, Side side) =>

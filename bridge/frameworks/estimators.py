@@ -94,7 +94,7 @@ class EstimatorSource(Source):
 
     def repaired_export(self, outputs: Sequence[Column]) -> Export:
         sample = self.inputs.native(self.sample)
-        return repairs.repaired_export(self.estimator, self.inputs.columns, sample, outputs, self.opset)
+        return repairs.repaired_export(self.estimator, self.inputs.exported, sample, outputs, self.opset)
 
     def isolated_export(self, stage: Stage, outputs: Sequence[Column]) -> Export | None:
         # A model that was cut inside a branch lacks the other branches, so the stage's number may differ.

@@ -1,5 +1,6 @@
 """A fitted estimator's input columns, and a table's rows in the form that it was fitted on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -13,6 +14,7 @@ from bridge import ir
 from bridge.errors import InvalidValueError
 from bridge.frameworks import answers, structure
 from bridge.frameworks.boosters import categories as category_columns
+from bridge.frameworks.boosters.files import library_of
 from bridge.frameworks.learned import known_values
 from bridge.tables.arrays import Flat, is_list, take_apart
 from bridge.tables.cells import MISSING, is_text
@@ -34,6 +36,8 @@ class Inputs:
     estimator: Any
     columns: tuple[Column, ...]
     categories: category_columns.Categories = field(default_factory=dict, compare=False)
+    spaced_names: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The data's own name for each column whose spaces the model stores as `_`, as LightGBM does."""
 
     @classmethod
     def of(cls, estimator: Any) -> "Inputs":
@@ -69,6 +73,11 @@ class Inputs:
     def readers(self) -> list[list[structure.Reader]]:
         """For each feature, the steps that read it."""
         return structure.readers(self.estimator, sum(column.size for column in self.columns))
+
+    @property
+    def exported(self) -> tuple[Column, ...]:
+        """The columns under the names of the export's inputs."""
+        return tuple(replace(c, name=self.spaced_names.get(c.name, c.name)) for c in self.columns)
 
     @property
     def is_matrix(self) -> bool:
@@ -107,6 +116,9 @@ class Inputs:
             return replace(column, dtype=dtype) if applies else column
 
         typed = replace(self, columns=tuple(map(settled, self.columns, self.readers)))
+        if library_of(next(structure.single_steps(self.estimator), ("", None))[1]) == "lightgbm":
+            spaced = {name: at[0] for name, at in table.fields.items() if at[0].replace(" ", "_") == name}
+            typed = replace(typed, spaced_names=spaced)
         return typed if self.is_matrix else typed._with_categories(table)
 
     def native(self, batch: Any) -> Any:

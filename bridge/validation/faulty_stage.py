@@ -1,27 +1,17 @@
 """Finds the first faulty stage of a pipeline, by exporting and checking ever longer prefixes of it."""
 
-import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from bridge.errors import BridgeError
 from bridge.tables.columns import Column
+from bridge.validation import users_exports
 from bridge.validation.comparison import Comparison
-from bridge.validation.feeds import fixed_batch_size
 from bridge.validation.results import Verdict
 from bridge.validation.source import Export, Source, Stage
 
 _MOST_ITEMS = 1 << 23
-_NOT_THE_EXPORT = (
-    "A new export of this model does not go wrong in this way, so the file was changed, or is of another "
-    "model or columns."
-)
-_TRACED = (
-    "The graph may hold the batch size that it was traced with, as int(x.shape[0]), len(x) or a loop over "
-    "the rows leaves it, or it may mix the rows of a batch."
-)
 
 
 @dataclass(frozen=True)
@@ -59,16 +49,15 @@ def diagnose(comparison: Comparison, rows: Any, verdict: Verdict, repaired: bool
     """
     source = comparison.source
     if repaired is None and not source.signature.fixed_layout:
-        cause = "" if verdict is Verdict.DIFFERS else fixed_batch_size(comparison.content)
+        cause = "" if verdict is Verdict.DIFFERS else users_exports.fixed_batch_size(comparison.content)
         if cause or not source.signature.stages:
-            return Diagnosis(None, cause or (_TRACED if _looks_traced(comparison, rows) else ""))
+            return Diagnosis(None, cause or users_exports.traced_batch_size(comparison, rows))
     if repaired is None:
         repaired = next(
             (kind for kind in (True, False) if _new_export_fails_alike(comparison, rows, kind)), None
         )
     if repaired is None:
-        layout = "" if source.signature.fixed_layout else _layout_fault(comparison, rows)
-        return Diagnosis(None, layout or _NOT_THE_EXPORT)
+        return Diagnosis(None, users_exports.unlike_a_new_export(comparison, rows))
     faults, sentences = _find_faults(comparison, rows, verdict, repaired), []
     if faults and not repaired and faults[0].verdict is Verdict.DIFFERS:
         faults[:1] = _traced_to_rounding(comparison, rows, faults[0])
@@ -84,36 +73,6 @@ def diagnose(comparison: Comparison, rows: Any, verdict: Verdict, repaired: bool
     if not repaired and not (better := _export(source, comparison.outputs, True)).failure:
         repairable = comparison.of(better.content).run(rows).findings.verdict is Verdict.AGREES
     return Diagnosis(faults[0].stage if faults else None, " ".join(filter(None, sentences)), repairable)
-
-
-def _layout_fault(comparison: Comparison, rows: Any) -> str:
-    """Explain a user's file that cannot be compared because of the options that it was converted with."""
-    tallies = comparison.run(rows).findings.engines.values()
-    if any(re.search(r"tensor\(double\).*ZipMap", tally.failure) for tally in tallies):
-        return "ZipMap takes only float32. Convert a model of doubles with the option zipmap=False."
-    if missing := {name for tally in tallies for name in tally.missing}:
-        others = " ".join(f"--column {c.name}" for c in comparison.outputs if c.name not in missing)
-        advice = f", or check only the rest with {others}" if others else ""
-        return f"No output of the file holds all of {', '.join(sorted(missing))}. Export it as one{advice}."
-    points = [point for tally in tallies for point in tally.points.get("scores", ())]
-    if points and all(math.isclose(point.actual, -point.expected, abs_tol=1e-3) for point in points):
-        return (
-            "The file gives the scores with the opposite sign. skl2onnx does so for a support vector machine "
-            "of two classes, unless you convert it with the option raw_scores=True."
-        )
-    return ""
-
-
-def _looks_traced(comparison: Comparison, rows: Any) -> bool:
-    """Whether the graph is wrong only in batches, or gives several rows for one, or cannot index one."""
-    found = comparison.run(rows).findings
-    tallies = found.engines.values()
-    firsts = {shape[0] for t in tallies for shapes in t.shapes.values() for shape in shapes if len(shape) > 1}
-    return (
-        found.verdict is Verdict.AGREES_ROW_BY_ROW
-        or bool(firsts - {"N"})
-        or any(re.search("(Reshape|Expand|Gather|Split) node", tally.failure) for tally in tallies)
-    )
 
 
 def _export(source: Source, outputs: Sequence[Column], repaired: bool) -> Export:

@@ -9,7 +9,6 @@ from itertools import accumulate, islice, pairwise
 from typing import Any
 
 import numpy as np
-import onnx
 
 from bridge import ir
 from bridge.errors import RunError
@@ -104,20 +103,6 @@ def _shared(columns: Sequence[Column], inputs: Sequence[GraphInput]) -> list[Bin
         if [sum(column.size for column in group) for group in groups] == widths:
             return [_binding(wanted, group) for wanted, group in zip(inputs, groups, strict=True)]
     raise RunError(f"the graph takes {inputs[0].name!r}, which is no column of the model")
-
-
-def fixed_batch_size(content: bytes) -> str:
-    """Say which input of a serialized model takes only one batch size, or return ""."""
-    graph = onnx.ModelProto.FromString(content).graph
-    constants = {tensor.name for tensor in graph.initializer}
-    for value in graph.input:
-        dims = value.type.tensor_type.shape.dim
-        if value.name not in constants and dims and (size := dims[0].dim_value) > 0:
-            return (
-                f"The batch size of input {value.name!r} is fixed at {size}. Export with an open first "
-                "dimension: dynamic_axes or dynamic_shapes in PyTorch, and None in skl2onnx's shapes."
-            )
-    return ""
 
 
 def _letters(name: str) -> str:

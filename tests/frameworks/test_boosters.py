@@ -280,3 +280,11 @@ def test_an_objective_of_ones_own_in_a_lightgbm_classifier_is_refused(tmp_path):
     result = bridge.export(model, X[:5], tmp_path / "model.onnx")
     assert result.exit_code == 1
     assert "Export its `booster_`" in " ".join(lines(result))
+
+
+def test_an_input_keeps_the_space_that_lightgbm_drops_from_its_name(tmp_path):
+    rows = FRAME[["unit price", "floor"]]
+    model = LGBMRegressor(n_estimators=2, verbose=-1).fit(rows, SIGNAL)
+    assert bridge.export(model, rows, tmp_path / "model.onnx").exit_code == 0
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    assert [value.name for value in session.get_inputs()] == ["unit price", "floor"]

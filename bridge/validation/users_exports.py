@@ -1,0 +1,74 @@
+"""Explains those faults of a user's own export that belong to no stage of the model."""
+
+import math
+import re
+from typing import Any
+
+import onnx
+
+from bridge.validation.comparison import Comparison
+from bridge.validation.results import Verdict
+
+_NOT_THE_EXPORT = (
+    "A new export of this model does not go wrong in this way, so the file was changed, or is of another "
+    "model or columns."
+)
+_TRACED = (
+    "The graph may hold the batch size that it was traced with, as int(x.shape[0]), len(x) or a loop over "
+    "the rows leaves it, or it may mix the rows of a batch."
+)
+
+
+def fixed_batch_size(content: bytes) -> str:
+    """Say which input of a serialized model takes only one batch size, or return ""."""
+    graph = onnx.ModelProto.FromString(content).graph
+    constants = {tensor.name for tensor in graph.initializer}
+    for value in graph.input:
+        dims = value.type.tensor_type.shape.dim
+        if value.name not in constants and dims and (size := dims[0].dim_value) > 0:
+            return (
+                f"The batch size of input {value.name!r} is fixed at {size}. Export with an open first "
+                "dimension: dynamic_axes or dynamic_shapes in PyTorch, and None in skl2onnx's shapes."
+            )
+    return ""
+
+
+def traced_batch_size(comparison: Comparison, rows: Any) -> str:
+    """Say that tracing may have fixed the batch size inside the graph, or return ""."""
+    return _TRACED if _looks_traced(comparison, rows) else ""
+
+
+def unlike_a_new_export(comparison: Comparison, rows: Any) -> str:
+    """Say why the file goes wrong on `rows` although a new export does not."""
+    option = "" if comparison.source.signature.fixed_layout else _converter_option(comparison, rows)
+    return option or _NOT_THE_EXPORT
+
+
+def _converter_option(comparison: Comparison, rows: Any) -> str:
+    """Explain a user's file that differs because of an option that it was converted with."""
+    tallies = comparison.run(rows).findings.engines.values()
+    if any(re.search(r"tensor\(double\).*ZipMap", tally.failure) for tally in tallies):
+        return "ZipMap takes only float32. Convert a model of doubles with the option zipmap=False."
+    if missing := {name for tally in tallies for name in tally.missing}:
+        others = " ".join(f"--column {c.name}" for c in comparison.outputs if c.name not in missing)
+        advice = f", or check only the rest with {others}" if others else ""
+        return f"No output of the file holds all of {', '.join(sorted(missing))}. Export it as one{advice}."
+    points = [point for tally in tallies for point in tally.points.get("scores", ())]
+    if points and all(math.isclose(point.actual, -point.expected, abs_tol=1e-3) for point in points):
+        return (
+            "The file gives the scores with the opposite sign. skl2onnx does so for a support vector machine "
+            "of two classes, unless you convert it with the option raw_scores=True."
+        )
+    return ""
+
+
+def _looks_traced(comparison: Comparison, rows: Any) -> bool:
+    """Whether the graph is wrong only in batches, or gives several rows for one, or cannot index one."""
+    found = comparison.run(rows).findings
+    tallies = found.engines.values()
+    firsts = {shape[0] for t in tallies for shapes in t.shapes.values() for shape in shapes if len(shape) > 1}
+    return (
+        found.verdict is Verdict.AGREES_ROW_BY_ROW
+        or bool(firsts - {"N"})
+        or any(re.search("(Reshape|Expand|Gather|Split) node", tally.failure) for tally in tallies)
+    )

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from bridge import ir
-from bridge.report.csharp_types import csharp_type, pitfalls
+from bridge.codegen.csharp_types import csharp_type, pitfalls
 from bridge.report.model_warnings import model_warnings
 from bridge.report.terminal import counted
 from bridge.text import printable

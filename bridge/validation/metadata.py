@@ -21,6 +21,7 @@ def with_metadata(result: Validation, signature: Signature, data_name: str | Non
         "probe_rows": result.probes.rows if result.probes else 0,
         "columns": [column.name for column in result.columns],
         "verdict": result.verdict,
+        "batch_size": result.batch_size,
         "tolerance": asdict(result.tolerance),
         "versions": result.versions,
     }

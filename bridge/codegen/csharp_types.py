@@ -25,7 +25,8 @@ _MAP_VALUES = (*_MAP_KEYS, ir.DataType.FLOAT, ir.DataType.DOUBLE)
 _NOT_HELD = (ir.DataType.COMPLEX64, ir.DataType.COMPLEX128, ir.DataType.FLOAT6E2M3, ir.DataType.FLOAT6E3M2)
 
 
-def _element(dtype: ir.DataType) -> str | None:
+def element_type(dtype: ir.DataType) -> str | None:
+    """The C# type of one element; None if the stock API has none."""
     try:
         name = dtype.dotnet_type.rpartition(".")[2]
     except InvalidTypeError:
@@ -36,10 +37,10 @@ def _element(dtype: ir.DataType) -> str | None:
 def csharp_type(type: ir.Type | None) -> str | None:
     """What the OrtValue holds, in C#'s terms; None if the stock API has no type for it."""
     match type:
-        case ir.TensorType() if element := _element(type.dtype):
+        case ir.TensorType() if element := element_type(type.dtype):
             return f"DenseTensor<{element}>"
         case ir.MapType(key, ir.TensorType(dtype=value)) if _holds_map(type):
-            return f"Dictionary<{_element(key)}, {_element(value)}>"
+            return f"Dictionary<{element_type(key)}, {element_type(value)}>"
         case ir.SequenceType(inner) if _holds_sequence(type) and (element := csharp_type(inner)):
             return f"List<{element}>"
         case ir.OptionalType(inner) if held := csharp_type(inner):
@@ -66,7 +67,7 @@ def pitfalls(type: ir.Type | None, is_input: bool) -> Iterator[str]:
             yield "it has no declared type"
         case ir.TensorType() if type.dtype in _NOT_HELD:
             yield f"ONNX Runtime cannot hold {type.dtype}"
-        case ir.TensorType() if _element(type.dtype) is None:
+        case ir.TensorType() if element_type(type.dtype) is None:
             yield f"the stock API has no {type.dtype}, and its InferenceSession refuses the whole model"
         case ir.TensorType() if not type.dtype.is_string():
             fixed = math.prod(dim for dim in type.shape or () if isinstance(dim, int) and dim >= 0)

@@ -1,0 +1,89 @@
+"""Fills in the templates of the library and of its test project."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+import jinja2
+
+from bridge import ir
+from bridge.codegen import empty_sequences
+from bridge.codegen.api import describe
+from bridge.codegen.members import FREE, Member, empty_name
+from bridge.codegen.names import ClassName, literal, xml_text
+from bridge.testdata import DataSet
+
+ONNX_RUNTIME_VERSION = "1.32.0"
+
+
+def sources(
+    model: ir.Model,
+    name: str,
+    data_sets: Sequence[DataSet] = (),
+    *,
+    embedded: bool = True,
+    packages_version: str = "0.1.0",
+) -> dict[str, str]:
+    """The text files of the library and of its test project, by their relative paths.
+
+    Args:
+        name: The class, such as Shop.Churn.
+        data_sets: Those that the tests will hold.
+        embedded: Whether model.onnx goes into the assembly. If not, it is copied beside the application,
+            with its external data.
+        packages_version: The version of OnnxBridge.TestData that the tests restore.
+    """
+    class_name, api = ClassName.parse(name), describe(model, data_sets)
+    stem = class_name.stem
+    common = {
+        "api": api,
+        "name": class_name,
+        "embedded": embedded,
+        "packages_version": packages_version,
+        "onnx_runtime_version": ONNX_RUNTIME_VERSION,
+        "FREE": FREE,
+    }
+    library = {
+        f"{stem}.csproj": "Library.csproj",
+        f"{stem}.cs": "Model.cs",
+        f"{stem}.Input.cs": "Input.cs",
+        f"{stem}.Output.cs": "Output.cs",
+        "Internal/Feed.cs": "Feed.cs",
+        "Internal/ModelSession.cs": "ModelSession.cs",
+        "Internal/OrtValues.cs": "OrtValues.cs",
+        "Internal/Polyfills.cs": "Polyfills.cs",
+    }
+    # The tests convert values with a copy of their own, so that a change to the library cannot hide itself.
+    tests = {f"{stem}.Tests.csproj": "Tests.csproj", f"{stem}Tests.cs": "Tests.cs", "OrtValues.cs": "OrtValues.cs"}
+    test_namespace = f"{class_name.namespace or stem + 'Model'}.Tests"
+    texts = {}
+    for folder, files, namespace, written in (
+        (stem, library, class_name.namespace, api.inputs),
+        (f"{stem}.Tests", tests, test_namespace, api.outputs),
+    ):
+        if empties := _empty_sequences(written):
+            files[f"{'Internal/' * (files is library)}EmptySequences.cs"] = "EmptySequences.cs"
+        for path, template in files.items():
+            texts[f"{folder}/{path}"] = (
+                _environment()
+                .get_template(f"{template}.jinja")
+                .render(common, namespace=namespace, empties=empties, in_tests=files is tests)
+            )
+    return texts
+
+
+def _empty_sequences(members: Iterable[Member]) -> dict[str, str]:
+    types = [member.type for member in members if isinstance(member.type, ir.SequenceType)]
+    return {empty_name(type.elem_type): empty_sequences.model_text(type) for type in types}
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"literal": literal, "xml": xml_text}
+    return environment

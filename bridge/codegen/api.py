@@ -57,7 +57,9 @@ def describe(model: ir.Model, data_sets: Sequence[DataSet] = ()) -> Api:
     if not model.graph.outputs:
         raise UnsupportedError("the model has no outputs, so there is nothing to predict")
     inputs = _members(taken, "Input", "")
-    outputs = tuple(_corrected(each, data_sets) for each in _members(model.graph.outputs, "Output", ".output"))
+    outputs = tuple(
+        _corrected(each, data_sets) for each in _members(model.graph.outputs, "Output", ".output")
+    )
     steps = tuple(map(str, _metadata(model, CALLER_MUST, list)))
     api = Api(inputs, outputs, labels=_labels(model), caller_must=steps)
     return _as_table(api, proof, data_sets) or api
@@ -90,7 +92,9 @@ def _members(values: Sequence[ir.Value], owner: str, suffix: str) -> tuple[Membe
 
 def _corrected(output: Member, data_sets: Sequence[DataSet]) -> Member:
     """Converters declare wrong shapes, such as [1] for all labels, and ONNX Runtime only warns of them."""
-    seen = [data.shape for each in data_sets if isinstance(data := each.outputs.get(output.onnx_name), ir.Tensor)]
+    seen = [
+        data.shape for each in data_sets if isinstance(data := each.outputs.get(output.onnx_name), ir.Tensor)
+    ]
     if not seen or not isinstance(type := output.type, ir.TensorType):
         return output
     ranks = {len(shape) for shape in seen}
@@ -132,7 +136,12 @@ def _as_table(api: Api, proof: dict[str, Any], data_sets: Sequence[DataSet]) -> 
     row_by_row |= proof.get("verdict") == "agrees-row-by-row"
     independent = bool(proof) and all(member.width != FREE for member in outputs)
     return replace(
-        api, inputs=inputs, outputs=outputs, is_table=True, row_by_row=row_by_row, independent_rows=independent
+        api,
+        inputs=inputs,
+        outputs=outputs,
+        is_table=True,
+        row_by_row=row_by_row,
+        independent_rows=independent,
     )
 
 

@@ -13,7 +13,9 @@ def model_text(sequence: ir.SequenceType) -> str:
     if isinstance(member, ir.MapType):
         result = ir.val("empty", type=ir.SequenceType(ir.MapType(member.key_type, ir.TensorType(np.float32))))
         weights.append(ir.val("none", const_value=ir.tensor(np.zeros((0, 1), np.float32))))
-        labels = {"classlabels_strings": ["a"]} if member.key_type.is_string() else {"classlabels_int64s": [0]}
+        labels = (
+            {"classlabels_strings": ["a"]} if member.key_type.is_string() else {"classlabels_int64s": [0]}
+        )
         node = ir.node("ZipMap", weights, labels, domain="ai.onnx.ml", outputs=[result])
     else:
         assert isinstance(member, ir.TensorType)

@@ -122,7 +122,9 @@ def _write(type: ir.Type | None, value: str, name: str, checked: bool) -> str:
     match type:
         case ir.SequenceType(inner):
             item = _write(inner, "item", name, checked)
-            return f"OrtValues.FromSequence({value}, {name}, item => {item}, EmptySequences.{empty_name(inner)})"
+            return (
+                f"OrtValues.FromSequence({value}, {name}, item => {item}, EmptySequences.{empty_name(inner)})"
+            )
         case ir.MapType():
             return f"OrtValues.FromMap({value}, {name}, OrtValues.Create, OrtValues.Create)"
     assert isinstance(type, ir.TensorType)

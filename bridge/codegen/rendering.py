@@ -6,7 +6,7 @@ from functools import cache
 import jinja2
 
 from bridge import ir
-from bridge.codegen import empty_sequences
+from bridge.codegen import empty_sequences, packages
 from bridge.codegen.api import describe
 from bridge.codegen.members import FREE, Member, empty_name
 from bridge.codegen.names import ClassName, literal, xml_text
@@ -21,7 +21,6 @@ def sources(
     data_sets: Sequence[DataSet] = (),
     *,
     embedded: bool = True,
-    packages_version: str = "0.1.0",
 ) -> dict[str, str]:
     """The text files of the library and of its test project, by their relative paths.
 
@@ -30,7 +29,6 @@ def sources(
         data_sets: Those that the tests will hold.
         embedded: Whether model.onnx goes into the assembly. If not, it is copied beside the application,
             with its external data.
-        packages_version: The version of OnnxBridge.TestData that the tests restore.
     """
     class_name, api = ClassName.parse(name), describe(model, data_sets)
     stem = class_name.stem
@@ -38,7 +36,7 @@ def sources(
         "api": api,
         "name": class_name,
         "embedded": embedded,
-        "packages_version": packages_version,
+        "packages_version": packages.version(),
         "onnx_runtime_version": ONNX_RUNTIME_VERSION,
         "FREE": FREE,
     }
@@ -53,7 +51,11 @@ def sources(
         "Internal/Polyfills.cs": "Polyfills.cs",
     }
     # The tests convert values with a copy of their own, so that a change to the library cannot hide itself.
-    tests = {f"{stem}.Tests.csproj": "Tests.csproj", f"{stem}Tests.cs": "Tests.cs", "OrtValues.cs": "OrtValues.cs"}
+    tests = {
+        f"{stem}.Tests.csproj": "Tests.csproj",
+        f"{stem}Tests.cs": "Tests.cs",
+        "OrtValues.cs": "OrtValues.cs",
+    }
     test_namespace = f"{class_name.namespace or stem + 'Model'}.Tests"
     texts = {}
     for folder, files, namespace, written in (

@@ -11,7 +11,7 @@ Role = Literal["input", "output", "value"]
 
 @dataclass(frozen=True)
 class Cause:
-    """One mistake, such as a wrong scale. If an entry's causes are exact, undoing them makes A and B agree."""
+    """One mistake, such as a wrong scale. Undoing an entry's exact causes makes A and B agree."""
 
     kind: str
     text: str

@@ -72,7 +72,7 @@ def pillow(path, size, how="BILINEAR"):
 
 
 def pairs(skia, folder, seed, count, photos=PHOTOS):
-    """Random parts of the photographs, through random sizes, filters and formulas, with up to three mistakes."""
+    """Random parts of the photographs, in random sizes, filters and formulas, with up to three mistakes."""
     random, jobs, plans = Random(seed), [], []
     for index in range(count):
         slips = {}

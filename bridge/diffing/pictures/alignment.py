@@ -102,7 +102,7 @@ def _gaussians(centers: Array, deviation: float, size: int) -> Array:
 
 
 def _places(start: float, end: float, count: int) -> tuple[Array, float]:
-    """Evenly spaced places in B that A shows too, clear of the edges, and the blur that suits their spacing."""
+    """Evenly spaced places in B that A shows too, clear of the edges, and a blur for their spacing."""
     first, last = max(0, -start / (end - start)), min(1, (1 - start) / (end - start))
     step = (last - first) / (count + 2)
     return first + step * (np.arange(count) + 1.5), step * _BLUR
@@ -144,7 +144,7 @@ def _guesses(a: Array, b: Array) -> Iterator[tuple[float, Orientation, Array]]:
     penalty = (oddness[:, None] + oddness).astype(np.float32)
 
     def covariances(left: Array, p: Array, right: Array, q: Array) -> Array:
-        """Of two sampled pictures, for all pairs of spans at once. Sampling is linear, so none is ever made."""
+        """Of two sampled pictures, for all pairs of spans at once, without making the samples."""
         joint = left.swapaxes(1, 2) @ right / left.shape[1]
         products = (p.T @ joint @ q).reshape(len(spans), -1) @ joint.reshape(len(spans), -1).T
         u, v = left.mean(axis=1), right.mean(axis=1)

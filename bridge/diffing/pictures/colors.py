@@ -82,7 +82,7 @@ class Mapping:
 
 
 def fit(matches: list[Match]) -> Mapping | None:
-    """Return the simplest mapping that is about as good as the best, or None if the pictures are not the same."""
+    """Return the simplest mapping that is about as good as the best, or None if the pictures differ."""
     x = np.hstack([match.x.reshape(len(match.x), -1) for match in matches])
     y = np.hstack([match.y.reshape(len(match.y), -1) for match in matches])
     fits = []

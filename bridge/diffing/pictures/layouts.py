@@ -1,4 +1,4 @@
-"""Finds how a tensor's memory holds pictures, whatever its shape claims: the right reading is the smoothest."""
+"""Finds how a tensor's memory holds pictures, whatever its shape says. The smoothest reading is right."""
 
 import math
 from collections.abc import Iterator
@@ -56,7 +56,7 @@ def read(array: Array, other: Array) -> Pictures | None:
     """Return the pictures in `array`, or None if it holds none. A flat array borrows the size of `other`."""
     if array.dtype.kind in "Ocb" or not array.size:
         return None
-    readings = [each for each in _readings(array, other) if min(each.pixels.shape[2:]) >= _LEAST_SIDE]
+    readings = list(_readings(array, other))
     if not readings:
         return None
     best = min(
@@ -127,6 +127,8 @@ def _readings(array: Array, other: Array) -> Iterator[Pictures]:
     else:
         return
     for count, channels, height, width in sizes:
+        if min(height, width) < _LEAST_SIDE:
+            continue
         for rows, columns in dict.fromkeys([(height, width), (width, height)]):
             for memory, pixels in (
                 ("CHW", array.reshape(count, channels, rows, columns)),
@@ -162,7 +164,7 @@ def _overruns(declared: Pictures) -> Iterator[Pictures]:
         opaque = cycles[0, :, 3 if steady[3] else 0]
         values = interleaved.astype(np.float32)
         if is_normalized := np.ptp(opaque) > 0:
-            # Each channel of the tensor has seen the same mix of colors, so they must have had equal statistics.
+            # Each channel holds the same mix of colors, so at first all had the same statistics.
             values = (values - values.mean(axis=(0, 1, 2), dtype=float)) / values.std(
                 axis=(0, 1, 2), dtype=float
             )

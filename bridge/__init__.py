@@ -38,6 +38,7 @@ __all__ = [
     "dotnet",
     "export",
     "frameworks",
+    "generate",
     "ir",
     "load",
     "mlnet",
@@ -66,6 +67,7 @@ if TYPE_CHECKING:
         tracing,
         validation,
     )
+    from bridge.codegen.generating import generate
     from bridge.models import export, validate
     from bridge.serde import load, save
 else:
@@ -75,6 +77,8 @@ else:
             return getattr(import_module("bridge.serde"), name)
         if name in ("export", "validate"):
             return getattr(import_module("bridge.models"), name)
+        if name == "generate":
+            return import_module("bridge.codegen.generating").generate
         if name in __all__:
             return import_module(f"bridge.{name}")
         raise AttributeError(f"module 'bridge' has no attribute {name!r}")

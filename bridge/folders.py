@@ -45,3 +45,17 @@ def set_aside(folder: Path) -> Iterator[Path]:
         if is_aside():
             _exchange(home, spare)
         shutil.rmtree(spare, ignore_errors=True)
+
+
+def move_all(moves: list[tuple[Path, Path]]) -> None:
+    """Rename each source to its destination. If one fails, or on Ctrl-C, all are renamed back."""
+    done = []
+    try:
+        for source, destination in moves:
+            done.append((source, destination))  # First, since Ctrl-C may come right after the move.
+            source.rename(destination)
+    except BaseException:
+        for source, destination in reversed(done):
+            if not os.path.lexists(source):
+                destination.rename(source)
+        raise

@@ -4,9 +4,13 @@ import os
 from typing import Any
 
 from bridge import frameworks, validation
+from bridge.errors import InvalidValueError, RunError
 from bridge.files import StrPath
 from bridge.frameworks import pickles
-from bridge.validation import Source, Validation
+from bridge.testdata import Case
+from bridge.validation import Source, Validation, Verdict
+from bridge.validation.metadata import PROOF
+from bridge.validation.run import OnProven
 
 
 def validate(model: Any, data: Any = None, onnx: Any = None, **options: Any) -> Validation:
@@ -19,12 +23,47 @@ def validate(model: Any, data: Any = None, onnx: Any = None, **options: Any) -> 
     return validation.validate(source_of(model, onnx), data, onnx=onnx, **options)
 
 
-def export(model: Any, data: Any, output: StrPath, **options: Any) -> Validation:
+def export(
+    model: Any,
+    data: Any,
+    output: StrPath,
+    *,
+    csharp: StrPath | None = None,
+    name: str | None = None,
+    force: bool = False,
+    **options: Any,
+) -> Validation:
     """Export and repair a model, and write it to `output` only if it agrees with the model on `data`.
 
-    The keywords are those of `bridge.validation.export`, such as `outputs`, `opset` and `probe`.
+    With `csharp`, a folder, and `name`, such as "Shop.Churn", a C# library and its tests are written too.
+    `force` lets that overwrite files which you have changed. The other keywords are those of
+    `bridge.validation.export`, such as `outputs`, `opset` and `probe`.
     """
-    return validation.export(source_of(model, options.get("onnx")), data, output, **options)
+    on_proven = csharp_writer(csharp, name, force)
+    source = source_of(model, options.get("onnx"))
+    return validation.export(source, data, output, on_proven=on_proven, **options)
+
+
+def csharp_writer(folder: StrPath | None, name: str | None, force: bool) -> OnProven | None:
+    """Check the arguments now, and return what writes the C# projects once the export is proven."""
+    if folder is None and name is None and not force:
+        return None
+    if folder is None or name is None:
+        raise InvalidValueError("writing C# needs both --csharp FOLDER and --name NAME, such as Shop.Churn")
+    from bridge.codegen.projects import Projects
+
+    projects = Projects(folder, name, force)
+
+    def write(result: Validation, case: Case) -> list[str]:
+        # The class learns from the metadata to run rows one by one, and a user's own export has none.
+        if result.verdict is not Verdict.AGREES and PROOF not in case.model.metadata_props:
+            raise RunError(
+                "nothing was written: the export is right only one row at a time, "
+                "and the C# class would run it on batches too"
+            )
+        return projects.write(case, result.export.content)
+
+    return write
 
 
 def is_mlnet(path: StrPath) -> bool:

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from bridge.cli import compare, conform, diff, doctor, inspect, options, record, validate
+from bridge.cli import compare, conform, diff, doctor, generate, inspect, options, record, validate
 from bridge.errors import BridgeError, RunError, SetupError, UnsupportedError
 from bridge.text import printable
 
@@ -25,6 +25,7 @@ app = typer.Typer(
 )
 for command in (validate.validate, validate.export, conform.conform, diff.diff, compare.compare):
     app.command()(options.with_flag_groups(command))
+app.command()(generate.generate)
 app.command()(record.record)
 app.command()(inspect.inspect)
 app.command()(doctor.doctor)

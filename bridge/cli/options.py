@@ -25,6 +25,28 @@ Inputs = Annotated[
         "Without it, the inputs are random.",
     ),
 ]
+GivenInputs = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[NAME=]PATH",
+        help="A table such as a CSV or Parquet file, a .npz, .npy, .pb or .txt file (repeat for more), "
+        "or a data set or case folder. Without it, the inputs are random.",
+    ),
+]
+GivenOutputs = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[NAME=]PATH",
+        help="Your own expected outputs, in the same forms as the inputs.",
+    ),
+]
+FieldMap = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=FIELD", help="Read an input or output from this field of the table."),
+]
+Encoding = Annotated[
+    str, typer.Option(metavar="NAME", help="The encoding of a text table, such as utf-16 or cp1252.")
+]
 Shapes = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME=DIMS", help="The shape of a random input, or the size of a named dimension."),
@@ -47,6 +69,15 @@ Scheduler = Annotated[
 Timeout = Annotated[
     float, typer.Option(metavar="SECONDS", help="The time allowed for one call to an engine's process.")
 ]
+CLASS_NAME = typer.Option("--name", metavar="NAME", help="The C# namespace and class, such as Shop.Churn.")
+Force = Annotated[
+    bool, typer.Option("--force", help="Overwrite generated files even if you have changed them.")
+]
+
+
+def wrote_csharp(folder: Path, name: str) -> str:
+    library = folder / name.rpartition(".")[2]
+    return f"wrote the library {library} and its tests: run `dotnet test` in {library}.Tests"
 
 
 def pairs(flag: str, noun: str, given: list[str] | None) -> dict[str, str]:

@@ -13,21 +13,8 @@ def record(
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="FOLDER", help="The case folder to write.")
     ],
-    inputs: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="[NAME=]PATH",
-            help="A table such as a CSV or Parquet file, a .npz, .npy, .pb or .txt file (repeat for more), "
-            "or a data set or case folder. Without it, the inputs are random.",
-        ),
-    ] = None,
-    outputs: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="[NAME=]PATH",
-            help="Your own expected outputs, in the same forms as the inputs. The model is then not run.",
-        ),
-    ] = None,
+    inputs: options.GivenInputs = None,
+    outputs: options.GivenOutputs = None,
     raw: Annotated[
         list[Path] | None,
         typer.Option(
@@ -36,13 +23,8 @@ def record(
             "to store beside the inputs (repeat for more).",
         ),
     ] = None,
-    map: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=FIELD", help="Read an input or output from this field of the table."),
-    ] = None,
-    encoding: Annotated[
-        str, typer.Option(metavar="NAME", help="The encoding of a text table, such as utf-16 or cp1252.")
-    ] = "utf-8",
+    map: options.FieldMap = None,
+    encoding: options.Encoding = "utf-8",
     shape: options.Shapes = None,
     seed: options.Seed = 0,
     engine: Annotated[

@@ -143,6 +143,11 @@ def export(
     plain_names: Annotated[
         bool, typer.Option("--plain-names", help="Name the outputs Score and so on, and not Score.output.")
     ] = False,
+    csharp: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Also write a C# library and its tests here.")
+    ] = None,
+    name: Annotated[str | None, options.CLASS_NAME] = None,
+    force: options.Force = False,
     *,
     flags: SharedFlags,
     reports: options.Reports,
@@ -156,12 +161,14 @@ def export(
     Examples:
       onnx-bridge export model.zip --data rows.csv -o model.onnx
       onnx-bridge export model.zip --data rows.csv --outputs Score,PredictedLabel --probe -o model.onnx
+      onnx-bridge export model.joblib --data rows.csv -o model.onnx --csharp src --name Shop.Churn
     """
-    from bridge import validation
+    from bridge import models, validation
     from bridge.report.terminal import progress
     from bridge.report.validation_report import validation_content
 
     reports.check([model, data], output)
+    on_proven = models.csharp_writer(csharp, name, force)
     source, keywords = flags.load(model)
     reports.check(map(Path, source.files), output)
     known = {column.name for column in source.signature.outputs}
@@ -169,9 +176,16 @@ def export(
         name.strip() for given in outputs or () for name in ([given] if given in known else given.split(","))
     ]
     names = [name if name in known else name.removesuffix(".output") for name in names]
-    keywords |= {"all_outputs": all_outputs, "opset": opset, "plain_names": plain_names}
+    keywords |= {
+        "all_outputs": all_outputs,
+        "opset": opset,
+        "plain_names": plain_names,
+        "on_proven": on_proven,
+    }
     with progress(None, "rows") as advance:
         result = validation.export(source, data, output, outputs=names or None, on_rows=advance, **keywords)
     reports.publish(validation_content(result))
     print(printable(f"{output} was not written" if result.exit_code else f"wrote {output}"))
+    if csharp and name:
+        print(printable("no C# was written" if result.exit_code else options.wrote_csharp(csharp, name)))
     raise typer.Exit(result.exit_code)

@@ -13,7 +13,7 @@ from bridge.engines import pool
 from bridge.engines.sessions import WITH_SESSIONS, run_model
 from bridge.errors import FileAccessError, InvalidValueError, RunError
 from bridge.files import StrPath, accessing, tidy_on_sigterm
-from bridge.testdata.given import Given, GivenValues, is_given, raw_files
+from bridge.testdata.given import Given, GivenValues, check_given, is_given, raw_files
 from bridge.testdata.seeded import seeded_inputs
 from bridge.worker import Lost
 
@@ -48,20 +48,16 @@ def record(
         raise InvalidValueError(
             f"cannot record with the engine {engine!r}; choose from {', '.join(WITH_SESSIONS)}"
         )
-    if is_given(outputs) and not is_given(inputs):
-        raise InvalidValueError("expected outputs need the inputs that they belong to: give --inputs too")
+    check_given(inputs, outputs, shapes)
     if is_given(raw) and not is_given(inputs):
         raise InvalidValueError("raw files need the inputs that were made from them: give --inputs too")
-    if is_given(inputs) and shapes:
-        raise InvalidValueError("shapes are for random inputs: give either inputs or shapes")
     pool.check_timeout(timeout)
     model = serde.load(model_path)
     given = GivenValues(model, map or {}, encoding)
     feeds = given.inputs(inputs) if is_given(inputs) else [seeded_inputs(model, shapes, seed)]
     expected = given.outputs(outputs, feeds) if is_given(outputs) else None
     files = raw_files(raw, inputs, len(feeds))
-    if unused := sorted(given.map.keys() - given.mapped):
-        raise InvalidValueError(f"--map names {unused[0]!r}, which is not read from a table's file")
+    given.check_map()
     for note in given.notes:
         on_note(note)
     if expected is None:

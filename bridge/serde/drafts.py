@@ -44,6 +44,11 @@ class Draft:
         self._tensors = collector.found
         self.tensor_bytes = sum(embedded_size(tensor) for _, tensor, _ in self._tensors)
 
+    @property
+    def has_external_data(self) -> bool:
+        """Whether some tensor was loaded from a file beside the model's own."""
+        return any(isinstance(tensor._source, Span) for _, tensor, _ in self._tensors)
+
     def fill(
         self, external: DataWriter | None = None, stays: Callable[[int, bool], bool] | None = None
     ) -> onnx.ModelProto:

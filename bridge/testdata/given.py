@@ -32,6 +32,13 @@ def is_given(given: Given) -> bool:
     return is_frame(given) or bool(given)
 
 
+def check_given(inputs: Given, outputs: Given, shapes: Sequence[str]) -> None:
+    if is_given(outputs) and not is_given(inputs):
+        raise InvalidValueError("expected outputs need the inputs that they belong to: give --inputs too")
+    if is_given(inputs) and shapes:
+        raise InvalidValueError("shapes are for random inputs: give either inputs or shapes")
+
+
 @dataclass
 class GivenValues:
     """Reads values for `model`. `map` and `encoding` apply to tables, and `notes` says how all was read.
@@ -79,6 +86,11 @@ class GivenValues:
                 f"no expected values were given for {listed(absent)}, which will not be checked"
             )
         return runs
+
+    def check_map(self) -> None:
+        """Once all is read, raise if a name in `map` went unused."""
+        if unused := sorted(self.map.keys() - self.mapped):
+            raise InvalidValueError(f"--map names {unused[0]!r}, which is not read from a table's file")
 
     @cached_property
     def _labels(self) -> Mapping[str, Sequence[object]]:

@@ -11,7 +11,7 @@ from bridge import serde
 from bridge.compare import Tolerance
 from bridge.errors import FileAccessError, InvalidTypeError, InvalidValueError
 from bridge.files import StrPath, accessing, check_writable, tidy_on_sigterm
-from bridge.folders import set_aside
+from bridge.folders import move_all, set_aside
 from bridge.serde.drafts import Draft
 from bridge.serde.storage import write_pair, write_whole
 from bridge.testdata.binding import bind
@@ -52,7 +52,7 @@ def save_case(case: Case, folder: StrPath) -> None:
             with set_aside(target) as place:
                 aside = place / scratch.name
                 leaving = [(place / path.name, aside / old.name / path.name) for path in earlier]
-                _move_all(leaving + [(aside / new.name / name, place / name) for name in written])
+                move_all(leaving + [(aside / new.name / name, place / name) for name in written])
         except BaseException:
             # What could not be moved back is the only copy, and must stay.
             if not old.is_dir() or not any(old.iterdir()):
@@ -134,16 +134,3 @@ def _write_model(case: Case, folder: Path, target: Path) -> Callable[[], None] |
         return write_pair(draft, folder / MODEL, _DATA, Path(os.path.realpath(target)) / _DATA)
     write_whole(draft, folder / MODEL)
     return None
-
-
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    done = []
-    try:
-        for source, destination in moves:
-            done.append((source, destination))  # First, since Ctrl-C may come right after the move.
-            source.rename(destination)
-    except BaseException:
-        for source, destination in reversed(done):
-            if not os.path.lexists(source):
-                destination.rename(source)
-        raise

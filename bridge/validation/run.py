@@ -19,6 +19,7 @@ from bridge.errors import FormatError, InvalidTypeError, InvalidValueError
 from bridge.files import StrPath, check_writable, replacing
 from bridge.tables.columns import Column
 from bridge.tables.reading import Table, open_table
+from bridge.testdata import Case
 from bridge.testdata.writer import check_folder
 from bridge.validation.choice import Request, UsersExport, choose_export
 from bridge.validation.comparison import DEFAULT_BATCH_SIZE, Comparison, Outcome, Settings
@@ -26,7 +27,7 @@ from bridge.validation.faulty_stage import Diagnosis, diagnose
 from bridge.validation.metadata import with_metadata
 from bridge.validation.probes import describe_made_up, probe_rows
 from bridge.validation.results import Findings, Validation, Verdict
-from bridge.validation.saved_case import save_case
+from bridge.validation.saved_case import passing_case, save_case
 from bridge.validation.single_rows import RowSampler
 from bridge.validation.source import Source
 
@@ -40,6 +41,8 @@ _BLANK = (
     "every value is NaN or within tolerance of 0 or of all the others, so agreement shows "
     "little: check the data, --atol and --rtol"
 )
+
+OnProven = Callable[[Validation, Case], Iterable[str]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,12 +121,15 @@ def export(
     opset: int | None = None,
     plain_names: bool = False,
     onnx: UsersExport | None = None,
+    on_proven: OnProven | None = None,
     **options: Any,
 ) -> Validation:
     """Validate a repaired export on `data`, and write it to `output` only if the result's `exit_code` is 0.
 
     `outputs` are the columns that the file gives; by default the predictions or, with `all_outputs`, all
     that the data determines. `plain_names` names the outputs as their columns, where no input has the name.
+    `on_proven` is called before the file is written, with the result and a case of usual and edge rows that
+    the export passes. It returns notes for the result.
     """
     check_writable(output)
     for path in (*source.files, data):
@@ -131,14 +137,18 @@ def export(
             raise InvalidValueError(f"{os.fspath(output)}: writing it would overwrite an input")
     settings = Options.of(options)
     source = source.with_options(opset=opset, from_stage=settings.from_stage)
-    result = _validate(source, data, Request(True, onnx, outputs, all_outputs, plain_names), settings)
+    request = Request(True, onnx, outputs, all_outputs, plain_names)
+    result = _validate(source, data, request, settings, on_proven)
     if not result.exit_code:
         with replacing(output) as file:
             file.write(result.export.content)
     return result
 
 
-def _validate(source: Source, data: Any, request: Request, options: Options) -> Validation:
+@pool.engines_kept()
+def _validate(
+    source: Source, data: Any, request: Request, options: Options, on_proven: OnProven | None = None
+) -> Validation:
     schema = source.signature.inputs
     if data is None:
         table = Table.empty(schema, describe_made_up(schema))
@@ -173,35 +183,30 @@ def _validate(source: Source, data: Any, request: Request, options: Options) -> 
     found = {name: Findings() for name in streams}
     suspects: dict[tuple[str, Verdict], Any] = {}
     blank = {column.name for column in outputs}
-    with pool.engines_kept():
-        for name, stream in streams.items():
-            for outcome in _outcomes(None if export.failure else comparison, stream, options):
-                found[name].add(outcome.findings)
-                suspects.setdefault((name, outcome.findings.verdict), outcome.suspects)
-                versions |= outcome.versions
-                blank &= outcome.blank
-                options.on_rows(outcome.findings.rows)
-            if not found[name].rows and (name == "data" or data is None):
-                raise InvalidValueError(
-                    f"{signature.framework} itself refuses every row, {found[name].refusal}"
-                )
-        # Where the user's own rows are wrong, that is the fault to explain, whatever the edge rows add.
-        real = "data" in found and found["data"].verdict.severity >= Verdict.DIFFERS.severity
-        name = "data" if real else max(found, key=lambda name: found[name].verdict.severity)
-        verdict = Verdict.EXPORT_FAILED if export.failure else found[name].verdict
-        ordinary = (probes if first is None else first)[:_SAMPLE_ROWS]
-        sample = pa.concat_batches([suspects[name, found[name].verdict], ordinary])
-        diagnosis = Diagnosis(export.stage)
-        if found[name].timed_out:  # Every part of the model might time out too, and be blamed.
-            diagnosis = Diagnosis(None, _TIMED_OUT)
-        elif verdict is not Verdict.AGREES and export.stage is None:
-            diagnosis = diagnose(
-                comparison, sample, verdict, request.repaired if request.onnx is None else None
-            )
-        if blank and verdict.severity < Verdict.DIFFERS.severity:
-            notes.append(f"{', '.join(sorted(blank))}: {_BLANK}")
-        if options.save_case is not None:
-            notes.append(_save_case(comparison, sample, found.values(), options.save_case))
+    for name, stream in streams.items():
+        for outcome in _outcomes(None if export.failure else comparison, stream, options):
+            found[name].add(outcome.findings)
+            suspects.setdefault((name, outcome.findings.verdict), outcome.suspects)
+            versions |= outcome.versions
+            blank &= outcome.blank
+            options.on_rows(outcome.findings.rows)
+        if not found[name].rows and (name == "data" or data is None):
+            raise InvalidValueError(f"{signature.framework} itself refuses every row, {found[name].refusal}")
+    # Where the user's own rows are wrong, that is the fault to explain, whatever the edge rows add.
+    real = "data" in found and found["data"].verdict.severity >= Verdict.DIFFERS.severity
+    name = "data" if real else max(found, key=lambda name: found[name].verdict.severity)
+    verdict = Verdict.EXPORT_FAILED if export.failure else found[name].verdict
+    ordinary = (probes if first is None else first)[:_SAMPLE_ROWS]
+    sample = pa.concat_batches([suspects[name, found[name].verdict], ordinary])
+    diagnosis = Diagnosis(export.stage)
+    if found[name].timed_out:  # Every part of the model might time out too, and be blamed.
+        diagnosis = Diagnosis(None, _TIMED_OUT)
+    elif verdict is not Verdict.AGREES and export.stage is None:
+        diagnosis = diagnose(comparison, sample, verdict, request.repaired if request.onnx is None else None)
+    if blank and verdict.severity < Verdict.DIFFERS.severity:
+        notes.append(f"{', '.join(sorted(blank))}: {_BLANK}")
+    if options.save_case is not None:
+        notes.append(_save_case(comparison, sample, found.values(), options.save_case))
 
     result = Validation(
         found.get("data"),
@@ -222,7 +227,11 @@ def _validate(source: Source, data: Any, request: Request, options: Options) -> 
     )
     if request.repaired and request.onnx is None and not result.exit_code:
         content = with_metadata(result, signature, None if data is None else table.name)
-        return replace(result, export=replace(export, content=content))
+        result = replace(result, export=replace(export, content=content))
+    if on_proven and not result.exit_code:
+        edges = source.with_made_up_files(probe_rows(signature.inputs, ordinary if first is None else first))
+        case, notes = passing_case(comparison.of(result.export.content), ordinary, edges)
+        result = replace(result, notes=(*result.notes, *notes, *on_proven(result, case)))
     return result
 
 

@@ -1,0 +1,83 @@
+"""Writes the C# projects for any ONNX file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bridge import serde, testdata
+from bridge.codegen.answers import Answers, first_row, made_up_feeds
+from bridge.codegen.api import describe
+from bridge.codegen.projects import Projects
+from bridge.compare import Tolerance
+from bridge.engines import pool
+from bridge.files import StrPath, accessing
+from bridge.serde.drafts import Draft
+from bridge.testdata.given import Given, GivenValues, check_given, is_given
+
+
+@dataclass(frozen=True)
+class Generated:
+    """What `generate` wrote.
+
+    Attributes:
+        library, tests: The folders of the two projects.
+        notes: Where the tests' inputs and answers come from, and which files were overwritten.
+        failure: Why the tests will fail, or "".
+    """
+
+    library: Path
+    tests: Path
+    notes: tuple[str, ...]
+    failure: str
+
+    @property
+    def exit_code(self) -> int:
+        return 1 if self.failure else 0
+
+
+def generate(
+    model_path: StrPath,
+    folder: StrPath,
+    name: str,
+    *,
+    inputs: Given = (),
+    outputs: Given = (),
+    map: Mapping[str, str] | None = None,
+    encoding: str = "utf-8",
+    shapes: Sequence[str] = (),
+    seed: int = 0,
+    rtol: float = 1e-3,
+    atol: float = 1e-5,
+    force: bool = False,
+    timeout: float = pool.DEFAULT_TIMEOUT,
+) -> Generated:
+    """Write a C# library for a model, and its test project, into `folder`. `name` is such as "Shop.Churn".
+
+    The tests hold `inputs`, or else values made up from `shapes` and `seed`. They expect `outputs`, or else
+    what Python's ONNX Runtime computes. These arguments are as for `bridge.conformance.record`. Unless
+    `force` is true, nothing is written if that would overwrite a file that you have changed or added.
+    """
+    check_given(inputs, outputs, shapes)
+    pool.check_timeout(timeout)
+    tolerance, projects = Tolerance(rtol, atol), Projects(folder, name, force)
+    model, path = serde.load(model_path), Path(model_path)
+    api = describe(model)  # A model that C# cannot take is refused before it is run.
+    given = GivenValues(model, map or {}, encoding)
+    if is_given(inputs):
+        feeds = given.inputs(inputs)
+        spare = first_row(feeds[0]) if api.is_table and not is_given(outputs) else []
+    else:
+        feeds, spare = made_up_feeds(model, shapes, seed)
+    expected = given.outputs(outputs, feeds) if is_given(outputs) else [None] * len(feeds)
+    given.check_map()
+    answers = Answers(path, tolerance, timeout, made_up=not is_given(inputs))
+    with pool.engines_kept():
+        for feed, known in zip(feeds, expected, strict=True):
+            answers.add(feed, known)
+        for feed in spare:
+            answers.add_if_agreed(feed)
+    case = testdata.Case("case", model, None, [testdata.bind(model, *run) for run in answers.runs], tolerance)
+    with accessing(path):
+        content = None if Draft(model).has_external_data else path.read_bytes()
+    notes = (*given.notes, *answers.notes(), *projects.write(case, content))
+    return Generated(projects.library, projects.tests, notes, answers.failure)

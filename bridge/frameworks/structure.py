@@ -67,6 +67,8 @@ def cut_after(estimator: Any, count: int) -> Any:
         last, cut = cut_after(part, count), copy(estimator)
         if type(cut) is Pipeline:
             cut.steps = [*inner[:place], (name, last)]
+            if place < len(inner) - 1 and hasattr(last, "predict"):  # The pipeline uses its `transform`.
+                cut.steps.append((inner[place + 1][0], "passthrough"))
         elif type(cut) is FeatureUnion:
             cut.transformer_list, cut.transformer_weights = [(name, last)], None
         else:

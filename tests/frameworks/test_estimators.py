@@ -253,3 +253,9 @@ def test_a_setting_that_is_not_exported_is_refused_with_a_way_round(estimator, w
     result = bridge.export(model, given[:5], tmp_path / "model.onnx")
     assert (result.exit_code, result.stage.name) == (1, type(estimator).__name__.lower())
     assert way_round in "\n".join(lines(result))
+
+
+def test_a_step_that_could_predict_is_judged_by_what_the_pipeline_takes_from_it():
+    model, given, _ = train(of_steps(iris, cluster.KMeans(3, random_state=0), LOGISTIC))
+    result = bridge.validate(model, given[:5])
+    assert (result.verdict, result.stage.name) == ("export-failed", "kmeans")

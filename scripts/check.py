@@ -22,6 +22,7 @@ CHECKS = {
 # These run only when they are named. Each is the tests that are marked `slow(suite=NAME)`.
 SLOW_SUITES = [
     "exports",
+    "generated",
     "interrupts",
     "python-exports",
     "pytorch",

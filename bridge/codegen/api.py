@@ -85,6 +85,8 @@ def _members(values: Sequence[ir.Value], owner: str, suffix: str) -> tuple[Membe
                 f"{owner.lower()} {onnx_name!r} is {value.type or 'untyped'}, which a C# class cannot hold: "
                 f"{reasons[-1]}. Convert it inside the model, for example with a Cast node"
             )
+        if owner == "Output" and type is not value.type and "Dictionary" in str(csharp_type(type)):
+            raise UnsupportedError(f"output {onnx_name!r} is {value.type}, which no ONNX operator can unwrap")
         has_default = owner == "Input" and value.const_value is not None
         members.append(Member(onnx_name, name, type, has_default or type is not value.type))
     return tuple(members)
@@ -130,7 +132,7 @@ def _as_table(api: Api, proof: dict[str, Any], data_sets: Sequence[DataSet]) -> 
         axes = {str(shape[0]) for shape in shapes if not re.fullmatch(r"\?|-?\d+|unk__\d+|", str(shape[0]))}
         if len(axes) > 1 or is_ragged or any(len(member.row or ()) > 1 for member in inputs):
             return None
-    if any(len(set(_row_counts(data_set))) > 1 for data_set in data_sets):
+    if any(len(counts := set(_row_counts(data_set))) > 1 or 0 in counts for data_set in data_sets):
         return None
     row_by_row = is_single or is_ragged or proof.get("batch_size") == 1
     row_by_row |= proof.get("verdict") == "agrees-row-by-row"

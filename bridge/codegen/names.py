@@ -24,10 +24,10 @@ _OBJECT_MEMBERS = """
 """.split()  # noqa: SIM905
 # A class or a namespace of one of these names would hide something that the generated code uses.
 _USED_NAMES = """
-    AppContext ArgumentException ArgumentNullException Array BFloat16 Convert CountdownEvent DenseTensor
-    Dictionary Feed Float16 IDisposable InferenceSession Interlocked InvalidOperationException
-    ModelSession ObjectDisposedException OnnxTestCase OrtAllocator OrtMemoryInfo OrtValue OrtValues Path
-    RunOptions SessionOptions Stream MemoryStream CaseValues Input Output
+    AppContext ArgumentException ArgumentNullException Array BFloat16 CaseValues Convert CountdownEvent
+    DenseTensor Dictionary EmptySequences Enumerable Fact Feed File Float16 IDisposable InferenceSession
+    Input Interlocked InvalidOperationException MemoryStream ModelSession ObjectDisposedException
+    OnnxTestCase OrtAllocator OrtMemoryInfo OrtValue OrtValues Output Path RunOptions SessionOptions Stream
 """.split()  # noqa: SIM905
 _CLASS_MEMBERS = ["Classes", "Dispose", "Predict", "Run", "System", "Microsoft", "Xunit", "Tests"]
 

@@ -6,7 +6,7 @@ from functools import cache
 import jinja2
 
 from bridge import ir
-from bridge.codegen import empty_sequences, packages
+from bridge.codegen import empty_sequences, optional_outputs, packages
 from bridge.codegen.api import describe
 from bridge.codegen.members import FREE, Member, empty_name
 from bridge.codegen.names import ClassName, literal, xml_text
@@ -32,6 +32,7 @@ def sources(
     """
     class_name, api = ClassName.parse(name), describe(model, data_sets)
     stem = class_name.stem
+    optionals = [output for output in api.outputs if output.optional]
     common = {
         "api": api,
         "name": class_name,
@@ -39,6 +40,12 @@ def sources(
         "packages_version": packages.version(),
         "onnx_runtime_version": ONNX_RUNTIME_VERSION,
         "FREE": FREE,
+        "optionals": optionals,
+        "appendix": optional_outputs.appendix(optionals),
+        "fetched": [
+            *map(optional_outputs.value_name, api.outputs),
+            *map(optional_outputs.flag_name, optionals),
+        ],
     }
     library = {
         f"{stem}.csproj": "Library.csproj",

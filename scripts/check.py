@@ -24,6 +24,7 @@ SLOW_SUITES = [
     "exports",
     "generated",
     "interrupts",
+    "picture-diffs",
     "python-exports",
     "pytorch",
 ]

@@ -41,7 +41,7 @@ def element_difference(
             mismatched += wrong.size
             first += (wrong[: SHOWN_ELEMENTS - len(first)] + start).tolist()
             if wide.kind in "iufc":
-                absolute, relative = _errors(got[wrong], wanted[wrong])
+                absolute, relative = _errors(_at(got, wrong), _at(wanted, wrong))
                 largest = absolute.argmax()
                 if worst is None or absolute[largest].item() > max_abs:
                     worst, max_abs = start + int(wrong[largest]), absolute[largest].item()
@@ -98,9 +98,13 @@ def _blocks_that_differ(
         got, wanted = got.astype(wide, copy=False), wanted.astype(wide, copy=False)
         wrong = np.flatnonzero(got != wanted)
         if tolerance is not None and wrong.size:
-            wrong = wrong[~_close(got[wrong], wanted[wrong], tolerance)]
+            wrong = wrong[~_close(_at(got, wrong), _at(wanted, wrong), tolerance)]
         if wrong.size:
             yield start, got, wanted, wrong
+
+
+def _at(block: Array, positions: Array) -> Array:
+    return block if len(positions) == len(block) else block.take(positions)
 
 
 def _wide_dtype(dtype: ir.DataType) -> np.dtype[Any]:
@@ -117,8 +121,11 @@ def _wide_dtype(dtype: ir.DataType) -> np.dtype[Any]:
 
 
 def _close(got: Array, wanted: Array, tolerance: Tolerance) -> Array:
+    errors, sizes = np.abs(got - wanted), np.abs(wanted)
+    if np.isfinite(errors.max() + sizes.max()):
+        return np.asarray(errors <= tolerance.atol + tolerance.rtol * sizes)
     # Near the top of float64 both sides of the test could overflow, and inf <= inf would pass.
-    scale = np.where(np.isinf(np.abs(got - wanted)) | np.isinf(np.abs(wanted)), 0.25, 1.0)
+    scale = np.where(np.isinf(errors) | np.isinf(sizes), 0.25, 1.0)
     bound = tolerance.atol * scale + tolerance.rtol * np.abs(wanted * scale)
     within = np.abs(got * scale - wanted * scale) <= bound
     same = _same(got.real, wanted.real) & _same(got.imag, wanted.imag)
@@ -138,7 +145,9 @@ def _errors(got: Array, wanted: Array) -> tuple[Array, Array]:
         return absolute, absolute / np.abs(wanted.astype(np.float64))
     absolute = np.abs(got - wanted)
     relative = absolute / np.abs(wanted)
-    return np.where(np.isnan(absolute), np.inf, absolute), np.where(np.isnan(relative), np.inf, relative)
+    for errors in (absolute, relative):
+        errors[np.isnan(errors)] = np.inf
+    return absolute, relative
 
 
 def _scalar(array: Array, position: int, wide: np.dtype[Any]) -> Scalar:

@@ -127,17 +127,18 @@ def _reordered(placed: Arrangement) -> Iterator[Arrangement]:
     for axis, size in enumerate(placed.a.shape):
         if 2 < size <= _MAX_REORDERED and size < placed.a.size:
             weights = np.random.default_rng(0).random(placed.a.size // size)
-            ours, theirs = (
-                np.argsort(
-                    np.nan_to_num(np.moveaxis(side, axis, 0).reshape(size, -1)) @ weights, kind="stable"
-                )
-                for side in (placed.a, placed.b)
-            )
+            ours, theirs = (_ranking(side, axis, weights) for side in (placed.a, placed.b))
             order = ours[np.argsort(theirs)].tolist()
             text = f"another order along axis {axis} of {ir.Shape(placed.a.shape)}: B has A's {order}"
             if order != sorted(order):
                 cause = Cause("order", text, {"axis": axis, "order": order})
                 yield placed.then(cause, placed.a.take(order, axis), size)
+
+
+def _ranking(array: Array, axis: int, weights: Array) -> Array:
+    rows = np.moveaxis(array, axis, 0).reshape(array.shape[axis], -1)
+    sums = rows @ weights
+    return np.argsort(sums if np.isfinite(sums).all() else np.nan_to_num(rows) @ weights, kind="stable")
 
 
 def _repadded(placed: Arrangement) -> Iterator[Arrangement]:

@@ -21,7 +21,12 @@ _ROUNDING = Cause("rounding", "rounding: the errors are in the last digits of a 
 
 def explain(a: ir.Data, b: ir.Data, tolerance: Tolerance = _DEFAULT) -> tuple[Cause, ...]:
     """Return the causes that turn one value into the other, or none if they agree or no cause fits."""
-    arrays = paired_arrays(a, b) if difference(a, b, tolerance) else None
+    return explain_difference(a, b, tolerance) if difference(a, b, tolerance) else ()
+
+
+def explain_difference(a: ir.Data, b: ir.Data, tolerance: Tolerance) -> tuple[Cause, ...]:
+    """`explain`, for values that are known to differ."""
+    arrays = paired_arrays(a, b)
     if arrays is None or max(array.size for array in arrays) > MAX_ELEMENTS:
         return ()
     with np.errstate(all="ignore"):
@@ -29,7 +34,7 @@ def explain(a: ir.Data, b: ir.Data, tolerance: Tolerance = _DEFAULT) -> tuple[Ca
 
 
 def _exact_causes(arrays: tuple[Array, Array], tolerance: Tolerance) -> tuple[Cause, ...]:
-    if not 0 < arrays[0].size == arrays[1].size:
+    if not 0 < arrays[0].size == arrays[1].size or pictures.rules_out_exact_causes(*arrays, tolerance):
         return ()
     best: tuple[float, tuple[Cause, ...]] = math.inf, ()
     with np.errstate(all="ignore"):

@@ -10,7 +10,7 @@ import numpy as np
 
 from bridge import ir
 from bridge.compare import Tolerance, difference
-from bridge.diffing.causes import explain
+from bridge.diffing.causes import explain_difference
 from bridge.diffing.operands import Operand, read_operand
 from bridge.diffing.results import Cause, Diff, Entry, Role
 from bridge.diffing.significance import is_whole
@@ -128,7 +128,9 @@ def _compared(group: list[Entry], tolerance: Tolerance, whole_is_exact: bool) ->
 
     def explained(ours: str, theirs: str) -> tuple[Cause, ...] | None:
         a, b = wrong[ours][0], wrong[theirs][1]
-        return explain(a, b, applied(a, b)) or equal(ours, theirs)
+        if ours != theirs and equal(ours, theirs) is not None:
+            return ()
+        return explain_difference(a, b, applied(a, b)) or None
 
     causes = _swaps(list(wrong), equal)
     causes |= {name: explained(name, name) or () for name in wrong if name not in causes}

@@ -5,6 +5,7 @@ import numpy as np
 from bridge.ir.tensors import Array
 
 _ENOUGH = 2**15
+_FEW = 64
 _LEAST_BITS = 16
 _BITS_OF_A_VALUE = 8
 
@@ -21,7 +22,11 @@ def spare_choices(x: Array, y: Array) -> float:
 
 def is_whole(array: Array) -> bool:
     with np.errstate(invalid="ignore"):  # a signalling NaN
-        return array.dtype.kind in "iu" or bool((array == np.trunc(array)).all())
+        if array.dtype.kind in "iu":
+            return True
+        # A few elements settle it for most large arrays.
+        parts = [array.flat[:: array.size // _FEW + 1], array] if array.size > _ENOUGH else [array]
+        return all((part == np.trunc(part)).all() for part in parts)
 
 
 def _bits(array: Array) -> float:

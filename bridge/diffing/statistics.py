@@ -8,7 +8,7 @@ from bridge.ir.tensors import Array
 
 
 def real_numbers(data: ir.Data | None) -> Array | None:
-    """A tensor's elements as float64, if it has some of that kind, and not too many."""
+    """A copy of a tensor's elements as float64, if it has some of that kind, and not too many."""
     if isinstance(data, ir.Optional):
         data = data.value
     if (
@@ -23,18 +23,29 @@ def real_numbers(data: ir.Data | None) -> Array | None:
 def summary(data: ir.Data | None) -> dict[str, float]:
     if (array := real_numbers(data)) is None:
         return {}
-    finite = array[np.isfinite(array)]
+    finite = array if np.isfinite(array).all() else array[np.isfinite(array)]
     with np.errstate(all="ignore"):
-        figures = (finite.min(), finite.max(), finite.mean(), finite.std()) if finite.size else ()
+        figures = _figures(finite.ravel()) if finite.size else ()
     found = dict(zip(("min", "max", "mean", "deviation"), map(float, figures), strict=False))
-    counts = {"nan": int(np.isnan(array).sum()), "infinite": int(np.isinf(array).sum())}
+    nan = 0 if finite is array else int(np.isnan(array).sum())
+    counts = {"nan": nan, "infinite": array.size - finite.size - nan}
     return {name: x for name, x in found.items() if np.isfinite(x)} | {k: n for k, n in counts.items() if n}
+
+
+def _figures(numbers: Array) -> tuple[float, ...]:
+    """The minimum, maximum, mean and deviation. Overwrites `numbers`, which spares two copies."""
+    least, most, mean = numbers.min(), numbers.max(), numbers.mean()
+    numbers -= mean
+    return least, most, mean, np.sqrt(numbers @ numbers / numbers.size)
 
 
 def correlation(a: ir.Data | None, b: ir.Data | None) -> float | None:
     x, y = real_numbers(a), real_numbers(b)
     if x is None or y is None or x.shape != y.shape or (finite := np.isfinite(x) & np.isfinite(y)).sum() < 3:
         return None
+    x, y = (x.ravel(), y.ravel()) if finite.all() else (x[finite], y[finite])
     with np.errstate(all="ignore"):
-        found = float(np.corrcoef(x[finite], y[finite])[0, 1])
+        x -= x.mean()
+        y -= y.mean()
+        found = float(np.clip(x @ y / np.sqrt(x @ x) / np.sqrt(y @ y), -1, 1))
     return found if np.isfinite(found) else None

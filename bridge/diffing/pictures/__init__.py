@@ -8,8 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.diffing.pictures import alignment, colors, layouts, remainder
+from bridge.diffing.pictures.monotony import rules_out_exact_causes
 from bridge.diffing.results import Cause
 from bridge.ir.tensors import Array
+
+__all__ = ["explain", "rules_out_exact_causes"]
 
 _MAX_PICTURES = 16
 

@@ -20,6 +20,7 @@ _BLUR = 0.6  # the Gaussian's deviation, in samples
 _LEAST_SHARE = 0.25
 _LEAST_COARSE_SCORE = 0.7
 _STEPS = 10
+_HOPELESS = 0.5
 _WHOLE = np.array([[0.0, 1.0], [0.0, 1.0]])
 # Resizers disagree on where a pixel's center is. That moves the edges by less than either of these.
 _SLACK_PIXELS, _SLACK_SHARE = 1.0, 0.02
@@ -57,26 +58,72 @@ class Match:
 
 def align(a: Array, b: Array) -> Match | None:
     """Return the simplest placement that is about as good as the best, or None if none comes close."""
-    small_a, small_b = _thumbnail(a), _thumbnail(b)
+    content_a, content_b = _content(a), _content(b)
+    small_a, small_b = _thumbnail(content_a), _thumbnail(content_b)
     if not all(np.isfinite(small).all() and np.ptp(small, axis=(1, 2)).any() for small in (small_a, small_b)):
         return None
     guesses = list(_guesses(small_a, small_b))
     best = max(score for score, _, _ in guesses)
     if not best > _LEAST_COARSE_SCORE:
         return None
-    pixels = min(*a.shape[1:], *b.shape[1:])
+    pixels = min(*content_a.shape[1:], *content_b.shape[1:])
     slack = max(_SLACK_PIXELS / pixels, _SLACK_SHARE)
-    matches = []
+    matches, box_b = [], content_box(b)
     for score, orientation, guess in guesses:
         if 1 - score > 2 * (1 - best) + 0.03:
             continue
-        for start, reach in ((_WHOLE, slack), (guess, np.inf)):
-            window, x, y, error = _refined(orientation.apply(small_a), small_b, start, reach, pixels)
-            is_cropped = bool(np.abs(window - _WHOLE).max() > slack * 1.001)
+        box_a = content_box(orientation.apply(a))
+        uncropped = _relative(box_b, box_a)
+        for start, reach in ((uncropped, slack), (guess, np.inf)):
+            if not _overlaps(start):
+                continue
+            found, x, y, error = _refined(orientation.apply(small_a), small_b, start, reach, pixels)
+            is_cropped = bool(np.abs(found - uncropped).max() > slack * 1.001)
+            window = _absolute(_absolute(_relative(_WHOLE, box_b), found), box_a)
             matches.append(Match(orientation.apply(a), b, x, y, orientation, window, is_cropped, error))
-    least = min(match.error for match in matches)
-    good = [match for match in matches if match.error <= 1.4 * least + 0.005]
-    return min(good, key=lambda match: (match.is_cropped + sum(match.orientation), match.error), default=None)
+            if np.abs(found - guess).max() < slack and np.abs(found - start).max() < 0.9 * slack:
+                break  # the guess would lead to the same place
+    least = min((match.error for match in matches), default=0)
+    return min((match for match in matches if match.error <= 1.4 * least + 0.005), key=_oddness, default=None)
+
+
+def _oddness(match: Match) -> tuple[int, float]:
+    """A chessboard that is flipped is also its own negative, but the flip is the likelier mistake."""
+    is_negative = _centered(match.x).sum(axis=0) @ _centered(match.y).sum(axis=0) < 0
+    return match.is_cropped + sum(match.orientation) + 2 * int(is_negative), match.error
+
+
+def _relative(window: Array, frame: Array) -> Array:
+    return np.asarray((window - frame[:, :1]) / np.diff(frame))
+
+
+def _absolute(window: Array, frame: Array) -> Array:
+    return np.asarray(frame[:, :1] + window * np.diff(frame))
+
+
+def _overlaps(window: Array) -> bool:
+    return bool((np.diff(window.clip(0, 1)) >= _LEAST_SHARE * np.maximum(np.diff(window), 1)).all())
+
+
+def content_box(planes: Array) -> Array:
+    """The window inside a letterbox's bars, which would outweigh the picture, or else the whole."""
+    box = _WHOLE.copy()
+    for axis, lines in enumerate((planes, planes.swapaxes(1, 2))):
+        probes = lines[:, :, :: lines.shape[2] // 32 + 1]
+        before, after = (
+            int((p == p[:, :1, :1]).all(axis=(0, 2)).argmin()) for p in (probes, probes[:, ::-1])
+        )
+        size = lines.shape[1]
+        # The line next to a bar is often a blend of both.
+        start, end = before + (before > 0), size - after - (after > 0)
+        if end - start >= max(_LEAST_SHARE * size, _COARSE):
+            box[axis] = start / size, end / size
+    return box if (box == _WHOLE).all(axis=1).any() else _WHOLE
+
+
+def _content(planes: Array) -> Array:
+    rows, columns = np.rint(content_box(planes) * np.array(planes.shape[1:])[:, None]).astype(int)
+    return planes[:, slice(*rows), slice(*columns)]
 
 
 def _thumbnail(planes: Array) -> Array:
@@ -165,9 +212,9 @@ def _guesses(a: Array, b: Array) -> Iterator[tuple[float, Orientation, Array]]:
 def _refined(
     a: Array, b: Array, window: Array, reach: float, pixels: int
 ) -> tuple[Array, Array, Array, float]:
-    """Improve the window by Gauss-Newton steps. Return it, the samples of both pictures, and the error."""
+    """Move the window by up to `reach`, in Gauss-Newton steps. Return it, both samples and the error."""
     count = min(_FINE, pixels * 2 // 3)
-    a = np.ascontiguousarray(a)
+    a, limits = np.ascontiguousarray(a), (window - reach, window + reach)
     for left in range(_STEPS, -1, -1):
         places, blurs = zip(*(_places(start, end, count) for start, end in window), strict=True)
         lengths = window[:, 1] - window[:, 0]
@@ -181,7 +228,7 @@ def _refined(
         mix = np.linalg.lstsq(source @ source.T, source @ target.T, rcond=1e-6)[0].T
         made = mix @ source
         error = float(np.sqrt(np.square(target - made).sum() / np.square(target).sum()))
-        if not left or not np.isfinite(error):
+        if not left or not np.isfinite(error) or (left < _STEPS - 1 and error > _HOPELESS):
             break
         motions = []
         for k, along in enumerate((places[0][:, None], places[1])):
@@ -189,12 +236,8 @@ def _refined(
             motions += [(slope * (1 - along)).ravel(), (slope * along).ravel()]
         jacobian = np.array(motions)
         step = np.linalg.lstsq(jacobian @ jacobian.T, jacobian @ (target - made).ravel(), rcond=1e-4)[0]
-        moved = np.clip(window + step.reshape(2, 2).clip(-0.1, 0.1), _WHOLE - reach, _WHOLE + reach)
-        shared = moved[:, 1].clip(0, 1) - moved[:, 0].clip(0, 1)
-        if (
-            np.abs(moved - window).max() < 4e-4
-            or (shared < _LEAST_SHARE * np.maximum(np.diff(moved)[:, 0], 1)).any()
-        ):
+        moved = np.clip(window + step.reshape(2, 2).clip(-0.1, 0.1), *limits)
+        if np.abs(moved - window).max() < 5e-4 or not _overlaps(moved):
             break
         window = moved
     return window, x, y, error if np.isfinite(error) else np.inf

@@ -13,7 +13,7 @@ from bridge.ir.tensors import Array
 
 _CHANNELS = (3, 4, 1)
 _LEAST_SIDE = 16
-_SAMPLE = 2048
+_SAMPLE = 1024
 # Neighbors differ by this share of what distant pixels do. In random numbers, the share is 1.
 _MAX_ROUGHNESS = 0.9
 _CLEARLY_SMOOTHER = 0.8

@@ -5,12 +5,14 @@ from itertools import product
 
 import numpy as np
 
-from bridge.diffing.pictures.alignment import Match
+from bridge.diffing.pictures.alignment import Match, content_box
 from bridge.diffing.pictures.colors import Mapping
 from bridge.diffing.results import Cause
 from bridge.ir.tensors import Array
 
 _SAMPLE = 4096
+_LEAST_BARS = 0.05
+_OTHER_COLOR = 0.3
 _NOTHING = 1e-5
 _LEAST_FILTERED = 0.1
 _LEAST_AT_EDGES = 0.45
@@ -19,14 +21,30 @@ _LEAST_AT_EDGES = 0.45
 def causes(matches: list[Match], mapping: Mapping, whole: bool) -> Iterator[Cause]:
     """`whole` is False if another cause already says why one side lacks a part of the picture."""
     match = max(matches, key=lambda each: (each.is_cropped, each.error))
+    padding = list(_padding(match, mapping))
+    yield from padding
     if match.is_cropped:
         if whole:
             yield _crop(match.window)
     elif match.a.shape[1:] != match.b.shape[1:]:
         sizes = ["{2} wide and {1} high".format(*side.shape) for side in (match.a, match.b)]
         yield Cause("resampling", f"resampling to another size: A is {sizes[0]}, and B is {sizes[1]}")
-    else:
+    elif not padding:
         yield from _pixel_differences(match, mapping)
+
+
+def _padding(match: Match, mapping: Mapping) -> Iterator[Cause]:
+    """Both sides have a letterbox's bars, in different colors."""
+    bars = []
+    for side in (match.a, match.b):
+        box = content_box(side)
+        if np.diff(box).min() > 1 - _LEAST_BARS:
+            return
+        corner = 0 if box[:, 0].any() else -1
+        bars.append(side[:, corner, corner, None].astype(np.float64))
+    if np.abs(np.subtract(*mapping.apply(*bars))).max() > _OTHER_COLOR * match.y.std():
+        a, b = (", ".join(f"{number:.3g}" for number in bar.ravel()) for bar in bars)
+        yield Cause("padding", f"the bars around the picture have another color: [{a}] in A and [{b}] in B")
 
 
 def _crop(window: Array) -> Cause:

@@ -30,11 +30,15 @@ def explain_difference(a: ir.Data, b: ir.Data, tolerance: Tolerance) -> tuple[Ca
     if arrays is None or max(array.size for array in arrays) > MAX_ELEMENTS:
         return ()
     with np.errstate(all="ignore"):
-        return _exact_causes(arrays, tolerance) or pictures.explain(*arrays)
+        if not pictures.rules_out_exact_causes(*arrays, tolerance):
+            return _exact_causes(arrays, tolerance) or pictures.explain(*arrays)
+        if (causes := pictures.explain(*arrays)) or not pictures.may_hold_the_same_values(*arrays):
+            return causes
+        return _exact_causes(arrays, tolerance)
 
 
 def _exact_causes(arrays: tuple[Array, Array], tolerance: Tolerance) -> tuple[Cause, ...]:
-    if not 0 < arrays[0].size == arrays[1].size or pictures.rules_out_exact_causes(*arrays, tolerance):
+    if not 0 < arrays[0].size == arrays[1].size:
         return ()
     best: tuple[float, tuple[Cause, ...]] = math.inf, ()
     with np.errstate(all="ignore"):

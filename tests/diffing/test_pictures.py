@@ -147,6 +147,7 @@ def test_different_pictures_get_no_cause(right, rgba):
     ("wrong", "kinds"),
     [
         (lambda x: normalized(x)[::-1, :, ::-1], ["channels", "reversed", "normalization"]),
+        (lambda x: x.transpose(0, 2, 1).reshape(x.shape), ["layout"]),
         (lambda x: x.astype(np.float16).view(np.uint16), ["float16-bits"]),
         (lambda x: x.astype(np.int32).astype(np.int8), ["truncated"]),
     ],

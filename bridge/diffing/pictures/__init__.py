@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.diffing.pictures import alignment, colors, layouts, remainder
-from bridge.diffing.pictures.monotony import rules_out_exact_causes
+from bridge.diffing.pictures.monotony import may_hold_the_same_values, rules_out_exact_causes
 from bridge.diffing.results import Cause
 from bridge.ir.tensors import Array
 
-__all__ = ["explain", "rules_out_exact_causes"]
+__all__ = ["explain", "may_hold_the_same_values", "rules_out_exact_causes"]
 
 _MAX_PICTURES = 16
 

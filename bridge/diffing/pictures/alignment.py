@@ -70,7 +70,7 @@ def align(a: Array, b: Array) -> Match | None:
     slack = max(_SLACK_PIXELS / pixels, _SLACK_SHARE)
     matches, box_b = [], content_box(b)
     for score, orientation, guess in guesses:
-        if 1 - score > 2 * (1 - best) + 0.03:
+        if 1 - score > 2 * (1 - best) + (0.1 if orientation == UPRIGHT else 0.03):
             continue
         box_a = content_box(orientation.apply(a))
         uncropped = _relative(box_b, box_a)
@@ -84,7 +84,11 @@ def align(a: Array, b: Array) -> Match | None:
             if np.abs(found - guess).max() < slack and np.abs(found - start).max() < 0.9 * slack:
                 break  # the guess would lead to the same place
     least = min((match.error for match in matches), default=0)
-    return min((match for match in matches if match.error <= 1.4 * least + 0.005), key=_oddness, default=None)
+    good = sorted((match for match in matches if match.error <= 1.4 * least + 0.005), key=_oddness)
+    if not good or not good[0].is_cropped or good[0].orientation == UPRIGHT:
+        return good[0] if good else None
+    # In a repeating pattern, some part matches in several orientations, and none of them is proven.
+    return good[0] if len({match.orientation for match in good}) == 1 else None
 
 
 def _oddness(match: Match) -> tuple[int, float]:

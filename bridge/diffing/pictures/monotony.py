@@ -1,4 +1,4 @@
-"""A quick test that spares large pictures the search for exact causes."""
+"""Quick tests that spare large pictures the search for exact causes."""
 
 from itertools import product
 
@@ -11,6 +11,8 @@ from bridge.ir.tensors import Array
 
 _LEAST_ELEMENTS = 2**15
 _HALF_GRID = 16
+_SAMPLE = 8192
+_ALIKE = 0.995
 _MAX_DROPS = 0.03
 _LEAST_RTOL = 2.0**-20
 
@@ -46,3 +48,10 @@ def _grid(planes: Array) -> Array:
     halves = [(size, np.linspace(0, size // 2 - 1, _HALF_GRID, dtype=int)) for size in planes.shape[1:]]
     rows, columns = (np.r_[half, size - 1 - half[::-1]] for size, half in halves)
     return planes[:, rows[:, None], columns].astype(np.float64)
+
+
+def may_hold_the_same_values(a: Array, b: Array) -> bool:
+    """Whether samples of both are distributed alike, but for a scale, as in a layout that no picture has."""
+    places = np.random.default_rng(0).integers(0, min(a.size, b.size), _SAMPLE)
+    x, y = (np.sort(array.flat[places].astype(np.float64)) for array in (a, b))
+    return bool(np.corrcoef(x, y)[0, 1] > _ALIKE)

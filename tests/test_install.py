@@ -43,6 +43,14 @@ def assert_installs_and_runs(requirement, folder, bare_runtime):
     assert "bridge.dotnet ran a model" in report
 
 
+def assert_generates_without_dotnet(folder):
+    model = ROOT / "testdata" / "cases" / "unnamed_inputs" / "model.onnx"
+    command = [sys.executable, "-m", "bridge", "generate", model, "-o", "src", "--name", "Shop.Churn"]
+    variables = {"PATH": "", "DOTNET_ROOT": str(folder), "PYTHONPATH": str(folder / "site packages é")}
+    assert "not tried on .NET" in run(*command, cwd=folder, env=os.environ | variables)
+    assert len(list(folder.glob("src/Churn.Tests/packages/OnnxBridge.*.nupkg"))) == 2
+
+
 def test_a_wheel_holds_this_platforms_runtime_and_works(tmp_path, bare_runtime):
     run(*PIP, "wheel", *OFFLINE, "--wheel-dir", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("*.whl")
@@ -57,6 +65,7 @@ def test_a_wheel_holds_this_platforms_runtime_and_works(tmp_path, bare_runtime):
     assert {file.parts[0] for file in files if not file.parts[0].endswith(".dist-info")} == {"bridge"}
     assert {"LICENSE", "ThirdPartyNotices.txt"} <= {file.name.removeprefix("onnxruntime-") for file in files}
     assert_installs_and_runs(wheel, tmp_path, bare_runtime)
+    assert_generates_without_dotnet(tmp_path)
 
 
 def test_a_git_url_builds_from_source_and_works(tmp_path, bare_runtime):

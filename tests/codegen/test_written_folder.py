@@ -178,6 +178,22 @@ def test_the_case_of_an_export_holds_the_models_own_answers(tmp_path):
         np.testing.assert_allclose(data_set.outputs["probabilities"].numpy(), own, rtol=1e-6, atol=1e-30)
 
 
+@pytest.mark.slow(suite="generated")
+def test_a_wrong_answer_of_pythons_runtime_is_not_stored(tmp_path):
+    """ONNX Runtime 1.26 miscomputes skl2onnx's forests of two classes."""
+    from skl2onnx import to_onnx
+    from sklearn.ensemble import RandomForestClassifier
+
+    x = np.random.default_rng(0).normal(size=(50, 2)).astype(np.float32)
+    forest = RandomForestClassifier(5, random_state=0).fit(x, (x.sum(axis=1) > 0).astype(int))
+    (tmp_path / "m.onnx").write_bytes(to_onnx(forest, x, options={"zipmap": False}).SerializeToString())
+    result = bridge.generate(tmp_path / "m.onnx", tmp_path / "src", "Shop.Forest")
+    assert result.exit_code == 0
+    for data_set in testdata.load_case(result.tests / "case").data_sets:
+        own = forest.predict_proba(data_set.inputs["X"].numpy())
+        np.testing.assert_allclose(data_set.outputs["probabilities"].numpy(), own, atol=1e-6)
+
+
 def export_relu(function, tmp_path, **options):
     rows = {"x": np.random.default_rng(0).random((4, 300), np.float32)}
     options |= {"onnx": one_node("Relu"), "csharp": tmp_path / "src", "name": "Shop.Churn"}

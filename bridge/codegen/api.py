@@ -53,10 +53,18 @@ def describe(model: ir.Model, data_sets: Sequence[DataSet] = ()) -> Api:
     """
     proof = _metadata(model, PROOF, dict)
     has_defaults = model.ir_version >= _FIRST_IR_WITH_DEFAULTS and not proof
-    taken = [v for v in model.graph.inputs if v.const_value is None or (has_defaults and csharp_type(v.type))]
+    # ML.NET's optional column has a default. It is a column like any other if the export was proven with it.
+    fed = {name for data_set in data_sets for name in data_set.inputs} if proof else set()
+    taken = [
+        value
+        for value in model.graph.inputs
+        if value.const_value is None or value.name in fed or (has_defaults and csharp_type(value.type))
+    ]
     if not model.graph.outputs:
         raise UnsupportedError("the model has no outputs, so there is nothing to predict")
-    inputs = _members(taken, "Input", "")
+    inputs = tuple(
+        replace(m, optional=False) if m.onnx_name in fed else m for m in _members(taken, "Input", "")
+    )
     outputs = tuple(
         _corrected(each, data_sets) for each in _members(model.graph.outputs, "Output", ".output")
     )

@@ -1,6 +1,7 @@
 """What `generate` and `export --csharp` write, and what they leave alone."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -192,6 +193,13 @@ def test_a_wrong_answer_of_pythons_runtime_is_not_stored(tmp_path):
     for data_set in testdata.load_case(result.tests / "case").data_sets:
         own = forest.predict_proba(data_set.inputs["X"].numpy())
         np.testing.assert_allclose(data_set.outputs["probabilities"].numpy(), own, atol=1e-6)
+
+
+def test_an_optional_column_of_mlnet_that_the_data_has_is_a_property(trained, tmp_path):
+    given = trained / "optional_single" / "model.zip", trained / "optional_single" / "data.csv"
+    bridge.export(*given, tmp_path / "m.onnx", csharp=tmp_path, name="Shop.Churn")
+    assert "Single" in testdata.load_case(tmp_path / "Churn.Tests/case").data_sets[0].inputs
+    assert re.search(r"public (required )?float Single ", (tmp_path / "Churn/Churn.Input.cs").read_text())
 
 
 def export_relu(function, tmp_path, **options):

@@ -12,6 +12,8 @@ from bridge.testdata.layout import MODEL, as_path
 
 MAX_RESOURCE_BYTES = 100 * 2**20
 """A larger model is copied beside the application, since it would slow every build of the assembly."""
+_KEEP_PACKAGES = b"# The tests need these files, which the usual rules for .NET would ignore.\n!*\n"
+_KEEP_BYTES = b"# A tensor of strings can look like text, whose line endings Git would change.\n* -text\n"
 
 
 class Projects:
@@ -38,6 +40,8 @@ class Projects:
             (tests / "packages").mkdir()
             for package in self._packages:
                 shutil.copyfile(package, tests / "packages" / package.name)
+            (tests / "packages" / ".gitignore").write_bytes(_KEEP_PACKAGES)
+            (tests / "case" / ".gitattributes").write_bytes(_KEEP_BYTES)
             embedded = sum(part.stat().st_size for part in library.iterdir()) <= MAX_RESOURCE_BYTES
             texts = sources(case.model, self._name, case.data_sets, embedded=embedded)
             for path, text in texts.items():

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +67,13 @@ def test_the_folder_holds_the_model_the_packages_and_a_case_with_edge_rows(model
     x, y = (np.vstack([{**d.inputs, **d.outputs}[name].numpy() for d in data_sets]) for name in "xy")
     assert np.array_equal(y, np.maximum(x, 0))
     assert x.min() < -100 and not x.any(axis=1).all()
+
+
+def test_git_takes_the_packages_despite_the_usual_rules_for_dotnet(src):
+    (src / ".gitignore").write_text("*.nupkg\n**/[Pp]ackages/*\n")
+    subprocess.run(["git", "init", "--quiet"], cwd=src, check=True)
+    ignored = ["git", "ls-files", "--others", "--ignored", "--exclude-per-directory=.gitignore"]
+    assert subprocess.check_output(ignored, cwd=src) == b""
 
 
 def test_generating_again_gives_the_same_bytes_and_keeps_added_files(model, src, tmp_path):

@@ -45,6 +45,11 @@ class Api:
     labels: Labels | None = None
     caller_must: tuple[str, ...] = ()
 
+    @property
+    def keeps_feed(self) -> bool:
+        """Whether all rows have the same shapes, so that the tensors made for one can serve the next."""
+        return self.is_table and all(member.width != FREE for member in self.inputs)
+
 
 def describe(model: ir.Model, data_sets: Sequence[DataSet] = ()) -> Api:
     """The class for a model. `data_sets` correct the shapes that the graph declares for its outputs.

@@ -28,6 +28,7 @@ _USED_NAMES = """
     DenseTensor Dictionary EmptySequences Enumerable Fact Feed File Float16 IDisposable InferenceSession
     Input Interlocked InvalidOperationException MemoryStream ModelSession ObjectDisposedException
     OnnxTestCase OrtAllocator OrtMemoryInfo OrtValue OrtValues Output Path RunOptions SessionOptions Stream
+    Volatile
 """.split()  # noqa: SIM905
 _CLASS_MEMBERS = ["Classes", "Dispose", "Predict", "Run", "System", "Microsoft", "Xunit", "Tests"]
 

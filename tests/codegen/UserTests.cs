@@ -35,6 +35,18 @@ public sealed class UserTests
     }
 
     [Fact]
+    public void NothingOfAnEarlierRowReachesALaterOne()
+    {
+        using var model = new Churn();
+        Assert.Throws<ArgumentException>(() => model.Predict(new Churn.Input { Age = 9, City = "Oslo", Visits = [9] }));
+        string[] cities = ["Llanfairpwllgwyngyll, Ynys Môn", "", "Å"];
+        Churn.Output[] answers = [.. cities.Select((city, i) => model.Predict(new Churn.Input { Age = i, City = city, Visits = [i, 1] }))];
+        Assert.Equal(cities, answers.Select(answer => answer.Label));
+        Assert.Equal([0.0, 2.0, 4.0], answers.Select(answer => answer.Twice));
+        Assert.Equal([0f, -1f, -2f], answers.Select(answer => answer.Probabilities[0]));
+    }
+
+    [Fact]
     public void ThreadsGetTheirOwnAnswersUntilOneOfThemDisposesTheModel()
     {
         var model = new Churn();

@@ -149,14 +149,15 @@ def _as_table(api: Api, proof: dict[str, Any], data_sets: Sequence[DataSet]) -> 
         return None
     row_by_row = is_single or is_ragged or proof.get("batch_size") == 1
     row_by_row |= proof.get("verdict") == "agrees-row-by-row"
-    independent = bool(proof) and all(member.width != FREE for member in outputs)
+    # In a batch, an export pads each row's words or keys to the length of the longest.
+    row_by_row |= bool(proof) and any(member.width == FREE for member in outputs)
     return replace(
         api,
         inputs=inputs,
         outputs=outputs,
         is_table=True,
         row_by_row=row_by_row,
-        independent_rows=independent,
+        independent_rows=bool(proof),
     )
 
 

@@ -42,7 +42,8 @@ class Projects:
                 shutil.copyfile(package, tests / "packages" / package.name)
             (tests / "packages" / ".gitignore").write_bytes(_KEEP_PACKAGES)
             (tests / "case" / ".gitattributes").write_bytes(_KEEP_BYTES)
-            embedded = sum(part.stat().st_size for part in library.iterdir()) <= MAX_RESOURCE_BYTES
+            has_data_file = len([*library.iterdir()]) > 1
+            embedded = not has_data_file and (library / MODEL).stat().st_size <= MAX_RESOURCE_BYTES
             texts = sources(case.model, self._name, case.data_sets, embedded=embedded)
             for path, text in texts.items():
                 Path(draft, path).parent.mkdir(exist_ok=True)

@@ -97,6 +97,9 @@ def own_cases():
     unique = parsed("(float[?] x) => (float[?] y) { y = Unique(x) }")
     ragged = echo({"ids": ir.TensorType(D.INT64, ["N", None, 2])}, [[[[1, 2]]]], [[[[1, 2], [3, 4]]]])
     ragged.model.metadata_props["onnx_bridge.proof"] = '{"verdict": "agrees"}'
+    tokens = parsed("(string[N] text) => (string[N,?] words) { words, counts = StringSplit(text) }")
+    tokens.metadata_props["onnx_bridge.proof"] = '{"verdict": "agrees"}'
+    scalars = {d.name: ir.OptionalType(ir.TensorType(d, [])) for d in (D.FLOAT, D.STRING)}
     row, maybe = ir.TensorType(D.FLOAT, ["N", 1]), ir.TensorType(D.FLOAT, [2])
     optionals = {"x": ir.OptionalType(maybe), "many": ir.OptionalType(ir.SequenceType(maybe))}
     two = np.array([1, 2], np.float32)
@@ -119,6 +122,8 @@ def own_cases():
         "Single.Model": case_of(single, ([[[1, 2]]], [[[-1, -2]]])),
         "Unique.Model": case_of(unique, ([[1, 1, 2]], [[1, 2]])),
         "Ragged.Model": ragged,
+        "Tokens.Model": case_of(tokens, ([["a b", "c"]], [[["a", "b"], ["c", ""]]])),
+        "OptionalScalars.Model": echo(scalars, [None, None], [np.float32(1), np.array("a", object)]),
         "Optionals.Model": echo(optionals, [None, None], [two, [two, two]], [two, []]),
         "NoNamespace": case_of(single, ([[[1, 2]]], [[[-1, -2]]])),
     }
@@ -138,7 +143,7 @@ def write(folder, name, case, external=False):
         shutil.copy(package, folder / f"{stem}.Tests" / "packages")
 
 
-def run_together(folder, cases):
+def run_together(folder, cases, user_tests=("UserTests.cs",)):
     """Put more classes into the projects of Shop.Churn, and give each test's failure message, or None."""
     write(folder, "Shop.Churn", cases.pop("Shop.Churn"))
     library, tests = folder / "Churn", folder / "Churn.Tests"
@@ -156,7 +161,8 @@ def run_together(folder, cases):
         serde.save(churn(3).model if name == "Retrained.Churn" else case.model, library / name / "model.onnx")
         resources += f'<EmbeddedResource Include="{name}/model.onnx" LogicalName="{name}.onnx" />'
         testdata.save_case(case, tests / "cases" / name)
-    shutil.copy(HERE / "UserTests.cs", tests)
+    for file in user_tests:
+        shutil.copy(HERE / file, tests)
     (folder / "Directory.Build.targets").write_text(
         f"""<Project><ItemGroup Condition="'$(MSBuildProjectName)' == 'Churn'">{resources}</ItemGroup>"""
         '<ItemGroup><None Update="cases/**" CopyToOutputDirectory="PreserveNewest" /></ItemGroup>'
@@ -193,7 +199,8 @@ def test_every_kind_of_value_and_of_name_compiles_for_both_frameworks_and_runs(t
     folders = {folder.name: folder for folder in onnx_suite.folders("node", tmp_path / "suite")}
     for index, name in enumerate(SUITE_SAMPLE):
         cases[f"Suite{index}_{name}.Model"] = testdata.load_case(folders[f"test_{name}"])
-    check_outcomes(run_together(tmp_path / "out", dict(cases)), cases)
+    results = run_together(tmp_path / "out", dict(cases), ("UserTests.cs", "UserTensorTests.cs"))
+    check_outcomes(results, cases)
     sdk("build", "--no-restore", "-f", "netstandard2.0", cwd=tmp_path / "out" / "Churn")
 
 
@@ -201,7 +208,8 @@ def test_every_kind_of_value_and_of_name_compiles_for_both_frameworks_and_runs(t
 def test_two_libraries_find_their_models_in_a_trimmed_single_file_application(tmp_path):
     x, y = ir.val("x", np.float32, ["N", 1]), ir.val("y", np.float32, ["N", 1000])
     weights = ir.val("w", const_value=ir.tensor(np.arange(1000, dtype=np.float32)))
-    graph = ir.Graph([x], [y], nodes=[ir.node("Mul", [x, weights], outputs=[y])], initializers=[weights])
+    nodes = [ir.node("Mul", [x, weights], outputs=[y])]
+    graph = ir.Graph([x], [y], nodes=nodes, initializers=[weights])
     large = ir.Model(graph, opset_imports={"": 21}, ir_version=10)
     write(tmp_path / "a", "Shop.Churn", churn())
     write(tmp_path / "b", "Bank.Churn", case_of(large, ([[[1]]], [[np.arange(1000)]])), external=True)

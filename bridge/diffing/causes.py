@@ -11,6 +11,7 @@ from bridge.diffing import numbers, pictures, texts
 from bridge.diffing.arrangements import Arrangement, arrangements
 from bridge.diffing.results import Cause
 from bridge.diffing.significance import spare_choices
+from bridge.diffing.tokens import explain_ids
 from bridge.ir.tensors import Array
 
 MAX_ELEMENTS = 2**25
@@ -19,17 +20,22 @@ _DEFAULT = Tolerance()
 _ROUNDING = Cause("rounding", "rounding: the errors are in the last digits of a typical element")
 
 
-def explain(a: ir.Data, b: ir.Data, tolerance: Tolerance = _DEFAULT) -> tuple[Cause, ...]:
-    """Return the causes that turn one value into the other, or none if they agree or no cause fits."""
-    return explain_difference(a, b, tolerance) if difference(a, b, tolerance) else ()
+def explain(a: ir.Data, b: ir.Data, tolerance: Tolerance = _DEFAULT, *, name: str = "") -> tuple[Cause, ...]:
+    """Return the causes that turn one value into the other, or none if they agree or no cause fits.
+
+    A `name` such as "input_ids" says that the values are token ids, where they do not show it themselves.
+    """
+    return explain_difference(a, b, tolerance, name) if difference(a, b, tolerance) else ()
 
 
-def explain_difference(a: ir.Data, b: ir.Data, tolerance: Tolerance) -> tuple[Cause, ...]:
+def explain_difference(a: ir.Data, b: ir.Data, tolerance: Tolerance, name: str) -> tuple[Cause, ...]:
     """`explain`, for values that are known to differ."""
     arrays = paired_arrays(a, b)
     if arrays is None or max(array.size for array in arrays) > MAX_ELEMENTS:
         return ()
     with np.errstate(all="ignore"):
+        if causes := explain_ids(a, b, name):
+            return causes
         if not pictures.rules_out_exact_causes(*arrays, tolerance):
             return _exact_causes(arrays, tolerance) or pictures.explain(*arrays)
         if (causes := pictures.explain(*arrays)) or not pictures.may_hold_the_same_values(*arrays):

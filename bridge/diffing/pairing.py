@@ -11,6 +11,7 @@ import numpy as np
 from bridge import ir
 from bridge.compare import Tolerance, difference
 from bridge.diffing.causes import explain_difference
+from bridge.diffing.masks import with_masks
 from bridge.diffing.operands import Operand, read_operand
 from bridge.diffing.results import Cause, Diff, Entry, Role
 from bridge.diffing.significance import is_whole
@@ -43,7 +44,9 @@ def diff(
         notes.append("the two model files are not the same")
     groups = [group for group in _groups(ours, theirs, name, notes, omissions) if group]
     entries = [
-        entry for group in groups for entry in _compared(group, tolerance, rtol is None and atol is None)
+        entry
+        for group in groups
+        for entry in with_masks(_compared(group, tolerance, rtol is None and atol is None))
     ]
     return Diff(
         str(a), str(b), tuple(entries), tolerance, tuple(dict.fromkeys(notes + omissions)), bool(omissions)
@@ -130,7 +133,7 @@ def _compared(group: list[Entry], tolerance: Tolerance, whole_is_exact: bool) ->
         a, b = wrong[ours][0], wrong[theirs][1]
         if ours != theirs and equal(ours, theirs) is not None:
             return ()
-        return explain_difference(a, b, applied(a, b)) or None
+        return explain_difference(a, b, applied(a, b), ours) or None
 
     causes = _swaps(list(wrong), equal)
     causes |= {name: explained(name, name) or () for name in wrong if name not in causes}

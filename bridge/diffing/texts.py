@@ -3,98 +3,148 @@
 import unicodedata
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import combinations
 
+from bridge.diffing.misreadings import Read, as_text, damages, repairs
 from bridge.diffing.numbers import Change
 from bridge.diffing.results import Cause
 from bridge.ir.tensors import Array
 
-# .NET maps the five bytes that Windows-1252 lacks to the code points of their value.
-_WINDOWS = {byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256)}
-_WINDOWS_BYTES = {ord(char): byte for byte, char in _WINDOWS.items()}
+Pairs = list[tuple[str, str]]
+_BOM = "\ufeff"
 _TURKISH = {0x130: "i", 0x131: "i"}
 
 
-def _text(raw: bytes) -> str:
-    return raw.decode(errors="surrogateescape")
+def _caseless(text: str) -> str:
+    return text.translate(_TURKISH).casefold().replace("i\u0307", "i")
 
 
 def _without_accents(text: str) -> str:
-    return "".join(char for char in unicodedata.normalize("NFD", text) if not unicodedata.combining(char))
+    bare = "".join(char for char in unicodedata.normalize("NFD", text) if not unicodedata.combining(char))
+    return unicodedata.normalize("NFC", bare)
 
 
-# Each says what one side's bytes are, and gives the text that they stand for.
-_DECODINGS: dict[str, Callable[[bytes], str]] = {
-    "is UTF-8 that was read as Latin-1 or Windows-1252": lambda raw: (
-        raw.decode().translate(_WINDOWS_BYTES).encode("latin-1").decode()
-    ),
-    "is in Latin-1 or Windows-1252, not UTF-8": lambda raw: raw.decode("latin-1").translate(_WINDOWS),
-    "is in UTF-16, not UTF-8": lambda raw: raw.decode(
-        "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-16-le"
-    ),
+def _without_bom(text: str) -> str:
+    """The mark may stand after white space that was put in front of it."""
+    before, mark, after = text.partition(_BOM)
+    return before + after.lstrip(_BOM) if mark and not before.strip() else text
+
+
+# Each fold removes one kind of difference from both sides. They are applied in this order.
+_FOLDS: dict[str, Callable[[str], str]] = {
+    "bom": _without_bom,
+    "lines": lambda text: text.replace("\r\n", "\n"),
+    "NFKC": partial(unicodedata.normalize, "NFKC"),
+    "NFC": partial(unicodedata.normalize, "NFC"),
+    "case": _caseless,
+    "spaces": str.strip,
+    "accents": _without_accents,
 }
-# Each gives what the other side's text becomes.
-_LOSSES: dict[str, Callable[[bytes], str]] = {
-    "went through ASCII, which left '?'": lambda raw: raw.decode().encode("ascii", "replace").decode(),
-    "is UTF-8 that was read as ASCII, which left '?'": lambda raw: raw.decode("ascii", "replace").replace(
-        "\ufffd", "?"
+# A fold that also hides what a narrower one finds is dropped before that one.
+_WIDEST_FIRST = ("accents", "case", "NFKC", "NFC", "lines", "spaces", "bom")
+# No fold finds these once a wrong encoding has lost characters, so they are tried on the intact side.
+_EARLIER: list[tuple[str, str, Callable[[str], str]]] = [
+    ("whitespace", "started with a byte order mark (BOM)", _BOM.__add__),
+    *(
+        ("unicode-form", f"was in the Unicode form {form}", partial(unicodedata.normalize, form))
+        for form in ("NFC", "NFD", "NFKC", "NFKD")
     ),
-    "is Latin-1 that was read as UTF-8": lambda raw: raw.decode().encode("latin-1").decode(errors="replace"),
-}
-# Each is applied to both sides.
-_FOLDS: list[tuple[Cause, Callable[[str], str]]] = [
-    (
-        Cause("unicode-form", "the Unicode form differs: composed (NFC) and decomposed (NFD)"),
-        partial(unicodedata.normalize, "NFC"),
-    ),
-    (
-        Cause("unicode-form", "the Unicode form differs: one has compatibility characters replaced (NFKC)"),
-        partial(unicodedata.normalize, "NFKC"),
-    ),
-    (
-        Cause("case", "the letter case differs"),
-        lambda text: text.translate(_TURKISH).casefold().replace("i\u0307", "i"),
-    ),
-    (
-        Cause("whitespace", "white space at the ends, line ends or a byte order mark differ"),
-        lambda text: text.replace("\r\n", "\n").lstrip("\ufeff").strip(),
-    ),
-    (Cause("accents", "one side has its accents stripped"), _without_accents),
 ]
 
 
 def changes() -> Iterator[tuple[float, Change]]:
-    """Yield each combination of up to two causes, with its cost."""
-    readers: list[tuple[list[Cause], Callable[[bytes], str], Callable[[bytes], str]]] = [([], _text, _text)]
-    for table, own in ((_DECODINGS, True), (_LOSSES, False)):
-        for how, read in table.items():
-            for side in "AB":
-                cause = Cause("encoding", f"the encoding differs: {side} {how}", {"of": side})
-                readers.append(([cause], read, _text) if (side == "A") == own else ([cause], _text, read))
-    for causes, *read_both in readers:
-        for count in range(3 - len(causes)):
-            for folds in combinations(_FOLDS, count):
-                named = causes + [cause for cause, _ in folds]
-                # Stripping accents also hides the form, so it must come after all that could do without it.
-                cost = len(named) + 0.5 * any(cause.kind == "accents" for cause in named)
-                yield cost, partial(_alike, named, read_both, [fold for _, fold in folds])
+    """Yield each wrong encoding with its cost. Any of the other causes may come on top of it."""
+    yield 0, lambda a, b, strict: [] if (a == b).all() else None
+    yield 1, partial(_explained, [], as_text, as_text)
+    for side, step in (("A", 1), ("B", -1)):
+        # A repair shows slips made before the wrong decoding, and a damage shows those made after it.
+        for how, repair in repairs():
+            yield 1.5, partial(_explained, [_encoding(side, how)], *(repair, as_text)[::step])
+    for side, step in (("A", 1), ("B", -1)):
+        for how, damage in damages():
+            yield 1.6, partial(_explained, [_encoding(side, how)], *(as_text, damage)[::step])
+            for kind, what, edit in _EARLIER:
+                causes = [_encoding(side, how), Cause(kind, f"before that, {side} {what}", {"of": side})]
+                read = partial(_edited_first, edit, damage)
+                yield 2.5, partial(_explained, causes, *(as_text, read)[::step])
 
 
-def _alike(
-    causes: list[Cause],
-    read_both: list[Callable[[bytes], str]],
-    folds: list[Callable[[str], str]],
-    a: Array,
-    b: Array,
-    strict: bool,
+def _encoding(side: str, how: str) -> Cause:
+    return Cause("encoding", f"the encoding differs: {side} {how}", {"of": side})
+
+
+def _edited_first(edit: Callable[[str], str], damage: Read, raw: bytes) -> str:
+    return damage(edit(raw.decode()).encode())
+
+
+def _explained(
+    causes: list[Cause], ours: Read, theirs: Read, a: Array, b: Array, strict: bool
 ) -> list[Cause] | None:
-    for pair in zip(a.flat, b.flat, strict=True):
+    folds, pairs = list(_FOLDS), []
+    for x, y in zip(a.flat, b.flat, strict=True):
         try:
-            ours, theirs = (read(raw) for read, raw in zip(read_both, pair, strict=True))
+            pair = (ours(x), theirs(y)) if x != y else ("", "")
         except UnicodeError:
             return None
-        for fold in folds:
-            ours, theirs = fold(ours), fold(theirs)
-        if ours != theirs:
-            return None
-    return causes
+        if pair[0] != pair[1]:
+            if not _alike([pair], folds):
+                return None
+            pairs.append(pair)
+    for name in _WIDEST_FIRST:
+        if _alike(pairs, fewer := [fold for fold in folds if fold != name]):
+            folds = fewer
+    if "accents" in folds and not any(_is_bare(side) for side in zip(*pairs, strict=True)):
+        return None  # other accents make another word
+    return [*causes, *_described(pairs, folds)]
+
+
+def _folded(text: str, folds: list[str]) -> str:
+    for fold in folds:
+        text = _FOLDS[fold](text)
+    # A change of case can decompose a letter.
+    return unicodedata.normalize("NFC", text) if "NFC" in folds or "NFKC" in folds else text
+
+
+def _alike(pairs: Pairs, folds: list[str]) -> bool:
+    return all(_folded(ours, folds) == _folded(theirs, folds) for ours, theirs in pairs)
+
+
+def _is_bare(texts: tuple[str, ...]) -> bool:
+    return all(_without_accents(text) == unicodedata.normalize("NFC", text) for text in texts)
+
+
+def _side(pairs: Pairs, holds: Callable[[str], bool]) -> str | None:
+    """The only side whose strings all have a property."""
+    ours, theirs = (all(map(holds, side)) for side in zip(*pairs, strict=True))
+    return None if ours == theirs else "A" if ours else "B"
+
+
+def _described(pairs: Pairs, folds: list[str]) -> Iterator[Cause]:
+    if "NFKC" in folds:
+        yield Cause(
+            "unicode-form", "the Unicode form differs: one has compatibility characters replaced (NFKC)"
+        )
+    elif "NFC" in folds:
+        side = _side(pairs, partial(unicodedata.is_normalized, "NFD"))
+        text = "the Unicode form differs: composed (NFC) and decomposed (NFD)"
+        yield Cause("unicode-form", text + f", and {side} is the decomposed one" * bool(side))
+    if "case" in folds:
+        sides = {
+            "lower": _side(pairs, lambda text: text == text.lower()),
+            "upper": _side(pairs, lambda text: not any(char.islower() for char in text.replace("ß", ""))),
+        }
+        which = " and ".join(f"{side} is in {case} case" for case, side in sides.items() if side)
+        yield Cause("case", "the letter case differs" + f": {which}" * bool(which))
+    parts = {}
+    if "bom" in folds:
+        clean = _side(pairs, lambda text: _without_bom(text) == text)
+        marked = {"A": "B", "B": "A", None: "one side"}[clean]
+        parts["bom"] = f"{marked} starts with a byte order mark (BOM)"
+    if "spaces" in folds:
+        clean = _side(pairs, lambda text: _without_bom(text) == _without_bom(text).strip())
+        parts["spaces"] = "white space at the ends differs" + f", and {clean} has none" * bool(clean)
+    if "lines" in folds:
+        parts["lines"] = "the line ends differ (CR LF and LF)"
+    if parts:
+        yield Cause("whitespace", "; ".join(parts.values()), {"found": list(parts)})
+    if "accents" in folds:
+        yield Cause("accents", "one side has its accents stripped")

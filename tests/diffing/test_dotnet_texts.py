@@ -133,7 +133,7 @@ def check(title, results):
 
 SETS = [
     pytest.param("first", (1, 2), id="first"),
-    pytest.param("second", (1, 2, 3), id="second", marks=pytest.mark.slow(suite="diff-texts")),
+    pytest.param("second", (1, 2, 3), id="second", marks=pytest.mark.slow(suite="text-diffs")),
 ]
 
 

@@ -27,6 +27,7 @@ SLOW_SUITES = [
     "picture-diffs",
     "python-exports",
     "pytorch",
+    "text-diffs",
 ]
 COMMANDS = CHECKS | {
     name: [*PYTHON, "pytest", "--quiet", "-m", f"slow(suite='{name}')"] for name in SLOW_SUITES

@@ -31,7 +31,8 @@ class Framed:
 
     def inside(self, place: int) -> Array:
         row = self.rows[place]
-        return row[len(self.head) : len(row) - len(self.tail) * (place not in self.unclosed)]
+        after = int(row[-1] == self.tail[0]) if place in self.unclosed else len(self.tail)
+        return row[len(self.head) : len(row) - after]
 
     def text(self, place: int) -> Array:
         inside = self.inside(place)
@@ -52,13 +53,16 @@ class Framed:
     def words(self) -> Array:
         return np.concatenate([self.text(place) for place in range(len(self.rows))])
 
+    @property
+    def has_twin_ends(self) -> bool:
+        """Whether the ids at the two ends are neighbors, as those of [CLS] and [SEP] are."""
+        return bool(self.head and self.tail) and abs(self.head[0] - self.tail[0]) <= _MAX_PAIR_GAP
+
     def is_special(self, token: int) -> bool:
         """Whether the id is a usual one, comes after all the text's, or is next to that of the other end."""
-        both_ends = bool(self.head and self.tail)
-        if not both_ends and token in self.words:
-            return False
-        is_pair = both_ends and abs(self.head[0] - self.tail[0]) <= _MAX_PAIR_GAP and token not in self.words
-        return token in USUAL_SPECIALS or is_pair or bool(token > self.words.max())
+        if token in self.words:
+            return token in USUAL_SPECIALS and bool(self.head and self.tail)
+        return token in USUAL_SPECIALS or self.has_twin_ends or bool((token > self.words).all())
 
 
 @dataclass(frozen=True)
@@ -109,9 +113,12 @@ def _aligned(a: Framed, b: Framed) -> Alignment | None:
         ours, theirs = a.text(place), b.text(place)
         if len(ours) != len(theirs):
             side = int(len(theirs) < len(ours))
-            short = (a, b)[side].longest - len((a, b)[side].rows[place])
+            own = (a, b)[side]
+            short = own.longest - len(own.rows[place])
             lost = (theirs, ours)[side][min(len(ours), len(theirs)) :]
-            if short > _WORD or (short and len(lost) <= _MAX_REPEATS and lost[0] in USUAL_SPECIALS):
+            if short > _WORD or (
+                len(lost) <= _MAX_REPEATS and lost[0] in (USUAL_SPECIALS if short else own.tail)
+            ):
                 return None
             cut[side].append(place)
             ours, theirs = ours[: len(theirs)], theirs[: len(ours)]
@@ -126,8 +133,8 @@ def _aligned(a: Framed, b: Framed) -> Alignment | None:
         if not (splits[0] <= splits[1] or splits[1] <= splits[0]):
             return None
         shared.append(ours[~stray])
-    for side, places in zip((a, b), cut, strict=True):
-        if places and max(len(side.rows[place]) for place in places) < side.longest - 1:
+    for own, places in zip((a, b), cut, strict=True):
+        if places and max(len(own.rows[place]) for place in places) < own.longest - 1:
             return None  # a longer row came through whole, so these are shorter texts
     return None if offset is None else Alignment(a, b, offset, cut, np.concatenate(shared))
 
@@ -142,7 +149,7 @@ def _has_special_ends(found: Alignment) -> bool:
             special = [ours[0] in USUAL_SPECIALS, theirs[0] in USUAL_SPECIALS]
         elif len(special) == 1 and len(a.rows) == 1 and any(found.cut):  # or else the texts end differently
             framed = a if ours else b
-            special.append((ours or theirs)[0] in USUAL_SPECIALS or bool(framed.head and framed.tail))
+            special.append((ours or theirs)[0] in USUAL_SPECIALS or framed.has_twin_ends)
         if not all(special):
             return False
     return True

@@ -27,6 +27,8 @@ class Padding:
     value: int = 0
     doubt: float = 0
     """Above 0 if some of the padding could be a special token, or the other way round."""
+    spares_one: bool = False
+    """Whether the innermost `value` of each row is taken for a special token."""
 
     @cached_property
     def rows(self) -> list[Array]:
@@ -68,7 +70,7 @@ def paddings(ids: Array) -> list[Padding]:
             doubt = 0 if evident or (value <= 0 and side == "right") else 0.3
             found.append(Padding(ids, counts, side, value, doubt))
             if counts.max() > 1:  # some tokenizers pad with the token that also ends or begins the text
-                found.append(Padding(ids, np.maximum(counts - 1, 0), side, value, doubt + 0.1))
+                found.append(Padding(ids, np.maximum(counts - 1, 0), side, value, doubt + 0.1, True))
     longest = max((padding.counts.max() for padding in found if not padding.doubt), default=0)
     if longest <= 1:  # a single 0 at the end may be text: it is GPT-2's "!"
         found.append(Padding(ids, np.zeros(len(ids), np.int64), doubt=0.2 * int(longest)))

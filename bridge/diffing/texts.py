@@ -55,17 +55,21 @@ def changes() -> Iterator[tuple[float, Change]]:
     """Yield each wrong encoding with its cost. Any of the other causes may come on top of it."""
     yield 0, lambda a, b, strict: [] if (a == b).all() else None
     yield 1, partial(_explained, [], as_text, as_text)
-    for side, step in (("A", 1), ("B", -1)):
-        # A repair shows slips made before the wrong decoding, and a damage shows those made after it.
+    # A repair shows slips made before the wrong decoding, and a damage shows those made after it.
+    for side, other in (("A", "B"), ("B", "A")):
         for how, repair in repairs():
-            yield 1.5, partial(_explained, [_encoding(side, how)], *(repair, as_text)[::step])
-    for side, step in (("A", 1), ("B", -1)):
+            yield 1.5, _reading(side, repair, [_encoding(side, how)])
         for how, damage in damages():
-            yield 1.6, partial(_explained, [_encoding(side, how)], *(as_text, damage)[::step])
+            yield 1.6, _reading(other, damage, [_encoding(side, how)])
             for kind, what, edit in _EARLIER:
                 causes = [_encoding(side, how), Cause(kind, f"before that, {side} {what}", {"of": side})]
-                read = partial(_edited_first, edit, damage)
-                yield 2.5, partial(_explained, causes, *(as_text, read)[::step])
+                yield 2.5, _reading(other, partial(_edited_first, edit, damage), causes)
+
+
+def _reading(side: str, read: Read, causes: list[Cause]) -> Change:
+    """The test of `causes` that passes one side through `read`."""
+    ours, theirs = (read, as_text) if side == "A" else (as_text, read)
+    return partial(_explained, causes, ours, theirs)
 
 
 def _encoding(side: str, how: str) -> Cause:

@@ -63,6 +63,8 @@ def _candidates(a: Array, b: Array, named: bool, floats: bool) -> Iterator[tuple
     """Yield each explanation with its cost. Rows are aligned backwards too, in case their start was cut."""
     readings = ([(each, could_be_text(each)) for each in paddings(ids)] for ids in (a, b))
     for (ours, our_text), (theirs, their_text) in product(*readings):
+        if (ours.side, ours.value) == (theirs.side, theirs.value) and ours.spares_one != theirs.spares_one:
+            continue
         for step in (1, -1) if named or our_text or their_text else ():
             for found in alignments(*([row[::step] for row in side.rows] for side in (ours, theirs))):
                 pads = ours, theirs
@@ -73,7 +75,7 @@ def _candidates(a: Array, b: Array, named: bool, floats: bool) -> Iterator[tuple
                 causes = [*_specials(found, step), *_offset(found), *_truncation(found, pads, step)]
                 causes += _padding(found, ours, theirs, bool(causes))
                 if causes:
-                    yield _cost(causes, found, pads, step), causes
+                    yield _cost(causes, found, pads, step), [] if _has_a_word_more(found, step) else causes
 
 
 def _cost(causes: list[Cause], found: Alignment, pads: tuple[Padding, Padding], step: int) -> float:
@@ -84,7 +86,7 @@ def _cost(causes: list[Cause], found: Alignment, pads: tuple[Padding, Padding], 
     for side, own, other in zip((found.a, found.b), pads, pads[::-1], strict=True):
         ends = side.head + side.tail
         cost += own.doubt - len(ends) / 1000
-        if other.side and not other.doubt and not own.side and other.value in ends:
+        if other.side and not own.side and other.value in ends:
             cost += 0.5  # what pads one side is hardly a special token of the other
     return cost
 
@@ -97,19 +99,22 @@ def _may_be_chance(found: Alignment, pads: tuple[Padding, Padding], step: int) -
         return True
     if found.offset and len(np.unique(np.diff(found.shared))) < 3:  # any two runs of ids are an offset apart
         return True
+    return step < 0 and not any(found.cut)  # aligning forwards has found the same
+
+
+def _has_a_word_more(found: Alignment, step: int) -> bool:
+    """Whether one text is just a little longer than the other, at a length that is no usual limit."""
     cut = found.cut[0] + found.cut[1]
-    if len(cut) == 1:  # one text may simply have a word more, unless the row has the length of a usual limit
-        lost = abs(len(found.a.text(cut[0])) - len(found.b.text(cut[0])))
-        at_limit = any(side.longest % _ROUND_LENGTH == 0 for side in (found.a, found.b))
-        return lost < _LEAST_LOST_AT_START if step < 0 else lost == 1 and not at_limit
-    return step < 0 and not cut
+    if len(cut) != 1 or any(side.longest % _ROUND_LENGTH == 0 for side in (found.a, found.b)):
+        return False
+    lost = abs(len(found.a.text(cut[0])) - len(found.b.text(cut[0])))
+    return found.a.longest != found.b.longest and lost < (2 if step > 0 else _LEAST_LOST_AT_START)
 
 
 def _shows_tokens(found: Alignment, pads: tuple[Padding, Padding], floats: bool) -> bool:
     """Whether tensors whose name does not say so are token ids, and not labels, pixels or a table."""
     sides = found.a, found.b
-    ends = [[end[0] for end in (side.head, side.tail) if end] for side in sides]
-    if any(len(both) == 2 and max(both) - min(both) <= 2 for both in ends):
+    if any(side.has_twin_ends for side in sides):
         return True
     if floats:
         return False
@@ -117,7 +122,7 @@ def _shows_tokens(found: Alignment, pads: tuple[Padding, Padding], floats: bool)
         return True
     if len(found.a.rows) > 1 and min(side.longest for side in sides) < _LEAST_BARE_ROW:
         return False
-    if any(token in USUAL_SPECIALS for both in ends for token in both):
+    if any(token in USUAL_SPECIALS for side in sides for token in side.head + side.tail):
         return True
     resized = pads[0].ids.shape != pads[1].ids.shape
     return resized and bool(found.shared.max() > _MAX_PIXEL)
@@ -154,7 +159,7 @@ def _offset(found: Alignment) -> Iterator[Cause]:
 
 def _truncation(found: Alignment, pads: tuple[Padding, Padding], step: int) -> Iterator[Cause]:
     sides = found.a, found.b
-    for own, (name, other) in enumerate(("AB", "BA")):
+    for own, (name, other) in enumerate((("A", "B"), ("B", "A"))):
         side, rival = sides[own], sides[1 - own]
         # Under one limit, the side with more special tokens keeps less text. That is no slip of its own.
         same_limit = side.longest in (rival.longest, pads[1 - own].ids.shape[1])

@@ -172,7 +172,7 @@ def test_slips_in_strings_are_named_and_none_is_invented(csharp, texts, counts):
     results = []
     for batch in STRINGS[texts], STRINGS[texts][:1]:
         for plan in plans(TEXT, counts):
-            # Half of the texts are decoded and then edited, and the others were edited before they were saved.
+            # Half of the texts are decoded and then edited, and the others were edited before saving.
             if len(results) % 2:
                 plan = sorted(plan, key=lambda slip: (slip != "BOM", TEXT[slip][0] != "encoding"))
             wrong = csharp(batch, plan)

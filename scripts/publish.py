@@ -18,6 +18,8 @@ ROOT = Path(__file__).resolve().parent.parent
 SOURCES = ROOT / "dotnet"
 LIBRARY = ROOT / "bridge" / "dotnet" / "lib"
 STAMP = LIBRARY / "sources.sha256"
+# Programs, import libraries, symbols and API docs are of no use at run time.
+_UNUSED = (".exe", ".lib", ".pdb", ".dbg", ".dwarf", ".snupkg", ".xml")
 
 
 class BuildError(RuntimeError):
@@ -34,16 +36,15 @@ def publish() -> None:
         print("Building the .NET part...", file=sys.stderr)
         fingerprint = _fingerprint()  # taken first, so that an edit during the build counts as new
         with tempfile.TemporaryDirectory(dir=SOURCES / "obj") as staging:
-            options = [
-                "--configuration",
-                "Release",
-                "--output",
-                staging,
-                f"-p:SourcesHash={fingerprint[:12]}",
-            ]
-            _run_sdk("publish", "OnnxBridge.Bundle", *options)
+            _publish(Path(staging), "", fingerprint)
             _install(Path(staging))
         STAMP.write_text(fingerprint)
+
+
+def publish_bundle(runtime: str, folder: Path) -> None:
+    """Write into an empty `folder` what bridge/dotnet/lib holds on a platform such as "win-x64"."""
+    with build_lock():
+        _publish(folder.resolve(), runtime, _fingerprint())
 
 
 @contextmanager
@@ -67,6 +68,14 @@ def build_lock() -> Iterator[None]:
         yield
 
 
+def _publish(folder: Path, runtime: str, fingerprint: str) -> None:
+    options = ["--configuration", "Release", "--output", str(folder), f"-p:SourcesHash={fingerprint[:12]}"]
+    run_sdk("publish", "OnnxBridge.Bundle", *options, *([f"-p:BundleRuntime={runtime}"] if runtime else []))
+    for path in folder.iterdir():
+        if path.suffix in _UNUSED:
+            path.unlink()
+
+
 def _is_fresh() -> bool:
     return STAMP.is_file() and STAMP.read_text() == _fingerprint()
 
@@ -82,7 +91,8 @@ def _fingerprint() -> str:
     return digest.hexdigest()
 
 
-def _run_sdk(*arguments: str) -> None:
+def run_sdk(*arguments: str) -> None:
+    """Run a `dotnet` command that builds, in dotnet/. The caller holds the build lock."""
     # A conda environment that is not activated has its SDK off the PATH.
     folders = [f"{sys.prefix}/lib/dotnet", f"{sys.prefix}/dotnet", os.environ.get("DOTNET_ROOT", "")]
     with_sdk = [folder for folder in folders if folder and Path(folder, "sdk").is_dir()]
@@ -113,9 +123,7 @@ def _install(staging: Path) -> None:
     """Move changed files in by rename: a process that has the old ones mapped goes on unharmed."""
     LIBRARY.mkdir(parents=True, exist_ok=True)
     STAMP.unlink(missing_ok=True)
-    # Import libraries, symbols and API docs are of no use at run time.
-    unused = (".lib", ".pdb", ".dbg", ".xml")
-    built = {path.name: path for path in staging.iterdir() if path.suffix not in unused}
+    built = {path.name: path for path in staging.iterdir()}
     for name, path in built.items():
         if not (LIBRARY / name).is_file() or not filecmp.cmp(path, LIBRARY / name, shallow=False):
             path.replace(LIBRARY / name)

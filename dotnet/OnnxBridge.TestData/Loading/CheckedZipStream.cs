@@ -23,7 +23,7 @@ internal sealed class CheckedZipStream : Stream
         var passed = new byte[Math.Min(offset, 1 << 16)];
         while (position < offset)
         {
-            ReadExactly(passed, 0, (int)Math.Min(passed.Length, offset - position));
+            this.ReadExactly(passed.AsSpan(0, (int)Math.Min(passed.Length, offset - position)));
         }
     }
 
@@ -37,19 +37,11 @@ internal sealed class CheckedZipStream : Stream
 
     public override long Position { get => position; set => throw new NotSupportedException(); }
 
-    public override int Read(byte[] buffer, int offset, int count) => Read(buffer.AsSpan(offset, count));
+    public override int Read(byte[] buffer, int offset, int count) => Checked(buffer.AsSpan(offset, content.Read(buffer, offset, count)));
 
-    public override int Read(Span<byte> buffer)
-    {
-        int count = content.Read(buffer);
-        foreach (byte next in buffer[..count])
-        {
-            checksum = Table[(byte)(checksum ^ next)] ^ (checksum >> 8);
-        }
-
-        position += count;
-        return position >= entry.Length && ~checksum != entry.Crc32 ? throw new InvalidDataException("it is damaged: its checksum is wrong") : count;
-    }
+#if NET
+    public override int Read(Span<byte> buffer) => Checked(buffer[..content.Read(buffer)]);
+#endif
 
     public override void Flush()
     {
@@ -69,5 +61,16 @@ internal sealed class CheckedZipStream : Stream
         }
 
         base.Dispose(disposing);
+    }
+
+    private int Checked(ReadOnlySpan<byte> read)
+    {
+        foreach (byte next in read)
+        {
+            checksum = Table[(byte)(checksum ^ next)] ^ (checksum >> 8);
+        }
+
+        position += read.Length;
+        return position >= entry.Length && ~checksum != entry.Crc32 ? throw new InvalidDataException("it is damaged: its checksum is wrong") : read.Length;
     }
 }

@@ -97,7 +97,7 @@ internal static partial class NpzReader
             throw new InvalidDataException($"the header of '{key}' is damaged, or that of a structured array");
         }
 
-        long[] shape = [.. dims.Groups[1].Captures.Select(dim => long.Parse(dim.Value, CultureInfo.InvariantCulture))];
+        long[] shape = [.. dims.Groups[1].Captures.Cast<Capture>().Select(dim => long.Parse(dim.Value, CultureInfo.InvariantCulture))];
         return Decode(file.AsMemory(start + (int)length), code, dtype.Groups[1].Value == ">", order.Groups[1].Value == "True", shape);
     }
 
@@ -105,7 +105,7 @@ internal static partial class NpzReader
     {
         ElementType type = code is ['S' or 'U', _, ..] ? ElementType.String
             : Codes.TryGetValue(code, out ElementType known) ? known : throw new OnnxTestDataException($"ONNX has no element type for numpy's '{code}'");
-        int width = int.Parse(code.AsSpan(1), CultureInfo.InvariantCulture) * (code[0] == 'U' ? 4 : 1);
+        int width = int.Parse(code[1..], CultureInfo.InvariantCulture) * (code[0] == 'U' ? 4 : 1);
         long count = TensorReader.CheckDims(shape);
         if (width == 0 || count > data.Length / width)
         {

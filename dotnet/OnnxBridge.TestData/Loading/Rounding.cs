@@ -1,4 +1,5 @@
 using System.Collections.Concurrent;
+using System.Globalization;
 
 namespace OnnxBridge.TestData;
 
@@ -6,6 +7,10 @@ namespace OnnxBridge.TestData;
 internal static class Rounding
 {
     private static readonly ConcurrentDictionary<ElementType, double[]> Tables = [];
+
+    /// <summary>A well-formed decimal. .NET Framework's parser fails where the others give infinity, and drops the sign of zero.</summary>
+    public static double Parse(string text) => double.CopySign(
+        double.TryParse(text, NumberStyles.Float, CultureInfo.InvariantCulture, out double number) ? number : double.PositiveInfinity, text[0] == '-' ? -1 : 1);
 
     /// <summary>Null if the number is past the type's range, or is a NaN, an infinity or a sign that the type lacks.</summary>
     public static long? Bits(ElementType type, double number) => type switch

@@ -73,7 +73,7 @@ internal static class Settings
             throw new OnnxTestDataException($"{name} must be a number, got {(text is ['"', .. var inside, '"'] ? Faults.Excerpt(inside) : Faults.Excerpt(text)[1..^1])}");
         }
 
-        double number = double.Parse(text, CultureInfo.InvariantCulture);
+        double number = Rounding.Parse(text);
         string shown = double.IsInfinity(number) ? (number < 0 ? "-inf" : "inf") : number.ToString(double.IsInteger(number) ? "0.0" : "g", CultureInfo.InvariantCulture);
         return number is >= 0 and <= double.MaxValue ? number : throw new OnnxTestDataException($"{name} must be finite and not negative, got {shown}");
     }

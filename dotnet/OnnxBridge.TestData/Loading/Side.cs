@@ -7,7 +7,7 @@ internal sealed class Side
 {
     private readonly Dictionary<string, ShapedType?> types = [];
 
-    public Side(string role, IReadOnlyList<(string Name, ShapedType? Type)> values, IReadOnlySet<string> initializers)
+    public Side(string role, IReadOnlyList<(string Name, ShapedType? Type)> values, HashSet<string> initializers)
     {
         Role = role;
         foreach ((string name, ShapedType? type) in values)

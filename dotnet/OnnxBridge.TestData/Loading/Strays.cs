@@ -12,7 +12,7 @@ internal static partial class Strays
     private const string Packed = @"(\.(gz|bz2|xz|zst|zip))?";
 
     /// <summary>Whether a file in a data set looks like a value. output_0.bin beside output_0.pb is taken for its external data.</summary>
-    public static bool IsLikeValue(string name, IReadOnlySet<string> siblings) =>
+    public static bool IsLikeValue(string name, HashSet<string> siblings) =>
         Bytes().Match(name) is { Success: true } match ? !siblings.Contains($"{match.Groups[1].Value}.pb") : Value().IsMatch(name);
 
     /// <summary>Whether a file outside the data sets, where users keep much else, looks like an expected value.</summary>

@@ -196,7 +196,7 @@ internal static class TensorReader
         long[] limits = indices.Shape.Length == 1 ? [size] : shape, given = new long[indices.Count];
         for (int at = 0; at < given.Length; at++)
         {
-            given[at] = (long)indices.IntegerAt(at);
+            given[at] = Packing.LowBits(indices.IntegerAt(at));
             if (given[at] < 0 || given[at] >= limits[at % limits.Length])
             {
                 throw new OnnxTestDataException($"a sparse tensor has an index outside its shape {Wording.Shape(shape)}");

@@ -84,9 +84,9 @@ internal sealed partial record TextTensor(string Name, List<(int Number, string 
                 throw new OnnxTestDataException($"{Faults.Excerpt(token)} starts with a zero, as after a decimal comma: use points");
             }
 
-            double number = double.Parse(token, NumberStyles.Float, CultureInfo.InvariantCulture);
+            double number = Rounding.Parse(token);
             return floating ? double.IsFinite(number) ? Rounding.Bits(type, number) : null
-                : WholeNumber(token) is { } whole && (type == ElementType.Bool ? whole == 0 || whole == 1 : Packing.Fits(type, whole)) ? (long)whole
+                : WholeNumber(token) is { } whole && (type == ElementType.Bool ? whole == 0 || whole == 1 : Packing.Fits(type, whole)) ? Packing.LowBits(whole)
                 : null;
         }
 

@@ -16,13 +16,13 @@ internal sealed unsafe class CFunction(string name)
     private nint Address => address != 0 ? address : address = Internals.Function(name);
 
     /// <summary>Calls a function that returns nothing.</summary>
-    public void Release(nint handle) => ((delegate* unmanaged<nint, void>)Address)(handle);
+    public void Release(nint handle) => ((delegate* unmanaged[Stdcall]<nint, void>)Address)(handle);
 
     /// <summary>Calls a function whose last parameter is its result: a pointer, a size or a non-negative int.</summary>
     public nint Get(nint a)
     {
         nint result = 0;
-        Check(((delegate* unmanaged<nint, nint*, nint>)Address)(a, &result));
+        Check(((delegate* unmanaged[Stdcall]<nint, nint*, nint>)Address)(a, &result));
         return result;
     }
 
@@ -33,22 +33,22 @@ internal sealed unsafe class CFunction(string name)
         return result;
     }
 
-    public void Call(nint a, nint b) => Check(((delegate* unmanaged<nint, nint, nint>)Address)(a, b));
+    public void Call(nint a, nint b) => Check(((delegate* unmanaged[Stdcall]<nint, nint, nint>)Address)(a, b));
 
     public void Call(nint a, nint b, nint c) =>
-        Check(((delegate* unmanaged<nint, nint, nint, nint>)Address)(a, b, c));
+        Check(((delegate* unmanaged[Stdcall]<nint, nint, nint, nint>)Address)(a, b, c));
 
     public void Call(nint a, nint b, nint c, nint d) =>
-        Check(((delegate* unmanaged<nint, nint, nint, nint, nint>)Address)(a, b, c, d));
+        Check(((delegate* unmanaged[Stdcall]<nint, nint, nint, nint, nint>)Address)(a, b, c, d));
 
     public void Call(nint a, nint b, nint c, nint d, nint e) =>
-        Check(((delegate* unmanaged<nint, nint, nint, nint, nint, nint>)Address)(a, b, c, d, e));
+        Check(((delegate* unmanaged[Stdcall]<nint, nint, nint, nint, nint, nint>)Address)(a, b, c, d, e));
 
     public void Call(nint a, nint b, nint c, nint d, nint e, nint f, nint g) =>
-        Check(((delegate* unmanaged<nint, nint, nint, nint, nint, nint, nint, nint>)Address)(a, b, c, d, e, f, g));
+        Check(((delegate* unmanaged[Stdcall]<nint, nint, nint, nint, nint, nint, nint, nint>)Address)(a, b, c, d, e, f, g));
 
     public void Call(nint a, nint b, nint c, nint d, nint e, nint f, nint g, nint h) =>
-        Check(((delegate* unmanaged<nint, nint, nint, nint, nint, nint, nint, nint, nint>)Address)(a, b, c, d, e, f, g, h));
+        Check(((delegate* unmanaged[Stdcall]<nint, nint, nint, nint, nint, nint, nint, nint, nint>)Address)(a, b, c, d, e, f, g, h));
 
     private static void Check(nint status)
     {
@@ -57,8 +57,8 @@ internal sealed unsafe class CFunction(string name)
             return;
         }
 
-        int code = ((delegate* unmanaged<nint, int>)GetErrorCode.Address)(status);
-        string? message = Marshal.PtrToStringUTF8(((delegate* unmanaged<nint, nint>)GetErrorMessage.Address)(status));
+        int code = ((delegate* unmanaged[Stdcall]<nint, int>)GetErrorCode.Address)(status);
+        string? message = Marshal.PtrToStringUTF8(((delegate* unmanaged[Stdcall]<nint, nint>)GetErrorMessage.Address)(status));
         ReleaseStatus.Release(status);
         throw Internals.Failure(code, message ?? "");
     }

@@ -1,5 +1,4 @@
 using System.Reflection;
-using System.Runtime.CompilerServices;
 using Microsoft.ML.OnnxRuntime;
 using Microsoft.ML.OnnxRuntime.Tensors;
 
@@ -27,14 +26,14 @@ internal static class Internals
     /// <summary>The native value. The caller keeps <paramref name="value"/> reachable while it uses the result.</summary>
     public static nint Handle(OrtValue value)
     {
-        nint handle = Reached("OrtValue._handle", value, static value => HandleField(value));
+        nint handle = Reached("OrtValue._handle", value, static value => Members.Handle(value));
         ObjectDisposedException.ThrowIf(handle == 0 || IsDisposed(value), value);
         return handle;
     }
 
     public static nint Handle(InferenceSession session)
     {
-        nint handle = Reached("InferenceSession._nativeHandle", session, static session => HandleField(session));
+        nint handle = Reached("InferenceSession._nativeHandle", session, static session => Members.Handle(session));
         ObjectDisposedException.ThrowIf(handle == 0, session);
         return handle;
     }
@@ -45,9 +44,9 @@ internal static class Internals
     /// <summary>Whether <see cref="AllowNarrowTypes"/> works on this release.</summary>
     public static bool HasNarrowTypes => NarrowTypesAdded.Value;
 
-    public static bool IsDisposed(OrtValue value) => ValuesShowDisposal && DisposedField(value);
+    public static bool IsDisposed(OrtValue value) => ValuesShowDisposal && Members.IsDisposed(value);
 
-    public static bool IsDisposed(InferenceSession session) => SessionsShowDisposal && DisposedField(session);
+    public static bool IsDisposed(InferenceSession session) => SessionsShowDisposal && Members.IsDisposed(session);
 
     public static bool IsDisposed(DisposableNamedOnnxValue value) => DisposedFlag(typeof(DisposableNamedOnnxValue))?.GetValue(value) is true;
 
@@ -60,7 +59,7 @@ internal static class Internals
 
     /// <summary>A managed owner of a native value. Unlike the stock route, it does not look into the value.</summary>
     public static OrtValue Wrap(nint handle, OnnxValueType kind) =>
-        Reached("OrtValue's constructor", (handle, kind), static given => NewValue(given.handle, given.kind));
+        Reached("OrtValue's constructor", (handle, kind), static given => Members.NewValue(given.handle, given.kind));
 
     /// <summary>
     /// Makes each use of a disposed value an error: its kind becomes unknown, and its handle that of a tensor that
@@ -69,14 +68,14 @@ internal static class Internals
     public static void Bury(OrtValue value)
     {
         nint tombstone = Handle(Tombstone.Value);
-        Reached("OrtValue._disposed", value, static value => DisposedField(value));
+        Reached("OrtValue._disposed", value, static value => Members.IsDisposed(value));
         Reached("the setter of OrtValue.OnnxType", value, static value =>
         {
-            SetKind(value, OnnxValueType.ONNX_TYPE_UNKNOWN);
+            Members.SetKind(value, OnnxValueType.ONNX_TYPE_UNKNOWN);
             return value;
         });
-        DisposedField(value) = true;
-        HandleField(value) = tombstone;
+        Members.MarkDisposed(value);
+        Members.SetHandle(value, tombstone);
     }
 
     /// <summary>Makes a run of a disposed session an error, not a crash: it reaches a model that has other inputs.</summary>
@@ -84,7 +83,7 @@ internal static class Internals
     {
         if (IsDisposed(session))
         {
-            HandleField(session) = Handle(SessionTombstone.Value);
+            Members.SetHandle(session, Handle(SessionTombstone.Value));
         }
     }
 
@@ -92,7 +91,7 @@ internal static class Internals
     public static OrtValue Move(OrtValue value)
     {
         _ = Handle(value);
-        var moved = (OrtValue)Clone(value);
+        var moved = (OrtValue)Members.Clone(value);
         Bury(value);
         return moved;
     }
@@ -115,7 +114,7 @@ internal static class Internals
     public static OnnxRuntimeException Failure(int code, string message)
     {
         Type codes = typeof(OrtValue).Assembly.GetType("Microsoft.ML.OnnxRuntime.ErrorCode") ?? throw Gone("ErrorCode");
-        ConstructorInfo make = typeof(OnnxRuntimeException).GetConstructor(Hidden & ~BindingFlags.Static, [codes, typeof(string)])
+        ConstructorInfo make = typeof(OnnxRuntimeException).GetConstructor(Hidden & ~BindingFlags.Static, null, [codes, typeof(string)], null)
             ?? throw Gone("OnnxRuntimeException's constructor");
         return (OnnxRuntimeException)make.Invoke([Enum.ToObject(codes, code), message]);
     }
@@ -171,25 +170,4 @@ internal static class Internals
 
     private static NotSupportedException Gone(string member, Exception? cause = null) =>
         new($"this needs {member}, which ONNX Runtime {typeof(OrtValue).Assembly.GetName().Version?.ToString(3)} does not have", cause);
-
-    [UnsafeAccessor(UnsafeAccessorKind.Field, Name = "_handle")]
-    private static extern ref nint HandleField(OrtValue value);
-
-    [UnsafeAccessor(UnsafeAccessorKind.Field, Name = "_disposed")]
-    private static extern ref bool DisposedField(OrtValue value);
-
-    [UnsafeAccessor(UnsafeAccessorKind.Field, Name = "_disposed")]
-    private static extern ref bool DisposedField(InferenceSession session);
-
-    [UnsafeAccessor(UnsafeAccessorKind.Field, Name = "_nativeHandle")]
-    private static extern ref nint HandleField(InferenceSession session);
-
-    [UnsafeAccessor(UnsafeAccessorKind.Method, Name = "set_OnnxType")]
-    private static extern void SetKind(OrtValue value, OnnxValueType kind);
-
-    [UnsafeAccessor(UnsafeAccessorKind.Constructor)]
-    private static extern OrtValue NewValue(nint handle, OnnxValueType kind);
-
-    [UnsafeAccessor(UnsafeAccessorKind.Method, Name = "MemberwiseClone")]
-    private static extern object Clone(object value);
 }

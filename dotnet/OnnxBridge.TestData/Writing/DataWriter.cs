@@ -80,7 +80,7 @@ internal static class DataWriter
         }
         else
         {
-            proto.Keys.AddRange(places.Select(place => (long)map.Keys.IntegerAt(place)));
+            proto.Keys.AddRange(places.Select(place => Packing.LowBits(map.Keys.IntegerAt(place))));
         }
 
         Name(map, name => proto.Name = name);

@@ -78,6 +78,15 @@ public sealed class WriterTests : IDisposable
     }
 
     [Fact]
+    public void ARefusalDoesNotBlockWritersOnOtherThreads()
+    {
+        AFolderWithAnotherModelIsLeftAlone();
+        var other = new Thread(() => _ = new OnnxTestCaseWriter(folder, ModelOf("map_output_int64"))) { IsBackground = true };
+        other.Start();
+        Assert.True(other.Join(TimeSpan.FromMinutes(1)));
+    }
+
+    [Fact]
     public void ADifferenceSaysHowManyWhereAndByHowMuch()
     {
         using var actual = OrtValue.CreateTensorValueFromMemory([float.NaN, 2.5f, 3, 0.1f], [2, 2]);

@@ -138,16 +138,17 @@ internal sealed class CaseFolder
 
     private void Accessing(Action access)
     {
-        try
+        // Keep the lock outside the try. Compiled by SDK 10.0.401, a lock inside it stays held when the filter is false.
+        lock (Gate)
         {
-            lock (Gate)
+            try
             {
                 access();
             }
-        }
-        catch (Exception error) when (error is IOException or UnauthorizedAccessException)
-        {
-            throw new OnnxTestDataException($"{root}: {error.Message}", error);
+            catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+            {
+                throw new OnnxTestDataException($"{root}: {error.Message}", error);
+            }
         }
     }
 }

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from bridge.files import discard, patiently, spare_name
+
 _AT_FDCWD = -100
 _RENAME_EXCHANGE = 2
 
@@ -29,7 +31,7 @@ def set_aside(folder: Path) -> Iterator[Path]:
     be swapped (outside Linux, at a mount point, in a read-only parent), the path is the folder's own.
     """
     home = Path(os.path.realpath(folder))
-    spare = home.parent / f".{os.urandom(6).hex()}.tmp"
+    spare = spare_name(home.parent)
     identity = home.stat()
 
     def is_aside() -> bool:
@@ -53,9 +55,19 @@ def move_all(moves: list[tuple[Path, Path]]) -> None:
     try:
         for source, destination in moves:
             done.append((source, destination))  # First, since Ctrl-C may come right after the move.
-            source.rename(destination)
+            patiently(source.rename, destination)
     except BaseException:
         for source, destination in reversed(done):
             if not os.path.lexists(source):
-                destination.rename(source)
+                patiently(destination.rename, source)
         raise
+
+
+def discard_folder(folder: Path) -> None:
+    """Remove as much of a scratch folder as can be removed, with the read-only files that Windows keeps."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if sys.platform == "win32":
+        for parent, _, names in os.walk(folder):
+            for name in names:
+                discard(Path(parent, name))
+        shutil.rmtree(folder, ignore_errors=True)

@@ -4,6 +4,7 @@ The child is a fresh interpreter. .NET does not survive a fork, and multiprocess
 the caller's main script again.
 """
 
+import faulthandler
 import math
 import os
 import pickle
@@ -15,6 +16,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any, Generic, TypeVar, cast
@@ -28,6 +30,7 @@ _START_SECONDS = 120.0
 _GRACE_SECONDS = 5
 _TICK_SECONDS = 0.1
 _LAST_WORDS_BYTES = 1000
+_NO_ERROR_DIALOGS = 0x8003  # SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX and SEM_NOOPENFILEERRORBOX
 
 # The pipes leave descriptors 0 and 1 before any import, so that nothing a library prints can reach them.
 _BOOTSTRAP = """
@@ -129,17 +132,25 @@ class _Child:
         self._clock = threading.Lock()
         # A killed .NET process would leave its diagnostics sockets in the temp folder.
         env = {"DOTNET_EnableDiagnostics": "0", **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+        env["PYTHONIOENCODING"] = "utf-8:backslashreplace"  # The log is read as UTF-8 on every system.
+        python, flags = sys.executable, 0
+        if sys.platform == "win32":
+            # A venv's python.exe only starts the real one, which would hold its files after we had waited.
+            if python != (base := getattr(sys, "_base_executable", python)):
+                env["__PYVENV_LAUNCHER__"], python = python, base
+            flags = subprocess.CREATE_NO_WINDOW  # A program without a console would open one for each child.
         # Nothing is sent through this pipe. The child watches for our end to close.
         theirs, ours = os.pipe()
         self._lifeline = open(ours, "wb")  # noqa: SIM115 (closed in close)
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _BOOTSTRAP, str(theirs)],
+                [python, "-P", "-c", _BOOTSTRAP, str(theirs)],
                 pass_fds=[theirs] if sys.platform == "linux" else [],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
                 env=env,
+                creationflags=flags,
             )
         except OSError as error:
             self._log.close()
@@ -159,7 +170,7 @@ class _Child:
             self._requests.flush()
         for _ in functions:
             try:
-                value, error = pickle.load(self._answers)
+                value, error = _receive(self._answers)
             except (EOFError, OSError, pickle.UnpicklingError):
                 yield self._loss(timeout)
                 return
@@ -205,8 +216,26 @@ class _Child:
         if self._timed_out:
             return Lost(timed_out=True, detail=f"no answer within {timeout:g} s")
         self._log.seek(0)
-        last_words = self._log.read(_LAST_WORDS_BYTES).decode(errors="replace").strip()
+        last_words = self._log.read(_LAST_WORDS_BYTES).decode(errors="replace").replace("\r\n", "\n").strip()
         return Lost(timed_out=False, detail=f"the process {_fate(code)}\n{last_words}".strip())
+
+
+def _receive(stream: IO[bytes]) -> Any:
+    """Read one answer. On Windows, Ctrl-C ends no read from a pipe, so there another thread reads."""
+    if sys.platform != "win32" or threading.current_thread() is not threading.main_thread():
+        return pickle.load(stream)
+    answer: Future[Any] = Future()
+
+    def read() -> None:
+        try:
+            answer.set_result(pickle.load(stream))
+        except Exception as error:  # It is raised again below.
+            answer.set_exception(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    while not answer.done():
+        wait([answer], _TICK_SECONDS)
+    return answer.result()
 
 
 def _fate(code: int) -> str:
@@ -214,7 +243,7 @@ def _fate(code: int) -> str:
         names = {member.value: member.name for member in signal.Signals}
         return f"was killed by {names.get(-code, f'signal {-code}')}"
     # Windows reports a native fault as a status such as 0xC0000005.
-    return f"exited with code {code:#X}" if code > 255 else f"exited with code {code}"
+    return f"exited with code 0x{code:X}" if code > 255 else f"exited with code {code}"
 
 
 def serve(requests: int, answers: int, lifeline: int) -> None:
@@ -222,6 +251,11 @@ def serve(requests: int, answers: int, lifeline: int) -> None:
     # Ctrl-C reaches the whole process group. It is the parent's to act on, and no crash.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     _die_with_parent(lifeline)
+    if sys.platform == "win32":
+        import ctypes
+
+        # A crash would wait for someone to close a dialog, and so be taken for a hang.
+        ctypes.windll.kernel32.SetErrorMode(_NO_ERROR_DIALOGS)
     inbox: queue.SimpleQueue[tuple[bytes, float]] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
     with open(answers, "wb") as stream:
@@ -251,6 +285,10 @@ def _die_after(seconds: int) -> None:
     """End an orphan that hangs holding the GIL, as _listen cannot. 0 takes it back."""
     if sys.platform != "win32":
         signal.alarm(seconds)
+    elif seconds:
+        faulthandler.dump_traceback_later(seconds, exit=True)  # Its thread needs no GIL.
+    else:
+        faulthandler.cancel_dump_traceback_later()
 
 
 def _listen(requests: int, inbox: queue.SimpleQueue[tuple[bytes, float]]) -> None:

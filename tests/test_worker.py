@@ -58,6 +58,13 @@ def test_a_crash_quotes_what_that_call_printed(worker):
     assert lost == Lost(timed_out=False, detail="the process exited with code 0\nlast words")
 
 
+def test_last_words_are_quoted_whatever_the_encoding_of_the_console(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    with closing(Worker("the worker", int)) as worker:
+        lost = call(worker, script("import os; print('größe\\n東京', flush=True); os._exit(1)"), 30)
+    assert lost.detail == "the process exited with code 1\ngröße\n東京"
+
+
 def test_a_hang_that_holds_the_gil_costs_one_call(worker):
     lost = call(worker, script("import re; re.match('(a+)+$', 'a' * 99 + 'b')"), 0.2)
     assert lost == Lost(timed_out=True, detail="no answer within 0.2 s")
@@ -123,6 +130,22 @@ def test_a_closed_worker_starts_no_process():
     worker.close()
     with pytest.raises(RunError, match="closed"):
         call(worker, os.getpid, 30)
+
+
+def test_ctrl_c_ends_the_wait_for_an_answer():
+    parent = """
+import signal, threading, time
+from functools import partial
+from bridge.worker import Worker
+signal.signal(signal.SIGINT, signal.default_int_handler)
+worker, main = Worker("busy", int), threading.get_ident()
+worker.call_each([int], 60)
+send = partial(signal.pthread_kill, main) if hasattr(signal, "pthread_kill") else signal.raise_signal
+threading.Timer(0.2, send, [signal.SIGINT]).start()
+worker.call_each([partial(time.sleep, 600)], 600)
+"""
+    done = subprocess.run([sys.executable, "-c", parent], capture_output=True, text=True, timeout=60)
+    assert done.stderr.endswith("KeyboardInterrupt\n")
 
 
 def test_a_busy_child_ends_when_its_parent_is_killed(tmp_path):

@@ -9,6 +9,7 @@ import typer
 
 from bridge.cli import compare, conform, diff, doctor, generate, inspect, options, record, validate
 from bridge.errors import BridgeError, RunError, SetupError, UnsupportedError
+from bridge.system_libraries import remedy
 from bridge.text import printable
 
 __all__ = ["main"]
@@ -45,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except BridgeError as error:
         _fail(str(error), 2)
     except ImportError as error:
-        _fail(f"a dependency is missing or broken: {error}", 3)
+        _fail(f"a dependency is missing or broken: {error}\n{remedy(error)}", 3)
 
 
 def _fail(message: str, code: int) -> NoReturn:

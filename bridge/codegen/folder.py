@@ -2,16 +2,14 @@
 
 import hashlib
 import json
-import os
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from bridge.errors import FileAccessError
-from bridge.files import accessing, check_writable, tidy_on_sigterm
-from bridge.folders import move_all
+from bridge.files import accessing, check_writable, spare_name, tidy_on_sigterm
+from bridge.folders import discard_folder, move_all
 
 MANIFEST = ".onnx-bridge.json"
 _TEXT = (".cs", ".csproj", ".json", ".config", ".props", ".md")
@@ -41,13 +39,13 @@ class GeneratedFolder:
     def draft(self) -> Iterator[Path]:
         """A scratch folder on the same disk, in which to write the new files."""
         absent = [folder for folder in (self.root, *self.root.parents) if not folder.exists()]
-        scratch = self.root / f".{os.urandom(6).hex()}.tmp"
+        scratch = spare_name(self.root)
         with accessing(self.root), tidy_on_sigterm():
             try:
                 (scratch / "new").mkdir(parents=True)
                 yield scratch / "new"
             finally:
-                shutil.rmtree(scratch, ignore_errors=True)
+                discard_folder(scratch)
                 _remove_if_empty(absent)
 
     def install(self, draft: Path) -> list[str]:

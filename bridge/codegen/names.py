@@ -9,6 +9,7 @@ from itertools import chain, count
 from typing import Self
 
 from bridge.errors import InvalidValueError
+from bridge.file_names import windows_fault
 from bridge.text import printable
 
 _MAX_LENGTH = 100
@@ -53,6 +54,8 @@ class ClassName:
                 fault = f"the generated code uses {part} for something else"
             elif part == stem and not any(c.isupper() for c in part) and part.isascii():
                 fault = "the class needs a capital letter"
+            elif part == stem and (reserved := windows_fault(stem)):
+                fault = f"it also names a folder, and {reserved}"
             elif len(name) > _MAX_LENGTH:
                 fault = f"it is longer than {_MAX_LENGTH} characters"
             else:

@@ -36,7 +36,7 @@ def collect(
     found = [(Path(os.path.abspath(case)), None) for path in paths for case in _cases_under(path)]
     if not found and suite is None:
         raise InvalidValueError("no cases given: name a case folder, or use --onnx-suite node")
-    with tempfile.TemporaryDirectory(prefix="onnx-bridge-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="onnx-bridge-", ignore_cleanup_errors=True) as scratch:
         suites: dict[Path, str | None] = dict(found)
         for kind in onnx_suite.kinds(suite) if suite is not None else ():
             suites |= dict.fromkeys(onnx_suite.folders(kind, Path(scratch)), kind)

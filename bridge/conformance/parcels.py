@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bridge.conformance.cases import CaseFolder
+from bridge.file_names import clash
 
 MAX_BYTES = 2**26
 
@@ -20,7 +21,7 @@ class Parcel:
 
     @classmethod
     def of(cls, case: CaseFolder) -> "Parcel":
-        """Pack a case, unless it is large or has links or unreadable files, which a copy would hide."""
+        """Pack a case, unless it is large, or has links, unreadable files or names that a copy would hide."""
         entries: dict[str, bytes | None] = {}
         size = 0
         try:
@@ -31,14 +32,14 @@ class Parcel:
                 entries[path.relative_to(case.path).as_posix()] = None if path.is_dir() else path.read_bytes()
         except OSError:
             return cls(case, None)
-        return cls(case, entries)
+        return cls(case, None if clash(entries) else entries)
 
     @contextmanager
     def opened(self) -> Iterator[Path]:
         if self.entries is None:
             yield self.case.path
             return
-        with TemporaryDirectory(prefix="onnx-bridge-") as scratch:
+        with TemporaryDirectory(prefix="onnx-bridge-", ignore_cleanup_errors=True) as scratch:
             folder = Path(os.path.realpath(scratch), self.case.path.name)
             folder.mkdir()
             for name, content in sorted(self.entries.items()):

@@ -1,6 +1,7 @@
 """Write case folders: from a model and its inputs, or from cases that exist."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -12,7 +13,9 @@ from bridge.conformance.cases import CaseFolder
 from bridge.engines import pool
 from bridge.engines.sessions import WITH_SESSIONS, run_model
 from bridge.errors import FileAccessError, InvalidValueError, RunError
-from bridge.files import StrPath, accessing, tidy_on_sigterm
+from bridge.file_names import clash
+from bridge.files import StrPath, accessing, patiently, spare_name, tidy_on_sigterm
+from bridge.folders import discard_folder
 from bridge.testdata.given import Given, GivenValues, check_given, is_given, raw_files
 from bridge.testdata.seeded import seeded_inputs
 from bridge.worker import Lost
@@ -80,18 +83,26 @@ def record(
 def save_cases(cases: Sequence[CaseFolder], folder: StrPath) -> None:
     """Copy cases byte for byte into a new or empty folder. ONNX's own go into a subfolder per suite."""
     target = Path(os.path.realpath(folder))
-    draft = target.with_name(f".{os.urandom(6).hex()}.tmp")
+    draft = spare_name(target.parent)
+    places = [_place(case) for case in cases]
+    if fault := clash(place.as_posix() for place in places):
+        raise InvalidValueError(f"cannot save these cases together, since {fault}: rename one")
     with accessing(folder), tidy_on_sigterm():
         if target.exists() and any(target.iterdir()):
             raise FileAccessError(f"{os.fspath(folder)}: is not empty: delete it, or save to another folder")
         if holder := next((case for case in cases if case.path.resolve() in target.parents), None):
             raise InvalidValueError(f"{os.fspath(folder)}: lies inside the case {holder.name!r}")
         try:
-            for case in cases:
-                place = Path(case.suite, case.path.name) if case.suite else Path(case.name.lstrip("/"))
+            for case, place in zip(cases, places, strict=True):
                 shutil.copytree(case.path, draft / place, dirs_exist_ok=True)
             if target.exists():
                 target.rmdir()
-            draft.rename(target)
+            patiently(draft.rename, target)
         finally:
-            shutil.rmtree(draft, ignore_errors=True)
+            discard_folder(draft)
+
+
+def _place(case: CaseFolder) -> Path:
+    """A case's name starts at the root, or at a drive, if nothing shorter tells it from another's."""
+    name = Path(case.suite, case.path.name) if case.suite else Path(case.name)
+    return Path(re.sub(r"\W", "", name.drive), name.relative_to(name.anchor))

@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from bridge import system_libraries
 from bridge.dotnet import host, icu, locate
 from bridge.dotnet.assemblies import load_mlnet
 from bridge.errors import SetupError
@@ -19,6 +20,9 @@ from bridge.errors import SetupError
 __all__ = ["Finding", "examine"]
 
 _PACKAGES = ("numpy", "ml_dtypes", "onnx", "onnxruntime", "pythonnet")
+_TELEMETRY_OFF = (
+    "off, except for what ONNX Runtime may send as it starts" if sys.platform == "win32" else "off"
+) + "; ORT_DISABLE_TELEMETRY=0 turns it on"
 _MODEL = '<ir_version: 8, opset_import: ["": 17]> negate (float[2] x) => (float[2] y) { y = Neg(x) }'
 
 
@@ -34,6 +38,8 @@ class Finding:
 def examine(ort_dir: Path | None = None) -> Iterator[Finding]:
     """Yield findings as they are made, and leave out those that depend on one that failed. Starts .NET."""
     yield Finding("Python", True, f"{platform.python_version()} in {sys.prefix}")
+    if sys.platform == "win32":
+        yield _try("Visual C++", _visual_cpp)
     # Before Python's onnxruntime loads, since that reads the same setting.
     telemetry = host.apply_telemetry_setting()
     packages = [_try(name, partial(_package, name)) for name in _PACKAGES]
@@ -45,7 +51,7 @@ def examine(ort_dir: Path | None = None) -> Iterator[Finding]:
         return
     yield _try("Cultures", _cultures)
     yield _try("ONNX Runtime", _onnx_runtime)
-    yield Finding("Telemetry", True, "on" if telemetry else "off; ORT_DISABLE_TELEMETRY=0 turns it on")
+    yield Finding("Telemetry", True, "on" if telemetry else _TELEMETRY_OFF)
     if all(package.ok for package in packages):
         yield _try("Run on .NET", partial(_run, "bridge.dotnet"))
         yield _try("Run on Python", partial(_run, "onnxruntime"))
@@ -59,13 +65,23 @@ def _try(subject: str, check: Callable[[], str]) -> Finding:
         return Finding(subject, False, str(error))
 
 
+def _visual_cpp() -> str:
+    install, openmp = system_libraries.INSTALL_VISUAL_CPP, system_libraries.VISUAL_CPP_OPENMP
+    if missing := system_libraries.missing_on_windows(*system_libraries.VISUAL_CPP):
+        raise SetupError(f"found no {', '.join(missing)}, which ONNX Runtime needs. {install}")
+    if system_libraries.missing_on_windows(openmp):
+        return f"enough for ONNX Runtime, but LightGBM also needs {openmp}. {install}"
+    return "found the libraries that ONNX Runtime and LightGBM need"
+
+
 def _package(name: str) -> str:
     from importlib.metadata import version
 
     try:
         module = import_module(name)
     except Exception as error:
-        raise SetupError(f"cannot import it: {error}. Run `pip install --force-reinstall {name}`.") from error
+        remedy = system_libraries.remedy(error) or f"Run `pip install --force-reinstall {name}`."
+        raise SetupError(f"cannot import it: {error}. {remedy}") from error
     return getattr(module, "__version__", None) or version(name)
 
 
@@ -132,6 +148,8 @@ def _run(module: str) -> str:
     import onnx.parser
 
     engine: Any = import_module(module)
+    if module == "onnxruntime" and not host.apply_telemetry_setting():
+        engine.disable_telemetry_events()
     model = onnx.parser.parse_model(_MODEL).SerializeToString()
     session = engine.InferenceSession(model, providers=["CPUExecutionProvider"])
     (result,) = session.run(None, {"x": np.array([1, -2], np.float32)})

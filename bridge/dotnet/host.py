@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bridge import system_libraries
 from bridge.dotnet import icu, locate
 from bridge.errors import InvalidValueError, SetupError
 
@@ -93,10 +94,10 @@ def is_invariant() -> bool:
 
 
 def apply_telemetry_setting() -> bool:
-    """Turn ONNX Runtime's telemetry off, unless ORT_DISABLE_TELEMETRY=0. Returns whether it stays on."""
+    """Set ORT_DISABLE_TELEMETRY to 1 unless it is 0. Returns whether the user wants telemetry."""
     if os.environ.get("ORT_DISABLE_TELEMETRY") == "0":
         return True
-    # The library reads this as it loads: its API's switch would come too late.
+    # Linux's and macOS' libraries read this as they start, before their API's switch can be reached.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     return False
 
@@ -113,6 +114,8 @@ def _start(wanted: Path | None) -> Host:
     loaded = _loaded_ort_dir() if joined else None  # a retry after a failed start also joins
     folder = loaded or wanted or locate.LIBRARY.resolve()
     _refuse_second_ort(folder, wanted)
+    # .NET would not look beside python.exe, where conda keeps these, but it uses them once they are loaded.
+    missing = system_libraries.missing_on_windows(*system_libraries.VISUAL_CPP)
     try:
         assembly = _import_type("System.Reflection.Assembly")
         # ONNX Runtime goes first, or our assemblies would pull in the copy that lies beside them.
@@ -123,13 +126,18 @@ def _start(wanted: Path | None) -> Host:
         hosting = _import_type("OnnxBridge.Interop.Hosting")
         if native := locate.native_ort(folder):  # else the program that we joined has its own way to it
             hosting.UseNativeLibrary(str(native))
-        if sys.platform == "win32" and not telemetry:
+        # Windows' library does not read the variable, and one that was loaded before us has missed it.
+        if not telemetry and (sys.platform == "win32" or loaded):
             hosting.DisableTelemetryEvents()
     except _import_type("System.Exception") as error:
-        raise SetupError(
-            f"cannot load the ONNX Runtime in {folder}: {error.GetBaseException().Message.strip()}\n"
-            "The folder needs one release of Microsoft.ML.OnnxRuntime, 1.20.1 or later, for this platform."
-        ) from None
+        cause = error.GetBaseException().Message.strip()
+        lines = [
+            f"cannot load the ONNX Runtime in {folder}: {cause}",
+            f"Windows found no {', '.join(missing)}." if missing else "",
+            system_libraries.remedy(cause),
+            "The folder needs one release of Microsoft.ML.OnnxRuntime, 1.20.1 or later, for this platform.",
+        ]
+        raise SetupError("\n".join(filter(None, lines))) from None
     return Host(os.getpid(), joined, folder)
 
 

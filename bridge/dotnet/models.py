@@ -6,18 +6,20 @@ import shutil
 import tempfile
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bridge import ir
 from bridge.dotnet.wire import Reply, Request
 from bridge.errors import BridgeError, FormatError, InvalidTypeError, InvalidValueError, SetupError
-from bridge.files import accessing
+from bridge.files import accessing, discard
 
 if TYPE_CHECKING:
     from bridge.serde.drafts import Draft
 
 _FROM_PATH, _FROM_BYTES = 0, 1
+_SPENT = ".spent"
 _MAX_IN_MEMORY = 2**26
 """Heavier weights reach ONNX Runtime in a file, which it maps: as bytes they are copied several times."""
 
@@ -126,7 +128,23 @@ def _open_through_files(request: Request, draft: "Draft") -> Reply:
         # A mapping outlives its file's name. Windows alone refuses to remove a mapped file.
         shutil.rmtree(folder, ignore_errors=True)
         if folder.exists():
-            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+            _remove_later(folder)
+
+
+def _remove_later(folder: Path) -> None:
+    """Try again at exit. If the session is still open then, opening the next large model removes it."""
+    atexit.register(_remove_spent, folder.parent)
+    with suppress(OSError):
+        folder.with_suffix(_SPENT).touch()
+    _remove_spent(folder.parent)
+
+
+def _remove_spent(temporary: Path) -> None:
+    """Only a folder with a mark beside it goes, since another process may be about to open any other."""
+    for mark in temporary.glob(f"onnx-bridge-*{_SPENT}"):
+        shutil.rmtree(mark.with_suffix(""), ignore_errors=True)
+        if not mark.with_suffix("").exists():
+            discard(mark)
 
 
 def _stays_in_model(size: int, is_initializer: bool) -> bool:

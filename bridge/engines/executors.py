@@ -30,8 +30,9 @@ def in_order(executor: Executor, calls: Iterable[Callable[[], T]], ahead: int) -
 
 
 def _result(executor: Executor, future: Future[T]) -> T:
-    while isinstance(executor, _Dask) and not wait([future], 1).done:
-        executor.wait_for_a_worker()
+    while not wait([future], 1).done:  # On Windows, Ctrl-C does not end a wait.
+        if isinstance(executor, _Dask):
+            executor.wait_for_a_worker()
     try:
         return future.result()
     except BridgeError:

@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast
 
-from bridge import ir, serde
+from bridge import ir, serde, system_libraries
 from bridge.errors import SetupError
 from bridge.files import StrPath
 
@@ -70,13 +70,15 @@ def _open_dotnet(file: Path | bytes, model: ir.Model | None, level: str) -> OrtS
 
 
 def _start_python(ort_dir: StrPath | None) -> Versions:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    if telemetry_off := os.environ.get("ORT_DISABLE_TELEMETRY") != "0":
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     try:
         import onnxruntime
     except ImportError as error:
-        raise SetupError(
-            f"the python engine cannot import onnxruntime ({error}): install it, or use --engines dotnet"
-        ) from error
+        remedy = system_libraries.remedy(error) or "install it, or use --engines dotnet"
+        raise SetupError(f"the python engine cannot import onnxruntime ({error}): {remedy}") from error
+    if telemetry_off:  # Windows' library does not read the variable.
+        onnxruntime.disable_telemetry_events()
     return {"onnxruntime_python": onnxruntime.__version__}
 
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from bridge.errors import SetupError
+from bridge.system_libraries import remedy
 
 EXTRAS = {
     "sklearn": "sklearn",
@@ -20,8 +21,13 @@ EXTRAS = {
 def require(module: str) -> Any:
     try:
         return import_module(module)
-    except ImportError as error:
-        raise missing(module.partition(".")[0], error) from None
+    except Exception as error:  # LightGBM and XGBoost each report a failed load in their own way.
+        package = module.partition(".")[0]
+        if cure := remedy(error):
+            raise SetupError(f"{package} cannot load its native library: {error}\n{cure}") from None
+        if isinstance(error, ImportError):
+            raise missing(package, error) from None
+        raise
 
 
 def missing(package: str, error: ImportError) -> SetupError:

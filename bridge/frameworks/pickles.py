@@ -10,9 +10,10 @@ from importlib.util import find_spec
 from typing import Any, BinaryIO
 from zipfile import BadZipFile, ZipFile
 
-from bridge.errors import BridgeError, FormatError
+from bridge.errors import BridgeError, FormatError, SetupError
 from bridge.files import StrPath, accessing
 from bridge.frameworks.extras import EXTRAS, missing, require
+from bridge.system_libraries import remedy
 from bridge.text import first_line
 
 KINDS = (
@@ -96,6 +97,8 @@ def _version_remarks() -> Iterator[list[str]]:
 
 def _refusal(name: str, error: BaseException, remarks: list[str]) -> BridgeError:
     reason = first_line(error)
+    if cure := remedy(error):
+        return SetupError(f"{name}: needs a native library that did not load ({reason}). {cure}")
     lacking = (error.name or "") if isinstance(error, ModuleNotFoundError) else ""
     if lacking in EXTRAS and isinstance(error, ImportError):
         return missing(lacking, error)

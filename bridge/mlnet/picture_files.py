@@ -139,7 +139,8 @@ def with_made_up_pictures(batch: Any, column: str) -> Any:
 @cache
 def _made_up_folder() -> tempfile.TemporaryDirectory[str]:
     """Black, white, and noise of several shapes, some of it transparent. They last as long as the process."""
-    folder, random = tempfile.TemporaryDirectory(prefix="onnx-bridge-"), np.random.default_rng(0)
+    folder = tempfile.TemporaryDirectory(prefix="onnx-bridge-", ignore_cleanup_errors=True)
+    random = np.random.default_rng(0)
     pictures = [np.full((16, 16, 3), level) for level in (0, 255)]
     pictures += [random.integers(256, size=s) for s in ((1, 1, 3), (9, 40, 3), (40, 9, 4), (300, 300, 3))]
     for number, pixels in enumerate(pictures):

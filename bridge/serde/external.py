@@ -10,6 +10,7 @@ from typing import BinaryIO
 import numpy as np
 
 from bridge.errors import FileAccessError, FormatError, InvalidValueError
+from bridge.file_names import folded
 from bridge.files import StrPath, accessing
 from bridge.ir.packing import Bytes
 
@@ -137,7 +138,8 @@ class DataWriter:
 
     def check_reference(self, span: Span) -> None:
         """A reference whose bytes cannot be read must not come to point into the new file."""
-        if os.path.normpath(span.entries.get("location", "")) == os.path.normpath(self._location):
+        theirs = os.path.normpath(span.entries.get("location", ""))
+        if folded(theirs) == folded(os.path.normpath(self._location)):
             raise InvalidValueError(
                 f"saving would replace {self._location!r}, whose tensors were never read: "
                 "use bridge.load, or pass base_dir to from_proto"

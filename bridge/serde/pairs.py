@@ -6,11 +6,12 @@ its data under a passing name, and wherever the process stops, the model on disk
 
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bridge.files import accessing, replacing
+from bridge.files import accessing, discard, patiently, refuse_read_only, replacing, spare_name
 
 
 def _twin(source: Path, name: Path) -> None:
@@ -22,11 +23,11 @@ def _twin(source: Path, name: Path) -> None:
 
 @contextmanager
 def _spare_name(beside: Path) -> Iterator[Path]:
-    name = beside.with_name(f".{os.urandom(6).hex()}.tmp")
+    name = spare_name(beside.parent)
     try:
         yield name
     finally:
-        name.unlink(missing_ok=True)
+        discard(name)
 
 
 def _write(path: Path, content: bytes) -> None:
@@ -34,6 +35,15 @@ def _write(path: Path, content: bytes) -> None:
         stream.write(content)
         stream.flush()
         os.fsync(stream.fileno())
+
+
+def _check_replaceable(*files: Path) -> None:
+    """Windows could neither replace a file that is read-only or in use, nor remove a twin that we gave it."""
+    if sys.platform == "win32":
+        for file in files:
+            with accessing(file):
+                refuse_read_only(file)
+                patiently(file.rename, file)  # It changes nothing, and fails if the file is in use.
 
 
 def replace_pair(
@@ -46,6 +56,7 @@ def replace_pair(
     needed = False
     try:
         with accessing(model), _spare_name(model) as old_model, _spare_name(data) as arriving:
+            _check_replaceable(model, data)
             shutil.copymode(data, new_data)
             _twin(model, old_model)
             _twin(new_data, arriving)
@@ -53,10 +64,11 @@ def replace_pair(
                 needed = True
                 _write(model, passing)
                 with accessing(data):
-                    arriving.replace(data)
+                    patiently(arriving.replace, data)
             except BaseException:
                 if arriving.exists():
-                    old_model.replace(model)
+                    if not old_model.samefile(model):  # Windows would refuse this too, if it is in use.
+                        patiently(old_model.replace, model)
                     needed = False
                 raise
             on_data()
@@ -64,4 +76,4 @@ def replace_pair(
             needed = False
     finally:
         if not needed:
-            new_data.unlink(missing_ok=True)
+            discard(new_data)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import onnx
@@ -10,7 +9,8 @@ from google.protobuf.message import Message
 
 from bridge import ir
 from bridge.errors import FormatError, InvalidTypeError, InvalidValueError
-from bridge.files import StrPath, accessing, replacing, tidy_on_sigterm
+from bridge.file_names import folded
+from bridge.files import StrPath, accessing, discard, replacing, tidy_on_sigterm
 from bridge.serde.data import data_to_proto, parse_data
 from bridge.serde.drafts import Draft, encode
 from bridge.serde.external import DataWriter, Folder, resolve
@@ -107,8 +107,7 @@ def _overwrite(draft: Draft, file: Path, location: str, target: Path) -> None:
             stream.flush()
             os.fsync(stream.fileno())
     except BaseException:
-        with suppress(OSError):
-            new_data.unlink()  # Ctrl-C may come just after it has arrived.
+        discard(new_data)  # Ctrl-C may come just after it has arrived.
         raise
     replace_pair(Path(os.path.realpath(file)), target, new_data, passing, final, external.repoint)
 
@@ -118,7 +117,7 @@ def _data_path(model: Path, location: str) -> Path:
         target = resolve(model.parent, location)
     except FormatError as error:
         raise InvalidValueError(f"{error}: give a path relative to the model's folder") from None
-    if target == Path(os.path.realpath(model)):
+    if folded(str(target)) == folded(os.path.realpath(model)):
         raise InvalidValueError(f"external_data {location!r} is the model's own file")
     return target
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
 from bridge.errors import FileAccessError, FormatError, InvalidTypeError, InvalidValueError
+from bridge.file_names import clash, windows_fault
 from bridge.files import accessing
 from bridge.testdata.layout import visible_names
 from bridge.testdata.strays import RAW
@@ -82,12 +83,16 @@ def bind_raw(given: GivenRaw) -> dict[str, bytes]:
                 f"{name!r} cannot name a raw file: use a relative path with forward slashes, "
                 f"at most {_MAX_DEPTH} folders deep, in which no part starts with a dot"
             )
+        if fault := next(filter(None, map(windows_fault, name.split("/"))), None):
+            raise InvalidValueError(f"{name!r} cannot name a raw file, since {fault}: rename it")
         if not isinstance(content, bytes | bytearray | memoryview | os.PathLike):
             raise InvalidTypeError(
                 f"raw file {name!r}: expected bytes or a Path, got {type(content).__name__}: "
                 "give text as text.encode(), and a file as Path(name)"
             )
         files[name] = _read(Path(content)) if isinstance(content, os.PathLike) else bytes(content)
+    if fault := clash(files):
+        raise InvalidValueError(f"among the raw files, {fault}: rename one")
     return files
 
 

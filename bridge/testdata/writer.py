@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
@@ -10,8 +9,8 @@ from pathlib import Path
 from bridge import serde
 from bridge.compare import Tolerance
 from bridge.errors import FileAccessError, InvalidTypeError, InvalidValueError
-from bridge.files import StrPath, accessing, check_writable, tidy_on_sigterm
-from bridge.folders import move_all, set_aside
+from bridge.files import StrPath, accessing, check_writable, spare_name, tidy_on_sigterm
+from bridge.folders import discard_folder, move_all, set_aside
 from bridge.serde.drafts import Draft
 from bridge.serde.storage import write_pair, write_whole
 from bridge.testdata.binding import bind
@@ -39,7 +38,7 @@ def save_case(case: Case, folder: StrPath) -> None:
         existed = target.exists()
         raw_names = {name for data_set in data_sets for name in data_set.raw}
         earlier = _earlier_entries(target, raw_names) if existed else []
-        scratch = target / f".{os.urandom(6).hex()}.tmp"
+        scratch = spare_name(target)
         new, old = scratch / "new", scratch / "old"
         try:
             old.mkdir(parents=True)
@@ -56,14 +55,14 @@ def save_case(case: Case, folder: StrPath) -> None:
         except BaseException:
             # What could not be moved back is the only copy, and must stay.
             if not old.is_dir() or not any(old.iterdir()):
-                shutil.rmtree(scratch, ignore_errors=True)
+                discard_folder(scratch)
             if not existed:
                 with suppress(OSError):
                     target.rmdir()
             raise
         if repoint:
             repoint()
-        shutil.rmtree(scratch, ignore_errors=True)
+        discard_folder(scratch)
 
 
 def check_folder(folder: StrPath) -> None:

@@ -53,7 +53,7 @@ def compare(
         given = (source.resolve() for source in (path, *possible_paths(inputs)))
         if any(source.is_relative_to(Path(save_case).resolve()) for source in given):
             raise InvalidValueError(f"{os.fspath(save_case)}: holds the model or its inputs: save elsewhere")
-    with tempfile.TemporaryDirectory() as scratch, engines_kept():
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, engines_kept():
         pair = Pair(runners.choose(engines, ort_dirs, Path(scratch), timeout), tolerance)
         loaded = serde.load(path)
         if not loaded.graph.outputs:

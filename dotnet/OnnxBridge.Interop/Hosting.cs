@@ -38,7 +38,7 @@ public static unsafe class Hosting
         }
     }
 
-    /// <summary>For Windows' own trace events, which take no notice of ORT_DISABLE_TELEMETRY.</summary>
+    /// <summary>Stops further telemetry events, for a library that does not read ORT_DISABLE_TELEMETRY or has missed it.</summary>
     public static void DisableTelemetryEvents() => OrtEnv.Instance().DisableTelemetryEvents();
 
     // The managed assembly copies a table of functions out of the library. A shorter table would crash it.

@@ -15,8 +15,8 @@ public static class UserAssemblies
         // Asked only for what is neither loaded nor part of .NET. A library's deps.json tells where its packages lie.
         AssemblyLoadContext.Default.Resolving += (context, name) =>
             Find(resolver => resolver.ResolveAssemblyToPath(name)) is { } path ? context.LoadFromAssemblyPath(path) : null;
-        AssemblyLoadContext.Default.ResolvingUnmanagedDll += (_, name) =>
-            Find(resolver => resolver.ResolveUnmanagedDllToPath(name)) is { } path ? NativeLibrary.Load(path) : 0;
+        AssemblyLoadContext.Default.ResolvingUnmanagedDll += (asker, name) =>
+            (Find(resolver => resolver.ResolveUnmanagedDllToPath(name)) ?? Beside(asker, name)) is { } path ? LoadNative(path) : 0;
     }
 
     /// <summary>Throws NotSupportedException for a library that needs a newer ONNX Runtime than the one that is loaded.</summary>
@@ -32,6 +32,27 @@ public static class UserAssemblies
 
         Resolvers.GetOrAdd(path, static path => new(path));
         return library;
+    }
+
+    // .NET has tried this file already. A second try gives an error that tells a missing dependency from a missing file.
+    private static string? Beside(Assembly asker, string name)
+    {
+        string path = Path.Join(Path.GetDirectoryName(asker.Location), name + ".dll");
+        return OperatingSystem.IsWindows() && File.Exists(path) ? path : null;
+    }
+
+    private static nint LoadNative(string path)
+    {
+        try
+        {
+            return NativeLibrary.Load(path);
+        }
+        catch (DllNotFoundException error) when (OperatingSystem.IsWindows())
+        {
+            throw new DllNotFoundException(
+                $"{error.Message} The file exists, so it may lack the Visual C++ runtime, as LightGBM does without vcomp140.dll. "
+                + "Install the newest Microsoft Visual C++ Redistributable from https://aka.ms/vcredist.");
+        }
     }
 
     private static string? Find(Func<AssemblyDependencyResolver, string?> resolve) =>

@@ -135,6 +135,44 @@ def test_a_conda_prefix_comes_before_the_system(monkeypatch, tmp_path):
     assert locate.dotnet_root() == root
 
 
+@pytest.fixture
+def no_conda(monkeypatch, tmp_path):
+    monkeypatch.delenv("DOTNET_ROOT", raising=False)
+    for name in ("prefix", "base_prefix"):
+        monkeypatch.setattr(sys, name, str(tmp_path))
+
+
+def command_in(folder):
+    folder.mkdir(exist_ok=True)
+    (folder / ("dotnet.exe" if sys.platform == "win32" else "dotnet")).touch(0o755)
+    return str(folder)
+
+
+def test_homebrews_runtime_is_found_beside_its_command(no_conda, monkeypatch, tmp_path):
+    root = fake_runtime(tmp_path / "Cellar/dotnet/10.0.100/libexec", "10.0.0")
+    monkeypatch.setenv("PATH", command_in(root.with_name("bin")))
+    assert locate.dotnet_root() == root
+
+
+@pytest.mark.parametrize(("processor", "folder"), [("x64", "x64"), ("arm64", "")])
+def test_an_emulated_python_gets_the_runtime_of_its_own_kind(
+    no_conda, monkeypatch, tmp_path, processor, folder
+):
+    root = fake_runtime(tmp_path / "both", "10.0.0")
+    fake_runtime(root / "x64", "10.0.0")
+    monkeypatch.setenv("PATH", command_in(root))
+    monkeypatch.setattr(locate, "_processor", lambda: processor)
+    assert locate.dotnet_root() == root / folder
+
+
+if sys.platform != "win32":
+
+    def test_a_homebrew_formula_that_is_not_on_the_path_is_looked_at(no_conda, monkeypatch, tmp_path):
+        root = fake_runtime(tmp_path / "opt/dotnet@8/libexec", "8.0.0")
+        monkeypatch.setenv("HOMEBREW_PREFIX", str(tmp_path))
+        assert root in locate._usual_roots()
+
+
 def test_a_runtime_that_is_too_old_is_named_with_the_remedy(monkeypatch, tmp_path):
     monkeypatch.setenv("DOTNET_ROOT", str(fake_runtime(tmp_path, "6.0.36")))
     with pytest.raises(SetupError, match=r"no \.NET 8 or later in DOTNET_ROOT.*only 6\.0\.36.*Install"):

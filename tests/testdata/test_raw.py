@@ -62,6 +62,19 @@ def test_a_name_that_would_not_be_read_back_is_refused(with_raw, name):
         bind(with_raw.model, [[3]], [[4]], raw={name: b""})
 
 
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (["shots/12:30.png"], "allows no ':'"),
+        (["aux/a.txt"], "reserves the name aux"),
+        (["cat.png", "Cat.png"], "'cat.png' and 'Cat.png' are the same name"),
+    ],
+)
+def test_names_that_windows_or_macos_could_not_hold_are_refused(with_raw, names, cause):
+    with pytest.raises(ValueError, match=cause):
+        bind(with_raw.model, [[3]], [[4]], raw=dict.fromkeys(names, b""))
+
+
 def test_a_string_is_taken_neither_for_text_nor_for_a_path(with_raw):
     with pytest.raises(TypeError, match=r"text\.encode\(\)"):
         bind(with_raw.model, [[3]], [[4]], raw={"a.txt": "a.txt"})

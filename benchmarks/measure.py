@@ -52,7 +52,11 @@ def load_project(name: str, folder: Path) -> None:
 
 
 def private_megabytes() -> float:
-    """Linux only."""
+    """Outside Linux, the figure also counts mapped files, and reading it starts .NET."""
+    if sys.platform != "linux":
+        from bridge.dotnet.host import clr_type
+
+        return clr_type("System.Environment").WorkingSet / 1e6
     return int(re.findall(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 
 

@@ -1,5 +1,6 @@
 """File access that names the file when it fails, and writes whole files or none."""
 
+import errno
 import os
 import shutil
 import signal
@@ -35,7 +36,17 @@ def accessing(path: StrPath) -> Iterator[None]:
         raise
     except OSError as error:
         kind = MissingFileError if isinstance(error, FileNotFoundError) else FileAccessError
-        raise kind(f"{os.fspath(path)}: {error.strerror or error}{_windows_hint(error)}") from error
+        raise kind(f"{os.fspath(path)}: {_reason(error)}{_windows_hint(error)}") from error
+
+
+def _reason(error: OSError) -> str:
+    """Windows has other words for a missing file, and calls opening a folder a lack of permission."""
+    if sys.platform == "win32" and not _is_in_use(error):
+        if error.errno == errno.EACCES and error.filename and os.path.isdir(error.filename):
+            return f"{error.strerror}, or it is a folder where a file is needed"
+        if error.errno == errno.ENOENT:
+            return os.strerror(errno.ENOENT)
+    return str(error.strerror or error)
 
 
 def _is_in_use(error: OSError) -> bool:

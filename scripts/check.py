@@ -56,6 +56,8 @@ def main(names: list[str]) -> int:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     # In each of them, OpenBLAS would start threads that spin.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # The tests write their text files, and read their children's output, as UTF-8. Windows' default differs.
+    os.environ["PYTHONUTF8"] = "1"
     # The tests also build C# projects. Starting a compiler takes longer than compiling any of them,
     # and none of the SDK's processes lives long enough to gain from being profiled.
     os.environ.update(UseSharedCompilation="true", DOTNET_TieredPGO="0")

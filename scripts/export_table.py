@@ -39,7 +39,7 @@ def train(folder: Path, pattern: str = "") -> list[dict[str, str]]:
         build = ["dotnet", "build", str(PROJECT), "-c", "Release", "-v", "quiet", "-m:1"]
         subprocess.run(build, check=True)
     subprocess.run(["dotnet", str(LIBRARY), str(folder), pattern], check=True)
-    index: list[dict[str, str]] = json.loads((folder / "index.json").read_text())
+    index: list[dict[str, str]] = json.loads((folder / "index.json").read_bytes())
     return index
 
 
@@ -87,7 +87,7 @@ def main(pattern: str = "") -> None:
             "|---|---|---|---|---|",
         ]
         lines += [row(entry["api"], *both) for entry, both in results if entry["group"] == group]
-    PAGE.write_text("\n".join(lines) + "\n")
+    PAGE.write_text("\n".join(lines) + "\n", "utf-8", newline="\n")
 
 
 if __name__ == "__main__":

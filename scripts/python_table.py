@@ -97,7 +97,7 @@ def main(pattern: str = "") -> None:
             "|---|---|---|---|---|",
         ]
         page += [row(example, *both) for group, example, both in results if group == title]
-    PAGE.write_text("\n".join(page) + "\n", "utf-8")
+    PAGE.write_text("\n".join(page) + "\n", "utf-8", newline="\n")
 
 
 if __name__ == "__main__":

@@ -11,18 +11,19 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 BASH = shutil.which("bash")
+DEV = (ROOT / "dev").as_posix()
 
 
 def test_dev_adds_no_output_and_passes_on_arguments_and_the_exit_code(tmp_path):
     script = "import os, sys; print(sys.argv[1:], os.getcwd()); sys.exit(7)"
-    command = [BASH, ROOT / "dev", "python", "-c", script, "a b", "*"]
+    command = [BASH, DEV, "python", "-c", script, "a b", "*"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (result.returncode, result.stdout, result.stderr) == (7, f"['a b', '*'] {tmp_path}\n", "")
 
 
 @pytest.mark.parametrize(("asked", "shared"), [("", "false"), ("true", "true")])
 def test_dev_keeps_a_compiler_running_only_if_asked(asked, shared):
-    command = [BASH, ROOT / "dev", "printenv", "UseSharedCompilation"]
+    command = [BASH, DEV, "printenv", "UseSharedCompilation"]
     environment = {**os.environ, "UseSharedCompilation": asked}
     assert subprocess.check_output(command, env=environment, text=True).strip() == shared
 

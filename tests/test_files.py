@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from bridge.errors import FileAccessError
-from bridge.files import check_writable, replacing
+from bridge.files import accessing, check_writable, replacing
 from bridge.folders import discard_folder, move_all
 
 
@@ -43,8 +43,13 @@ def test_the_null_device_is_written_to_and_not_replaced():
 
 
 def test_the_root_folder_is_refused_by_name(tmp_path):
-    with pytest.raises(FileAccessError):
+    with pytest.raises(FileAccessError, match=r"a (directory|folder)"):
         write(tmp_path.anchor)
+
+
+def test_a_missing_file_has_the_same_words_on_every_system(tmp_path):
+    with pytest.raises(FileNotFoundError, match="absent: No such file"), accessing("absent"):
+        (tmp_path / "absent").stat()
 
 
 def test_a_scratch_folder_goes_with_its_read_only_files(tmp_path):

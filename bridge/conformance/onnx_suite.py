@@ -87,7 +87,7 @@ def _write(case: "TestCase", folder: Path) -> Path:
     with accessing(folder):
         folder.mkdir(parents=True)
         (folder / "model.onnx").write_bytes(case.model.SerializeToString())
-        (folder / "data.json").write_text(json.dumps({"rtol": case.rtol, "atol": case.atol}))
+        (folder / "data.json").write_text(json.dumps({"rtol": case.rtol, "atol": case.atol}), "utf-8")
         for number, (inputs, outputs) in enumerate(case.data_sets):
             data_set = folder / f"test_data_set_{number}"
             data_set.mkdir()

@@ -158,6 +158,15 @@ def test_a_saved_suite_is_onnxs_own_files_and_replaces_nothing(command):
     assert (code, "not empty" in err) == (2, True)
 
 
+def test_cases_that_would_merge_on_windows_are_not_saved_together(command):
+    for folder in ("a/sub", "b/Sub"):
+        Path(folder).mkdir(parents=True)
+        shutil.copy("m.onnx", folder)
+        shutil.copy("test_data_0.npz", folder)
+    code, _, err = command("conform", "a", "b", "--engines", "python", "--save", "both")
+    assert (code, "'sub' and 'Sub' are the same name" in err, Path("both").exists()) == (2, True, False)
+
+
 def test_a_model_zoo_folder_loads_as_it_comes():
     Path("zoo").mkdir()
     shutil.copy("m.onnx", "zoo/Sub-v2.onnx")

@@ -46,6 +46,12 @@ def test_a_class_name_that_would_not_compile_is_refused(name):
         codegen.ClassName.parse(name)
 
 
+def test_a_class_whose_folder_windows_could_not_hold_is_refused():
+    assert codegen.ClassName.parse("Aux.Model").stem == "Model"
+    with pytest.raises(InvalidValueError, match="Windows reserves the name Aux"):
+        codegen.ClassName.parse("Shop.Aux")
+
+
 def test_columns_are_scalars_and_arrays_and_lose_the_suffix_of_mlnet():
     api = describe(model_of({"age": [-1, 1], "v": [-1, 3]}, {"Score.output": [-1, 1]}))
     assert properties(api.inputs + api.outputs) == ["float Age", "float[] V", "float Score"]

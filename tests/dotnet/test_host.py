@@ -113,7 +113,10 @@ NO_ICU = {"DOTNET_SYSTEM_GLOBALIZATION_APPLOCALICU": "1", "DOTNET_SYSTEM_GLOBALI
 
 def test_cultures_work_as_in_an_application():
     lines = run(CULTURES, LC_ALL="de_DE.UTF-8", DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=None).splitlines()
-    assert lines == [ascii("İ"), "available; the current culture is de-DE"]
+    # Windows takes the culture from the user's settings, and from no variable.
+    culture = host.clr_type("System.Globalization.CultureInfo").CurrentCulture.Name
+    expected = culture if sys.platform == "win32" else "de-DE"
+    assert lines == [ascii("İ"), f"available; the current culture is {expected}"]
 
 
 def test_starts_without_icu_and_says_so():

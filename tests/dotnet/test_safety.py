@@ -1,16 +1,15 @@
 """Misuse that would kill the process, each kind in a process of its own, while both collectors run."""
 
-import signal
+import os
 import subprocess
 import sys
 import textwrap
-import time
 from pathlib import Path
 
 import pytest
 
 PRELUDE = """
-import gc, os, threading, time
+import gc, os, signal, threading, time
 import numpy as np, onnx.parser, pytest
 from bridge import BridgeError, dotnet, ir
 from bridge.dotnet.host import clr_type
@@ -154,7 +153,7 @@ SCRIPTS = {
 }
 
 
-@pytest.mark.parametrize("name", SCRIPTS)
+@pytest.mark.parametrize("name", [name for name in SCRIPTS if name != "fork" or hasattr(os, "fork")])
 def test_misuse_is_an_error_or_harmless(name):
     assert finish(start(textwrap.dedent(SCRIPTS[name]) + "print('alive')")) == "alive\n"
 
@@ -183,13 +182,10 @@ def test_ctrl_c_stops_a_long_run_and_leaves_the_session_whole(options):
             s.run(None, turns(1))
         (loader := threading.Thread(target=load)).start(), loader.join()
         with pytest.raises(KeyboardInterrupt):
-            print(flush=True)
+            threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
             s.run(None, turns(2**62), {options})
         print(s.run(None, turns(3))[0])
     """)
-    child.stdout.readline()
-    time.sleep(0.3)
-    child.send_signal(signal.SIGINT)
     assert finish(child) == "[-1.]\n"
 
 

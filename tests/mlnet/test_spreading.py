@@ -36,7 +36,7 @@ def killer(client):
     """A callback that kills one worker, the first time."""
     client.wait_for_workers(2)
     victims = list(client.run(os.getpid).values())[:1]
-    return lambda _: victims and os.kill(victims.pop(), signal.SIGKILL)
+    return lambda _: victims and os.kill(victims.pop(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
 
 def test_conform_outlives_a_killed_worker(client, tmp_path):

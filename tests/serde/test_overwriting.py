@@ -50,6 +50,11 @@ def test_data_that_was_never_read_is_not_overwritten(tmp_path):
     assert fills(path) == {"a": 1}
 
 
+def test_data_may_not_take_the_models_name_in_another_letter_case(tmp_path):
+    with pytest.raises(bridge.InvalidValueError, match="the model's own file"):
+        bridge.save(model(a=1), tmp_path / "m.onnx", external_data="M.onnx")
+
+
 def test_tensors_in_every_place_go_outside_and_survive_overwriting(tmp_path):
     arrays = (numpy_helper.from_array(np.arange(200) + shift, f"t{shift}") for shift in range(99))
 

@@ -184,7 +184,7 @@ def test_letter_case_and_stray_files_change_nothing_and_data_sets_are_in_numeric
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_data_json_sets_the_tolerance(folder, encoding):
-    (folder / "data.json").write_text('{"RTOL": 0,\r\n "url": "unused"}', encoding)
+    (folder / "data.json").write_text('{"RTOL": 0,\r\n "url": "unused"}', encoding, newline="")
     assert load_case(folder).tolerance == Tolerance(0, 1e-7)
 
 

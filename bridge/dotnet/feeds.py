@@ -12,7 +12,7 @@ from bridge.dotnet.statuses import with_status
 from bridge.dotnet.values import OrtValue, from_ort_value
 from bridge.dotnet.wire import Reply, Request, Tag
 from bridge.errors import BridgeError, InvalidTypeError, InvalidValueError
-from bridge.testdata.frames import frame_arrays, is_frame
+from bridge.ir.frames import frame_arrays, is_frame
 
 
 class Signature:

@@ -5,6 +5,7 @@ Nothing is checked again, and if the reply starts as before, nothing is parsed e
 
 from array import array
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,22 @@ import numpy as np
 from bridge import ir
 from bridge.dotnet.decode import read_python
 from bridge.dotnet.wire import HEADER_WORDS, REPLY_BYTES, Reply, Request, Tag, functions, pointer
+from bridge.errors import InvalidTypeError
 from bridge.ir.tensors import Array
 
-# Those whose memory crosses as it is. A bool array may hold other bytes than 0 and 1.
-_PLAIN = {d.numpy() for d in ir.DataType if (d.is_integer() or d.is_floating_point()) and d.bitwidth >= 8}
+
+@lru_cache
+def _is_plain(dtype: np.dtype[Any]) -> bool:
+    """Whether its memory crosses as it is. A bool array may hold other bytes than 0 and 1."""
+    try:
+        known = ir.DataType.from_numpy(dtype)
+    except InvalidTypeError:
+        return False
+    return dtype.isnative and (known.is_integer() or known.is_floating_point()) and known.bitwidth >= 8
 
 
 def is_plain(values: Iterable[object]) -> bool:
-    return all(type(value) is np.ndarray and value.dtype in _PLAIN for value in values)
+    return all(type(value) is np.ndarray and _is_plain(value.dtype) for value in values)
 
 
 class _Slot:

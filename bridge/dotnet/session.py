@@ -25,7 +25,7 @@ from bridge.dotnet.stopping import Run, watch_for_ctrl_c
 from bridge.dotnet.values import OrtValue
 from bridge.dotnet.wire import Interrupted, Operation, Reply, Request, pointer
 from bridge.errors import InvalidTypeError, InvalidValueError, MissingFileError
-from bridge.testdata.frames import is_frame
+from bridge.ir.frames import is_frame
 
 if TYPE_CHECKING:
     from concurrent.futures import Future

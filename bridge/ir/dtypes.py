@@ -1,16 +1,13 @@
 """ONNX's element types, and the one table of facts about them."""
 
 from enum import IntEnum
+from functools import cache
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
 from bridge.errors import InvalidTypeError
-
-# ml_dtypes extends numpy's iinfo and finfo to the narrow types; only some releases annotate them.
-_LIMITS: Any = ml_dtypes
 
 
 class DataType(IntEnum):
@@ -49,13 +46,16 @@ class DataType(IntEnum):
     @classmethod
     def from_numpy(cls, dtype: npt.DTypeLike) -> "DataType":
         """The type of a numpy dtype of either byte order. object, str_, bytes_, StringDType are STRING."""
+        if isinstance(dtype, str) and dtype in _NARROW:
+            return _NARROW[dtype]
         try:
             given = np.dtype(dtype)
         except TypeError:
             raise InvalidTypeError(f"{dtype!r} is not a numpy dtype") from None
         if given.kind in "OUST":
             return cls.STRING
-        found = _BY_NUMPY.get(given if given.isnative else given.newbyteorder("="))
+        native = given if given.isnative else given.newbyteorder("=")
+        found = _BY_NUMPY.get(native) or _narrow_by_numpy().get(native)
         if found is None:
             raise InvalidTypeError(f"ONNX has no element type for numpy's {given}")
         return found
@@ -70,7 +70,8 @@ class DataType(IntEnum):
 
     def numpy(self) -> np.dtype[Any]:
         """The numpy dtype: one byte an element for the sub-byte types, object for STRING."""
-        return self._row("numpy dtype").numpy
+        dtype = self._row("numpy dtype").numpy
+        return _narrow(dtype) if isinstance(dtype, str) else dtype
 
     @property
     def storage_field(self) -> str:
@@ -157,27 +158,48 @@ class DataType(IntEnum):
         return _TABLE[self]
 
     def _iinfo(self) -> Any:
-        return _LIMITS.iinfo(self.numpy())
+        return _ml_dtypes().iinfo(self.numpy())
 
     def _finfo(self, fact: str) -> Any:
         if not self.is_floating_point():
             raise self._lacks(fact)
-        return _LIMITS.finfo(self.numpy())
+        return _ml_dtypes().finfo(self.numpy())
 
     def _lacks(self, fact: str) -> InvalidTypeError:
         return InvalidTypeError(f"{self} has no {fact}")
 
 
 class _Row(NamedTuple):
-    numpy: np.dtype[Any]
+    numpy: np.dtype[Any] | str  # a string names a type of ml_dtypes
     kind: str
     bits: int
     field: str
     dotnet: str | None
 
 
-def _row(scalar: type, kind: str, bits: int, field: str = "int32_data", dotnet: str | None = None) -> _Row:
-    return _Row(np.dtype(scalar), kind, bits, field, dotnet)
+def _row(
+    scalar: type | str, kind: str, bits: int, field: str = "int32_data", dotnet: str | None = None
+) -> _Row:
+    return _Row(scalar if isinstance(scalar, str) else np.dtype(scalar), kind, bits, field, dotnet)
+
+
+@cache
+def _ml_dtypes() -> Any:
+    """It has the narrow types, and an iinfo and a finfo that know them. Most programs never need it."""
+    import ml_dtypes
+
+    return ml_dtypes
+
+
+@cache
+def _narrow(name: str) -> np.dtype[Any]:
+    dtype: np.dtype[Any] = np.dtype(getattr(_ml_dtypes(), name))
+    return dtype
+
+
+@cache
+def _narrow_by_numpy() -> dict[np.dtype[Any], DataType]:
+    return {_narrow(name): dtype for name, dtype in _NARROW.items()}
 
 
 _TABLE = {
@@ -196,21 +218,22 @@ _TABLE = {
     DataType.UINT64: _row(np.uint64, "int", 64, "uint64_data", "System.UInt64"),
     DataType.COMPLEX64: _row(np.complex64, "complex", 64, "float_data"),
     DataType.COMPLEX128: _row(np.complex128, "complex", 128, "double_data"),
-    DataType.BFLOAT16: _row(ml_dtypes.bfloat16, "float", 16, dotnet="Microsoft.ML.OnnxRuntime.BFloat16"),
-    DataType.FLOAT8E4M3FN: _row(ml_dtypes.float8_e4m3fn, "float", 8),
-    DataType.FLOAT8E4M3FNUZ: _row(ml_dtypes.float8_e4m3fnuz, "float", 8),
-    DataType.FLOAT8E5M2: _row(ml_dtypes.float8_e5m2, "float", 8),
-    DataType.FLOAT8E5M2FNUZ: _row(ml_dtypes.float8_e5m2fnuz, "float", 8),
-    DataType.UINT4: _row(ml_dtypes.uint4, "int", 4),
-    DataType.INT4: _row(ml_dtypes.int4, "int", 4),
-    DataType.FLOAT4E2M1: _row(ml_dtypes.float4_e2m1fn, "float", 4),
-    DataType.FLOAT8E8M0: _row(ml_dtypes.float8_e8m0fnu, "float", 8),
-    DataType.UINT2: _row(ml_dtypes.uint2, "int", 2),
-    DataType.INT2: _row(ml_dtypes.int2, "int", 2),
-    DataType.FLOAT6E2M3: _row(ml_dtypes.float6_e2m3fn, "float", 6),
-    DataType.FLOAT6E3M2: _row(ml_dtypes.float6_e3m2fn, "float", 6),
+    DataType.BFLOAT16: _row("bfloat16", "float", 16, dotnet="Microsoft.ML.OnnxRuntime.BFloat16"),
+    DataType.FLOAT8E4M3FN: _row("float8_e4m3fn", "float", 8),
+    DataType.FLOAT8E4M3FNUZ: _row("float8_e4m3fnuz", "float", 8),
+    DataType.FLOAT8E5M2: _row("float8_e5m2", "float", 8),
+    DataType.FLOAT8E5M2FNUZ: _row("float8_e5m2fnuz", "float", 8),
+    DataType.UINT4: _row("uint4", "int", 4),
+    DataType.INT4: _row("int4", "int", 4),
+    DataType.FLOAT4E2M1: _row("float4_e2m1fn", "float", 4),
+    DataType.FLOAT8E8M0: _row("float8_e8m0fnu", "float", 8),
+    DataType.UINT2: _row("uint2", "int", 2),
+    DataType.INT2: _row("int2", "int", 2),
+    DataType.FLOAT6E2M3: _row("float6_e2m3fn", "float", 6),
+    DataType.FLOAT6E3M2: _row("float6_e3m2fn", "float", 6),
 }
-_BY_NUMPY = {row.numpy: dtype for dtype, row in _TABLE.items()}
+_BY_NUMPY = {row.numpy: dtype for dtype, row in _TABLE.items() if not isinstance(row.numpy, str)}
+_NARROW = {row.numpy: dtype for dtype, row in _TABLE.items() if isinstance(row.numpy, str)}
 _NAMES = {dtype: dtype.name.lower() for dtype in DataType} | {
     DataType.FLOAT: "float32",
     DataType.DOUBLE: "float64",

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from bridge import ir
 from bridge.errors import InvalidTypeError, InvalidValueError
+from bridge.ir.frames import frame_arrays, is_frame
 from bridge.testdata.case import DataSet
-from bridge.testdata.frames import frame_arrays, is_frame
 from bridge.testdata.layout import DATA_SET
 from bridge.testdata.raw import GivenRaw, bind_raw
 

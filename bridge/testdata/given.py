@@ -11,10 +11,10 @@ import numpy as np
 
 from bridge import ir
 from bridge.errors import InvalidTypeError, InvalidValueError
+from bridge.ir.frames import exactly, frame_arrays, is_frame
 from bridge.ir.tensors import Array
 from bridge.passes.zipmap import zipmap_labels
 from bridge.testdata.binding import Side, bind_side, listed, sides
-from bridge.testdata.frames import exactly, frame_arrays, is_frame
 from bridge.testdata.inputs import read_values
 from bridge.testdata.layout import read_layout
 from bridge.testdata.raw import bind_raw, files_in, stored_raw

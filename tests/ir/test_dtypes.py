@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import ml_dtypes
 import numpy as np
 import onnx
@@ -71,3 +74,13 @@ def test_dotnet_types_map_both_ways():
     assert DataType.from_dotnet("Microsoft.ML.OnnxRuntime.BFloat16") is DataType.BFLOAT16
     with pytest.raises(InvalidTypeError, match="complex64 has no"):
         _ = DataType.COMPLEX64.dotnet_type
+
+
+def test_a_narrow_type_is_known_by_name_before_anything_has_imported_ml_dtypes():
+    program = """
+import sys
+from bridge import dotnet, ir
+assert not {"ml_dtypes", "onnx"} & set(sys.modules)
+assert ir.DataType.from_numpy("bfloat16").numpy().name == "bfloat16"
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

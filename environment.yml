@@ -20,6 +20,8 @@ dependencies:
   - hatchling
   - editables
   - python-build
+  - twine
+  - actionlint
   # Tests and benchmarks
   - pytest
   - pytest-xdist

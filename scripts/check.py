@@ -27,6 +27,7 @@ SLOW_SUITES = [
     "picture-diffs",
     "python-exports",
     "pytorch",
+    "release",
     "text-diffs",
 ]
 COMMANDS = CHECKS | {

@@ -1,11 +1,13 @@
 """Publishes the C# projects and their NuGet packages to bridge/dotnet/lib, if that is stale.
 
-`./dev` and the wheel's build call it.
+`./dev` and the wheel's build call it. A release publishes the same bundle for other platforms.
 """
 
 import filecmp
 import hashlib
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -14,16 +16,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import natives
+import notices
+
 ROOT = Path(__file__).resolve().parent.parent
 SOURCES = ROOT / "dotnet"
 LIBRARY = ROOT / "bridge" / "dotnet" / "lib"
 STAMP = LIBRARY / "sources.sha256"
+# Names the folder of a bundle that a wheel takes in place of LIBRARY.
+BUNDLE_VARIABLE = "ONNX_BRIDGE_BUNDLE"
 # Programs, import libraries, symbols and API docs are of no use at run time.
 _UNUSED = (".exe", ".lib", ".pdb", ".dbg", ".dwarf", ".snupkg", ".xml")
 
 
 class BuildError(RuntimeError):
-    """The .NET SDK is missing, or the C# does not compile."""
+    """The .NET SDK is missing, the C# does not compile, or a package has no licence."""
 
 
 def publish() -> None:
@@ -71,9 +78,15 @@ def build_lock() -> Iterator[None]:
 def _publish(folder: Path, runtime: str, fingerprint: str) -> None:
     options = ["--configuration", "Release", "--output", str(folder), f"-p:SourcesHash={fingerprint[:12]}"]
     run_sdk("publish", "OnnxBridge.Bundle", *options, *([f"-p:BundleRuntime={runtime}"] if runtime else []))
-    for path in folder.iterdir():
+    for path in list(folder.iterdir()):
         if path.suffix in _UNUSED:
             path.unlink()
+    for path in folder.glob("*.dylib"):
+        natives.keep_one_machine(path, runtime.removeprefix("osx-") or platform.machine())
+    try:
+        notices.write_notices(folder, SOURCES / "OnnxBridge.Bundle" / "obj" / "project.assets.json")
+    except ValueError as error:
+        raise BuildError(str(error)) from None
 
 
 def _is_fresh() -> bool:
@@ -81,7 +94,9 @@ def _is_fresh() -> bool:
 
 
 def _fingerprint() -> str:
-    digest = hashlib.sha256()
+    # Directory.Build.props reads the version from this line too.
+    (version,) = re.findall(rb"__version__ = .*", (ROOT / "bridge" / "__init__.py").read_bytes())
+    digest = hashlib.sha256(version)
     for folder, children, names in os.walk(SOURCES):
         children[:] = sorted(set(children) - {"bin", "obj", "OnnxBridge.Tests", "OnnxBridge.Fixtures"})
         for name in sorted(names):
@@ -124,6 +139,7 @@ def _install(staging: Path) -> None:
     LIBRARY.mkdir(parents=True, exist_ok=True)
     STAMP.unlink(missing_ok=True)
     built = {path.name: path for path in staging.iterdir()}
+    shutil.rmtree(LIBRARY / notices.FOLDER, ignore_errors=True)
     for name, path in built.items():
         if not (LIBRARY / name).is_file() or not filecmp.cmp(path, LIBRARY / name, shallow=False):
             path.replace(LIBRARY / name)

@@ -42,6 +42,8 @@ def publish(tmp_path):
     """The build script's names, for a checkout in tmp_path."""
     (tmp_path / "scripts").mkdir()
     (tmp_path / "dotnet").mkdir()
+    (tmp_path / "bridge").mkdir()
+    shutil.copy(ROOT / "bridge" / "__init__.py", tmp_path / "bridge")
     return runpy.run_path(shutil.copy(ROOT / "scripts" / "publish.py", tmp_path / "scripts"))
 
 
@@ -57,6 +59,9 @@ def test_the_build_is_stale_after_a_source_changes_and_not_after_build_output_do
         fingerprint_with("A/obj/Generated.cs", "") == fingerprint_with("OnnxBridge.Tests/T.cs", "") == first
     )
     assert len({first, fingerprint_with("A/A.cs", "two"), fingerprint_with("A/A.csproj", "")}) == 3
+    versions = ['__version__ = "8.0"\n', '__version__ = "8.0"\nimport os\n', '__version__ = "9.0"\n']
+    old, edited, new = (fingerprint_with("../bridge/__init__.py", text) for text in versions)
+    assert old == edited != new
 
 
 def test_a_rebuild_replaces_files_and_never_writes_into_one(publish, tmp_path):

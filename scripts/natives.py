@@ -34,7 +34,8 @@ def platform_tag(folder: Path) -> str:
 
     Raises ValueError if there is no such library, or if they are not all for one platform.
     """
-    needs = {path.name: need for path in sorted(folder.iterdir()) if (need := need_of(path))}
+    files = sorted(filter(Path.is_file, folder.iterdir()))
+    needs = {path.name: need for path in files if (need := need_of(path))}
     if len({(need.system, need.machine) for need in needs.values()}) != 1:
         found = ", ".join(f"{name} is for {need.system} {need.machine}" for name, need in needs.items())
         raise ValueError(f"expected native libraries for one platform, but {found or 'there are none'}")

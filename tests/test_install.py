@@ -199,7 +199,7 @@ def test_without_a_native_library_only_its_feature_fails_and_names_it(own_wheel,
     command("doctor")
     assert "AGREES" in export("lightgbm_regression")
     assert "AGREES" in export("fasttree_regression")
-    assert "libSkiaSharp" in export("pictures_interleaved", expect=3)
+    assert "needs the native library libSkiaSharp" in export("pictures_interleaved", expect=3)
 
 
 @release_suite

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import struct
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from bridge import system_libraries
 from bridge.dotnet.assemblies import load_assembly, load_mlnet
 from bridge.dotnet.wire import Operation, Reply, Request
 from bridge.errors import FormatError, InvalidValueError, RunError, SetupError
@@ -50,6 +52,7 @@ class SavedModel:
         request.bytes(content)
         reply = request.send()
         if reason := reply.text():
+            _check_native_library(name, reason)
             raise _load_error(name, reason, reply.text(), reply.word())
         self.handle = reply.handle()
         self.stages = tuple(Stage(index, reply.text()) for index in range(reply.word()))
@@ -87,6 +90,15 @@ def _check_zip(content: bytes, name: str) -> None:
                 raise FormatError(f"its entry {damaged!r} is damaged")
     except Exception as error:  # zipfile and zlib share no base for damage
         raise FormatError(f"{name}: not an ML.NET model: {error}") from None
+
+
+def _check_native_library(name: str, reason: str) -> None:
+    """A native library that does not load is the installation's fault, and not the model's or the data's."""
+    if found := re.match(r"DllNotFoundException: [^']*'([^']+)'", reason):
+        raise SetupError(
+            f"{name}: needs the native library {found[1]}, which is missing or does not load. Reinstall "
+            f"onnx-dotnet-bridge, or use a platform that has it. {system_libraries.remedy(reason)}".strip()
+        ) from None
 
 
 def _load_error(name: str, reason: str, assembly: str, lacks_contract: int) -> Exception:
@@ -194,6 +206,7 @@ class Chain:
         try:
             return request.send()
         except InvalidValueError as error:
+            _check_native_library(self.model.name, str(error))
             raise RunError(f"{self.model.name}: ML.NET failed: {error}") from None
 
 

@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from bridge.diffing.padding import USUAL_SPECIALS
+from bridge.diffing.padding import STAND_INS, USUAL_SPECIALS
 from bridge.ir.tensors import Array
 
 _MAX_REPEATS = 3
@@ -147,9 +147,9 @@ def _has_special_ends(found: Alignment) -> bool:
             special = [any(special)]
         elif len(special) == 2 and len(a.rows) == 1:  # or else one word was replaced by another
             special = [ours[0] in USUAL_SPECIALS, theirs[0] in USUAL_SPECIALS]
-        elif len(special) == 1 and len(a.rows) == 1 and any(found.cut):  # or else the texts end differently
-            framed = a if ours else b
-            special.append((ours or theirs)[0] in USUAL_SPECIALS or framed.has_twin_ends)
+        elif len(special) == 1 and len(a.rows) == 1:  # or else one text has another word there
+            framed, end = (a, ours) if ours else (b, theirs)
+            special.append(end[0] in USUAL_SPECIALS - STAND_INS or framed.has_twin_ends)
         if not all(special):
             return False
     return True

@@ -49,6 +49,10 @@ def normalization(
         proven = axis is None or 2 * (counts > 3).sum() >= varying
         if not (slope.all() and varying and proven and is_significant(x, y, 2 * varying)):
             return None
+        # Channels that stayed as they were prove nothing of the others.
+        changed = ~np.isclose(x, y, near.rtol, near.atol, equal_nan=True).all(axis=1)
+        if not is_significant(x[changed], y[changed], 2 * int((counts[changed] > 1).sum())):
+            return None
     # The raw side is the one that lies further from zero, for its spread.
     away = [abs(known.mean()) / known.std() for known in _known(x, y)]
     if away[0] >= away[1]:

@@ -11,8 +11,12 @@ from bridge.diffing.significance import is_whole
 from bridge.ir.tensors import Array
 
 MAX_IDS = 2**20
-# Most vocabularies begin with their special tokens. The rest are from BERT, CLIP, GPT-2 and Llama 3.
-USUAL_SPECIALS = frozenset({*range(5), *range(100, 104), 49406, 49407, 50256, 128000, 128001})
+# Most vocabularies begin with their special tokens. The rest are from BERT, CLIP, GPT-2, Llama 3 and Qwen.
+USUAL_SPECIALS = frozenset(
+    {*range(5), *range(100, 104), 49406, 49407, 50256, 128000, 128001, *range(151643, 151646)}
+)
+STAND_INS = frozenset({100, 103})
+"""BERT's [UNK] and [MASK], which take the place of a word and never frame a text."""
 _IGNORED_LABEL = -100
 _LONGEST_SPECIAL_RUN = 2
 
@@ -34,6 +38,13 @@ class Padding:
     def rows(self) -> list[Array]:
         """Each row without its padding."""
         return [row[kept] for row, kept in zip(self.ids, self.mask, strict=True)]
+
+    @cached_property
+    def is_credible(self) -> bool:
+        """In a single row, a run of an ordinary id is as likely to be dots or spaces."""
+        if not self.side or len(self.ids) > 1 or self.value <= 0 or self.value in USUAL_SPECIALS:
+            return True
+        return bool((self.value >= self.rows[0]).all())
 
     @cached_property
     def mask(self) -> Array:
@@ -64,7 +75,7 @@ def paddings(ids: Array) -> list[Padding]:
         # Where no run is longer than 1, the full rows end with a special token and the others with padding.
         for value in np.unique(edge)[:2].tolist():
             counts = np.where(inward[:, 0] == value, runs, 0)
-            if counts.max() == 1 and value > 0 and value not in USUAL_SPECIALS:
+            if counts.max() == 1 and value > 0 and value not in USUAL_SPECIALS - STAND_INS:
                 continue
             evident = counts.max() > _LONGEST_SPECIAL_RUN or counts.max() > max(counts.min(), 1)
             doubt = 0 if evident or (value <= 0 and side == "right") else 0.3

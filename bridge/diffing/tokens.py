@@ -35,6 +35,8 @@ def explain_ids(a: ir.Data, b: ir.Data, name: str = "") -> tuple[Cause, ...]:
         ours, theirs = ours.reshape(count, -1), theirs.reshape(count, -1)
     if np.array_equal(ours, theirs) or min(a.numpy().itemsize, b.numpy().itemsize) == 1:
         return ()
+    if _has_one_word_replaced(ours, theirs):
+        return ()
     named = bool(_NAMES.search(name))
     if not named and ours.size >= _LEAST_PIXELS and min(ours.max(), theirs.max()) <= _MAX_PIXEL:
         return ()
@@ -59,11 +61,25 @@ def could_be_text(padding: Padding) -> bool:
     return varied and any((np.diff(row) < 0).any() and (np.diff(row) > 0).any() for row in padding.rows)
 
 
+def _has_one_word_replaced(a: Array, b: Array) -> bool:
+    """Whether all that differs is one word inside a row, which the other side may have as unknown."""
+    if a.shape != b.shape or len(places := np.argwhere(a != b)) != 1:
+        return False
+    row, column = places[0]
+    ids = {int(a[row, column]), int(b[row, column])}
+    return 0 < column < a.shape[1] - 1 and min(ids) >= 0 and not ids <= USUAL_SPECIALS
+
+
 def _candidates(a: Array, b: Array, named: bool, floats: bool) -> Iterator[tuple[float, list[Cause]]]:
     """Yield each explanation with its cost. Rows are aligned backwards too, in case their start was cut."""
     readings = ([(each, could_be_text(each)) for each in paddings(ids)] for ids in (a, b))
     for (ours, our_text), (theirs, their_text) in product(*readings):
-        if (ours.side, ours.value) == (theirs.side, theirs.value) and ours.spares_one != theirs.spares_one:
+        alike = (ours.side, ours.value) == (theirs.side, theirs.value)
+        if alike and ours.spares_one != theirs.spares_one:
+            continue
+        if alike and ours.value and all((pad.counts == 1).all() for pad in (ours, theirs)):
+            continue  # what stands once at the end of every row is a special token, not padding
+        if not (ours.is_credible and theirs.is_credible):
             continue
         for step in (1, -1) if named or our_text or their_text else ():
             for found in alignments(*([row[::step] for row in side.rows] for side in (ours, theirs))):

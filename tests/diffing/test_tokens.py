@@ -152,3 +152,28 @@ def test_a_mask_that_fits_has_only_the_causes_of_its_ids(diff):
 def test_segment_ids_are_not_taken_for_a_mask(diff):
     names, segments = ("input_ids", "token_type_ids"), MASK * (np.arange(12) > 2)
     assert diff(IDS, np.zeros_like(MASK), names, (IDS, segments)) == [(), ()]
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ([101, *ONE, 102], [101, *ONE[:-1], 100, 102]),
+        ([101, *ONE, 102], [101, 100, *ONE[1:], 102]),
+        ([0, *ONE, 2], [0, *ONE[:-1], 3, 2]),
+        (ONE, [100, *ONE[1:]]),
+        (ONE, [*ONE[:-1], 103]),
+        (ONE[:7], [20000, *ONE[:7]]),
+        (ONE[:7], [*ONE[:7], 20000]),
+        (ONE, [*ONE, 13, 13, 13]),
+        (ONE, [220, 220, 220, *ONE]),
+    ],
+)
+def test_an_unknown_rare_or_repeated_word_at_an_end_is_no_special_token_and_no_padding(a, b):
+    found = {cause.kind for pair in ((a, b), (b, a)) for cause in causes(*pair, "input_ids")}
+    # A row that ends early cannot be told from one that was cut.
+    assert found <= ({"truncation"} if len(a) != len(b) else set())
+
+
+def test_one_other_word_above_the_padding_is_no_scale_of_its_column():
+    texts = [ONE, *np.arange(2000, 2035).reshape(5, 7).tolist()]
+    assert kinds(batch(texts, tail=[]), batch([[*ONE[:-1], 5000], *texts[1:]], tail=[])) == []

@@ -52,6 +52,12 @@ def _changed(feed: Run, change: Callable[[Array], Array]) -> Run:
     }
 
 
+def _is_all_nan(data: ir.Data | None) -> bool:
+    if not isinstance(data, ir.Tensor) or not data.dtype.is_floating_point():
+        return False
+    return data.size > 0 and bool(np.isnan(data.numpy()).all())
+
+
 @dataclass
 class Answers:
     """Collects `runs`, the pairs of inputs and expected outputs, and tries each on .NET's ONNX Runtime.
@@ -100,6 +106,11 @@ class Answers:
                 f"warning: Python and .NET disagree on {self._disputed} more set(s) of inputs, "
                 "which the tests leave out"
             )
+        for name in self.runs[0][1] if self.runs else ():
+            if all(_is_all_nan(expected.get(name)) for _, expected in self.runs):
+                notes.append(
+                    f"warning: in the tests, output {name!r} is all NaN, which a wrong model gives too"
+                )
         if not self._has_dotnet:
             notes.append("the expected outputs were not tried on .NET, which does not start here")
         return notes

@@ -25,7 +25,7 @@ _OBJECT_MEMBERS = """
 """.split()  # noqa: SIM905
 # A class or a namespace of one of these names would hide something that the generated code uses.
 _USED_NAMES = """
-    AppContext ArgumentException ArgumentNullException Array BFloat16 CaseValues Convert CountdownEvent
+    AppContext ArgumentException ArgumentNullException Array Assert BFloat16 Convert CountdownEvent
     DenseTensor Dictionary EmptySequences Enumerable Fact Feed File Float16 IDisposable InferenceSession
     Input Interlocked InvalidOperationException MemoryStream ModelSession ObjectDisposedException
     OnnxTestCase OrtAllocator OrtMemoryInfo OrtValue OrtValues Output Path RunOptions SessionOptions Stream

@@ -7,6 +7,7 @@ from bridge import testdata
 from bridge.codegen import packages, sources
 from bridge.codegen.folder import GeneratedFolder
 from bridge.codegen.names import ClassName
+from bridge.conformance.gaps import unchecked
 from bridge.files import StrPath
 from bridge.testdata.layout import MODEL, as_path
 
@@ -48,4 +49,6 @@ class Projects:
             for path, text in texts.items():
                 Path(draft, path).parent.mkdir(exist_ok=True)
                 Path(draft, path).write_bytes(text.encode())
-            return self._folder.install(draft)
+            # `dotnet test` does not show what a passing test says of these.
+            gaps = [f"warning: in the tests, {gap}" for gap in unchecked(case)]
+            return [*gaps, *self._folder.install(draft)]

@@ -157,6 +157,7 @@ def run_together(folder, cases, user_tests=("UserTests.cs",)):
                 text = text.replace('Directory, "case"', f'Directory, "cases", "{name}"')
                 if name.startswith("Worsened."):
                     text = text.replace("= row.Age;", "= (int)row.Age;")
+                    text = text if project.endswith(".Tests") else text.replace('"no",', '"never",')
                 target.write_text(text, "utf-8")
         serde.save(churn(3).model if name == "Retrained.Churn" else case.model, library / name / "model.onnx")
         resources += f'<EmbeddedResource Include="{name}/model.onnx" LogicalName="{name}.onnx" />'
@@ -181,9 +182,11 @@ def check_outcomes(results, names):
     for name in names:
         space = name.rpartition(".")[0] or name
         assert any(test.startswith(space) for test in results), name
-    assert any("UserTests" in test for test in results)
+    assert any("UserTests" in test for test in results) and any("ClassesAre" in test for test in results)
     for test, message in results.items():
-        if test.startswith(("Worsened.", "Retrained.")):
+        if "ClassesAre" in test:
+            assert bool(message) == test.startswith("Worsened.")
+        elif test.startswith(("Worsened.", "Retrained.")):
             assert "output 'twice'" in message
     assert not {t: m for t, m in results.items() if m and not t.startswith(("Worsened.", "Retrained."))}
 

@@ -147,6 +147,13 @@ def test_external_data_travels_with_the_library(tmp_path):
     assert np.array_equal(held.const_value.numpy(), weights)
 
 
+@pytest.mark.parametrize(("factor", "words"), [(1e-12, "as large as all its expected"), (np.nan, "all NaN")])
+def test_tests_that_a_wrong_model_would_pass_are_announced(factor, words, tmp_path):
+    bridge.save(one_node("Mul", np.float32([factor])), tmp_path / "m.onnx")
+    notes = bridge.generate(tmp_path / "m.onnx", tmp_path / "src", "Shop.Churn").notes
+    assert any(note.startswith("warning: in the tests, output 'y'") and words in note for note in notes)
+
+
 def test_tests_that_will_fail_are_announced(model, tmp_path, capsys):
     np.save(x := tmp_path / "x.npy", np.full((1, 300), -1, np.float32))
     flags = ["--name", "Shop.Churn", "--inputs", f"x={x}", "--outputs", f"y={x}"]

@@ -19,7 +19,8 @@ def scaled(side: str, other: str, factor: float) -> Cause:
 def normalized(side: str, other: str, axis: int | None, slope: Array, offset: Array, raw: Array) -> Cause:
     """`side` is `other`, whose numbers are `raw`, times `slope` plus `offset`."""
     deviation, mean = 1 / slope.ravel(), -(offset / slope).ravel()
-    mean = np.where(np.abs(mean) < _NOISE * np.nanstd(raw), 0, mean)
+    spread = np.nanstd(raw) if np.isfinite(raw).any() else 0
+    mean = np.where(np.abs(mean) < _NOISE * spread, 0, mean)
     changed = np.flatnonzero((mean != 0) | ~np.isclose(deviation, 1, _NOISE, 0))
     title, shown = "a mean and deviation", slice(None)
     if axis is not None and len(changed) == 1:

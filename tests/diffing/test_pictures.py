@@ -135,6 +135,7 @@ def test_every_picture_of_a_batch_must_match(right, rgba):
     assert causes(ours, theirs[[0, 0, 2]]) == ()
 
 
+@pytest.mark.filterwarnings("error")
 def test_different_pictures_get_no_cause(right, rgba):
     random = np.random.default_rng(0)
     blobs = Image.fromarray(random.integers(0, 256, (3, 3, 3), np.uint8)).resize(SIZE)
@@ -155,3 +156,19 @@ def test_different_pictures_get_no_cause(right, rgba):
 def test_a_large_picture_still_gets_exact_causes(wrong, kinds):
     large = pillow(FLOWER, (224, 224)).astype(np.float32)
     assert [(cause.kind, cause.exact) for cause in causes(large, wrong(large))] == [(k, True) for k in kinds]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "kinds"),
+    [
+        (lambda x: x**2.2, ["tones"]),
+        (lambda x: np.minimum(x, 0.8), ["tones"]),
+        (lambda x: 255 * x[..., ::-1] ** 1.5, ["channels", "scale", "tones"]),
+        (lambda x: x[..., [0, 1, 1]], []),
+        (lambda x: (x + x.mean(axis=-1, keepdims=True)) / 2, []),
+        (lambda x: x * (np.arange(96) < 86)[:, None, None], []),
+    ],
+)
+def test_another_change_of_color_is_not_passed_off_as_a_formula_or_as_noise(right, rgba, wrong, kinds):
+    found = [cause.kind for cause in causes(right / 255, wrong(rgba["stretch"][..., :3] / 255))]
+    assert [kind.replace("normalization", "scale") for kind in found] == kinds

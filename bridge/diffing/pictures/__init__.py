@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge.diffing.pictures import alignment, colors, layouts, remainder
+from bridge.diffing.pictures import alignment, colors, layouts, remainder, tones
 from bridge.diffing.pictures.monotony import may_hold_the_same_values, rules_out_exact_causes
 from bridge.diffing.results import Cause
 from bridge.ir.tensors import Array
@@ -35,11 +35,15 @@ def explain(a: Array, b: Array) -> tuple[Cause, ...]:
     turned = {match.orientation for match in matches} - {alignment.UPRIGHT}
     if not matches or len(turned) > 1 or (mapping := colors.fit(matches)) is None:
         return ()
+    if (misfit := tones.misfit(matches, mapping)) == "mix":
+        return ()
     orientation = turned.pop() if turned else alignment.UPRIGHT
+    has_formula = ours.has_own_values and theirs.has_own_values and (not misfit or tones.is_gross(mapping))
+    rest = remainder.causes(matches, mapping, whole=not (ours.overrun or theirs.overrun))
     causes = [
         *layouts.causes(ours, theirs, orientation),
         *mapping.channel_causes,
-        *(mapping.number_causes(ours, theirs) if ours.has_own_values and theirs.has_own_values else ()),
-        *remainder.causes(matches, mapping, whole=not (ours.overrun or theirs.overrun)),
+        *(mapping.number_causes(ours, theirs) if has_formula else ()),
+        *([tones.CURVE, *(cause for cause in rest if cause.kind == "crop")] if misfit else rest),
     ]
     return tuple(replace(cause, exact=False) for cause in causes)

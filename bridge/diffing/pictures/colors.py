@@ -81,10 +81,15 @@ class Mapping:
         return Cause("normalization", text, {"of": side, "axis": axis, "mean": mean, "deviation": deviation})
 
 
+def samples(matches: list[Match]) -> tuple[Array, Array]:
+    """The blurred pixels of all of A's pictures and of B's, with one row for each channel."""
+    x = np.hstack([match.x.reshape(len(match.x), -1) for match in matches])
+    return x, np.hstack([match.y.reshape(len(match.y), -1) for match in matches])
+
+
 def fit(matches: list[Match]) -> Mapping | None:
     """Return the simplest mapping that is about as good as the best, or None if the pictures differ."""
-    x = np.hstack([match.x.reshape(len(match.x), -1) for match in matches])
-    y = np.hstack([match.y.reshape(len(match.y), -1) for match in matches])
+    x, y = samples(matches)
     fits = []
     for cost, ours, theirs, causes in _pairings(x, y):
         u, v = ours @ x, theirs @ y

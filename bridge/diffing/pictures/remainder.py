@@ -16,6 +16,8 @@ _OTHER_COLOR = 0.3
 _NOTHING = 1e-5
 _LEAST_FILTERED = 0.1
 _LEAST_AT_EDGES = 0.45
+_CELLS = 8
+_MAX_CELL_SHIFT = 0.3
 
 
 def causes(matches: list[Match], mapping: Mapping, whole: bool) -> Iterator[Cause]:
@@ -74,6 +76,11 @@ def _pixel_differences(match: Match, mapping: Mapping) -> Iterator[Cause]:
     left = y[0] - x[0]
     size = float(np.sqrt(np.square(left).mean()) / y[0].std())
     if not size > _NOTHING:
+        return
+    # Filters and noise leave the mean of a region as it was.
+    cells = np.tile(row * _CELLS // height * _CELLS + column * _CELLS // width, len(left) // _SAMPLE)
+    shifts = np.bincount(cells, left) / np.maximum(np.bincount(cells), 1)
+    if np.abs(shifts).max() > max(_MAX_CELL_SHIFT, 1.5 * size) * y[0].std():
         return
     contrasts = [side[1:] - side[0] for side in (x, y)]
     # Noise is part of its own side's contrasts, so only the lesser of the two figures tells.

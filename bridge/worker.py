@@ -16,7 +16,6 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any, Generic, TypeVar, cast
@@ -224,6 +223,8 @@ def _receive(stream: IO[bytes]) -> Any:
     """Read one answer. On Windows, Ctrl-C ends no read from a pipe, so there another thread reads."""
     if sys.platform != "win32" or threading.current_thread() is not threading.main_thread():
         return pickle.load(stream)
+    from concurrent.futures import Future, wait  # Not above: it would slow the start of every child.
+
     answer: Future[Any] = Future()
 
     def read() -> None:

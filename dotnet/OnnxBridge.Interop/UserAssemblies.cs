@@ -34,7 +34,7 @@ public static class UserAssemblies
         return library;
     }
 
-    // .NET has tried this file already. A second try gives an error that tells a missing dependency from a missing file.
+    // .NET has tried this file already. If it exists, what is missing is one of its dependencies.
     private static string? Beside(Assembly asker, string name)
     {
         string path = Path.Join(Path.GetDirectoryName(asker.Location), name + ".dll");
@@ -43,16 +43,20 @@ public static class UserAssemblies
 
     private static nint LoadNative(string path)
     {
-        try
+        if (!OperatingSystem.IsWindows())
         {
             return NativeLibrary.Load(path);
         }
-        catch (DllNotFoundException error) when (OperatingSystem.IsWindows())
+
+        // An exception from here ends the process under Wine, so the cause is printed, and .NET then throws its own.
+        if (!NativeLibrary.TryLoad(path, out nint library))
         {
-            throw new DllNotFoundException(
-                $"{error.Message} The file exists, so it may lack the Visual C++ runtime, as LightGBM does without vcomp140.dll. "
+            Console.Error.WriteLine(
+                $"{path} exists but did not load. It may need the Visual C++ runtime, as LightGBM does. "
                 + "Install the newest Microsoft Visual C++ Redistributable from https://aka.ms/vcredist.");
         }
+
+        return library;
     }
 
     private static string? Find(Func<AssemblyDependencyResolver, string?> resolve) =>

@@ -175,7 +175,7 @@ def _table_shape(member: Member) -> ir.Shape:
 def _row_counts(data_set: DataSet) -> Iterator[int]:
     for data in (*data_set.inputs.values(), *data_set.outputs.values()):
         if isinstance(data, ir.Tensor):
-            yield data.shape[0] if data.shape else FREE
+            yield sizes(data.shape)[0] if data.shape else FREE
         elif isinstance(data, ir.Sequence):
             yield len(data)
 

@@ -1,7 +1,7 @@
 """Keeps optional outputs away from ONNX Runtime's C# API, which crashes the process on an empty one."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import onnx
 from onnx import helper
@@ -28,6 +28,7 @@ def appendix(outputs: Sequence[Member]) -> str:
         tensor = output.type.elem_type if isinstance(output.type, ir.SequenceType) else output.type
         assert isinstance(tensor, ir.TensorType)
         dtype = int(tensor.dtype)
+        declare: Callable[[str, int, None], onnx.ValueInfoProto]
         if output.is_sequence:
             declare = helper.make_tensor_sequence_value_info
             empty = helper.make_node("SequenceEmpty", [], [stand_in], dtype=dtype)

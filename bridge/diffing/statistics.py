@@ -36,7 +36,7 @@ def _figures(numbers: Array) -> tuple[float, ...]:
     """The minimum, maximum, mean and deviation. Overwrites `numbers`, which spares two copies."""
     least, most, mean = numbers.min(), numbers.max(), numbers.mean()
     numbers -= mean
-    return least, most, mean, np.sqrt(numbers @ numbers / numbers.size)
+    return least, most, mean, float(np.sqrt(numbers @ numbers / numbers.size))
 
 
 def correlation(a: ir.Data | None, b: ir.Data | None) -> float | None:

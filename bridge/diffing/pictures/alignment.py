@@ -149,7 +149,7 @@ def _gaussians(centers: Array, deviation: float, size: int) -> Array:
     """A matrix that takes a blurred sample at each center, from `size` pixels that span 0 to 1."""
     distances = ((np.arange(size) + 0.5) / size - centers[:, None]) / max(deviation, 0.45 / size)
     weights: Array = np.exp(-0.5 * np.minimum(distances * distances, 50))
-    return weights / weights.sum(axis=1, keepdims=True)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 def _places(start: float, end: float, count: int) -> tuple[Array, float]:

@@ -14,7 +14,7 @@ internal sealed class CaseModel
         this.file = file;
         if (file is DiskEntry disk)
         {
-            Path = System.IO.Path.GetFullPath(disk.Place);
+            Path = WindowsFiles.ForNativeCode(System.IO.Path.GetFullPath(disk.Place));
             Signature = Signature.Read(disk, folder);
             return;
         }
@@ -43,28 +43,12 @@ internal sealed class CaseModel
     /// <summary>ONNX Runtime finds external data only on disk, beside the model.</summary>
     private InferenceSession OpenUnpacked(byte[] model, SessionOptions options)
     {
-        DirectoryInfo scratch = Directory.CreateTempSubdirectory("onnx-bridge-");
-        try
+        using var scratch = new UnpackedFolder();
+        foreach (KeyValuePair<string, byte[]> data in external)
         {
-            foreach ((string location, byte[] content) in external.Append(new(Layout.ModelName, model)))
-            {
-                var target = new FileInfo(System.IO.Path.Join(scratch.FullName, location));
-                target.Directory!.Create();
-                File.WriteAllBytes(target.FullName, content);
-            }
+            scratch.Write(data.Key, data.Value);
+        }
 
-            return Sessions.Open(System.IO.Path.Join(scratch.FullName, Layout.ModelName), options);
-        }
-        finally
-        {
-            try
-            {
-                scratch.Delete(recursive: true);
-            }
-            catch (Exception error) when (error is IOException or UnauthorizedAccessException)
-            {
-                // Windows keeps a file that the session has mapped; it is then left to the temporary folder's clean-up.
-            }
-        }
+        return Sessions.Open(scratch.Write(Layout.ModelName, model), options);
     }
 }

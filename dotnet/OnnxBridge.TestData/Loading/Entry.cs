@@ -109,10 +109,15 @@ internal sealed class DiskEntry(string path, DiskEntry? model = null) : Entry
     public static DiskEntry Of(string path)
     {
         ArgumentNullException.ThrowIfNull(path);
-        return path.Length == 0 || path.Contains('\0')
+        return (WindowsFiles.IsThisSystem ? path.Trim(' ') : path).Length == 0 || path.Contains('\0')
             ? throw new OnnxTestDataException($"{Faults.Quoted(path)} is not a path")
             : new(Path.TrimEndingDirectorySeparator(path));
     }
+
+    /// <summary>Whether one full path lies below another.</summary>
+    public static bool Contains(string folder, string file) => file.StartsWith(
+        Path.EndsInDirectorySeparator(folder) ? folder : folder + Path.DirectorySeparatorChar,
+        WindowsFiles.IsThisSystem ? StringComparison.OrdinalIgnoreCase : StringComparison.Ordinal);
 
     /// <summary>
     /// This folder as the home of a model's external data. If the model is a link, the data may also lie in the folder of its target:
@@ -152,11 +157,5 @@ internal sealed class DiskEntry(string path, DiskEntry? model = null) : Entry
         string file = new DiskEntry(Path.Join(path, location)).RealPath();
         bool inside = Contains(RealPath(), file) || (Path.GetDirectoryName(model?.RealPath()) is { } blobs && Contains(blobs, file));
         return inside ? new DiskEntry(file) : null;
-    }
-
-    private static bool Contains(string folder, string file)
-    {
-        string prefix = Path.EndsInDirectorySeparator(folder) ? folder : folder + Path.DirectorySeparatorChar;
-        return file.StartsWith(prefix, StringComparison.Ordinal);
     }
 }

@@ -39,10 +39,15 @@ internal static class RawFolder
                     + $"at most {MaxDepth} folders deep, in which no part starts with a dot");
             }
 
+            if (parts.Select(WindowsFiles.NameFault).OfType<string>().FirstOrDefault() is { } fault)
+            {
+                throw new OnnxTestDataException($"{Faults.Quoted(file.Key)} cannot name a raw file, since {fault}: rename it");
+            }
+
             _ = file.Value ?? throw new OnnxTestDataException($"raw file {Faults.Quoted(file.Key)} is null");
         }
 
-        return rawFiles;
+        return WindowsFiles.Clash(rawFiles.Keys) is { } clash ? throw new OnnxTestDataException($"among the raw files, {clash}: rename one") : rawFiles;
     }
 
     private static SortedDictionary<string, byte[]> Read(Entry dataSet)

@@ -46,6 +46,12 @@ internal partial record TextTensor
     private static partial Regex OneNumber() => Patterns.Of(typeof(TextTensor));
 }
 
+internal partial class WindowsFiles
+{
+    private static partial Regex Forbidden() => Patterns.Of(typeof(WindowsFiles));
+    private static partial Regex Device() => Patterns.Of(typeof(WindowsFiles));
+}
+
 [AttributeUsage(AttributeTargets.Method)]
 internal sealed class GeneratedRegexAttribute(string pattern, RegexOptions options = RegexOptions.None) : Attribute
 {

@@ -57,7 +57,7 @@ internal sealed class CaseFolder
                     target = Path.Combine(root, DataSet + next++.ToString(CultureInfo.InvariantCulture));
                 }
                 while (Path.Exists(target));
-                Directory.Move(draft, target);
+                WindowsFiles.Patiently(() => Directory.Move(draft, target));
             });
         });
         return target;
@@ -66,7 +66,7 @@ internal sealed class CaseFolder
     private static string Inside(string folder, string location)
     {
         string path = Path.GetFullPath(location, folder);
-        return path.StartsWith(Path.TrimEndingDirectorySeparator(folder) + Path.DirectorySeparatorChar, StringComparison.Ordinal)
+        return DiskEntry.Contains(folder, path)
             ? path
             : throw new OnnxTestDataException($"the external data location {Faults.Quoted(location)} is not a file inside {folder}");
     }
@@ -101,7 +101,7 @@ internal sealed class CaseFolder
             Drafting(draft =>
             {
                 File.Copy(source, draft);
-                File.Move(draft, target);
+                WindowsFiles.Patiently(() => File.Move(draft, target));
             });
         }
 
@@ -111,7 +111,7 @@ internal sealed class CaseFolder
             Drafting(draft =>
             {
                 File.WriteAllBytes(draft, Encoding.UTF8.GetBytes(json));
-                File.Move(draft, Path.Combine(root, Settings), overwrite: true);
+                WindowsFiles.Patiently(() => File.Move(draft, Path.Combine(root, Settings), overwrite: true));
             });
         }
 

@@ -153,10 +153,7 @@ public sealed class LoaderTests : IDisposable
     [Fact]
     public void AModelInAZipKeepsItsExternalWeights()
     {
-        var weights = new TensorProto { Name = "x", DataType = 1, Dims = { 1 }, DataLocation = TensorProto.Types.DataLocation.External };
-        weights.ExternalData.Add(new StringStringEntryProto { Key = "location", Value = "sub/w.bin" });
-        byte[] tensor = weights.ToByteArray(), initializerOfTheGraph = [0x3A, (byte)(tensor.Length + 2), 0x2A, (byte)tensor.Length, .. tensor];
-        scratch.Write("model.onnx", [.. Scratch.PassThrough(1, 1), .. initializerOfTheGraph]);
+        scratch.Write("model.onnx", Scratch.WithWeights("sub/w.bin"));
         scratch.Write("test_data_set_0/output_0.pb", Scratch.Floats("x", 1.5f).ToByteArray());
         Assert.Contains("w.bin: No such file", Refusal(scratch.Folder));
         scratch.Write("sub/w.bin", BitConverter.GetBytes(1.5f));
@@ -170,12 +167,9 @@ public sealed class LoaderTests : IDisposable
     [InlineData("blobs-other/weights", false)]
     public void ALinkedModelFindsItsWeightsOnlyInItsRealFolder(string target, bool opens)
     {
-        var weights = new TensorProto { Name = "x", DataType = 1, Dims = { 1 }, DataLocation = TensorProto.Types.DataLocation.External };
-        weights.ExternalData.Add(new StringStringEntryProto { Key = "location", Value = "w.bin" });
-        byte[] tensor = weights.ToByteArray(), initializerOfTheGraph = [0x3A, (byte)(tensor.Length + 2), 0x2A, (byte)tensor.Length, .. tensor];
         scratch.Write("snapshot/test_data_set_0/output_0.pb", Scratch.Floats("x", 1.5f).ToByteArray());
         string folder = Path.Join(scratch.Folder, "snapshot");
-        File.CreateSymbolicLink(Path.Join(folder, "model.onnx"), scratch.Write("blobs/model", [.. Scratch.PassThrough(1, 1), .. initializerOfTheGraph]));
+        File.CreateSymbolicLink(Path.Join(folder, "model.onnx"), scratch.Write("blobs/model", Scratch.WithWeights("w.bin")));
         File.CreateSymbolicLink(Path.Join(folder, "w.bin"), scratch.Write(target, BitConverter.GetBytes(1.5f)));
         if (!opens)
         {

@@ -22,6 +22,15 @@ internal sealed class Scratch : IDisposable
         return [.. new ModelProto { IrVersion = 10, Graph = new() { Name = "g", Input = { x }, Output = { x } } }.ToByteArray(), .. opset21];
     }
 
+    /// <summary>A model whose output "x" is an initializer in an external file.</summary>
+    public static byte[] WithWeights(string location)
+    {
+        var weights = new TensorProto { Name = "x", DataType = 1, Dims = { 1 }, DataLocation = TensorProto.Types.DataLocation.External };
+        weights.ExternalData.Add(new StringStringEntryProto { Key = "location", Value = location });
+        byte[] tensor = weights.ToByteArray(), initializerOfTheGraph = [0x3A, (byte)(tensor.Length + 2), 0x2A, (byte)tensor.Length, .. tensor];
+        return [.. PassThrough(1, 1), .. initializerOfTheGraph];
+    }
+
     public static MemoryStream Zip(string folder, bool withFolder = true)
     {
         var zip = new MemoryStream();

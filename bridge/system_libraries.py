@@ -30,7 +30,7 @@ def remedy(error: object) -> str:
 
 def missing_on_windows(*names: str) -> list[str]:
     """Load these libraries, from the system or from beside python.exe, and return those that failed."""
-    missing = []
+    missing: list[str] = []
     if sys.platform == "win32":
         for name in names:
             try:

@@ -63,7 +63,7 @@ def files_in(folder: Path, depth: int = 0) -> dict[str, Path]:
     """The visible files at and below `folder`, by their relative paths with forward slashes."""
     if depth > _MAX_DEPTH:
         raise FormatError(f"{folder}: folders are nested more than {_MAX_DEPTH} deep")
-    files = {}
+    files: dict[str, Path] = {}
     for name in visible_names(folder):
         if os.path.isdir(folder / name):
             files |= {f"{name}/{inner}": path for inner, path in files_in(folder / name, depth + 1).items()}

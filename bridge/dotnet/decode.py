@@ -1,6 +1,7 @@
 """A reply into IR data, or straight into the Python values that onnxruntime gives."""
 
 import math
+from collections.abc import Iterable
 from itertools import accumulate, islice, pairwise
 from typing import Any
 
@@ -47,6 +48,8 @@ def read_python(reply: Reply) -> Any:
             sizes = reply.counted()
             pairs = zip(read_python(reply).tolist(), read_python(reply).tolist(), strict=True)
             return [dict(islice(pairs, size)) for size in sizes]
+        case Tag.COPIED | Tag.HANDED:
+            return _array(*_raw(tag, reply, None))
     return ir.to_python(_data(tag, reply, None))
 
 
@@ -67,36 +70,39 @@ def _data(tag: int, reply: Reply, owner: Handle | None) -> ir.Data:
             return _sparse(reply)
         case Tag.OPTIONAL:
             return ir.Optional()
-    return _tensor(tag, reply, owner)
-
-
-def _tensor(tag: int, reply: Reply, owner: Handle | None) -> ir.Tensor:
-    dtype, dims = _DTYPES[reply.word()], reply.counted()
-    raw: Bytes
-    if tag == Tag.COPIED:
-        raw = np.array(reply.bytes())
-    else:
-        holder = owner if tag == Tag.BORROWED and owner else reply.handle()
-        raw = holder.memory(reply.word(), packed_size(math.prod(dims), dtype.bitwidth))
+    raw, dtype, dims = _raw(tag, reply, owner)
     if dtype.bitwidth < 8:
         return ir.Tensor.from_bytes(raw, dtype, dims)
-    return ir.Tensor(raw.view(dtype.numpy()).reshape(dims))
+    return ir.Tensor(_array(raw, dtype, dims))
+
+
+def _raw(tag: int, reply: Reply, owner: Handle | None) -> tuple[Bytes, ir.DataType, list[int]]:
+    dtype, dims = _DTYPES[reply.word()], reply.counted()
+    if tag == Tag.COPIED:
+        return np.array(reply.bytes()), dtype, dims
+    holder = owner if tag == Tag.BORROWED and owner else reply.handle()
+    return holder.memory(reply.word(), packed_size(math.prod(dims), dtype.bitwidth)), dtype, dims
+
+
+def _array(raw: Bytes, dtype: ir.DataType, dims: list[int]) -> Array:
+    if dtype.bitwidth < 8:
+        return ir.Tensor.from_bytes(raw, dtype, dims).numpy()
+    return raw.view(dtype.numpy()).reshape(dims)
 
 
 def _strings(reply: Reply, as_text: bool) -> Array:
-    reply.word()
-    dims, joined, ends = reply.counted(), reply.bytes(), np.frombuffer(reply.bytes(), np.int64)
-    items: list[Any] = []
-    if as_text:
+    _, dims, has_nuls = reply.word(), reply.counted(), reply.word()
+    count = math.prod(dims)
+    items: Iterable[Any]
+    if has_nuls:
+        content, ends = bytes(reply.bytes()), np.frombuffer(reply.bytes(), np.int64)
+        items = (content[before + 1 : end] for before, end in pairwise([-1, *ends.tolist()]))
+    else:
         try:
-            items = str(joined, "utf-8").split("\0")
-        except UnicodeDecodeError:
-            items = []  # ir.to_python names the string at fault
-    if len(items) == len(ends) + 1:
-        return np.fromiter(items, object, len(ends)).reshape(dims)
-    content = bytes(joined)
-    items = [content[before + 1 : end] for before, end in pairwise([-1, *ends.tolist()])]
-    strings = np.fromiter(items, object, len(items)).reshape(dims)
+            return np.fromiter(reply.strings(count, as_text), object, count).reshape(dims)
+        except UnicodeDecodeError:  # ir.to_python names the string at fault
+            items = reply.strings(count, as_text=False)
+    strings = np.fromiter(items, object, count).reshape(dims)
     return np.asarray(ir.to_python(ir.Tensor(strings))) if as_text else strings
 
 

@@ -45,19 +45,29 @@ def write_data(request: Request, data: ir.Data) -> None:
 
 def write_strings(request: Request, strings: Array) -> None:
     """All the strings in one buffer, each followed by a NUL. If some hold one too, also where each ends."""
-    items = strings.ravel().tolist()
-    items.append("")
     try:
-        joined = "\0".join(items).encode()
-    except (TypeError, UnicodeEncodeError):
+        joined = joined_texts(strings)
+    except (TypeError, ValueError):
         joined = b"\0".join([*encode_strings(strings), b""])
-    has_nuls = len(joined) - np.count_nonzero(np.frombuffer(joined, np.uint8)) != strings.size
+        has_nuls = joined.count(0) != strings.size
+    else:
+        has_nuls = False
     request.words.append(Tag.STRINGS)
     request.counted(strings.shape)
     request.buffer(joined)
     request.words.append(int(has_nuls))
     if has_nuls:
         request.buffer(np.cumsum([len(item) + 1 for item in encode_strings(strings)], dtype=np.int64) - 1)
+
+
+def joined_texts(strings: Array) -> bytes:
+    """The buffer of an array of str. Raises TypeError or ValueError for bytes, a NUL or a lone surrogate."""
+    items = strings.ravel().tolist()
+    items.append("")
+    joined = "\0".join(items).encode()
+    if joined.count(0) != strings.size:
+        raise ValueError("a string holds a NUL")
+    return joined
 
 
 def _write_sparse(request: Request, sparse: ir.SparseTensor) -> None:

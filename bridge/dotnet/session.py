@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import call
 from typing import TYPE_CHECKING, Any
 
 from bridge import ir
@@ -18,12 +19,12 @@ from bridge.dotnet.options import (
     write_options,
 )
 from bridge.dotnet.owner import Owner
-from bridge.dotnet.plans import Plan, is_plain
+from bridge.dotnet.plans import Plan, describe, make_plan
 from bridge.dotnet.signature import ModelMetadata, NodeArg, read_metadata
 from bridge.dotnet.statuses import with_status
 from bridge.dotnet.stopping import Run, watch_for_ctrl_c
 from bridge.dotnet.values import OrtValue
-from bridge.dotnet.wire import Interrupted, Operation, Reply, Request, pointer
+from bridge.dotnet.wire import Interrupted, Operation, Reply, Request
 from bridge.errors import InvalidTypeError, InvalidValueError, MissingFileError
 from bridge.ir.frames import is_frame
 
@@ -138,12 +139,11 @@ class InferenceSession(Owner):
             and (output_names is None or type(output_names) is list)
         ):
             try:
-                key, buffers = (len(input_feed), *(output_names or ())), []
-                for name, value in input_feed.items():
-                    key += (name, type(value), value.dtype, value.shape)
-                    buffers.append(pointer(value))
-                plan = self._plans.get(key)
-            except (AttributeError, BufferError, TypeError, ValueError):  # not all contiguous arrays
+                values = [*input_feed.values()]
+                key = (*(output_names or ()), *input_feed, *map(describe, values))
+                if plan := self._plans.get(key):
+                    buffers = [*map(call, plan.encoders, values)]
+            except (AttributeError, BufferError, TypeError, ValueError):  # not all arrays that a plan takes
                 key = plan = None
             if plan is not None:
                 if not self._watched:
@@ -156,10 +156,10 @@ class InferenceSession(Owner):
             return self.run(output_names, self._signature.arrays(input_feed), run_options)
         places = self._signature.places(output_names)
         request, run = self._prepare(places, input_feed, run_options)
-        if key is not None and is_plain(input_feed.values()):
+        if key is not None and (plan := make_plan(request, values, len(places))):
             if len(self._plans) >= _MAX_PLANS:
                 self._plans.clear()
-            self._plans[key] = Plan(request, len(places))
+            self._plans[key] = plan
         reply = _send(request, run)
         return [read_python(reply) for _ in places]
 
@@ -191,7 +191,7 @@ class InferenceSession(Owner):
         """
         from bridge.dotnet import background
 
-        host.start()  # which refuses in a forked child, where the threads are gone
+        host.boot()  # which refuses in a forked child, where the threads are gone
         places = self._signature.places(output_names)
         request, run = self._prepare(places, input_feed, run_options)
         request.copy_buffers()

@@ -1,8 +1,8 @@
 """One crossing into .NET: the request, the reply, and the handles that own what C# holds for us.
 
 A request is a list of int64 words, the first of which is the operation, and a list of buffers. C# reads both
-in order. A reply is words too, with bytes and new handles that they refer to. OnnxBridge.Interop/Wire is the
-other side. The GIL is released during a call.
+in order. A reply is words too, with the bytes, strings and new handles that they refer to.
+OnnxBridge.Interop/Wire is the other side. The GIL is released during a call.
 """
 
 import atexit
@@ -11,10 +11,11 @@ from array import array
 from collections.abc import Callable, Iterable, Mapping
 from enum import IntEnum
 from functools import partial
+from itertools import islice
 from typing import Any, NoReturn
 
-import cffi
 import numpy as np
+from _cffi_backend import FFI, from_buffer
 
 from bridge.dotnet import host
 from bridge.dotnet.statuses import status_error
@@ -22,7 +23,7 @@ from bridge.errors import InvalidValueError, RunError, UnsupportedError
 from bridge.ir.packing import Bytes
 
 REPLY_BYTES = 8192
-HEADER_WORDS = 5
+HEADER_WORDS = 6
 
 
 class Interrupted(RunError):
@@ -35,8 +36,9 @@ _ERRORS: tuple[Callable[[str], BaseException] | None, ...] = (
     *(Interrupted, lambda _: SystemExit()),
 )
 
-_ffi = cffi.FFI()
-pointer = partial(_ffi.from_buffer, _ffi.typeof("char[]"))
+# The FFI of cffi's compiled modules. Unlike `cffi.FFI`, it imports no C parser and adds no Python call.
+_ffi = FFI()
+pointer = partial(from_buffer, _ffi.typeof("char[]"))
 
 
 class Operation(IntEnum):
@@ -192,20 +194,23 @@ class Request:
 class Reply:
     """Reads a call's answer in order. It owns the new handles, so a failure half-way leaks none."""
 
-    __slots__ = ("_bytes", "_handles", "word")
+    __slots__ = ("_bytes", "_handles", "_split", "_strings", "_taken", "word")
 
     def __init__(self, answer: memoryview) -> None:
         body = answer.cast("q")
-        outcome, word_count, handle_count, _, in_place = body[:HEADER_WORDS].tolist()
+        strings_length, outcome, word_count, handle_count, length, in_place = body[:HEADER_WORDS].tolist()
         end = word_count + handle_count
         body = body[HEADER_WORDS:]
         if in_place:
             words, self._bytes = body[:end].tolist(), answer[8 * (HEADER_WORDS + end) :]
+            self._strings = self._bytes[length : length + strings_length]
         else:
-            for_words, for_bytes = Handle(body[0]), Handle(body[2])
+            for_words, for_bytes, for_strings = map(Handle, body[:6:2])
             words = for_words.memory(body[1], 8 * end).view(np.int64).tolist()
-            length = answer.cast("q")[3]
             self._bytes = for_bytes.memory(body[3], length).data if length else answer[:0]
+            self._strings = for_strings.memory(body[5], strings_length).data if strings_length else answer[:0]
+        self._split: dict[bool, list[Any]] = {}
+        self._taken = 0
         self._handles = [Handle(number) for number in words[word_count:]]
         self.word = iter(words).__next__
         if error := _ERRORS[outcome]:
@@ -225,6 +230,15 @@ class Reply:
 
     def text(self) -> str:
         return str(self.bytes(), "utf-8")
+
+    def strings(self, count: int, as_text: bool) -> Iterable[Any]:
+        """The next elements of string tensors. Raises UnicodeDecodeError if any in the reply is not text."""
+        if as_text not in self._split:
+            joined = self._strings
+            self._split[as_text] = str(joined, "utf-8").split("\0") if as_text else bytes(joined).split(b"\0")
+        every, start = self._split[as_text], self._taken
+        self._taken += count
+        return every[start : start + count] if start else islice(every, count)
 
 
 def live_handles() -> int:

@@ -31,6 +31,13 @@ internal sealed unsafe class Block : IDisposable
 
     public void Add(void* data, long bytes) => Buffer.MemoryCopy(data, Extend(bytes), bytes, bytes);
 
+    /// <summary>Returns the address after the copy.</summary>
+    public byte* CopyTo(byte* destination)
+    {
+        Buffer.MemoryCopy(Start, destination, Length, Length);
+        return destination + Length;
+    }
+
     public void Dispose()
     {
         NativeMemory.Free(Start);

@@ -8,6 +8,7 @@ internal sealed unsafe class Elements(ElementType type) : IDisposable
 {
     private readonly Block content = new();
     private readonly Block ends = new();
+    private bool hasNuls;
 
     public long Count { get; private set; }
 
@@ -25,6 +26,7 @@ internal sealed unsafe class Elements(ElementType type) : IDisposable
         byte* text = content.Extend(end + count);
         long* places = (long*)ends.Extend(count * sizeof(long));
         NativeTensors.CopyStrings(tensor, text, end, places, count);
+        hasNuls |= end > int.MaxValue || new ReadOnlySpan<byte>(text, (int)end).Contains((byte)0);
         for (long index = count - 1; index >= 0; index--)
         {
             long start = places[index];
@@ -37,10 +39,21 @@ internal sealed unsafe class Elements(ElementType type) : IDisposable
     public void Write(long[] shape, Reply reply)
     {
         ValueWriter.Start(type == ElementType.String ? Tag.Strings : Tag.Copied, type, shape, reply);
-        reply.Bytes(content.Start, content.Length);
-        if (type == ElementType.String)
+        if (type != ElementType.String)
         {
+            reply.Bytes(content.Start, content.Length);
+            return;
+        }
+
+        reply.Word(hasNuls ? 1 : 0);
+        if (hasNuls)
+        {
+            reply.Bytes(content.Start, content.Length);
             reply.Bytes(ends.Start, ends.Length);
+        }
+        else
+        {
+            reply.Strings(content);
         }
     }
 

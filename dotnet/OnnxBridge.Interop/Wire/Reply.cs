@@ -2,13 +2,13 @@ using System.Text;
 
 namespace OnnxBridge.Interop.Wire;
 
-/// <summary>Gathers the answer to one call: words, the bytes that they point into, and objects for Python to own.</summary>
+/// <summary>Gathers the answer to one call: words, the bytes that they point into, strings, and objects for Python to own.</summary>
 internal sealed unsafe class Reply
 {
     /// <summary>The size of the buffer that Python passes.</summary>
     private const int Capacity = 8192;
 
-    private const int HeaderWords = 5;
+    private const int HeaderWords = 6;
 
     [ThreadStatic]
     private static Reply? current;
@@ -16,6 +16,7 @@ internal sealed unsafe class Reply
     private readonly List<IDisposable> handed = [];
     private Block words = new();
     private Block bytes = new();
+    private Block strings = new();
 
     public static Reply OfThisThread => current ??= new();
 
@@ -48,6 +49,12 @@ internal sealed unsafe class Reply
 
     public void Text(string text) => Bytes(Encoding.UTF8.GetBytes(text));
 
+    /// <summary>
+    /// Copies the elements of a string tensor, each closed by a NUL. No word gives their lengths, so the words of a reply
+    /// depend only on its types and shapes.
+    /// </summary>
+    public void Strings(Block closed) => strings.Add(closed.Start, closed.Length);
+
     /// <summary>Takes an object over for Python, and writes its place among this reply's handles.</summary>
     public void Hand(IDisposable owned)
     {
@@ -63,33 +70,34 @@ internal sealed unsafe class Reply
     }
 
     /// <summary>
-    /// Writes the header (outcome, counts of words, handles and bytes, and whether they follow it), then words,
-    /// handles and bytes. When they do not fit, the header is followed by a handle and an address for the words and
-    /// handles, and the same for the bytes.
+    /// Writes the header (the strings' length, the outcome, counts of words, handles and bytes, and whether they follow
+    /// it), then words, handles, bytes and strings. When they do not fit, the header is followed by a handle and an
+    /// address for the words and handles, and the same for the bytes and for the strings.
     /// </summary>
     public void Send(long outcome, long* destination)
     {
-        destination[0] = outcome;
-        destination[1] = words.Length / sizeof(long);
-        destination[2] = handed.Count;
-        destination[3] = bytes.Length;
+        destination[0] = strings.Length;
+        destination[1] = outcome;
+        destination[2] = words.Length / sizeof(long);
+        destination[3] = handed.Count;
+        destination[4] = bytes.Length;
         foreach (IDisposable owned in handed)
         {
             words.Add(Handles.Add(owned));
         }
 
         long* body = destination + HeaderWords;
-        bool fits = (HeaderWords * sizeof(long)) + words.Length + bytes.Length <= Capacity;
-        destination[4] = fits ? 1 : 0;
+        bool fits = (HeaderWords * sizeof(long)) + words.Length + bytes.Length + strings.Length <= Capacity;
+        destination[5] = fits ? 1 : 0;
         if (fits)
         {
-            Buffer.MemoryCopy(words.Start, body, words.Length, words.Length);
-            Buffer.MemoryCopy(bytes.Start, (byte*)body + words.Length, bytes.Length, bytes.Length);
+            strings.CopyTo(bytes.CopyTo(words.CopyTo((byte*)body)));
         }
         else
         {
             (body[0], body[1], body[2], body[3]) = (Handles.Add(words), (long)words.Start, Handles.Add(bytes), (long)bytes.Start);
-            (words, bytes) = (new(), new());
+            (body[4], body[5]) = (Handles.Add(strings), (long)strings.Start);
+            (words, bytes, strings) = (new(), new(), new());
         }
 
         Clear();
@@ -98,6 +106,6 @@ internal sealed unsafe class Reply
     private void Clear()
     {
         handed.Clear();
-        words.Length = bytes.Length = 0;
+        words.Length = bytes.Length = strings.Length = 0;
     }
 }

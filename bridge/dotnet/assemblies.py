@@ -9,6 +9,7 @@ from typing import Any
 
 from bridge.dotnet import icu, locate
 from bridge.dotnet.host import clr_type, is_invariant
+from bridge.dotnet.wire import Operation, Request
 from bridge.errors import FormatError, InvalidValueError, RunError, SetupError
 from bridge.files import StrPath, accessing
 
@@ -18,15 +19,14 @@ _loaded: dict[Path, int] = {}
 @cache
 def load_mlnet() -> str:
     """Load ML.NET's assemblies on the first call, and return its version."""
-    assembly = clr_type("System.Reflection.Assembly")
+    # Load all of them now, so that a user's library cannot bring in parts of another release.
     ours = [path for path in locate.LIBRARY.glob("Microsoft.ML.*.dll") if path.name != locate.MANAGED_ORT]
+    request = Request(Operation.LOAD_MLNET)
+    request.bytes("\0".join(map(str, [*ours, locate.LIBRARY / "OnnxBridge.MLNet.dll"])).encode())
     try:
-        # Load all of them now, so that a user's library cannot bring in parts of another release.
-        for path in (*ours, locate.LIBRARY / "OnnxBridge.MLNet.dll"):
-            assembly.LoadFrom(str(path))
-        return str(clr_type("OnnxBridge.MLNet.Entry").Register())
-    except clr_type("System.Exception") as error:
-        raise SetupError(f"cannot load ML.NET: {error.Message} Reinstall onnx-dotnet-bridge.") from None
+        return request.send().text()
+    except InvalidValueError as error:
+        raise SetupError(f"cannot load ML.NET: {error} Reinstall onnx-dotnet-bridge.") from None
 
 
 def load_assembly(path: StrPath) -> Any:

@@ -1,4 +1,8 @@
-"""Starts .NET in this process, once and on demand, and loads ONNX Runtime and our assemblies into it."""
+"""Starts .NET in this process, once and on demand, and loads ONNX Runtime and our assemblies into it.
+
+Running a model needs only the runtime. pythonnet takes as long again to load, so that waits until Python
+asks for a .NET type.
+"""
 
 import atexit
 import importlib
@@ -11,12 +15,14 @@ from typing import Any
 
 from bridge import system_libraries
 from bridge.dotnet import icu, locate
+from bridge.dotnet.clr_imports import ClrImports
 from bridge.errors import InvalidValueError, SetupError
 
 __all__ = ["apply_telemetry_setting", "clr_type", "entry_points", "running", "start", "versions"]
 
 _ASSEMBLIES = ("OnnxBridge.Protos.dll", "OnnxBridge.TestData.dll", "OnnxBridge.Interop.dll")
-_RUNTIME_CONFIG = "OnnxBridge.Bundle.runtimeconfig.json"
+_LOADER, _RUNTIME_CONFIG = "OnnxBridge.Bundle.dll", "OnnxBridge.Bundle.runtimeconfig.json"
+_MESSAGE_BYTES = 8192
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,7 @@ class Host:
     pid: int
     joined: bool  # whether someone else had chosen the runtime
     ort_dir: Path
+    entry_points: int
 
 
 _lock = threading.Lock()
@@ -40,6 +47,14 @@ def start(ort_dir: str | os.PathLike[str] | None = None) -> None:
 
     Raises SetupError, with the remedy, if something is missing or broken, or in a forked child.
     """
+    if not running(ort_dir).joined:
+        with _lock:
+            if _clr_imports in sys.meta_path:
+                _load_pythonnet()
+
+
+def running(ort_dir: str | os.PathLike[str] | None = None) -> Host:
+    """`start` without pythonnet. It says what was started."""
     global _host
     wanted = None if ort_dir is None else _checked_ort_dir(ort_dir)
     if _host is None:
@@ -52,13 +67,10 @@ def start(ort_dir: str | os.PathLike[str] | None = None) -> None:
             'Start workers with multiprocessing.get_context("spawn").'
         )
     _refuse_second_ort(_host.ort_dir, wanted)
-
-
-def running() -> Host:
-    """Start .NET, and say what was started."""
-    start()
-    assert _host is not None
     return _host
+
+
+_clr_imports = ClrImports(start)
 
 
 def clr_type(full_name: str) -> Any:
@@ -69,20 +81,18 @@ def clr_type(full_name: str) -> Any:
 
 def entry_points() -> int:
     """Start .NET, and give the address of OnnxBridge.Interop's table of function pointers."""
-    return int(clr_type("OnnxBridge.Interop.Exports").Table())
+    return running().entry_points
 
 
 def versions() -> dict[str, str]:
     """Start .NET, and give the versions of dotnet, onnxruntime_managed, onnxruntime_native, pythonnet."""
     from importlib.metadata import version
 
-    hosting = clr_type("OnnxBridge.Interop.Hosting")
-    return {
-        "dotnet": str(clr_type("System.Environment").Version),
-        "onnxruntime_managed": hosting.ManagedVersion(),
-        "onnxruntime_native": hosting.NativeVersion(),
-        "pythonnet": version("pythonnet"),
-    }
+    from bridge.dotnet.wire import Operation, Request
+
+    reply = Request(Operation.VERSIONS).send()
+    found = {name: reply.text() for name in ("dotnet", "onnxruntime_managed", "onnxruntime_native")}
+    return found | {"pythonnet": version("pythonnet")}
 
 
 def is_invariant() -> bool:
@@ -103,85 +113,106 @@ def apply_telemetry_setting() -> bool:
 
 
 def _start(wanted: Path | None) -> Host:
-    for name in (*_ASSEMBLIES, _RUNTIME_CONFIG, locate.MANAGED_ORT, locate.NATIVE_ORT):
+    for name in (*_ASSEMBLIES, _LOADER, _RUNTIME_CONFIG, locate.MANAGED_ORT, locate.NATIVE_ORT):
         if not (locate.LIBRARY / name).is_file():
             raise SetupError(
                 f"{locate.LIBRARY / name} is missing. Reinstall onnx-dotnet-bridge for this platform; "
                 "in a checkout, run the command through ./dev."
             )
     telemetry = apply_telemetry_setting()
-    joined = _load_runtime()
+    joined = _join()
     loaded = _loaded_ort_dir() if joined else None  # a retry after a failed start also joins
     folder = loaded or wanted or locate.LIBRARY.resolve()
     _refuse_second_ort(folder, wanted)
     # .NET would not look beside python.exe, where conda keeps these, but it uses them once they are loaded.
     missing = system_libraries.missing_on_windows(*system_libraries.VISUAL_CPP)
+    # ONNX Runtime goes first, or our assemblies would pull in the copy that lies beside them.
+    paths = [str(folder / locate.MANAGED_ORT)] * (not loaded) + [str(locate.LIBRARY / n) for n in _ASSEMBLIES]
+    # Windows' library does not read the variable, and one that was loaded before us has missed it.
+    stop_telemetry = not telemetry and (sys.platform == "win32" or bool(loaded))
     try:
-        assembly = _import_type("System.Reflection.Assembly")
-        # ONNX Runtime goes first, or our assemblies would pull in the copy that lies beside them.
-        if loaded is None:
-            assembly.LoadFrom(str(folder / locate.MANAGED_ORT))
-        for name in _ASSEMBLIES:
-            assembly.LoadFrom(str(locate.LIBRARY / name))
-        hosting = _import_type("OnnxBridge.Interop.Hosting")
-        if native := locate.native_ort(folder):  # else the program that we joined has its own way to it
-            hosting.UseNativeLibrary(str(native))
-        # Windows' library does not read the variable, and one that was loaded before us has missed it.
-        if not telemetry and (sys.platform == "win32" or loaded):
-            hosting.DisableTelemetryEvents()
-    except _import_type("System.Exception") as error:
-        cause = error.GetBaseException().Message.strip()
+        load = _load_through_pythonnet if joined else _load_in_new_runtime
+        return Host(os.getpid(), joined, folder, load(paths, str(locate.native_ort(folder) or ""), stop_telemetry))
+    except _LoadError as error:
         lines = [
-            f"cannot load the ONNX Runtime in {folder}: {cause}",
+            f"cannot load the ONNX Runtime in {folder}: {str(error).strip()}",
             f"Windows found no {', '.join(missing)}." if missing else "",
-            system_libraries.remedy(cause),
+            system_libraries.remedy(str(error)),
             "The folder needs one release of Microsoft.ML.OnnxRuntime, 1.20.1 or later, for this platform.",
         ]
         raise SetupError("\n".join(filter(None, lines))) from None
-    return Host(os.getpid(), joined, folder)
 
 
-def _load_runtime() -> bool:
-    """Have pythonnet run on CoreCLR. Returns whether someone else had chosen the runtime."""
+class _LoadError(Exception):
+    """.NET's message about an assembly or a native library."""
+
+
+def _load_through_pythonnet(paths: list[str], native: str, stop_telemetry: bool) -> int:
+    try:
+        for path in paths:
+            _import_type("System.Reflection.Assembly").LoadFrom(path)
+        return int(_import_type("OnnxBridge.Interop.Hosting").Start(native, stop_telemetry))
+    except _import_type("System.Exception") as error:
+        raise _LoadError(error.GetBaseException().Message) from None
+
+
+def _load_in_new_runtime(paths: list[str], native: str, stop_telemetry: bool) -> int:
+    import clr_loader
+    import pythonnet
+
+    root = locate.dotnet_root()
+    config, properties = locate.LIBRARY / _RUNTIME_CONFIG, icu.runtime_properties(root)
+    try:
+        runtime = clr_loader.get_coreclr(dotnet_root=root, runtime_config=config, properties=properties)
+        load = runtime.get_assembly(locate.LIBRARY / _LOADER).get_function("OnnxBridge.Bundle.Loader.Load")
+    except Exception as error:  # clr_loader raises several kinds, with no base in common
+        raise _not_started(error, f" from {root}") from error
+    pythonnet.set_runtime(runtime)
+    buffer = bytearray("\0".join([native, str(stop_telemetry), *paths]).encode() + bytes(_MESSAGE_BYTES))
+    failed, answer = load(buffer), buffer.rstrip(b"\0").decode()  # type: ignore[arg-type]  # any buffer serves
+    if failed:
+        raise _LoadError(answer)
+    sys.meta_path.insert(0, _clr_imports)
+    return int(answer)
+
+
+def _load_pythonnet() -> None:
+    import pythonnet
+
+    try:
+        pythonnet.load()
+    except Exception as error:
+        raise SetupError(f"pythonnet did not load: {error}. Reinstall it.") from error
+    sys.meta_path.remove(_clr_imports)
+    # Its exit hook spends seconds collecting garbage in a process that is about to end.
+    atexit.unregister(pythonnet.unload)
+
+
+def _join() -> bool:
+    """Load pythonnet if someone else has chosen its runtime, and say whether they have."""
     try:
         import pythonnet
     except ImportError as error:
         raise SetupError(f"cannot import pythonnet: {error}. Run `pip install pythonnet`.") from error
 
-    joined = (
-        "clr" in sys.modules
-        or pythonnet.get_runtime_info() is not None
-        or os.environ.get("PYTHONNET_RUNTIME") == "coreclr"
-    )
-    parameters = {} if joined else _runtime_parameters()
-    try:
-        if not joined:
-            pythonnet.load("coreclr", **parameters)
-            # Its exit hook spends seconds collecting garbage in a process that is about to end.
-            atexit.unregister(pythonnet.unload)
-        elif "clr" not in sys.modules:
+    if "clr" not in sys.modules:
+        if pythonnet.get_runtime_info() is None and os.environ.get("PYTHONNET_RUNTIME") != "coreclr":
+            return False
+        try:
             pythonnet.load()
-    except Exception as error:  # clr_loader raises several kinds, with no base in common
-        where = f" from {parameters['dotnet_root']}" if parameters else ""
-        cause = error.__cause__ or error
-        raise SetupError(f".NET did not start{where}: {cause}\n{locate.INSTALL_DOTNET}") from error
-
+        except Exception as error:
+            raise _not_started(error, "") from error
     if _import_type("System.Environment").Version.Major < locate.OLDEST_DOTNET:
         name = _import_type("System.Runtime.InteropServices.RuntimeInformation").FrameworkDescription
         raise SetupError(
             f"pythonnet already runs {name}, and .NET {locate.OLDEST_DOTNET} or later is needed. "
             'Call bridge.dotnet.start() or pythonnet.load("coreclr") before `import clr`.'
         )
-    return joined
+    return True
 
 
-def _runtime_parameters() -> dict[str, Any]:
-    root = locate.dotnet_root()
-    return {
-        "dotnet_root": root,
-        "runtime_config": locate.LIBRARY / _RUNTIME_CONFIG,
-        "properties": icu.runtime_properties(root),
-    }
+def _not_started(error: Exception, where: str) -> SetupError:
+    return SetupError(f".NET did not start{where}: {error.__cause__ or error}\n{locate.INSTALL_DOTNET}")
 
 
 def _checked_ort_dir(ort_dir: str | os.PathLike[str]) -> Path:

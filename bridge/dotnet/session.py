@@ -191,7 +191,7 @@ class InferenceSession(Owner):
         """
         from bridge.dotnet import background
 
-        host.boot()  # which refuses in a forked child, where the threads are gone
+        host.running()  # which refuses in a forked child, where the threads are gone
         places = self._signature.places(output_names)
         request, run = self._prepare(places, input_feed, run_options)
         request.copy_buffers()

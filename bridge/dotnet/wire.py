@@ -59,6 +59,8 @@ class Operation(IntEnum):
     END_RUNS = 14
     READ_ARRAY = 15
     MAKE_ARRAY = 16
+    VERSIONS = 17
+    LOAD_MLNET = 18
 
 
 class Tag(IntEnum):

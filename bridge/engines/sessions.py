@@ -57,10 +57,10 @@ def _options(runtime: Any, level: str) -> Any:
 
 
 def _start_dotnet(ort_dir: StrPath | None) -> Versions:
-    from bridge import dotnet
+    from bridge.dotnet import host
 
-    dotnet.start(ort_dir=ort_dir)
-    return dotnet.versions()
+    host.running(ort_dir)
+    return host.versions()
 
 
 def _open_dotnet(file: Path | bytes, model: ir.Model | None, level: str) -> OrtSession:

@@ -12,7 +12,7 @@ public static unsafe class Exports
     private enum Operation
     {
         CountHandles, CreateValue, ReadValue, CopyValue, OpenSession, ReadMetadata, Run, AdoptValue, MLNet, EndProfiling,
-        Providers, RunOptions, Terminate, MarkMainThread, EndRuns, ReadArray, MakeArray,
+        Providers, RunOptions, Terminate, MarkMainThread, EndRuns, ReadArray, MakeArray, Versions, LoadMLNet,
     }
 
     private enum Outcome { Done, RuntimeFailed, Unsupported, Invalid, Failed, Interrupted, Ending }
@@ -138,6 +138,12 @@ public static unsafe class Exports
                 break;
             case Operation.MakeArray:
                 reply.Hand(new Handles.Reference(ClrArrays.From(request.Handle<OrtValue>(), request.Int())));
+                break;
+            case Operation.Versions:
+                Array.ForEach([Environment.Version.ToString(), Hosting.ManagedVersion(), Hosting.NativeVersion()], reply.Text);
+                break;
+            case Operation.LoadMLNet:
+                reply.Text(Hosting.LoadMLNet(request.Text().Split('\0')));
                 break;
             case Operation.MLNet when MLNet is not null:
                 MLNet(request, reply);

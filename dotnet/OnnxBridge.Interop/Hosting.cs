@@ -18,9 +18,40 @@ public static unsafe class Hosting
     /// <summary>The release of the native library, as the managed assembly sees it.</summary>
     public static string NativeVersion() => OrtEnv.Instance().GetVersionString();
 
-    /// <summary>Makes ONNX Runtime use the native library at a path. Call it before anything else uses ONNX Runtime.</summary>
+    /// <summary>Gives the address of <see cref="Exports"/>' table. Call it before anything else uses ONNX Runtime.</summary>
+    /// <param name="nativeLibrary">Empty if the program that we joined has its own way to ONNX Runtime's library.</param>
+    /// <param name="stopTelemetry">For a library that does not read ORT_DISABLE_TELEMETRY, or has missed it.</param>
     /// <exception cref="NotSupportedException">The two halves of ONNX Runtime do not work together, or with us.</exception>
-    public static void UseNativeLibrary(string path)
+    public static long Start(string nativeLibrary, bool stopTelemetry)
+    {
+        if (nativeLibrary.Length > 0)
+        {
+            UseNativeLibrary(nativeLibrary);
+        }
+
+        if (stopTelemetry)
+        {
+            OrtEnv.Instance().DisableTelemetryEvents();
+        }
+
+        return Exports.Table();
+    }
+
+    /// <summary>Loads assemblies, of which OnnxBridge.MLNet is the last, and gives ML.NET's release.</summary>
+    internal static string LoadMLNet(string[] paths)
+    {
+        try
+        {
+            Type entry = Array.ConvertAll(paths, Assembly.LoadFrom)[^1].GetType("OnnxBridge.MLNet.Entry", throwOnError: true)!;
+            return entry.GetMethod("Register")!.CreateDelegate<Func<string>>()();
+        }
+        catch (Exception error)
+        {
+            throw new ArgumentException(error.Message);
+        }
+    }
+
+    private static void UseNativeLibrary(string path)
     {
         var library = NativeLibrary.Load(path);
         CheckVersions(ReadVersion(library));
@@ -37,9 +68,6 @@ public static unsafe class Hosting
             // The program that we joined has a resolver already, and its choice stands.
         }
     }
-
-    /// <summary>Stops further telemetry events, for a library that does not read ORT_DISABLE_TELEMETRY or has missed it.</summary>
-    public static void DisableTelemetryEvents() => OrtEnv.Instance().DisableTelemetryEvents();
 
     // The managed assembly copies a table of functions out of the library. A shorter table would crash it.
     private static void CheckVersions(Version native)

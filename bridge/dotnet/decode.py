@@ -95,7 +95,7 @@ def _strings(reply: Reply, as_text: bool) -> Array:
     count = math.prod(dims)
     items: Iterable[Any]
     if has_nuls:
-        content, ends = bytes(reply.bytes()), np.frombuffer(reply.bytes(), np.int64)
+        content, ends = bytes(reply.bytes()), np.frombuffer(reply.bytes(), np.int64) - reply.word()
         items = (content[before + 1 : end] for before, end in pairwise([-1, *ends.tolist()]))
     else:
         try:

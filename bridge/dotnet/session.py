@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from operator import call
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from bridge import ir
@@ -19,7 +19,7 @@ from bridge.dotnet.options import (
     write_options,
 )
 from bridge.dotnet.owner import Owner
-from bridge.dotnet.plans import Plan, describe, make_plan
+from bridge.dotnet.plans import Plan, plan_key
 from bridge.dotnet.signature import ModelMetadata, NodeArg, read_metadata
 from bridge.dotnet.statuses import with_status
 from bridge.dotnet.stopping import Run, watch_for_ctrl_c
@@ -79,6 +79,7 @@ class InferenceSession(Owner):
         super().__init__(handle)
         self._signature = Signature(reply)
         self._plans: dict[tuple[Any, ...], Plan] = {}
+        self._last_plan: Plan | None = None
         self._watched = watch_for_ctrl_c()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -132,34 +133,30 @@ class InferenceSession(Owner):
         Inputs are anything that `ir.to_data` takes, or OrtValues. Arrays are never cast. No output shares
         memory with an input. A DataFrame feeds the inputs that are named for its columns.
         """
-        handle, key = self._handle, None  # Holding the handle keeps the session through the call.
-        if (
-            handle is not None
-            and run_options is None
-            and (output_names is None or type(output_names) is list)
-        ):
+        # Holding the handle keeps the session through the call.
+        handle, plan = self._handle, self._last_plan
+        if plan is not None and handle is not None and run_options is None:
+            if not self._watched:
+                self._watched = watch_for_ctrl_c()
             try:
-                values = [*input_feed.values()]
-                key = (*(output_names or ()), *input_feed, *map(describe, values))
-                if plan := self._plans.get(key):
-                    buffers = [*map(call, plan.encoders, values)]
-            except (AttributeError, BufferError, TypeError, ValueError):  # not all arrays that a plan takes
-                key = plan = None
-            if plan is not None:
-                if not self._watched:
-                    self._watched = watch_for_ctrl_c()
-                try:
-                    return plan.run(buffers)
-                except Interrupted:  # as in _send
-                    pass
+                if (outputs := plan.run(output_names, input_feed)) is not None:
+                    return outputs
+            except Interrupted:  # as in _send
+                pass
         if is_frame(input_feed):
             return self.run(output_names, self._signature.arrays(input_feed), run_options)
+        key = None if run_options is not None else plan_key(output_names, input_feed)
+        if key is not None and (earlier := self._plans.get(key)) and earlier is not plan:
+            self._last_plan = earlier
+            with suppress(Interrupted):
+                if handle is not None and (outputs := earlier.run(output_names, input_feed)) is not None:
+                    return outputs
         places = self._signature.places(output_names)
         request, run = self._prepare(places, input_feed, run_options)
-        if key is not None and (plan := make_plan(request, values, len(places))):
+        if key is not None and len(request.buffers) == len(input_feed):  # a string with a NUL adds a buffer
             if len(self._plans) >= _MAX_PLANS:
                 self._plans.clear()
-            self._plans[key] = plan
+            self._plans[key] = self._last_plan = Plan(request, output_names, input_feed, len(places))
         reply = _send(request, run)
         return [read_python(reply) for _ in places]
 

@@ -16,9 +16,14 @@ internal sealed unsafe class Reply
     private readonly List<IDisposable> handed = [];
     private Block words = new();
     private Block bytes = new();
-    private Block strings = new();
 
     public static Reply OfThisThread => current ??= new();
+
+    /// <summary>
+    /// The elements of string tensors, each closed by a NUL. No word gives their lengths, so the words of a reply depend
+    /// only on its types and shapes.
+    /// </summary>
+    public Block Strings { get; private set; } = new();
 
     public void Word(long word) => words.Add(word);
 
@@ -49,12 +54,6 @@ internal sealed unsafe class Reply
 
     public void Text(string text) => Bytes(Encoding.UTF8.GetBytes(text));
 
-    /// <summary>
-    /// Copies the elements of a string tensor, each closed by a NUL. No word gives their lengths, so the words of a reply
-    /// depend only on its types and shapes.
-    /// </summary>
-    public void Strings(Block closed) => strings.Add(closed.Start, closed.Length);
-
     /// <summary>Takes an object over for Python, and writes its place among this reply's handles.</summary>
     public void Hand(IDisposable owned)
     {
@@ -76,7 +75,7 @@ internal sealed unsafe class Reply
     /// </summary>
     public void Send(long outcome, long* destination)
     {
-        destination[0] = strings.Length;
+        destination[0] = Strings.Length;
         destination[1] = outcome;
         destination[2] = words.Length / sizeof(long);
         destination[3] = handed.Count;
@@ -87,17 +86,17 @@ internal sealed unsafe class Reply
         }
 
         long* body = destination + HeaderWords;
-        bool fits = (HeaderWords * sizeof(long)) + words.Length + bytes.Length + strings.Length <= Capacity;
+        bool fits = (HeaderWords * sizeof(long)) + words.Length + bytes.Length + Strings.Length <= Capacity;
         destination[5] = fits ? 1 : 0;
         if (fits)
         {
-            strings.CopyTo(bytes.CopyTo(words.CopyTo((byte*)body)));
+            Strings.CopyTo(bytes.CopyTo(words.CopyTo((byte*)body)));
         }
         else
         {
             (body[0], body[1], body[2], body[3]) = (Handles.Add(words), (long)words.Start, Handles.Add(bytes), (long)bytes.Start);
-            (body[4], body[5]) = (Handles.Add(strings), (long)strings.Start);
-            (words, bytes, strings) = (new(), new(), new());
+            (body[4], body[5]) = (Handles.Add(Strings), (long)Strings.Start);
+            (words, bytes, Strings) = (new(), new(), new());
         }
 
         Clear();
@@ -106,6 +105,6 @@ internal sealed unsafe class Reply
     private void Clear()
     {
         handed.Clear();
-        words.Length = bytes.Length = strings.Length = 0;
+        words.Length = bytes.Length = Strings.Length = 0;
     }
 }

@@ -142,9 +142,8 @@ internal static unsafe class ValueWriter
     {
         if (view.Type == ElementType.String)
         {
-            using var strings = new Elements(view.Type);
-            strings.Add(Internals.Handle(tensor), view.Count);
-            strings.Write(view.Shape, reply);
+            Start(Tag.Strings, view.Type, view.Shape, reply);
+            StringTensors.Write(Internals.Handle(tensor), view.Count, reply);
         }
         else
         {
@@ -184,8 +183,8 @@ internal static unsafe class ValueWriter
             values.Add(mapValues, size);
         });
 
-        keys.Write([keys.Count], reply);
-        values.Write([values.Count], reply);
+        keys.Write(reply);
+        values.Write(reply);
     }
 
     private static void WriteSparse(OrtValue sparse, Reply reply)

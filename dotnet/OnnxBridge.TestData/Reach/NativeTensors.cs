@@ -20,6 +20,9 @@ internal static unsafe class NativeTensors
     private static readonly CFunction StringsContent = new("GetStringTensorContent");
     private static readonly CFunction ReleaseShapeInfo = new("ReleaseTensorTypeAndShapeInfo");
 
+    /// <summary>Whether <see cref="Data(OrtValue)"/> works on this release.</summary>
+    public static bool CanReachData { get; } = TryData();
+
     public static OrtValue Over(ElementType type, long[] shape, nint data, long bytes)
     {
         nint handle = 0;
@@ -141,6 +144,19 @@ internal static unsafe class NativeTensors
             : Tensors.CopyOf(spec.Element, [count], count == 0 ? 0 : SparseValues.Get(handle));
         GC.KeepAlive(sparse);
         return (values, indices);
+    }
+
+    private static bool TryData()
+    {
+        using OrtValue sample = Tensors.Allocate(ElementType.UInt8, [1]);
+        try
+        {
+            return Data(sample) != 0;
+        }
+        catch (NotSupportedException)
+        {
+            return false;
+        }
     }
 
     private static long[] Indices(nint handle, int which)

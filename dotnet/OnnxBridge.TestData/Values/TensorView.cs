@@ -17,9 +17,9 @@ internal readonly record struct TensorView(ElementType Type, long[] Shape, long 
         ElementType type = OrtNumbering.FromOrt((int)info.ElementDataType);
         long bytes = type.Bytes(info.ElementCount);
 
-        // The stock getter cuts its length to 32 bits, without a word.
+        // The stock getter asks for the type and shape again, and cuts its length to 32 bits without a word.
         nint data = bytes == 0 ? 0
-            : type.IsStock() && bytes <= int.MaxValue
+            : !NativeTensors.CanReachData && type.IsStock() && bytes <= int.MaxValue
                 ? (nint)Unsafe.AsPointer(ref MemoryMarshal.GetReference(tensor.GetTensorMutableRawData()))
                 : NativeTensors.Data(tensor);
         return new(type, info.Shape, info.ElementCount, data);

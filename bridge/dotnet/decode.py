@@ -1,8 +1,9 @@
 """A reply into IR data, or straight into the Python values that onnxruntime gives."""
 
 import math
-from collections.abc import Iterable
-from itertools import accumulate, islice, pairwise
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import accumulate, chain, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from bridge.ir.packing import Bytes, packed_size
 from bridge.ir.tensors import Array
 
 _DTYPES = list(ir.DataType)
+_CHARACTERS_AT_ONCE = 8192
 
 
 def read_type(reply: Reply, of_value: bool = False) -> ir.Type:
@@ -91,19 +93,27 @@ def _array(raw: Bytes, dtype: ir.DataType, dims: list[int]) -> Array:
 
 
 def _strings(reply: Reply, as_text: bool) -> Array:
-    _, dims, has_nuls = reply.word(), reply.counted(), reply.word()
+    _, dims, joined, ends = reply.word(), reply.counted(), reply.strings(), reply.bytes()
     count = math.prod(dims)
-    items: Iterable[Any]
-    if has_nuls:
-        content, ends = bytes(reply.bytes()), np.frombuffer(reply.bytes(), np.int64) - reply.word()
-        items = (content[before + 1 : end] for before, end in pairwise([-1, *ends.tolist()]))
+    if as_text and not ends:
+        with suppress(UnicodeDecodeError):  # ir.to_python then names the string at fault
+            return np.fromiter(chain.from_iterable(_split(str(joined, "utf-8"))), object, count).reshape(dims)
+    content = bytes(joined)
+    if ends:  # Some string holds a NUL of its own.
+        items = [content[before + 1 : end] for before, end in pairwise([-1, *ends.cast("q")])]
     else:
-        try:
-            return np.fromiter(reply.strings(count, as_text), object, count).reshape(dims)
-        except UnicodeDecodeError:  # ir.to_python names the string at fault
-            items = reply.strings(count, as_text=False)
+        items = content.split(b"\0")
     strings = np.fromiter(items, object, count).reshape(dims)
     return np.asarray(ir.to_python(ir.Tensor(strings))) if as_text else strings
+
+
+def _split(text: str) -> Iterator[list[str]]:
+    """The strings that NULs close, in lists that are short enough to stay in the processor's cache."""
+    start = 0
+    while start < len(text):
+        end = text.index("\0", min(start + _CHARACTERS_AT_ONCE, len(text) - 1))
+        yield text[start:end].split("\0")
+        start = end + 1
 
 
 def _sparse(reply: Reply) -> ir.SparseTensor:

@@ -9,6 +9,7 @@ from bridge.ir.tensors import Array, encode_strings
 
 # An empty container of unknown type still needs some type in ONNX Runtime.
 _ANY_TYPE = ir.TensorType(ir.DataType.FLOAT)
+_STRINGS_AT_ONCE = 1024
 
 
 def write_data(request: Request, data: ir.Data) -> None:
@@ -62,7 +63,12 @@ def write_strings(request: Request, strings: Array) -> None:
 
 def joined_texts(strings: Array) -> bytes:
     """The buffer of an array of str. Raises TypeError or ValueError for bytes, a NUL or a lone surrogate."""
-    items = strings.ravel().tolist()
+    flat = strings.ravel()
+    if len(flat) <= _STRINGS_AT_ONCE:
+        items = flat.tolist()
+    else:  # Each string is visited four times, so short lists keep them in the processor's cache.
+        starts = range(0, len(flat), _STRINGS_AT_ONCE)
+        items = ["\0".join(flat[start : start + _STRINGS_AT_ONCE].tolist()) for start in starts]
     items.append("")
     joined = "\0".join(items).encode()
     if joined.count(0) != strings.size:

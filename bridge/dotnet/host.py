@@ -132,7 +132,9 @@ def _start(wanted: Path | None) -> Host:
     stop_telemetry = not telemetry and (sys.platform == "win32" or bool(loaded))
     try:
         load = _load_through_pythonnet if joined else _load_in_new_runtime
-        return Host(os.getpid(), joined, folder, load(paths, str(locate.native_ort(folder) or ""), stop_telemetry))
+        return Host(
+            os.getpid(), joined, folder, load(paths, str(locate.native_ort(folder) or ""), stop_telemetry)
+        )
     except _LoadError as error:
         lines = [
             f"cannot load the ONNX Runtime in {folder}: {str(error).strip()}",

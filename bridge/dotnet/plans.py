@@ -87,9 +87,9 @@ class _Slot:
                 offset = start + self.words[after_shape]
                 views.append(ndarray(output.shape, output.dtype, self.answer, offset))
                 at = after_shape + 2
-            elif tag == Tag.STRINGS and not self.words[after_shape]:
+            elif tag == Tag.STRINGS and not self.words[after_shape + 3]:  # no string holds a NUL
                 views.append(strings[taken : taken + output.size].reshape(output.shape))
-                at, taken = after_shape + 1, taken + output.size
+                at, taken = after_shape + 4, taken + output.size
             else:
                 return
         self.head, self.head_place, self.views = bytes(self.answer[8:start]), slice(8, start), views
@@ -108,7 +108,7 @@ class Plan:
         self._slots: list[_Slot] = []  # one for each thread that is running
 
     def run(self, output_names: object, feed: Any) -> list[Any] | None:
-        """The outputs, or None for a call that the plan does not fit. The caller holds the session's handle."""
+        """The outputs, or None if the call does not fit the plan. The caller holds the session's handle."""
         # Plain loops: for the few values of a call, they are quicker than comprehensions and `map`.
         buffers = []
         try:

@@ -11,7 +11,6 @@ from array import array
 from collections.abc import Callable, Iterable, Mapping
 from enum import IntEnum
 from functools import partial
-from itertools import islice
 from typing import Any, NoReturn
 
 import numpy as np
@@ -196,7 +195,7 @@ class Request:
 class Reply:
     """Reads a call's answer in order. It owns the new handles, so a failure half-way leaks none."""
 
-    __slots__ = ("_bytes", "_handles", "_split", "_strings", "_taken", "word")
+    __slots__ = ("_bytes", "_handles", "_strings", "word")
 
     def __init__(self, answer: memoryview) -> None:
         body = answer.cast("q")
@@ -211,8 +210,6 @@ class Reply:
             words = for_words.memory(body[1], 8 * end).view(np.int64).tolist()
             self._bytes = for_bytes.memory(body[3], length).data if length else answer[:0]
             self._strings = for_strings.memory(body[5], strings_length).data if strings_length else answer[:0]
-        self._split: dict[bool, list[Any]] = {}
-        self._taken = 0
         self._handles = [Handle(number) for number in words[word_count:]]
         self.word = iter(words).__next__
         if error := _ERRORS[outcome]:
@@ -233,14 +230,10 @@ class Reply:
     def text(self) -> str:
         return str(self.bytes(), "utf-8")
 
-    def strings(self, count: int, as_text: bool) -> Iterable[Any]:
-        """The next elements of string tensors. Raises UnicodeDecodeError if any in the reply is not text."""
-        if as_text not in self._split:
-            joined = self._strings
-            self._split[as_text] = str(joined, "utf-8").split("\0") if as_text else bytes(joined).split(b"\0")
-        every, start = self._split[as_text], self._taken
-        self._taken += count
-        return every[start : start + count] if start else islice(every, count)
+    def strings(self) -> memoryview:
+        """The elements of a string tensor, each closed by a NUL. It is a view, as `bytes` is."""
+        start, end = self.bytes().cast("q")
+        return self._strings[start:end]
 
 
 def live_handles() -> int:

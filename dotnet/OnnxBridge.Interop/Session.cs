@@ -10,6 +10,7 @@ internal sealed class Session(InferenceSession managed) : IDisposable
 {
     private readonly string[] inputs = [.. managed.InputNames, .. managed.OverridableInitializerMetadata.Keys];
     private readonly string[] outputs = [.. managed.OutputNames];
+    private SmallInputs? idleInputs = new(managed.InputNames.Count + managed.OverridableInitializerMetadata.Count);
     private bool lent;
 
     /// <summary>The managed session, for code that may dispose it or keep it too long.</summary>
@@ -64,12 +65,14 @@ internal sealed class Session(InferenceSession managed) : IDisposable
         var made = new OrtValue?[inputNames.Length];
         OrtValue[] results = [];
         int written = 0;
+        SmallInputs? small = handOver ? null : Interlocked.Exchange(ref idleInputs, null);
         try
         {
             for (int index = 0; index < values.Length; index++)
             {
                 var tag = (Tag)request.Word();
-                values[index] = tag == Tag.Existing ? request.Handle<OrtValue>() : made[index] = ValueReader.Read(tag, request);
+                values[index] = tag == Tag.Existing ? request.Handle<OrtValue>()
+                    : small?.TryRead(index, tag, request) ?? (made[index] = ValueReader.Read(tag, request));
             }
 
             results = Sessions.Run(managed, options, inputNames, values, outputNames, targets);
@@ -105,11 +108,17 @@ internal sealed class Session(InferenceSession managed) : IDisposable
             {
                 value?.Dispose();
             }
+
+            if (small is not null)
+            {
+                Volatile.Write(ref idleInputs, small);
+            }
         }
     }
 
     public void Dispose()
     {
+        idleInputs?.Dispose();
         managed.Dispose();
         if (lent)
         {

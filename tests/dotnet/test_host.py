@@ -66,6 +66,26 @@ def test_start_is_lazy_happens_once_among_threads_and_imports_no_onnx():
     assert run(script, ORT_DISABLE_TELEMETRY=None).split() == ["False", "1", "False", "1"]
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "from Microsoft.ML.OnnxRuntime import InferenceSession",
+        "import clr; clr.AddReference('System.Linq'); from Microsoft.ML.OnnxRuntime import InferenceSession",
+        "import pythonnet; pythonnet.load('coreclr'); from Microsoft.ML.OnnxRuntime import InferenceSession",
+        "InferenceSession = type(session.clr); import System.Text",
+    ],
+)
+def test_pythonnet_loads_only_when_a_dotnet_type_is_asked_for(line):
+    script = f"""
+        session = dotnet.InferenceSession(sys.argv[1])
+        print(negate(dotnet), "clr" in sys.modules)
+        {line}
+        print(isinstance(session.clr, InferenceSession), negate(dotnet))
+    """
+    model = Path(__file__).parents[2] / "testdata" / "cases" / "optional_tensor" / "model.onnx"
+    assert run(script, model).splitlines() == ["[-1.0, 2.0] False", "True [-1.0, 2.0]"]
+
+
 @pytest.mark.parametrize(("given", "on"), [("", False), ("1", False), ("0", True)])
 def test_only_an_explicit_zero_leaves_telemetry_on(monkeypatch, given, on):
     monkeypatch.setattr(os, "environ", {"ORT_DISABLE_TELEMETRY": given})

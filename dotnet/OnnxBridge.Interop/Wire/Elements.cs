@@ -17,7 +17,7 @@ internal sealed unsafe class Elements(ElementType type) : IDisposable
         Count += count;
         if (type == ElementType.String)
         {
-            hasNuls |= StringTensors.Gather(tensor, count, content, (long*)ends.Extend(count * sizeof(long)));
+            hasNuls |= StringTensors.Gather(tensor, count, content, 0, (long*)ends.Extend(count * sizeof(long)));
         }
         else
         {
@@ -37,7 +37,7 @@ internal sealed unsafe class Elements(ElementType type) : IDisposable
 
         long start = reply.Strings.Length;
         reply.Strings.Add(content.Start, content.Length);
-        StringTensors.Finish(start, hasNuls, (long*)ends.Start, Count, 0, reply);
+        StringTensors.Finish(start, (long*)ends.Start, hasNuls ? Count : 0, reply);
     }
 
     public void Dispose()

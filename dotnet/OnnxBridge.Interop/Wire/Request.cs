@@ -5,10 +5,12 @@ namespace OnnxBridge.Interop.Wire;
 /// <summary>Reads, in order, the words and buffers of one call. Python keeps them alive until it returns.</summary>
 internal sealed unsafe class Request(long* words, nint* buffers)
 {
-    private long* words = words;
     private nint* buffers = buffers;
 
-    public long Word() => *words++;
+    /// <summary>The next word, for a reader that looks ahead.</summary>
+    public long* Next { get; set; } = words;
+
+    public long Word() => *Next++;
 
     public int Int() => checked((int)Word());
 
@@ -24,8 +26,8 @@ internal sealed unsafe class Request(long* words, nint* buffers)
     public long[] Shape()
     {
         int rank = Int();
-        long[] shape = new ReadOnlySpan<long>(words, rank).ToArray();
-        words += rank;
+        long[] shape = new ReadOnlySpan<long>(Next, rank).ToArray();
+        Next += rank;
         return shape;
     }
 

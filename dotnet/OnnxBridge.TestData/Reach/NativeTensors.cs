@@ -1,3 +1,4 @@
+using System.Buffers;
 using System.Runtime.InteropServices;
 using Microsoft.ML.OnnxRuntime;
 
@@ -50,20 +51,30 @@ internal static unsafe class NativeTensors
     /// <summary>A tensor with a copy of strings that lie end to end, each closed by a NUL, made in one call.</summary>
     public static OrtValue Strings(long[] shape, byte* text)
     {
-        nint[] starts = GC.AllocateUninitializedArray<nint>(checked((int)Tensors.Count(shape)));
-        for (int index = 0; index < starts.Length; index++)
+        var tensor = OrtValue.CreateTensorWithEmptyStrings(OrtAllocator.DefaultInstance, shape);
+        Fill(tensor, checked((int)Tensors.Count(shape)), text);
+        return tensor;
+    }
+
+    /// <summary>Replaces all <paramref name="count"/> elements of a string tensor with such strings.</summary>
+    public static void Fill(OrtValue tensor, int count, byte* text)
+    {
+        nint[] starts = ArrayPool<nint>.Shared.Rent(count);
+        for (int index = 0; index < count; index++)
         {
             starts[index] = (nint)text;
-            text += MemoryMarshal.CreateReadOnlySpanFromNullTerminated(text).Length + 1;
+            while (*text++ != 0)
+            {
+            }
         }
 
-        var tensor = OrtValue.CreateTensorWithEmptyStrings(OrtAllocator.DefaultInstance, shape);
         fixed (nint* first = starts)
         {
-            FillStrings.Call(Internals.Handle(tensor), (nint)first, starts.Length);
+            FillStrings.Call(Internals.Handle(tensor), (nint)first, count);
         }
 
-        return tensor;
+        GC.KeepAlive(tensor);
+        ArrayPool<nint>.Shared.Return(starts);
     }
 
     /// <summary>A sparse tensor with its own copy of the values, and of their flat or 2-D indices.</summary>

@@ -10,7 +10,7 @@ from bridge import ir
 from bridge.compare.elements import Array, differing
 from bridge.compare.tolerance import Tolerance
 
-_LIMIT = 1000
+LIMIT = 1000
 
 
 class Point(NamedTuple):
@@ -28,7 +28,7 @@ class Point(NamedTuple):
 
 
 def sample_points(
-    actual: Array, expected: Array, dtype: ir.DataType, tolerance: Tolerance, limit: int = _LIMIT
+    actual: Array, expected: Array, dtype: ir.DataType, tolerance: Tolerance, limit: int = LIMIT
 ) -> list[Point]:
     """Sample two flat arrays: up to `limit` elements that differ, then up to `limit` that agree."""
     wrong = np.zeros(expected.size, bool)
@@ -39,7 +39,7 @@ def sample_points(
 
 def thinned(points: Sequence[Point]) -> list[Point]:
     """Reduce several samples, joined together, to the size of one."""
-    return [points[at] for at in _chosen(np.array([point.differs for point in points], bool), _LIMIT)]
+    return [points[at] for at in _chosen(np.array([point.differs for point in points], bool), LIMIT)]
 
 
 def _chosen(wrong: Array, limit: int) -> Array:

@@ -123,6 +123,8 @@ def snapshot(given: Any) -> SessionOptions:
     for option in fields(options):
         name, what = option.name, f"sess_options.{option.name}"
         value = getattr(given, name, getattr(options, name))
+        if value is option.default:
+            continue
         if isinstance(option.default, str):
             if not isinstance(value, str | os.PathLike):
                 raise InvalidTypeError(f"{what} is a string, got {value!r}")

@@ -1,6 +1,7 @@
 """Keeps the engines' worker processes alive between calls, since starting one takes about a second."""
 
 import os
+import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -34,7 +35,20 @@ if hasattr(os, "register_at_fork"):
 
 def engine_worker(name: str, ort_dir: StrPath | None) -> Worker[Versions]:
     """A process for one engine, which starts at its first call."""
-    return Worker(f"the {name} engine", partial(ENGINES[name].start, ort_dir))
+    return Worker(f"the {name} engine", partial(_start, name, ort_dir))
+
+
+def _start(name: str, ort_dir: StrPath | None) -> Versions:
+    sys.meta_path.insert(0, _WithoutPandas())
+    return ENGINES[name].start(ort_dir)
+
+
+class _WithoutPandas:
+    """pyarrow imports pandas if it can, which would add half a second and 50 MB to each worker."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("an engine's process does not load pandas", name=name)
 
 
 @contextmanager

@@ -55,7 +55,7 @@ class Shape(tuple[Dim, ...]):
     denotations: tuple[str | None, ...] | None = None
 
     def __new__(cls, dims: ShapeLike = (), denotations: Iterable[str | None] | None = None) -> Self:
-        if isinstance(dims, str) or not isinstance(dims, Iterable):
+        if isinstance(dims, str) or not isinstance(dims, (tuple, list, Iterable)):  # the last is slow to ask
             raise InvalidTypeError(f"a shape is a list of dimensions, got {dims!r}")
         shape = super().__new__(cls, map(_dim, dims))
         if denotations is not None:

@@ -103,7 +103,7 @@ class Folder:
 
     def __init__(self, path: StrPath | None, model: Path | None = None) -> None:
         self._model = model
-        self._path = None if path is None else Path(path).absolute()
+        self._path = None if path is None else (path if isinstance(path, Path) else Path(path)).absolute()
         self._files: dict[str, DataFile] = {}
 
     def span(self, entries: dict[str, str], length: int | None) -> Span:

@@ -20,6 +20,8 @@ from bridge.serde.wire import MAX_BYTES, parse, reading, writing
 
 
 def _path(path: StrPath) -> Path:
+    if isinstance(path, Path):
+        return path
     if not isinstance(path, str | os.PathLike):
         raise InvalidTypeError(f"expected a file's path, got {type(path).__name__}")
     return Path(path)

@@ -197,7 +197,9 @@ def _first_rows(sample: str, dialect: Dialect) -> tuple[Dialect, list[list[str]]
     """Split the first rows, and return them with the dialect, which says whether they proved to be padded."""
     rows: list[list[str]] = []
     with suppress(csv.Error):  # A field too long for this reader: the rows before it will do.
-        rows += islice(dialect.reader(io.StringIO(sample, newline="")), SAMPLE_ROWS)
+        # io.StringIO would copy the whole sample at four bytes a character, for the sake of a few rows.
+        lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|.+", sample))
+        rows += islice(dialect.reader(lines), SAMPLE_ROWS)
     if dialect.separator == " ":  # numpy.savetxt puts "# " before the header.
         rows = [row[1:] if row[:1] == ["#"] else row for row in rows]
     if not dialect.padded and _is_padded(rows, dialect):

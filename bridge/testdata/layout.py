@@ -104,7 +104,7 @@ def _is_onnx_file(path: Path) -> bool:
 
 
 def _is_data_set(folder: Path, name: str) -> bool:
-    if is_archive(folder / name):
+    if _ARCHIVE.fullmatch(name.lower()):
         return True
     # A dangling link counts, so that it is reported; test_data_set_0.zip does not.
     return name.lower().startswith(DATA_SET) and not os.path.isfile(folder / name)

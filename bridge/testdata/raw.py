@@ -43,7 +43,8 @@ class StoredRaw(Mapping[str, bytes]):
 
 def stored_raw(data_set: Path) -> Mapping[str, bytes]:
     """The raw files of a data set, which may be a folder or an archive."""
-    has_raw = data_set.is_dir() and any(is_raw(data_set / name) for name in visible_names(data_set))
+    names = visible_names(data_set) if data_set.is_dir() else []
+    has_raw = any(name.lower() == RAW and is_raw(data_set / name) for name in names)
     return StoredRaw(data_set) if has_raw else {}
 
 

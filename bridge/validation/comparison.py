@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -89,8 +90,13 @@ class Comparison:
         made = self.source.onnx_inputs(batch)
         return pa.record_batch([batch.column(ROW), *made.columns], [ROW, *made.schema.names])
 
-    def run(self, batch: Any, alone: Array | None = None) -> Outcome:
-        """Score `batch` with the Source and with the export. `alone` limits the rows that also run alone."""
+    def run(
+        self, batch: Any, alone: Array | None = None, turn: AbstractContextManager[object] | None = None
+    ) -> Outcome:
+        """Score `batch` with the Source and with the export. `alone` limits the rows that also run alone.
+
+        `turn` is held while the engines work. Calls that overlap there each need their own processes.
+        """
         task, scored = self.task, score_accepted(self.source, batch, self.outputs)
         findings = Findings(len(scored.kept), {}, batch.num_rows - len(scored.kept), scored.refusal)
         if not findings.rows:
@@ -103,7 +109,9 @@ class Comparison:
             counts = f"{expected.num_rows} rows of scores for {batch.num_rows} rows of input"
             raise RunError(f"{self.source.signature.framework} gave {counts}")
         suspects, versions = set[int](), Versions()
-        answers = self.on_engines(partial(row_checks.check, task, self.fed(batch), expected, alone))
+        work = partial(row_checks.check, task, self.fed(batch), expected, alone)
+        with turn or nullcontext():
+            answers = self.on_engines(work)
         for engine, (answer, found) in zip(ENGINES, answers, strict=True):
             if isinstance(answer, Lost):
                 tally = row_checks.failed(task, batch.num_rows, answer.detail)

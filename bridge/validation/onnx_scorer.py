@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from bridge.tables.arrays import Flat
 from bridge.tables.columns import Column
 from bridge.validation.feeds import Feeds, GraphInput, bind
 from bridge.validation.results import Shape, usual_shape
+
+_CALLS_AT_ONCE = 512  # The arrays of one row's answer take far more memory than its numbers.
+_FAILED = object()
 
 
 @dataclass(frozen=True)
@@ -87,40 +91,81 @@ class OnnxScorer:
         """Run each group of consecutive rows in one call."""
         feeds = Feeds(self.bindings, batch)
         found = Answers(misfits={column.name: {} for column in self.outputs})
-        results: list[list[Any] | None] = []
-        for group in groups:
-            try:
-                results.append(self.run(feeds.of(group)))
-            except Exception as error:  # the Python binding's exceptions share no other base
-                found.errors |= dict.fromkeys(group, str(error))
-                results.append(None)
-        for place, column in enumerate(self.outputs):
-            dtype, parts, lengths = column.dtype.numpy(), [], []
-            seen: set[tuple[tuple[int, ...], int]] = set()
-            for group, result in zip(groups, results, strict=True):
-                value = None if result is None else result[place]
-                if isinstance(value, list):
-                    value = _unzipped(value, self._classes.get(column.name, ()))
-                if not self._fixed_layout:
-                    value = _as_column(value, column, self._classes.get(column.name, ()))
-                count = len(group)
-                if (
-                    isinstance(value, np.ndarray)
-                    and value.dtype == dtype
-                    and (count == 1 or value.shape[:1] == (count,))
-                    and (self._fixed_layout or _has_dimensions(value, column, count))
-                ):
-                    seen.add((value.shape, count))
-                    parts.append(value.reshape(-1))
-                    lengths.append(value.size // count)
-                else:
-                    lengths.append(0)
-                    if result is not None:
-                        found.misfits[column.name] |= dict.fromkeys(group, _describe(value, count))
-            found.shapes[column.name] = {_with_rows_as_n(column, *pair) for pair in seen}
-            counts = np.repeat(np.array(lengths, np.int64), [len(group) for group in groups])
-            found.columns[column.name] = Flat(np.concatenate(parts or [np.empty(0, dtype)]), counts)
+        found.shapes = {column.name: set() for column in self.outputs}
+        items = [[np.empty(0, column.dtype.numpy())] for column in self.outputs]
+        lengths: list[list[int]] = [[] for _ in self.outputs]
+        for start in range(0, len(groups), _CALLS_AT_ONCE):
+            some = groups[start : start + _CALLS_AT_ONCE]
+            results = []
+            for group in some:
+                try:
+                    results.append(self.run(feeds.of(group)))
+                except Exception as error:  # the Python binding's exceptions share no other base
+                    found.errors |= dict.fromkeys(group, str(error))
+                    results.append([_FAILED] * len(self.outputs))
+            for place, values in enumerate(zip(*results, strict=True)):
+                items[place] += self._gathered(self.outputs[place], some, values, lengths[place], found)
+        sizes = [len(group) for group in groups]
+        for column, parts, own in zip(self.outputs, items, lengths, strict=True):
+            found.columns[column.name] = Flat(
+                np.concatenate(parts), np.repeat(np.array(own, np.int64), sizes)
+            )
         return found
+
+    def _gathered(
+        self,
+        column: Column,
+        groups: Sequence[range],
+        values: Sequence[Any],
+        lengths: list[int],
+        found: Answers,
+    ) -> list[Array]:
+        """The items of some calls' answers. The length of each call's rows goes into `lengths`."""
+        first, count = values[0], len(groups[0])
+        if (
+            _are_alike(groups, values)
+            and self._read(first, column) is first
+            and self._fits(first, column, count)
+        ):
+            found.shapes[column.name].add(_with_rows_as_n(column, first.shape, count))
+            lengths += [first.size // count] * len(values)
+            return [np.array(values).reshape(-1)]
+        parts, shapes = [], set()
+        for group, given in zip(groups, values, strict=True):
+            value, count = self._read(given, column), len(group)
+            if self._fits(value, column, count):
+                shapes.add((value.shape, count))
+                parts.append(value.reshape(-1))
+                lengths.append(value.size // count)
+            else:
+                lengths.append(0)
+                if value is not _FAILED:
+                    found.misfits[column.name] |= dict.fromkeys(group, _describe(value, count))
+        found.shapes[column.name] |= {_with_rows_as_n(column, *pair) for pair in shapes}
+        return [np.concatenate(parts)] if parts else []
+
+    def _read(self, value: Any, column: Column) -> Any:
+        classes = self._classes.get(column.name, ())
+        if isinstance(value, list):
+            value = _unzipped(value, classes)
+        return value if self._fixed_layout else _as_column(value, column, classes)
+
+    def _fits(self, value: Any, column: Column, count: int) -> bool:
+        return (
+            isinstance(value, np.ndarray)
+            and value.dtype == column.dtype.numpy()
+            and (count == 1 or value.shape[:1] == (count,))
+            and (self._fixed_layout or _has_dimensions(value, column, count))
+        )
+
+
+def _are_alike(groups: Sequence[range], values: Sequence[Any]) -> bool:
+    """Whether the calls had equally many rows, and gave arrays of one dtype and shape, of rank 1 or more."""
+    return (
+        set(map(type, values)) == {np.ndarray}
+        and len(set(map(len, groups))) == len(set(map(attrgetter("dtype", "shape"), values))) == 1
+        and values[0].ndim > 0
+    )
 
 
 def _declared(args: Sequence[Any], has_default: bool) -> list[GraphInput]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bridge.compare import Tolerance
 from bridge.compare.elements import differing
-from bridge.compare.sampling import Point, sample_points
+from bridge.compare.sampling import LIMIT, Point, sample_points
 from bridge.ir.tensors import Array
 from bridge.tables.arrays import Flat, take_apart
 from bridge.tables.columns import Column
@@ -20,6 +20,7 @@ from bridge.validation.ties import LabelRule
 
 _SHOWN_ITEMS = 6
 _MAX_SUSPECTS = 16
+_POINTS_OF_A_LATE_CHUNK = 50  # Its rows all agree, and the earlier chunks have filled the plot.
 _SMALL_BATCH_ENDS = (2, 5, 12)
 
 
@@ -95,7 +96,10 @@ def check(task: Task, given: Any, expected: Any, alone: Array | None, engine: st
     shown, rows = (batched, pair[0]) if in_batch else (single, sample[0])
     suspects = shown.suspects()[: min(count, _MAX_SUSPECTS)].tolist()
     tally.examples = [_example(task, shown, rows, row, in_batch) for row in suspects[:MAX_EXAMPLES]]
-    tally.points = {c.name: _points(c, shown, task) for c in scorer.outputs if c.dtype.is_floating_point()}
+    limit = LIMIT if len(chosen) == count else _POINTS_OF_A_LATE_CHUNK
+    tally.points = {
+        c.name: _points(c, shown, task, limit) for c in scorer.outputs if c.dtype.is_floating_point()
+    }
     return tally, [row % count for row in suspects]
 
 
@@ -171,7 +175,9 @@ def _shown(column: Column, items: Array, start: int = 0) -> str:
     return f"[{' '.join(before + words + after)}]" + (f" ({items.size} values)" if before or after else "")
 
 
-def _points(column: Column, judged: Judged, task: Task) -> list[Point]:
+def _points(column: Column, judged: Judged, task: Task, limit: int) -> list[Point]:
     ours, theirs = judged.expected[column.name], judged.answers.columns[column.name]
     same = ours.lengths == theirs.lengths
-    return sample_points(theirs.where(same).items, ours.where(same).items, column.dtype, task.tolerance)
+    return sample_points(
+        theirs.where(same).items, ours.where(same).items, column.dtype, task.tolerance, limit
+    )

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field, fields, replace
@@ -258,7 +259,9 @@ def _outcomes(comparison: Comparison | None, chunks: Iterable[Any], options: Opt
         return
     sampler = RowSampler(comparison.source.signature.inputs.columns)
     every_row = options.all_rows or options.batch_size == 1
-    calls = (partial(comparison.run, chunk, None if every_row else sampler.choose(chunk)) for chunk in chunks)
+    # Here, the Source scores the next chunk while one process for each engine checks the last.
+    run = partial(comparison.run, turn=None if options.executor else threading.Lock())
+    calls = (partial(run, chunk, None if every_row else sampler.choose(chunk)) for chunk in chunks)
     executor = options.executor or ThreadPoolExecutor(_LOCAL_CHUNKS)
     try:
         yield from in_order(executor, calls, _SPREAD_CHUNKS if options.executor else _LOCAL_CHUNKS)

@@ -24,11 +24,13 @@ SLOW_SUITES = [
     "exports",
     "generated",
     "interrupts",
+    "netstandard",
     "picture-diffs",
     "python-exports",
     "pytorch",
     "release",
     "text-diffs",
+    "windows",
 ]
 COMMANDS = CHECKS | {
     name: [*PYTHON, "pytest", "--quiet", "-m", f"slow(suite='{name}')"] for name in SLOW_SUITES

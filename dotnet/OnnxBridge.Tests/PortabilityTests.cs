@@ -42,25 +42,27 @@ public sealed class PortabilityTests : IDisposable
         Assert.Equal(names, dataSet.RawFiles.Keys);
     }
 
+    // Under Wine, ONNX Runtime cannot resolve the path of external data that is over 260 characters long.
     [Theory]
-    [InlineData("w.bin", 1)]
-    [InlineData("sub/w.bin", 1)]
-    [InlineData("w.bin", 30)]
-    [InlineData("sub/w.bin", 30)]
-    public void ACaseIsRecordedAndVerifiedAtALongOrNonAsciiPath(string location, int depth)
+    [InlineData("sub/w.bin", 0)]
+    [InlineData("w.bin", 240)]
+    [InlineData("sub/w.bin", 240)]
+    [InlineData(null, 310)]
+    public void ACaseIsRecordedAndVerifiedAtALongOrNonAsciiPath(string? weights, int folderLength)
     {
-        scratch.Write(location, BitConverter.GetBytes(1.5f));
-        string model = scratch.Write("model.onnx", Scratch.WithWeights(location));
-        string folder = Path.Join([scratch.Folder, .. Enumerable.Repeat("größe 年齢 😀", depth)]);
-        new OnnxTestCaseWriter(folder, model).Add(new Values(), [x]);
+        scratch.Write(weights ?? "unused", BitConverter.GetBytes(1.5f));
+        string model = scratch.Write("model.onnx", weights is null ? Scratch.PassThrough(1, 1) : Scratch.WithWeights(weights));
+        string folder = Path.Join(scratch.Folder, "größe 年齢 😀", new('a', folderLength / 4), "b").PadRight(folderLength, 'b');
+        Values inputs = weights is null ? new() { ["x"] = x } : [];
+        new OnnxTestCaseWriter(folder, model).Add(inputs, [x]);
 
         var recorded = OnnxTestCase.Load(Assert.Single(OnnxTestCase.DiscoverFolders(folder)));
         using var session = new InferenceSession(recorded.ModelPath);
         recorded.Verify(session);
-        Assert.Equal(OperatingSystem.IsWindows() && depth > 1, recorded.ModelPath.StartsWith(@"\\?\", StringComparison.Ordinal));
+        Assert.Equal(OperatingSystem.IsWindows() && folderLength > 0, recorded.ModelPath.StartsWith(@"\\?\", StringComparison.Ordinal));
 
-        // The session has both files open or mapped.
-        new OnnxTestCaseWriter(folder, recorded.ModelPath).Add(new Values(), [x]);
+        // The session may have the weights mapped.
+        new OnnxTestCaseWriter(folder, recorded.ModelPath).Add(inputs, [x]);
         Assert.Equal(2, OnnxTestCase.Load(folder).DataSetNames.Count);
     }
 

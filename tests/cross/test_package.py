@@ -9,6 +9,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pytest
+from publish import build_lock
 
 from bridge import ir, testdata
 from bridge.dotnet import locate
@@ -25,13 +27,22 @@ def sdk(*arguments, cwd, expect=0):
     return done.stdout
 
 
-def pack(scratch, version):
+def pack(scratch, version, *options):
     sources = shutil.copytree(ROOT / "dotnet", scratch / "sources", ignore=BUILT)
     projects = "".join(
         f'<Project Path="OnnxBridge.{name}/OnnxBridge.{name}.csproj" />' for name in ("Protos", "TestData")
     )
     (sources / "Packages.slnx").write_text(f"<Solution>{projects}</Solution>")
-    sdk("pack", "Packages.slnx", "-m:1", f"-p:Version={version}", "-o", scratch / "feed", cwd=sources)
+    sdk(
+        "pack",
+        "Packages.slnx",
+        "-m:1",
+        f"-p:Version={version}",
+        *options,
+        "-o",
+        scratch / "feed",
+        cwd=sources,
+    )
     return scratch / "feed"
 
 
@@ -43,27 +54,27 @@ def manual_as_a_test():
     return f"{usings}public class Manual {{ [Fact] public void Runs() {{\n{''.join(blocks[1:])}}} }}\n"
 
 
-def test_a_new_xunit_project_runs_cases_with_the_package_on_its_own_onnx_runtime(tmp_path):
-    # No cache can hold this version, and the project unpacks it into a folder of its own.
-    version = f"0.1.0-test{os.urandom(6).hex()}"
-    feed = pack(tmp_path, version)
-    with zipfile.ZipFile(feed / f"OnnxBridge.TestData.{version}.nupkg") as package:
-        assert "README.md" in package.namelist()
-        assert b"OnnxTestCase.Verify" in package.read("lib/net8.0/OnnxBridge.TestData.xml")
-
-    app = shutil.copytree(ROOT / "examples" / "xunit", tmp_path / "app", ignore=BUILT)
+def example_project(app, feed, version, **properties):
+    """examples/xunit, with the manual as one more test. It unpacks our packages into a folder of its own."""
+    shutil.copytree(ROOT / "examples" / "xunit", app, ignore=BUILT)
     project = ElementTree.parse(app / "ModelTests.csproj")
     project.find(".//*[@Include='OnnxBridge.TestData']").set("Version", version)
     cache = sdk("nuget", "locals", "global-packages", "--list", cwd=app).partition(": ")[2].strip()
-    for name, value in (
-        ("RestoreAdditionalProjectSources", feed),
-        ("RestorePackagesPath", tmp_path / "packages"),
-        ("RestoreAdditionalProjectFallbackFolders", cache),
-    ):
+    properties |= {
+        "RestoreAdditionalProjectSources": feed,
+        "RestorePackagesPath": app.parent / "packages",
+        "RestoreAdditionalProjectFallbackFolders": cache,
+    }
+    for name, value in properties.items():
         ElementTree.SubElement(project.find("PropertyGroup"), name).text = str(value)
     project.write(app / "ModelTests.csproj")
     (app / "Manual.cs").write_text(manual_as_a_test(), "utf-8")
+    return app
 
+
+def test_a_new_xunit_project_runs_cases_with_the_package_on_its_own_onnx_runtime(tmp_path):
+    version = f"0.1.0-test{os.urandom(6).hex()}"  # which no cache can hold
+    app = example_project(tmp_path / "app", pack(tmp_path, version, "-p:PackageTargets=net8.0"), version)
     ours = testdata.find_cases(shutil.copytree(ROOT / "testdata" / "cases", app / "cases"))
     x, y = ir.val("x", np.float32, ["N"]), ir.val("y", np.float32, ["N"])
     model = ir.Model(ir.Graph([x], [y], nodes=[ir.node("Relu", [x], outputs=[y])]), opset_imports={"": 21})
@@ -82,3 +93,39 @@ def test_a_new_xunit_project_runs_cases_with_the_package_on_its_own_onnx_runtime
     assert '"Microsoft.ML.OnnxRuntime.Managed/1.24.4"' in (built / "ModelTests.deps.json").read_text()
     (recorded,) = testdata.load_case(built / "recorded" / "relu").data_sets
     assert recorded.outputs["y"].numpy().tolist() == [0, 0.5, 4]
+
+
+@pytest.mark.slow(suite="netstandard")
+def test_a_net_framework_project_compiles_against_the_package(tmp_path):
+    version = f"0.1.0-test{os.urandom(6).hex()}"
+    feed = pack(tmp_path, version)
+    for name, member in (("TestData", b"OnnxTestCase.Verify"), ("Protos", b"TensorProto")):
+        with zipfile.ZipFile(feed / f"OnnxBridge.{name}.{version}.nupkg") as package:
+            assert "README.md" in package.namelist()
+            for target in ("net8.0", "netstandard2.0"):
+                assert member in package.read(f"lib/{target}/OnnxBridge.{name}.xml")
+                assert b"MPDB" in package.read(f"lib/{target}/OnnxBridge.{name}.dll")  # embedded symbols
+    settings = {"TargetFramework": "net472", "LangVersion": "12", "PlatformTarget": "x64"}
+    app = example_project(tmp_path / "app", feed, version, **settings)
+
+    sdk("build", "-m:1", "-warnaserror:MSB3277", cwd=app)
+
+    built = {path.name for path in (app / "bin" / "Debug" / "net472").iterdir()}
+    assert {"ModelTests.dll", "OnnxBridge.TestData.dll", "System.Text.Json.dll", "onnxruntime.dll"} <= built
+
+
+@pytest.mark.slow(suite="netstandard")
+def test_the_xunit_suite_passes_on_the_netstandard_assemblies():
+    options = [
+        "-m:1",
+        "-c",
+        "Release",
+        "-p:PackageTargets=netstandard2.0",
+        "--artifacts-path",
+        "obj/netstandard",
+    ]
+    with build_lock():
+        output = sdk("test", "OnnxBridge.Tests", *options, cwd=ROOT / "dotnet")
+    tested = Path(re.search(r"Test run for (.+\.dll)", output)[1])
+    assert b".NETStandard,Version=v2.0" in tested.with_name("OnnxBridge.TestData.dll").read_bytes()
+    assert int(re.search(r"Passed: +(\d+)", output)[1]) > 250

@@ -59,7 +59,7 @@ public sealed class PortabilityTests : IDisposable
         var recorded = OnnxTestCase.Load(Assert.Single(OnnxTestCase.DiscoverFolders(folder)));
         using var session = new InferenceSession(recorded.ModelPath);
         recorded.Verify(session);
-        Assert.Equal(OperatingSystem.IsWindows() && folderLength > 0, recorded.ModelPath.StartsWith(@"\\?\", StringComparison.Ordinal));
+        Assert.Equal(OperatingSystem.IsWindows() && folderLength > 0 && weights != "sub/w.bin", recorded.ModelPath.StartsWith(@"\\?\", StringComparison.Ordinal));
 
         // The session may have the weights mapped.
         new OnnxTestCaseWriter(folder, recorded.ModelPath).Add(inputs, [x]);

@@ -19,6 +19,11 @@ NEEDS_LINKS = "*.ALinkedModelFindsItsWeightsOnlyInItsRealFolder"
 VERIFY = Path(__file__).with_name("verify_cases.py")
 
 
+def differs(linux, windows):
+    """Windows always has StringNormalizer's default locale, which a Linux system may lack."""
+    return windows[0] != ("pass" if "construct locale" in linux[1] else linux[0])
+
+
 def test_the_xunit_suite_passes(build, xunit):
     # The tests look for testdata/ above their own folder.
     folder = build(SOURCES / "OnnxBridge.Tests", SOURCES / "obj" / "windows")
@@ -49,5 +54,5 @@ def test_each_case_of_onnxs_suite_and_ours_ends_as_on_linux(python, tmp_path):
     linux, windows = outcomes
     assert sum(status == "pass" for status, _ in windows.values()) > 1500
     assert {
-        name: (linux[name], windows[name]) for name in folders if linux[name][0] != windows[name][0]
+        name: (linux[name], windows[name]) for name in folders if differs(linux[name], windows[name])
     } == {}

@@ -14,8 +14,11 @@ internal sealed class CaseModel
         this.file = file;
         if (file is DiskEntry disk)
         {
-            Path = WindowsFiles.ForNativeCode(System.IO.Path.GetFullPath(disk.Place));
             Signature = Signature.Read(disk, folder);
+            string full = System.IO.Path.GetFullPath(disk.Place);
+
+            // ONNX Runtime appends each location as it stands, and a prefixed path allows no forward slash.
+            Path = Signature.ExternalFiles.Any(location => location.Contains('/')) ? full : WindowsFiles.ForNativeCode(full);
             return;
         }
 

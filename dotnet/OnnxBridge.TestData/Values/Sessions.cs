@@ -17,7 +17,7 @@ internal static class Sessions
     public static InferenceSession Open(string path, SessionOptions options)
     {
         Internals.AllowNarrowTypes();
-        return new InferenceSession(WindowsFiles.ForNativeCode(path), options);
+        return new InferenceSession(path, options);
     }
 
     /// <summary>The caller owns the results. An output may share the memory of an input, and is written to its target if it has one.</summary>

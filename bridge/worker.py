@@ -129,8 +129,10 @@ class _Child:
         self._timed_out = False
         self._deadline = math.inf
         self._clock = threading.Lock()
-        # A killed .NET process would leave its diagnostics sockets in the temp folder.
-        env = {"DOTNET_EnableDiagnostics": "0", **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+        # A killed .NET process would leave its diagnostics sockets in the temp folder, and numpy's OpenBLAS
+        # would start a thread for each core, which spins.
+        env = {"DOTNET_EnableDiagnostics": "0", "OPENBLAS_NUM_THREADS": "1", **os.environ}
+        env["PYTHONPATH"] = os.pathsep.join(sys.path)
         env["PYTHONIOENCODING"] = "utf-8:backslashreplace"  # The log is read as UTF-8 on every system.
         python, flags = sys.executable, 0
         if sys.platform == "win32":

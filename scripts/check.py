@@ -25,6 +25,7 @@ SLOW_SUITES = [
     "generated",
     "interrupts",
     "netstandard",
+    "onnx-suite",
     "picture-diffs",
     "python-exports",
     "pytorch",

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import natives
@@ -54,11 +54,16 @@ def publish_bundle(runtime: str, folder: Path) -> None:
         _publish(folder.resolve(), runtime, _fingerprint())
 
 
-@contextmanager
-def build_lock() -> Iterator[None]:
-    """Keep other builds out of the projects' bin and obj folders. The lock ends with the process."""
+def build_lock() -> AbstractContextManager[None]:
+    """Keep other builds out of the projects' bin and obj folders."""
     (SOURCES / "obj").mkdir(exist_ok=True)
-    with open(SOURCES / "obj" / "build.lock", "wb") as file:
+    return file_lock(SOURCES / "obj" / "build.lock")
+
+
+@contextmanager
+def file_lock(path: Path) -> Iterator[None]:
+    """Wait until no other process holds this lock. It ends with the block or with the process."""
+    with open(path, "wb") as file:
         if sys.platform == "win32":
             import msvcrt
 

@@ -34,9 +34,16 @@ def no_leak():
 def trained(tmp_path_factory):
     """The folder of real pipelines, each with its model.zip and data.csv. The engines stay up meanwhile."""
     import export_table
+    from publish import file_lock
 
-    folder = tmp_path_factory.mktemp("trained")
-    export_table.train(folder)
+    # The workers of one run train once, and each gets a copy.
+    base = tmp_path_factory.getbasetemp()
+    shared = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "trained once"
+    shared.mkdir(exist_ok=True)
+    with file_lock(shared.with_suffix(".lock")):
+        if not (shared / "index.json").exists():
+            export_table.train(shared)
+    folder = shutil.copytree(shared, tmp_path_factory.mktemp("trained"), dirs_exist_ok=True)
     with pytest.MonkeyPatch.context() as patch, engines_kept():
         for name, value in export_table.NO_LOCALES.items():
             patch.setenv(name, value)

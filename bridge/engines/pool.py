@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
-from bridge.engines.sessions import ENGINES, Versions
+from bridge.engines.sessions import ENGINES, Engine, Versions
 from bridge.errors import InvalidValueError
 from bridge.files import StrPath
 from bridge.worker import Lost, Worker
@@ -35,12 +35,12 @@ if hasattr(os, "register_at_fork"):
 
 def engine_worker(name: str, ort_dir: StrPath | None) -> Worker[Versions]:
     """A process for one engine, which starts at its first call."""
-    return Worker(f"the {name} engine", partial(_start, name, ort_dir))
+    return Worker(f"the {name} engine", partial(_started, ENGINES[name], ort_dir))
 
 
-def _start(name: str, ort_dir: StrPath | None) -> Versions:
+def _started(engine: Engine, ort_dir: StrPath | None) -> Versions:
     sys.meta_path.insert(0, _WithoutPandas())
-    return ENGINES[name].start(ort_dir)
+    return engine.start(ort_dir)
 
 
 class _WithoutPandas:

@@ -45,12 +45,13 @@ def test_values_other_than_plain_tensors(name, status):
     assert check(OUR_CASES / name).status == status
 
 
-def test_every_failure_in_onnxs_small_cases_is_known():
+@pytest.mark.parametrize("step", [5, pytest.param(1, marks=pytest.mark.slow(suite="onnx-suite"))])
+def test_every_failure_in_onnxs_small_cases_is_known(step):
     # The whole networks take the evaluator a minute.
     with collect(suite="node") as node, collect(suite="simple") as simple:
-        report = run(node + simple, ["reference"], jobs=1)
+        report = run((node + simple)[::step], ["reference"], jobs=1)
     assert report.faults == []
-    assert report.counts("reference")[Status.PASS] >= 1755
+    assert report.counts("reference")[Status.PASS] >= 1755 // step
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 import zipfile
 
 import export_table
@@ -94,8 +96,11 @@ def test_types_settle_a_model_with_no_schema(trained):
 
 
 def test_a_missing_component_is_named_and_an_assembly_supplies_it(trained):
-    with pytest.raises(bridge.SetupError, match=r"pass OnnxBridge\.Fixtures\.dll with --assembly"):
-        load(trained, "custom_mapping")
+    # In a new process, since another test may have loaded the assembly into this one.
+    script = "import sys, bridge; bridge.mlnet.load(sys.argv[1])"
+    command = [sys.executable, "-c", script, trained / "custom_mapping" / "model.zip"]
+    error = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()[-1]
+    assert "SetupError" in error and "pass OnnxBridge.Fixtures.dll with --assembly" in error
     pipeline = load(trained, "custom_mapping", assemblies=[export_table.LIBRARY])
     assert pipeline.transform({"X": [1.5]})["Twice"].to_pylist() == [3]
     with pytest.warns(UserWarning, match="walkback"), pytest.raises(bridge.UnsupportedError):

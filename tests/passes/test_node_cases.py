@@ -1,4 +1,4 @@
-"""Every pass on every node case of ONNX that .NET runs: the outputs stay the same, bit for bit."""
+"""Every pass on the node cases of ONNX that .NET runs: the outputs stay the same, bit for bit."""
 
 from collections import Counter
 
@@ -102,10 +102,11 @@ def outputs_of(encoded, feeds, names):
         return list(zip([output.name for output in session.get_outputs()], messages, strict=True))
 
 
-def test_no_pass_changes_the_outputs_of_a_node_case():
+@pytest.mark.parametrize("step", [5, pytest.param(1, marks=pytest.mark.slow(suite="onnx-suite"))])
+def test_no_pass_changes_the_outputs_of_a_node_case(step):
     changes, proven = Counter(), 0
     with collect(suite="node") as cases:
-        for index, folder in enumerate(cases):
+        for index, folder in enumerate(cases[::step]):
             case = testdata.load_case(folder.path)
             proto, feeds = onnx.load(case.model_path), dict(case.data_sets[0].inputs)
             if any(n.op_type.startswith(("Random", "Bernoulli")) for n in proto.graph.node):
@@ -137,6 +138,6 @@ def test_no_pass_changes_the_outputs_of_a_node_case():
                     changes[run.__name__] += 1
                     before = after
             proven += 1
-    assert proven >= 1650
+    assert proven >= 1650 // step
     idle = {"check", "remove_zipmap"}  # no node case has a ZipMap
-    assert {name for name, count in changes.items() if count >= 100} == set(passes.__all__) - idle
+    assert {name for name, count in changes.items() if count >= 100 // step} == set(passes.__all__) - idle

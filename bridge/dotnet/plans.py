@@ -14,7 +14,7 @@ from numpy import ndarray
 from bridge import ir
 from bridge.dotnet.decode import read_python
 from bridge.dotnet.encode import joined_texts
-from bridge.dotnet.wire import HEADER_WORDS, REPLY_BYTES, Reply, Request, Tag, functions, pointer
+from bridge.dotnet.wire import HEADER_WORDS, REPLY_BYTES, Handle, Reply, Request, Tag, functions, pointer
 from bridge.errors import InvalidTypeError
 from bridge.ir.tensors import Array
 
@@ -99,16 +99,19 @@ class _Slot:
 class Plan:
     """The request of a call that has a `plan_key`, and one buffer for each input."""
 
-    __slots__ = ("_count", "_inputs", "_output_names", "_slots", "_words")
+    __slots__ = ("_count", "_inputs", "_output_names", "_session", "_slots", "_words")
 
     def __init__(self, request: Request, output_names: Any, feed: Mapping[str, Array], count: int) -> None:
         self._words = pointer(array("q", request.words))
-        self._output_names, self._count = output_names and list(output_names), count
+        self._session = request.words[1]  # the number of its handle, which `set_providers` replaces
+        self._output_names, self._count = None if output_names is None else list(output_names), count
         self._inputs: list[Any] = [(name, v.dtype, v.shape, _encoder(v.dtype)) for name, v in feed.items()]
         self._slots: list[_Slot] = []  # one for each thread that is running
 
-    def run(self, output_names: object, feed: Any) -> list[Any] | None:
-        """The outputs, or None if the call does not fit the plan. The caller holds the session's handle."""
+    def run(self, session: Handle, output_names: object, feed: Any) -> list[Any] | None:
+        """The outputs, or None if the call does not fit the plan. Holding `session` keeps it open."""
+        if session.number != self._session:
+            return None
         # Plain loops: for the few values of a call, they are quicker than comprehensions and `map`.
         buffers = []
         try:

@@ -133,13 +133,12 @@ class InferenceSession(Owner):
         Inputs are anything that `ir.to_data` takes, or OrtValues. Arrays are never cast. No output shares
         memory with an input. A DataFrame feeds the inputs that are named for its columns.
         """
-        # Holding the handle keeps the session through the call.
         handle, plan = self._handle, self._last_plan
         if plan is not None and handle is not None and run_options is None:
             if not self._watched:
                 self._watched = watch_for_ctrl_c()
             try:
-                if (outputs := plan.run(output_names, input_feed)) is not None:
+                if (outputs := plan.run(handle, output_names, input_feed)) is not None:
                     return outputs
             except Interrupted:  # as in _send
                 pass
@@ -149,7 +148,7 @@ class InferenceSession(Owner):
         if key is not None and (earlier := self._plans.get(key)) and earlier is not plan:
             self._last_plan = earlier
             with suppress(Interrupted):
-                if handle is not None and (outputs := earlier.run(output_names, input_feed)) is not None:
+                if handle and (outputs := earlier.run(handle, output_names, input_feed)) is not None:
                     return outputs
         places = self._signature.places(output_names)
         request, run = self._prepare(places, input_feed, run_options)

@@ -1,5 +1,8 @@
 """A repeated call reuses its request, its input tensors and its reply. None of that may show."""
 
+import itertools
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -55,6 +58,13 @@ def test_a_list_of_output_names_may_change_between_calls():
     assert listed(model.run(names, row())) == [[-1]]
 
 
+def test_an_empty_list_of_output_names_may_be_filled_later():
+    model, names = session(), []
+    assert len(model.run(names, row())) == 4
+    names.append("y")
+    assert listed(model.run(names, row())) == [[-1]]
+
+
 @pytest.mark.parametrize(
     ("item", "message"),
     [(b"\xff", "not UTF-8"), (1.5, "str or bytes"), (None, "str or bytes"), ("\ud800", "surrogate")],
@@ -84,3 +94,26 @@ def test_threads_do_not_see_each_others_rows():
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(right, range(8)))
+
+
+def test_no_call_is_sent_to_the_session_that_set_providers_replaced():
+    model, done = session(), threading.Event()
+
+    def keep_running():
+        for count in itertools.cycle(range(1, 100)):  # more shapes than a session keeps requests for
+            assert listed(model.run(["y"], row(["a"] * count))) == [[-1] * count]
+            assert listed(model.run(["y"], row(["a"] * count))) == [[-1] * count]
+            if done.is_set():
+                return
+
+    interval = sys.getswitchinterval()
+    with ThreadPoolExecutor(3) as pool:
+        sys.setswitchinterval(1e-6)
+        try:
+            running = [pool.submit(keep_running) for _ in range(3)]
+            for _ in range(40):
+                model.set_providers(["CPUExecutionProvider"])
+        finally:
+            done.set()
+            sys.setswitchinterval(interval)
+    assert [future.exception() for future in running] == [None] * 3

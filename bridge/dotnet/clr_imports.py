@@ -1,7 +1,6 @@
 """Loads pythonnet when the program first imports a .NET namespace. Running a model does not need it."""
 
 import importlib
-import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -11,19 +10,28 @@ _NAMES = ("clr", "Google", "Microsoft", "OnnxBridge", "Python", "System")
 
 
 class ClrImports:
-    """A finder and loader for `sys.meta_path`. `load_pythonnet` must take it out of there."""
+    """A finder and loader for `sys.meta_path`. `load_pythonnet` must clear `waiting`.
+
+    It then stays in the list, or an import that is under way on another thread would skip the next finder.
+    """
 
     def __init__(self, load_pythonnet: Callable[[], object]) -> None:
         self._load_pythonnet = load_pythonnet
+        self.waiting = True
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        return ModuleSpec(name, self) if name in _NAMES else None  # type: ignore[arg-type]  # importlib.abc is slow to import
+        if not self.waiting or name not in _NAMES:
+            return None
+        return ModuleSpec(name, self)  # type: ignore[arg-type]  # importlib.abc is slow to import
 
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        """The real module. Another thread might find an empty stand-in in `sys.modules`, and keep it."""
+        self._load_pythonnet()
+        module = importlib.import_module(spec.name)
+        spec.loader_state = getattr(module, "__spec__", None)
+        return module
 
     def exec_module(self, module: ModuleType) -> None:
-        """An import gives whatever this leaves in `sys.modules`."""
-        del sys.modules[module.__name__]
-        self._load_pythonnet()
-        importlib.import_module(module.__name__)
+        """Give the module its own spec back, which the import has replaced with ours."""
+        if (spec := module.__spec__) and spec.loader is self:
+            module.__spec__ = spec.loader_state

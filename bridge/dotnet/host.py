@@ -49,7 +49,7 @@ def start(ort_dir: str | os.PathLike[str] | None = None) -> None:
     """
     if not running(ort_dir).joined:
         with _lock:
-            if _clr_imports in sys.meta_path:
+            if _clr_imports.waiting:
                 _load_pythonnet()
 
 
@@ -185,7 +185,7 @@ def _load_pythonnet() -> None:
         pythonnet.load()
     except Exception as error:
         raise SetupError(f"pythonnet did not load: {error}. Reinstall it.") from error
-    sys.meta_path.remove(_clr_imports)
+    _clr_imports.waiting = False
     # Its exit hook spends seconds collecting garbage in a process that is about to end.
     atexit.unregister(pythonnet.unload)
 

@@ -86,6 +86,36 @@ def test_pythonnet_loads_only_when_a_dotnet_type_is_asked_for(line):
     assert run(script, model).splitlines() == ["[-1.0, 2.0] False", "True [-1.0, 2.0]"]
 
 
+def test_threads_may_import_while_pythonnet_loads():
+    script = """
+        from concurrent.futures import ThreadPoolExecutor
+        from importlib import import_module
+        host.running()
+        finders = list(sys.meta_path)
+        asks = [lambda: host.clr_type("System.String"), lambda: import_module("clr").AddReference]
+        asks += [lambda: import_module("System").String, lambda: import_module("System.IO").File]
+        with ThreadPoolExecutor(8) as pool:
+            found = list(pool.map(lambda ask: ask(), asks * 2))
+        # If a finder left the list, an import on another thread would skip the next one.
+        print(len(found), sys.meta_path[: len(finders)] == finders)
+    """
+    assert run(script) == "8 True"
+
+
+def test_a_spec_that_was_found_before_pythonnet_loaded_gives_the_real_module():
+    script = """
+        from importlib.util import find_spec, module_from_spec
+        host.running()
+        spec = find_spec("System")
+        print("clr" in sys.modules)
+        module = module_from_spec(spec)
+        spec.loader.exec_module(module)
+        import System
+        print(module is System, module.Math.Abs(-2), module.__spec__ is spec)
+    """
+    assert run(script).split() == ["False", "True", "2", "False"]
+
+
 @pytest.mark.parametrize(("given", "on"), [("", False), ("1", False), ("0", True)])
 def test_only_an_explicit_zero_leaves_telemetry_on(monkeypatch, given, on):
     monkeypatch.setattr(os, "environ", {"ORT_DISABLE_TELEMETRY": given})

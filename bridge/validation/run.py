@@ -4,7 +4,7 @@ import os
 import platform
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from itertools import chain
@@ -252,6 +252,23 @@ def _chunks(batches: Iterable[Any], columns: Sequence[Column], batch_size: int) 
         yield pa.concat_batches(waiting)
 
 
+class _Turns:
+    """Lets one chunk at a time use the engines. After Ctrl-C, one that waited must not start them again."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self.over = False
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+        if self.over:
+            self._lock.release()
+            raise CancelledError
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+
 def _outcomes(comparison: Comparison | None, chunks: Iterable[Any], options: Options) -> Iterator[Outcome]:
     """Check each chunk. With no export to compare, the rows are only read and counted."""
     if comparison is None:
@@ -260,12 +277,14 @@ def _outcomes(comparison: Comparison | None, chunks: Iterable[Any], options: Opt
     sampler = RowSampler(comparison.source.signature.inputs.columns)
     every_row = options.all_rows or options.batch_size == 1
     # Here, the Source scores the next chunk while one process for each engine checks the last.
-    run = partial(comparison.run, turn=None if options.executor else threading.Lock())
+    turns = _Turns()
+    run = partial(comparison.run, turn=None if options.executor else turns)
     calls = (partial(run, chunk, None if every_row else sampler.choose(chunk)) for chunk in chunks)
     executor = options.executor or ThreadPoolExecutor(_LOCAL_CHUNKS)
     try:
         yield from in_order(executor, calls, _SPREAD_CHUNKS if options.executor else _LOCAL_CHUNKS)
     finally:
+        turns.over = True
         if not options.executor:
             executor.shutdown(wait=False)  # After Ctrl-C, its threads end only when the engines are stopped.
 

@@ -1,5 +1,6 @@
 """Validation works over any Source: here one in numpy, which shares nothing with ML.NET."""
 
+import threading
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 from bridge import conformance, ir, validation
+from bridge.engines import pool
 from bridge.engines.pool import engines_kept
 from bridge.report.formats import publish
 from bridge.report.validation_report import validation_content
@@ -106,6 +108,29 @@ def test_an_engine_that_overruns_the_timeout_never_agrees():
         "no answer within 0.001 s",
     )
     assert result.stage is None and "--timeout" in result.cause
+
+
+def test_a_chunk_that_was_waiting_at_ctrl_c_starts_no_engine(monkeypatch):
+    both, stopped, threads, engines = threading.Barrier(2, timeout=60), threading.Event(), [], []
+    call = pool.call
+    monkeypatch.setattr(pool, "call", lambda engine, *rest: engines.append(engine) or call(engine, *rest))
+
+    class Stopped(Toy):
+        def score(self, batch, outputs):
+            if threading.current_thread() is not threading.main_thread():
+                threads.append(threading.current_thread())
+                both.wait()
+                if batch["x"][0].as_py() == 0:
+                    raise KeyboardInterrupt
+                stopped.wait(60)
+            return super().score(batch, outputs)
+
+    with pytest.raises(KeyboardInterrupt):
+        validation.validate(Stopped(), {"x": np.arange(33_000.0)})
+    stopped.set()
+    for thread in threads:
+        thread.join(60)
+    assert (len(threads), engines) == (2, [])
 
 
 def test_a_source_that_cannot_be_cut_has_no_stage_blamed(monkeypatch):

@@ -33,5 +33,5 @@ class ClrImports:
 
     def exec_module(self, module: ModuleType) -> None:
         """Give the module its own spec back, which the import has replaced with ours."""
-        if (spec := module.__spec__) and spec.loader is self:
+        if (spec := module.__spec__) and isinstance(spec.loader, ClrImports):
             module.__spec__ = spec.loader_state

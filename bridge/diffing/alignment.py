@@ -120,6 +120,12 @@ def _aligned(a: Framed, b: Framed) -> Alignment | None:
                 len(lost) <= _MAX_REPEATS and lost[0] in (USUAL_SPECIALS if short else own.tail)
             ):
                 return None
+            if (
+                len(lost) > _MAX_REPEATS
+                and (lost[-_MAX_REPEATS - 1 :] == lost[-1]).all()
+                and lost[-1] in USUAL_SPECIALS
+            ):
+                return None  # that is padding, which another reading has
             cut[side].append(place)
             ours, theirs = ours[: len(theirs)], theirs[: len(ours)]
         moved = ours != theirs

@@ -18,7 +18,13 @@ _CODE_PAGES = {
     "cp850": "code page 850",
     "mac-roman": "Mac Roman",
 }
-_LOOK_ALIKES = dict(zip("\u2018\u2019\u201c\u201d\u2013\u2014\u2026\u2122", "''\"\"--.T", strict=True))
+# What .NET writes for characters that a Western code page lacks, apart from letters with accents.
+_LOOK_ALIKES = {
+    **dict(zip("‘’“”„–—…•™\u0300\u0302\u0303", '\'\'"""--..T`^~', strict=True)),
+    **dict(zip("ĐđĦħıŁłŒœŦŧ", "DdHhiLlOoTt", strict=True)),
+    **{chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)},  # the full-width forms
+}
+_LAST_WITH_PLAIN_LETTER = "\u01f0"
 
 
 def as_text(raw: bytes) -> str:
@@ -54,7 +60,8 @@ def _recoded_in_dotnet(written: str, read: str, raw: bytes) -> str:
 
 def _best_fit(page: str, char: str) -> bytes:
     """.NET writes '?' for each half of a surrogate pair and, except in ASCII, a look-alike where it can."""
-    plain = _LOOK_ALIKES.get(char) or unicodedata.normalize("NFD", char)[0]
+    letter = unicodedata.normalize("NFD", char)[0] if char <= _LAST_WITH_PLAIN_LETTER else char
+    plain = _LOOK_ALIKES.get(char, letter)
     fallback = plain if plain.isascii() and page != "ascii" else "??" if ord(char) > 0xFFFF else "?"
     return char.encode(page, "ignore") or fallback.encode()
 

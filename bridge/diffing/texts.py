@@ -29,6 +29,15 @@ def _without_bom(text: str) -> str:
     return before + after.lstrip(_BOM) if mark and not before.strip() else text
 
 
+def _stripped(text: str) -> str:
+    """UTF-16 that was read as bytes has a NUL after each of its spaces."""
+    while text[-1:] == "\0" and text[-2:-1].isspace():
+        text = text[:-2]
+    while text[:1].isspace() and text[1:2] == "\0":
+        text = text[2:]
+    return text.strip()
+
+
 # Each fold removes one kind of difference from both sides. They are applied in this order.
 _FOLDS: dict[str, Callable[[str], str]] = {
     "bom": _without_bom,
@@ -36,7 +45,7 @@ _FOLDS: dict[str, Callable[[str], str]] = {
     "NFKC": partial(unicodedata.normalize, "NFKC"),
     "NFC": partial(unicodedata.normalize, "NFC"),
     "case": _caseless,
-    "spaces": str.strip,
+    "spaces": _stripped,
     "accents": _without_accents,
 }
 # A fold that also hides what a narrower one finds is dropped before that one.
@@ -144,7 +153,7 @@ def _described(pairs: Pairs, folds: list[str]) -> Iterator[Cause]:
         marked = {"A": "B", "B": "A", None: "one side"}[clean]
         parts["bom"] = f"{marked} starts with a byte order mark (BOM)"
     if "spaces" in folds:
-        clean = _side(pairs, lambda text: _without_bom(text) == _without_bom(text).strip())
+        clean = _side(pairs, lambda text: _without_bom(text) == _stripped(_without_bom(text)))
         parts["spaces"] = "white space at the ends differs" + f", and {clean} has none" * bool(clean)
     if "lines" in folds:
         parts["lines"] = "the line ends differ (CR LF and LF)"

@@ -30,6 +30,11 @@ _GRACE_SECONDS = 5
 _TICK_SECONDS = 0.1
 _LAST_WORDS_BYTES = 1000
 _NO_ERROR_DIALOGS = 0x8003  # SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX and SEM_NOOPENFILEERRORBOX
+_SETTINGS = {
+    "DOTNET_EnableDiagnostics": "0",  # A killed .NET process would leave its sockets in the temp folder.
+    "DOTNET_TieredPGO": "0",  # Few workers live long enough to gain from compiling hot code twice.
+    "OPENBLAS_NUM_THREADS": "1",  # numpy would start a thread for each core, which spins.
+}
 
 # The pipes leave descriptors 0 and 1 before any import, so that nothing a library prints can reach them.
 _BOOTSTRAP = """
@@ -129,10 +134,7 @@ class _Child:
         self._timed_out = False
         self._deadline = math.inf
         self._clock = threading.Lock()
-        # A killed .NET process would leave its diagnostics sockets in the temp folder, and numpy's OpenBLAS
-        # would start a thread for each core, which spins.
-        env = {"DOTNET_EnableDiagnostics": "0", "OPENBLAS_NUM_THREADS": "1", **os.environ}
-        env["PYTHONPATH"] = os.pathsep.join(sys.path)
+        env = {**_SETTINGS, **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
         env["PYTHONIOENCODING"] = "utf-8:backslashreplace"  # The log is read as UTF-8 on every system.
         python, flags = sys.executable, 0
         if sys.platform == "win32":

@@ -50,7 +50,7 @@ def write_strings(request: Request, strings: Array) -> None:
         joined = joined_texts(strings)
     except (TypeError, ValueError):
         joined = b"\0".join([*encode_strings(strings), b""])
-        has_nuls = joined.count(0) != strings.size
+        has_nuls = _count_nuls(joined) != strings.size
     else:
         has_nuls = False
     request.words.append(Tag.STRINGS)
@@ -71,9 +71,15 @@ def joined_texts(strings: Array) -> bytes:
         items = ["\0".join(flat[start : start + _STRINGS_AT_ONCE].tolist()) for start in starts]
     items.append("")
     joined = "\0".join(items).encode()
-    if joined.count(0) != strings.size:
+    if _count_nuls(joined) != strings.size:
         raise ValueError("a string holds a NUL")
     return joined
+
+
+def _count_nuls(joined: bytes) -> int:
+    if len(joined) < 4096:  # numpy is much quicker for each byte, but slower to call
+        return joined.count(0)
+    return len(joined) - int(np.count_nonzero(np.frombuffer(joined, np.uint8)))
 
 
 def _write_sparse(request: Request, sparse: ir.SparseTensor) -> None:

@@ -15,15 +15,15 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.slow(suite="exports")
-@pytest.mark.parametrize("half", [0, 1])
-def test_the_table_of_exports_is_what_real_pipelines_give(trained, half):
+def test_the_table_of_exports_is_what_real_pipelines_give(trained):
+    # In the page's order: ML.NET's export of stop words depends on the lists that the process has loaded.
     index = json.loads((trained / "index.json").read_text())
     rows = [line for line in export_table.PAGE.read_text().splitlines() if line.startswith("| ")]
     rows = [row for row in rows if not row.startswith("| Pipeline")]
-    found = [export_table.row(e["api"], *export_table.validate(trained / e["name"])) for e in index[half::2]]
-    assert found == rows[half::2]
+    found = [export_table.row(e["api"], *export_table.validate(trained / e["name"])) for e in index]
+    assert found == rows
     assert all(row.endswith("| agrees | agrees | agrees |  |") or not row.endswith("|  |") for row in found)
-    for entry, row in zip(index[half::2], found, strict=True):
+    for entry, row in zip(index, found, strict=True):
         written = trained / entry["name"] / "model.onnx"
         assert written.exists() == (row.split(" | ")[3] == "agrees")
         if written.exists():

@@ -32,7 +32,7 @@ def rows_of_the_page():
 def test_the_page_has_every_pipeline_and_95_percent_of_our_exports_are_right():
     cells = [row.removeprefix("| ").split(" | ") for row in rows_of_the_page()]
     assert [row[0] for row in cells] == [example.name for example in EXAMPLES]
-    stock, ours = (sum("agrees" in row[at] for row in cells) for at in (2, 3))
+    stock, ours = (sum(row[at] == "agrees" for row in cells) for at in (2, 3))
     assert ours >= 0.95 * len(cells) >= 0.95 * 60
     summary = f"{stock} of {len(cells)} stock exports are right, and {ours} of ours"
     assert summary in python_table.PAGE.read_text("utf-8")

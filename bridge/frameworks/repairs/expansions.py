@@ -30,7 +30,8 @@ def exact_products(step: Step) -> Made:
     value = b("Gather", padded, factors[:, 0].copy())
     for places in factors.T[1:]:
         value = b("Mul", value, b("Gather", padded, places.copy()))
-    return step.gives(b("Transpose", value))
+    # ONNX Runtime 1.20 would fuse a bare Transpose with a later MatMul, into a kernel that has no doubles.
+    return step.gives(b("Reshape", b("Transpose", value), [-1, len(powers)]))
 
 
 @repair(

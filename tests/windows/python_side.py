@@ -62,7 +62,8 @@ def test_sequences_and_maps_go_to_dotnet_and_back():
         assert [item.numpy().tolist() for item in dotnet.from_ort_value(value)] == [[1], [2, 3]]
     with dotnet.to_ort_value({"größe": np.float32(1.5)}) as value:
         back = dotnet.from_ort_value(value)
-        assert (back.keys.numpy().tolist(), back.values.numpy().tolist()) == (["größe"], [1.5])
+        assert back.keys.string_data() == ["größe".encode()]
+        assert back.values.numpy().tolist() == [1.5]
 
 
 @pytest.mark.parametrize("form", [Path, Path.read_bytes])

@@ -1,5 +1,6 @@
 """Models that ML.NET trains on Windows, and exports that run there."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -21,14 +22,16 @@ program = assemblies.load_assembly(sys.argv[1])
 from System import Array, Object, String
 program.EntryPoint.Invoke(None, Array[Object]([Array[String](sys.argv[2:])]))
 """
+# The answers go to a file, because ONNX Runtime logs its errors into the output, in UTF-16.
 LOWER = """
-import sys, numpy as np
+import json, pathlib, sys, numpy as np
 from bridge import BridgeError, dotnet
-for model in sys.argv[1:]:
+def lower(model):
     try:
-        print("=", ascii(dotnet.InferenceSession(model).run(None, {"x": np.array(["\\xc9COLE"])})[0][0]))
+        return dotnet.InferenceSession(model).run(None, {"x": np.array(["\\xc9COLE"])})[0][0]
     except BridgeError as error:
-        print("=", ascii(str(error)))
+        return str(error)
+pathlib.Path(sys.argv[1]).write_text(json.dumps([lower(model) for model in sys.argv[2:]]))
 """
 
 
@@ -74,10 +77,9 @@ def test_string_normalizer_loads_its_default_locale(python, tmp_path):
         model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {graph}')
         onnx.save(model, tmp_path / f"{index}.onnx")
 
-    output = python("-c", LOWER, *sorted(tmp_path.glob("*.onnx")))
+    answers = tmp_path / "answers.json"
+    python("-c", LOWER, answers, *sorted(tmp_path.glob("*.onnx")))
 
-    answers = [line[2:] for line in output.splitlines() if line.startswith("= ")]
-    by_locale = dict(zip(locales, answers, strict=True))
-    print(by_locale)
-    assert by_locale[None] == ascii("école")
-    assert "construct locale" in by_locale["no_such_locale"]
+    by_locale = dict(zip(locales, json.loads(answers.read_text()), strict=True))
+    assert "construct locale" in by_locale.pop("no_such_locale")
+    assert by_locale == dict.fromkeys(locales[:4], "école") | {"C": "École"}

@@ -219,7 +219,9 @@ class _Child:
         if self._timed_out:
             return Lost(timed_out=True, detail=f"no answer within {timeout:g} s")
         self._log.seek(0)
-        last_words = self._log.read(_LAST_WORDS_BYTES).decode(errors="replace").replace("\r\n", "\n").strip()
+        # On Windows, ONNX Runtime logs in UTF-16, which puts a NUL after each ASCII character.
+        printed = self._log.read(_LAST_WORDS_BYTES).replace(b"\0", b"")
+        last_words = printed.decode(errors="replace").replace("\r\n", "\n").strip()
         return Lost(timed_out=False, detail=f"the process {_fate(code)}\n{last_words}".strip())
 
 

@@ -65,6 +65,11 @@ def test_last_words_are_quoted_whatever_the_encoding_of_the_console(monkeypatch)
     assert lost.detail == "the process exited with code 1\ngröße\n東京"
 
 
+def test_last_words_in_utf_16_are_readable(worker):
+    logs = "import os; os.write(2, b'first ' + 'then\\r\\n'.encode('utf-16-le')); os._exit(1)"
+    assert call(worker, script(logs), 30).detail == "the process exited with code 1\nfirst then"
+
+
 def test_a_hang_that_holds_the_gil_costs_one_call(worker):
     lost = call(worker, script("import re; re.match('(a+)+$', 'a' * 99 + 'b')"), 0.2)
     assert lost == Lost(timed_out=True, detail="no answer within 0.2 s")

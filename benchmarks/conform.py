@@ -11,7 +11,7 @@ from measure import Ratio, median_seconds, show
 
 from bridge import conformance
 
-LIMIT = 6
+LIMIT = 2.5
 
 
 def python(*arguments: str | Path) -> str:
@@ -23,17 +23,15 @@ def main() -> int:
         results = Path(scratch, "results.json")
         loop = partial(python, Path(__file__).with_name("plain_loop.py"), cases[0].path.parent)
         conform = partial(python, "-m", "bridge", "conform", "--onnx-suite", "node", "--json", results)
-        seconds = median_seconds({"loop": loop, "default": conform, "one job": partial(conform, "-j", "1")})
+        seconds = median_seconds({"loop": loop, "conform": conform})
         report = json.loads(results.read_text())
         print(f"The plain loop passes {loop().strip()}.")
     for engine, totals in report["totals"].items():
         print(f"{engine}: {', '.join(f'{count} {status}' for status, count in totals.items())}")
     print()
-    ratios = [
-        Ratio("Node cases on both engines", seconds["default"], seconds["loop"], LIMIT),
-        Ratio("The same with `-j 1`", seconds["one job"], seconds["loop"]),
-    ]
-    return show(ratios, "Plain loop", report["versions"])
+    work = "`conform` on two engines, beside a plain loop on one"
+    ratio = Ratio(work, seconds["conform"], seconds["loop"], LIMIT, charted=True)
+    return show([ratio], "Plain loop", report["versions"])
 
 
 if __name__ == "__main__":

@@ -1,13 +1,12 @@
 """The C# loader on a 256 MiB raw tensor, beside File.ReadAllBytes. Each run is a new process."""
 
-import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from measure import Ratio, show
+from measure import Median, Ratio, show
 
 from bridge import ir, testdata
 
@@ -15,7 +14,7 @@ MIB = 2**20
 SIZE = 256 * MIB
 LAST = 7.5
 ROUNDS = 9
-WORKS = {"file": "`OnnxTestValue.Load`", "case": "`OnnxTestCase.Load`, `OpenDataSet`"}
+WORKS = {"file": "`OnnxTestValue.Load`", "case": "`OnnxTestCase.Load`"}
 
 
 def write_case(folder: Path) -> None:
@@ -43,7 +42,7 @@ def main() -> int:
                 if float(last) != LAST:
                     raise SystemExit(f"{work}: the last element is {last}, not {LAST}")
                 figures.append((float(seconds), int(peak) / MIB))
-    times = {work: statistics.median(seconds for seconds, _ in figures) for work, figures in runs.items()}
+    times = {work: Median.of(seconds for seconds, _ in figures) for work, figures in runs.items()}
     ratios = [Ratio(f"{label}: time", times[work], times["read"], 2) for work, label in WORKS.items()]
     for work, label in WORKS.items():
         ratios.append(Ratio(f"{label}: peak", max(peak for _, peak in runs[work]), SIZE / MIB, 2.2, "MiB"))

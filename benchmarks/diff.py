@@ -59,7 +59,7 @@ def main() -> int:
                 sys.exit(f"{work}: expected the causes {kinds.split()}, got {found}")
             contenders = {"ours": partial(report, a, b), "peer": partial(load_and_compare, a, b)}
             seconds = median_seconds(contenders, clock=time.process_time)
-            ratios.append(Ratio(work, seconds["ours"] * 1e3, seconds["peer"] * 1e3, LIMIT, "ms"))
+            ratios.append(Ratio(f"`diff`: {work}", seconds["ours"] * 1e3, seconds["peer"] * 1e3, LIMIT, "ms"))
     return show(ratios, "numpy", {"numpy": np.__version__, "Pillow": PIL.__version__})
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measure import Ratio, show
+from measure import Median, Ratio, show
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -19,15 +19,15 @@ import bridge
 
 PROCESSES = 3
 MODELS = {
-    "Logistic regression": LogisticRegression(),
-    "Random forest": RandomForestClassifier(30, max_depth=8, random_state=0),
+    "Linear": LogisticRegression(),
+    "Forest": RandomForestClassifier(30, max_depth=8, random_state=0),
 }
 # The work, its key in what the program prints, the peer, the limit, the unit, and that unit in seconds.
 WORKS = [
-    ("one row, against hand-written code", "one", "hand", 1.05, "µs", 1e-6),
-    ("10,000 rows, against hand-written code", "many", "hand", 1.05, "ms", 1e-3),
-    ("one row, against `PredictionEngine`", "one", "engine", 1, "µs", 1e-6),
-    ("10,000 rows, against `PredictionEngine`", "manyBesideEngine", "engine", 1, "ms", 1e-3),
+    ("one row, beside hand-written code", "one", "hand", 1.05, "µs", 1e-6),
+    ("10,000 rows, beside hand-written code", "many", "hand", 1.05, "ms", 1e-3),
+    ("one row, beside `PredictionEngine`", "one", "engine", 1, "µs", 1e-6),
+    ("10,000 rows, beside `PredictionEngine`", "manyBesideEngine", "engine", 1, "ms", 1e-3),
 ]
 
 
@@ -65,8 +65,7 @@ def main(folder: Path) -> int:
     for name, model in models.items():
         runs = [json.loads(subprocess.check_output(["dotnet", program, model])) for _ in range(PROCESSES)]
         for work, key, peer, limit, unit, seconds in WORKS:
-            pairs = [(run[key]["generated"] / seconds, run[key][peer] / seconds) for run in runs]
-            ours, theirs = sorted(pairs, key=lambda pair: pair[0] / pair[1])[PROCESSES // 2]
+            ours, theirs = (Median.of(run[key][who] / seconds for run in runs) for who in ("generated", peer))
             ratios.append(Ratio(f"{name}, {work}", ours, theirs, limit, unit))
     return show(ratios, "Baseline", runs[0]["versions"])
 

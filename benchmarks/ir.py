@@ -52,9 +52,9 @@ def main() -> int:
         }
     )
     ratios = [
-        Ratio("Round trip, 100,000 nodes", seconds["ours"], seconds["peer"], 0.4),
+        Ratio("Proto to IR and back, 100,000 nodes, beside onnx-ir", seconds["ours"], seconds["peer"], 0.4),
         Ratio("Its peak Python heap", peak_megabytes(trips["ours"]), peak_megabytes(trips["peer"]), 1, "MB"),
-        Ratio("100,000 nodes beside our own 10,000", seconds["ours"], seconds["small"], 12),
+        Ratio("That round trip, beside our own of 10,000 nodes", seconds["ours"], seconds["small"], 12),
     ]
     return show(ratios, "onnx-ir", {"onnx": onnx.__version__, "onnx-ir": onnx_ir.__version__})
 

@@ -66,11 +66,14 @@ def main() -> int:
         _, peer_seconds, peer_saving = measured(lambda: onnx_ir.save(peer, out, external_data="peer.data"))
         out.with_name("peer.data").unlink()
         (y,), _, running = measured(lambda: dotnet.InferenceSession(ours).run(None, {"i": np.array([-1])}))
-    print(f"| Private memory added | Bridge | onnx-ir |\n|---|---|---|\n| Open | {opening:.1f} MB | ", end="")
-    print(f"{peer_opening:.1f} MB |\n| Save elsewhere | {saving:.1f} MB | {peer_saving:.1f} MB |")
-    print(f"| Open a .NET session and run | {running:.1f} MB | |\n")
-    show([Ratio("Save elsewhere", seconds, peer_seconds)], "onnx-ir", {"onnx-ir": onnx_ir.__version__})
-    return 0 if max(opening, saving, running) < LIMIT_MB and y[0] == sum(range(PARTS)) else 1
+    assert y[0] == sum(range(PARTS))
+    print(f"onnx-ir adds {peer_opening:.1f} MB to open the model, and {peer_saving:.1f} MB to save it.\n")
+    added = max(opening, saving, running)
+    ratios = [
+        Ratio("Memory to open, save or run a 3 GiB model, beside 200 MB", added, LIMIT_MB, 1, "MB"),
+        Ratio("Time to save it, beside onnx-ir", seconds, peer_seconds),
+    ]
+    return show(ratios, "Peer", {"onnx-ir": onnx_ir.__version__})
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """`transform` beside the same scoring in plain C#, and `validate` beside its parts alone."""
 
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -9,17 +8,14 @@ import numpy as np
 import onnxruntime
 import pyarrow as pa
 import pyarrow.csv
-from measure import Ratio, load_project, median_seconds, show
+from measure import Ratio, load_project, median_seconds, peak_megabytes, show
 
 from bridge import dotnet, mlnet, serde
 from bridge.dotnet.assemblies import load_mlnet
 from bridge.validation.single_rows import ALL_ROWS_UP_TO
 
 ROWS, BATCH = 1_000_000, 1024
-PEAK = """import resource, sys
-from bridge import mlnet
-assert mlnet.validate(*sys.argv[1:]).verdict == "agrees"
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"""
+REFERENCE_MB = 888
 
 
 def trips(count: int) -> pa.Table:
@@ -47,7 +43,7 @@ def parts_alone(pipeline: mlnet.Pipeline, csv: Path) -> None:
 
 
 def main(folder: Path) -> int:
-    files = {count: folder / f"{count}.csv" for count in (ROWS // 10, ROWS, 10 * ROWS)}
+    files = {count: folder / f"{count}.csv" for count in (ROWS, 10 * ROWS)}
     for count, path in files.items():
         pyarrow.csv.write_csv(trips(count), path)
     versions = {"mlnet": load_mlnet(), **dotnet.versions()}
@@ -60,23 +56,19 @@ def main(folder: Path) -> int:
     assert np.array_equal(
         pipeline.transform(table, ["Score"])["Score"], np.frombuffer(plain.Score(), np.float32)
     )
-    scoring = median_seconds({"ours": lambda: pipeline.transform(table, ["Score"]), "plain": plain.Score})
+    scoring = median_seconds({"ours": lambda: pipeline.transform(table, ["Score"]), "plain": plain.Score}, 7)
     whole = median_seconds(
         {
             "ours": lambda: mlnet.validate(pipeline, files[ROWS]),
-            "tenth": lambda: mlnet.validate(pipeline, files[ROWS // 10]),
             "parts": lambda: parts_alone(pipeline, files[ROWS]),
         }
     )
-    peaks = [
-        int(subprocess.check_output([sys.executable, "-c", PEAK, model, files[count]])) / 1000
-        for count in (10 * ROWS, ROWS)
-    ]
+    peak, tenfold_peak = (peak_megabytes("validate", model, path) for path in files.values())
     ratios = [
-        Ratio("`transform`, beside plain C#", scoring["ours"], scoring["plain"], 1.3),
-        Ratio("`validate`, beside reading, scoring and running alone", whole["ours"], whole["parts"], 3),
-        Ratio("`validate`, beside a tenth of the rows", whole["ours"], whole["tenth"], 11),
-        Ratio("Peak memory on ten times the rows", *peaks, 1.25, "MB"),
+        Ratio("`transform` of 1,000,000 rows, beside plain C#", *scoring.values(), 1.1, charted=True),
+        Ratio("`validate` of 1,000,000 rows, beside its parts", *whole.values(), 1.5, charted=True),
+        Ratio("Its peak memory, beside a fixed reference", peak, REFERENCE_MB, 0.7, "MB"),
+        Ratio("Its peak memory on ten times the rows", tenfold_peak, peak, 1.25, "MB"),
     ]
     return show(ratios, "Peer", versions)
 

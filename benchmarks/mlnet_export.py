@@ -1,7 +1,7 @@
 """Exports of Model Builder's pipelines beside ML.NET itself, both called from C# on one thread.
 
-The arguments choose among the pipelines `lightgbm`, `splits`, `hashed` and `text`. With `--keep FOLDER`, the
-models and their exports stay there, for profiling.
+The arguments choose among the pipelines `lightgbm`, `splits`, `hashed` and `text`; by default `lightgbm` and
+`hashed` run. With `--keep FOLDER`, the models and their exports stay there, for profiling.
 """
 
 import argparse
@@ -25,7 +25,7 @@ PIPELINES = {
     "lightgbm": ("LightGbm", ROWS),
     "splits": ("LightGbm with categorical splits", ROWS),
     "text": ("FeaturizeText", ROWS),
-    "hashed": ("LightGbm with 2,000 hashed categories", ROWS),
+    "hashed": ("LightGbm, hashed categories", ROWS),
 }
 
 
@@ -94,23 +94,24 @@ def measure(name: str, folder: Path, tables: dict[str, pa.Table]) -> list[Ratio]
     ]
 
 
-def main(names: list[str], folder: Path) -> int:
+def ratios(names: list[str], folder: Path) -> list[Ratio]:
     os.environ["DOTNET_PROCESSOR_COUNT"] = "1"  # ML.NET has no other setting for the threads of `Transform`.
-    os.environ.update(DOTNET_TieredCompilation="0")  # Or ML.NET is timed before its code is optimized.
+    os.environ.update(DOTNET_TieredCompilation="0", DOTNET_ReadyToRun="0")  # Time only fully optimized code.
     tables = {"training": trips(TRAINING_ROWS, seed=1), "many": trips(ROWS, seed=2)}
     tables["few"] = tables["many"][:SINGLE_ROWS]
     folder.mkdir(exist_ok=True)
     for part, table in tables.items():
         pyarrow.csv.write_csv(table, folder / f"{part}.tsv", pyarrow.csv.WriteOptions(delimiter="\t"))
-    versions = {"mlnet": load_mlnet(), **dotnet.versions()}
+    load_mlnet()
     load_project("MLNetExport", folder)
-    return show([ratio for name in names for ratio in measure(name, folder, tables)], "ML.NET", versions)
+    return [ratio for name in names for ratio in measure(name, folder, tables)]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pipelines", nargs="*", default=list(PIPELINES))
+    parser.add_argument("pipelines", nargs="*", default=["lightgbm", "hashed"])
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(main(arguments.pipelines, arguments.keep or Path(scratch)))
+        found = ratios(arguments.pipelines, arguments.keep or Path(scratch))
+    sys.exit(show(found, "ML.NET", {"mlnet": load_mlnet(), **dotnet.versions()}))

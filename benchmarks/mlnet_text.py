@@ -4,7 +4,6 @@ It first runs the `text` pipeline of mlnet_export.py, whose model and export it 
 """
 
 import json
-import subprocess
 import sys
 import tempfile
 import time
@@ -16,21 +15,11 @@ import numpy as np
 import onnxruntime
 import pyarrow as pa
 import pyarrow.csv
-from measure import Ratio, median_seconds, show
+from measure import Ratio, median_seconds, peak_megabytes, show
 
 from bridge import ir, serde
 
 BATCH, LONG, CALLS = 1024, 100_000, 1000
-# The sum of the peaks of the command's process and of its engines' processes, which still run.
-PEAK = r"""import re, sys
-from pathlib import Path
-from bridge import mlnet
-from bridge.engines.pool import engines_kept
-with engines_kept():
-    assert mlnet.export(*sys.argv[1:], all_outputs=False).verdict == "agrees"
-    engines = [pid for file in Path("/proc/self/task").glob("*/children") for pid in file.read_text().split()]
-    reports = [Path("/proc", pid, "status").read_text() for pid in ["self", *engines]]
-    print(sum(int(re.findall(r"VmHWM:\s*(\d+)", report)[0]) for report in reports))"""
 
 
 def session_of(model: Path | bytes, profile: Path | None = None) -> onnxruntime.InferenceSession:
@@ -69,12 +58,11 @@ def idle_chain(count: int) -> bytes:
 
 
 def main(folder: Path) -> int:
-    missed, file = mlnet_export.main(["text"], folder), folder / "text.onnx"
+    ratios, file = mlnet_export.ratios(["text"], folder), folder / "text.onnx"
     texts = mlnet_export.reviews(np.random.default_rng(3), mlnet_export.ROWS)
     long, short = " ".join(texts)[:LONG], texts[: BATCH - 1]
     pyarrow.csv.write_csv(pa.table({"Review": [long, *texts]}), folder / "long.csv")
-    command = [sys.executable, "-c", PEAK, folder / "text.zip", folder / "long.csv", folder / "long.onnx"]
-    peak = int(subprocess.check_output(command)) * 1024 / 1e6
+    peak = peak_megabytes("export", folder / "text.zip", folder / "long.csv", folder / "long.onnx")
 
     nodes = len(profiled(file, short[:1]))
     session, idle, one = session_of(file), session_of(idle_chain(nodes)), {"x": np.ones(1, np.int64)}
@@ -91,13 +79,12 @@ def main(folder: Path) -> int:
     )
     mixed = (1e3 * seconds[name] for name in ("together", "apart"))
     floor = (1e6 * seconds[name] / CALLS for name in ("one row", "idle"))
-    ratios = [
-        Ratio(f"A long text among {len(short):,} short ones, against the two apart", *mixed, 1.5, "ms"),
-        Ratio("Peak memory of `export` with that text, against 2 GB", peak, 2000, 1, "MB"),
-        Ratio(f"One row, against as many nodes ({nodes}) that each add two numbers", *floor, None, "µs"),
+    ratios += [
+        Ratio("A long text among short ones, beside the two apart", *mixed, 1.5, "ms"),
+        Ratio("Peak memory of `export` with that text, beside 2 GB", peak, 2000, 1, "MB"),
+        Ratio(f"One row, beside as many nodes ({nodes}) that each add two numbers", *floor, None, "µs"),
     ]
-    print()
-    missed |= show(ratios, "Baseline", {"onnxruntime_python": onnxruntime.__version__})
+    missed = show(ratios, "Baseline", {"onnxruntime_python": onnxruntime.__version__})
     spent = Counter[str]()
     for operator, microseconds in profiled(file, texts):
         spent[operator] += microseconds

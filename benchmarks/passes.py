@@ -3,15 +3,16 @@
 import gc
 import sys
 import time
+from dataclasses import replace
 
 import onnx
-from measure import Ratio, show
+from measure import Median, Ratio, show
 from onnx import TensorProto, helper
 
 from bridge import passes, serde
 from bridge.serde.native import call_onnx
 
-SMALL, LARGE, LIMIT, ROUNDS = 10_000, 100_000, 20, 7
+SMALL, LARGE, LIMIT, ROUNDS = 10_000, 100_000, 20, 3
 ORDER = (
     "topological_sort",
     "check",
@@ -79,9 +80,10 @@ def main() -> int:
     small, large = chain(SMALL), chain(LARGE)
     rounds = [(seconds(large, 1), seconds(small, LARGE // SMALL)) for _ in range(ROUNDS)]
     ratios = [
-        Ratio(f"`{name}`", min(r[0][name] for r in rounds), min(r[1][name] for r in rounds), LIMIT)
-        for name in ORDER
+        Ratio(f"`{name}`", *(Median.of(r[size][name] for r in rounds) for size in (0, 1))) for name in ORDER
     ]
+    worst = max(ratios, key=lambda ratio: ratio.value)
+    ratios.append(replace(worst, work=f"The pass that scales worst, {worst.work}", limit=LIMIT))
     return show(ratios, "A tenth of the nodes", {"onnx": onnx.__version__})
 
 

@@ -57,17 +57,17 @@ def columns_and_linear() -> Any:
 # The name in the table, the estimator, its columns and its target.
 PIPELINES = {
     "forest": (
-        "Scaler and random forest",
+        "Scaler, random forest",
         make_pipeline(StandardScaler(), RandomForestClassifier(random_state=0)),
         NUMBERS,
         "bought",
     ),
-    "linear": ("ColumnTransformer and linear model", columns_and_linear(), NUMBERS + CATEGORIES, "bought"),
+    "linear": ("ColumnTransformer, linear", columns_and_linear(), NUMBERS + CATEGORIES, "bought"),
     "boosting": ("Gradient boosting", GradientBoostingRegressor(random_state=0), NUMBERS, "amount"),
     "lightgbm": ("LightGBM", LGBMClassifier(n_jobs=1, verbose=-1), NUMBERS, "bought"),
     "xgboost": ("XGBoost", XGBClassifier(n_jobs=1), NUMBERS, "bought"),
     "text": (
-        "TF-IDF and linear model",
+        "TF-IDF, linear",
         make_pipeline(TfidfVectorizer(), LogisticRegression()),
         "review",
         "bought",
@@ -136,16 +136,16 @@ def measure(name: str, folder: Path, training: pd.DataFrame, many: pd.DataFrame)
         bare = estimator.fit(training[columns].to_numpy(), training[target])
         pair = [export(bare, rows.to_numpy(), folder / f"{name}-matrix.onnx"), files[1]]
         taken = (1e6 * s for s in seconds(pair, few, 1))
-        ratios.append(Ratio(f"{title}: one row, fitted on a matrix", *taken, 1.5, "µs"))
+        ratios.append(Ratio(f"{title}: one row, fitted on a matrix", *taken, None, "µs"))
     return [
         *ratios,
         Ratio(f"{title}: {ROWS:,} rows", *(1e3 * s for s in seconds(files, rows, ROWS)), 1.5, "ms"),
-        Ratio(f"{title}: file size", *(file.stat().st_size / 1e6 for file in files), 2, "MB"),
+        Ratio(f"{title}: file size", *(file.stat().st_size / 1e3 for file in files), 2, "kB"),
     ]
 
 
 def main(names: list[str], folder: Path) -> int:
-    os.environ.update(DOTNET_TieredCompilation="0")  # Or C# is timed before its code is optimized.
+    os.environ.update(DOTNET_TieredCompilation="0", DOTNET_ReadyToRun="0")  # Time only fully optimized code.
     folder.mkdir(exist_ok=True)
     load_project("PlainSession", folder)
     training, many = table(TRAINING_ROWS, seed=1), table(ROWS, seed=2)

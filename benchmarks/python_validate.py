@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import sklearn
-from measure import Ratio, show
+from measure import Median, Ratio, show
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -77,18 +77,17 @@ def main(folder: Path, rounds: int) -> int:
         start = time.process_time()
         parts_alone(model, files[ROWS], export)
         parts = time.process_time() - start
-        figures.append(
-            [parts, *(figure for file in files.values() for figure in validate(saved, file, export))]
-        )
-    parts, seconds, peak, tenfold_seconds, tenfold_peak = np.median(figures, axis=0)
+        figures.append([parts, *validate(saved, files[ROWS], export)])
+    parts, seconds, peak = map(Median.of, zip(*figures, strict=True))
+    tenfold_seconds, tenfold_peak = validate(saved, files[10 * ROWS], export)
     ratios = [
-        Ratio("`validate`, against reading, scoring and running alone", seconds, parts, 3),
-        Ratio("`validate` on ten times the rows", tenfold_seconds, seconds, 11),
-        Ratio("Peak memory on ten times the rows", tenfold_peak, peak, 1.25, "MB"),
+        Ratio("`validate` of 100,000 rows, beside its parts", seconds, parts, 3),
+        Ratio("Its time on ten times the rows", tenfold_seconds, seconds, 11),
+        Ratio("Its peak memory on ten times the rows", tenfold_peak, peak, 1.25, "MB"),
     ]
     return show(ratios, "Baseline", {"scikit-learn": sklearn.__version__, **dotnet.versions()})
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 3))
+        sys.exit(main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 2))

@@ -30,6 +30,12 @@ def model(text: str) -> bytes:
 
 RELU = model("g (float[N] x) => (float[N] y) { y = Relu(x) }")
 TEXT = model("g (string[N] x) => (string[N] y) { y = Identity(x) }")
+KINDS = ["float"] * 7 + ["string"] * 3
+ROW = model(
+    f"g ({', '.join(f'{kind}[N,1] x{n}' for n, kind in enumerate(KINDS))}) => "
+    f"({', '.join(f'{kind}[N,1] y{n}' for n, kind in enumerate(KINDS))})"
+    f"{{ {' '.join(f'y{n} = Identity(x{n})' for n in range(len(KINDS)))} }}"
+)
 ZIP_MAP = model("""g (float[N,3] x) => (seq(map(int64, float)) y)
     { y = ai.onnx.ml.ZipMap<classlabels_int64s = [0, 1, 2]>(x) }""")
 
@@ -89,9 +95,28 @@ def runs(
     unit, scale = ("µs", 1e6) if seconds["ours"] < 1e-3 else ("ms", 1e3)
     mine = seconds.pop("ours") * scale
     return [
-        Ratio(f"{work}, beside {peer}", mine, s * scale, limits.get(peer), unit)
+        Ratio(f"{work}, beside {peer}", mine, s * scale, limits.get(peer), unit, charted=True)
         for peer, s in seconds.items()
     ]
+
+
+def rows() -> Ratio:
+    """What a tabular model gets. The texts change from call to call, as they do in a service."""
+    feeds = [
+        {
+            f"x{n}": np.float32([[row]]) if kind == "float" else np.array([[f"city {row}"]], object)
+            for n, kind in enumerate(KINDS)
+        }
+        for row in range(200)
+    ]
+
+    def each(run: Callable[..., object]) -> None:
+        for feed in feeds:
+            run(None, feed)
+
+    contenders = {ort.__name__: partial(each, session(ort, ROW).run) for ort in (dotnet, onnxruntime)}
+    micros = (1e6 * seconds / len(feeds) for seconds in median_seconds(contenders, 300).values())
+    return Ratio("A row of 7 floats and 3 texts, beside onnxruntime", *micros, 1.5, "µs", charted=True)
 
 
 def round_trips() -> list[Ratio]:
@@ -123,7 +148,7 @@ def threads() -> list[Ratio]:
         seconds = list(median_seconds(contenders, 45).values())
     ours = Ratio("400 MatMuls on two threads, beside one", *seconds[:2])
     theirs = Ratio("The same, both on onnxruntime", *seconds[2:])
-    shares = (100 * row.ours / row.peer for row in (ours, theirs))
+    shares = (100 * row.value for row in (ours, theirs))
     return [ours, theirs, Ratio("Two threads' share of one's time, beside onnxruntime's", *shares, 1, "%")]
 
 
@@ -140,20 +165,22 @@ def scripts(folder: Path) -> Ratio:
         )
         for line in ("from bridge import dotnet as ort", "import onnxruntime as ort")
     }
-    return Ratio("A whole script, beside onnxruntime", *median_seconds(contenders, 21).values(), 4)
+    seconds = median_seconds(contenders, 21).values()
+    return Ratio("A whole script, beside onnxruntime", *seconds, 2.5, charted=True)
 
 
 def main(folder: Path) -> int:
     load_project("PlainSession", folder)
     words = np.array([f"word {number}" for number in range(100_000)], object)
     ratios = [
-        *runs("Relu on 4 floats", RELU, np.ones(4, np.float32), 1000, {"onnxruntime": 1.5}, 300),
-        *runs("Relu on 64 MiB", RELU, np.ones(2**24, np.float32), 1, {"onnxruntime": 1.1}, 200),
+        *runs("Relu on 4 floats", RELU, np.ones(4, np.float32), 1000, {"onnxruntime": 1.2}, 300),
+        rows(),
+        *runs("Relu on 64 MiB", RELU, np.ones(2**24, np.float32), 1, {"onnxruntime": 1.1}, 100),
         *runs(
-            "ResNet-50", RESNET.read_bytes(), np.ones((1, 3, 224, 224), np.float32), 1, {"plain C#": 1.02}, 60
+            "ResNet-50", RESNET.read_bytes(), np.ones((1, 3, 224, 224), np.float32), 1, {"plain C#": 1.02}, 40
         ),
-        *runs("100,000 strings", TEXT, words, 5, {"onnxruntime": 1.5}),
-        *runs("ZipMap, 10,000 rows", ZIP_MAP, np.ones((10_000, 3), np.float32), 10, {"plain C#": 0.7}),
+        *runs("100,000 strings", TEXT, words, 3, {"onnxruntime": 1.05}),
+        *runs("ZipMap, 10,000 rows", ZIP_MAP, np.ones((10_000, 3), np.float32), 3, {"plain C#": 0.7}),
         *round_trips(),
         *threads(),
         scripts(folder),

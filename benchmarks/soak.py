@@ -24,6 +24,7 @@ g (float[N,2] x, string[M] text, seq(int64[K]) parts, map(int64, float) pairs, i
     part = SequenceAt(parts, place)
 }"""
 RELU = '<ir_version: 10, opset_import: ["": 21]> g (float[N,2] x) => (float[N,2] y) { y = Relu(x) }'
+ECHO = '<ir_version: 10, opset_import: ["": 21]> g (string[N] x) => (string[N] y) { y = Identity(x) }'
 
 
 def settled() -> float:
@@ -36,13 +37,15 @@ def main(count: int) -> int:
     if count < 30_000:
         sys.exit("the soak needs at least 30,000 runs, since the first 15,000 are a warm-up")
     options = dotnet.SessionOptions(intra_op_num_threads=1, log_severity_level=4)
-    mixed, relu = (dotnet.InferenceSession(onnx.parser.parse_model(text), options) for text in (MODEL, RELU))
+    models = map(onnx.parser.parse_model, (MODEL, RELU, ECHO))
+    (mixed, relu, echo), numbers = (dotnet.InferenceSession(m, options) for m in models), itertools.count()
     small, large = np.ones((2, 2), np.float32), np.ones((3000, 2), np.float32)
     feed = {"x": small, "text": ["é" * 2000, ""], "parts": [np.arange(900)], "pairs": {1: 0.5}, "place": 0}
     calls = itertools.cycle(
         [
             lambda: relu.run(None, {"x": small}),
             lambda: relu.run(None, {"x": large}),
+            lambda: echo.run(None, {"x": np.array([str(next(numbers))], object)}),
             lambda: relu.run_with_ort_values(None, {"x": dotnet.to_ort_value(large)}, dotnet.RunOptions()),
             lambda: mixed.run(None, feed),
             lambda: mixed.run_with_ort_values(None, feed)[3].numpy(),
@@ -57,8 +60,8 @@ def main(count: int) -> int:
                 call()
         sizes.append(settled())
     ratios = [
-        Ratio(f"Handles after {count:,} runs", dotnet.live_handles(), handles, 1, ""),
-        Ratio("Private memory, beside that after a tenth", sizes[1], sizes[0], 1.1, "MB"),
+        Ratio(f"Handles after {count:,} mixed runs, beside before", dotnet.live_handles(), handles, 1, ""),
+        Ratio("Private memory then, beside that after a tenth", sizes[1], sizes[0], 1.1, "MB"),
     ]
     return show(ratios, "Before", dotnet.versions())
 

@@ -22,7 +22,7 @@ internal static class Packing
         long length = (((long)entries.Length * bits) + 7) / 8;
         byte[] packed = length <= Array.MaxLength ? new byte[length] : throw new OnnxTestDataException("the elements take over 2 GiB");
         int at = 0, held = 0;
-        
+
         // An entry is 64 bits wide, and then starts a byte, or at most 32.
         ulong pending = 0;
         foreach (long entry in entries)

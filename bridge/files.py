@@ -135,7 +135,8 @@ def check_writable(path: StrPath) -> None:
             with tidy_on_sigterm():
                 try:
                     probe.touch(exist_ok=False)
-                finally:
+                    discard(probe)
+                finally:  # A signal may come just before the removal.
                     discard(probe)
 
 

@@ -28,10 +28,10 @@ MOSTLY_QUICK = [pytest.param("SIGINT", marks=slow), "SIGTERM", "SIGKILL"]
 STRIKE = """
 import itertools, os, resource, signal, sys, time
 
-def strike(fault, folder, step):
+def strike(fault, folder, step, events=("os.rename", "os.link", "os.remove")):
     steps = itertools.count()
     def watch(event, args):
-        changes = event in ("os.rename", "os.link", "os.remove") or (event == "open" and args[1] == "x")
+        changes = event in events or (event == "open" and args[1] == "x")
         if changes and str(args[0]).startswith(folder) and next(steps) == step:
             if fault == "full":
                 resource.setrlimit(resource.RLIMIT_FSIZE, (8, 8))
@@ -44,15 +44,16 @@ def strike(fault, folder, step):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.addaudithook(watch)
 """
+# A command first makes and removes a file, to learn whether it can write. That is not counted as a step.
 COMMAND = f"""{STRIKE}
-strike(sys.argv[1], sys.argv[2], int(sys.argv[3]))
+strike(sys.argv[1], sys.argv[2], int(sys.argv[3]), ("os.rename", "os.link"))
 from bridge.cli import main
 main(sys.argv[4:])
 """
 # Each line of input is one trial, in a fork, which spares it the imports.
 TRIALS = f"""{STRIKE}
 import bridge
-from bridge import testdata
+from bridge import files, testdata
 case = testdata.load_case(sys.argv[1])
 for line in sys.stdin:
     kind, fault, step, folder = line.rstrip().split(" ", 3)
@@ -62,6 +63,8 @@ for line in sys.stdin:
         try:
             if kind == "case":
                 testdata.save_case(case, folder + "/case")
+            elif kind == "probe":
+                files.check_writable(folder + "/m.onnx")
             else:
                 bridge.save(case.model, folder + "/m.onnx", "m.data" if kind == "pair" else None)
         except KeyboardInterrupt:
@@ -130,6 +133,12 @@ def test_a_save_that_is_stopped_at_any_step_leaves_the_old_or_the_new(trial, tmp
         if fault != "SIGKILL" and state(folder) == old:
             assert files_in(folder) == before, step
     assert step > 0 and state(folder) == new
+
+
+@pytest.mark.parametrize("fault", ["SIGINT", "SIGTERM"])
+def test_a_stopped_check_that_a_folder_is_writable_leaves_no_file(trial, tmp_path, fault):
+    assert trial("probe", fault, 0, tmp_path) == CODES[fault]
+    assert files_in(tmp_path) == {}
 
 
 def running_in(session):

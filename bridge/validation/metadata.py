@@ -3,18 +3,23 @@
 import json
 import os
 from dataclasses import asdict
+from typing import Any
 
 import onnx
 
 from bridge import ir
 from bridge.validation.results import Validation
-from bridge.validation.source import Signature
+from bridge.validation.source import Source
 
 CLASSES, PROOF, CALLER_MUST = "onnx_bridge.classes", "onnx_bridge.proof", "onnx_bridge.caller_must"
 
 
-def with_metadata(result: Validation, signature: Signature, data_name: str | None) -> bytes:
-    """The proven model with its metadata. Protobuf merges joined messages, so the graph's bytes stay."""
+def with_metadata(result: Validation, source: Source, rows: Any, data_name: str | None) -> bytes:
+    """The proven model with its metadata. Protobuf merges joined messages, so the graph's bytes stay.
+
+    `rows` is a batch of ordinary rows, at least one of which the Source accepts.
+    """
+    signature = source.signature
     proof = {
         "data": data_name and os.path.basename(data_name),
         "rows": result.rows,

@@ -227,7 +227,7 @@ def _validate(
         signature.fixed_layout,
     )
     if request.repaired and request.onnx is None and not result.exit_code:
-        content = with_metadata(result, signature, None if data is None else table.name)
+        content = with_metadata(result, source, ordinary, None if data is None else table.name)
         result = replace(result, export=replace(export, content=content))
     if on_proven and not result.exit_code:
         edges = source.with_made_up_files(probe_rows(signature.inputs, ordinary if first is None else first))

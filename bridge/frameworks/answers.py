@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bridge import ir
+from bridge.frameworks.private import private
 from bridge.frameworks.structure import last_step
 from bridge.ir.tensors import Array
 from bridge.tables.columns import Column
@@ -45,9 +46,13 @@ def methods(estimator: Any) -> dict[str, str]:
 
 
 def _kind(estimator: Any) -> str | None:
-    from sklearn.utils import get_tags
+    from sklearn import utils
 
-    kind: str | None = get_tags(last_step(estimator)).estimator_type
+    step = last_step(estimator)
+    if hasattr(utils, "get_tags"):  # From scikit-learn 1.6
+        kind: str | None = utils.get_tags(step).estimator_type
+    else:
+        kind = private(step, "_estimator_type", None)
     return kind
 
 

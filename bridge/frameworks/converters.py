@@ -5,13 +5,12 @@ from typing import Any
 
 import onnx
 import skl2onnx
-from skl2onnx._supported_operators import sklearn_operator_name_map
 from skl2onnx.common import data_types
-from skl2onnx.common._registration import get_converter
 
 from bridge import ir
 from bridge.frameworks.answers import quietly
-from bridge.frameworks.boosters.stock import register_imported
+from bridge.frameworks.boosters.stock import alias_of, register_imported
+from bridge.frameworks.private import private
 
 OPSET = 18
 """ONNX Runtime 1.20 takes this, and no converter needs more."""
@@ -33,7 +32,7 @@ def convert(
 ) -> onnx.ModelProto:
     """`inputs` are names, types and widths. The step `last` gets those `options` that its converter has."""
     register_imported()
-    alias = sklearn_operator_name_map.get(type(last))
+    alias, get_converter = alias_of(type(last)), private("skl2onnx.common._registration", "get_converter")
     allowed = (get_converter(alias).get_allowed_options() if alias else None) or {}
     is_mixture = type(last).__name__.endswith("GaussianMixture")  # In double, its converter needs a number.
     with quietly():

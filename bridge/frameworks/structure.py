@@ -13,6 +13,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from bridge.frameworks.private import private
+
 
 def unwrapped(estimator: Any) -> Any:
     """A search for parameters, and a frozen estimator, only pass calls on."""
@@ -40,7 +42,7 @@ def parts(estimator: Any) -> list[tuple[str, Any]] | None:
 
 
 def places_read(transformer: ColumnTransformer, branch: str) -> list[int]:
-    return [int(place) for place in transformer._transformer_to_input_indices[branch]]
+    return [int(place) for place in private(transformer, "_transformer_to_input_indices")[branch]]
 
 
 def single_steps(estimator: Any, path: str = "") -> Iterator[tuple[str, Any]]:
@@ -126,7 +128,7 @@ def _trace(estimator: Any, given: _Origins, found: Sequence[list[Reader]]) -> _O
 
 def own_encoder(step: Any) -> Any:
     """The OrdinalEncoder with which HistGradientBoosting reads its categorical features, or None."""
-    preprocessor: Any = getattr(step, "_preprocessor", None)
+    preprocessor: Any = private(step, "_preprocessor", None)
     return preprocessor.named_transformers_["encoder"] if type(preprocessor) is ColumnTransformer else None
 
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import onnx
 from skl2onnx import update_registered_converter
-from skl2onnx._supported_operators import sklearn_operator_name_map
 from skl2onnx.common import shape_calculator
 
 from bridge.frameworks.answers import quietly
 from bridge.frameworks.boosters.bare import booster_of
 from bridge.frameworks.boosters.files import library_of
 from bridge.frameworks.extras import require
+from bridge.frameworks.private import private
 
 _OPSET = 15
 """The highest that onnxmltools takes."""
@@ -39,6 +39,12 @@ def convert_alone(estimator: Any, name: str, width: int) -> onnx.ModelProto:
     return proto
 
 
+def alias_of(kind: type) -> str | None:
+    """The name under which skl2onnx has a converter for this class, if it has one."""
+    alias: str | None = private("skl2onnx._supported_operators", "sklearn_operator_name_map").get(kind)
+    return alias
+
+
 def register_imported() -> None:
     """A model can hold a library's estimator only once that library has been imported."""
     for library in _ESTIMATORS.keys() & sys.modules.keys():
@@ -52,7 +58,7 @@ def _register(library: str) -> None:
     module = require(f"onnxmltools.convert.{library}.operator_converters.{_CONVERTERS[library]}")
     convert = getattr(module, f"convert_{library}")
     for name in _ESTIMATORS[library]:
-        if (kind := getattr(require(library), name)) in sklearn_operator_name_map:
+        if alias_of(kind := getattr(require(library), name)):
             continue
         if name.endswith("Classifier"):
             shapes = shape_calculator.calculate_linear_classifier_output_shapes

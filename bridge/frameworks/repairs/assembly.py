@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.utils import _safe_indexing
 
 from bridge import ir
 from bridge.building import sparse
@@ -15,6 +14,7 @@ from bridge.errors import UnsupportedError
 from bridge.frameworks import answers, converters, structure
 from bridge.frameworks.answers import FEATURES
 from bridge.frameworks.inputs import missing_text
+from bridge.frameworks.private import private
 from bridge.frameworks.repairs import catalog
 from bridge.frameworks.repairs.features import Block, Features
 from bridge.frameworks.repairs.shortcuts import flattened, take_shortcuts
@@ -121,9 +121,8 @@ class _Walk:
         whole, given, sample = step.estimator, step.given, step.sample
         if type(whole) is not FeatureUnion:
             given = given.select(self.b, structure.places_read(whole, name))
-            sample = _safe_indexing(
-                sample, next(c for key, _, c in whole.transformers_ if key == name), axis=1
-            )
+            columns = next(c for key, _, c in whole.transformers_ if key == name)
+            sample = private("sklearn.utils", "_safe_indexing")(sample, columns, axis=1)
         made = step.inner(part, _TRANSFORM, given=given, sample=sample)[FEATURES]
         if (weight := (whole.transformer_weights or {}).get(name)) is None:
             return made

@@ -9,6 +9,7 @@ from bridge import ir
 from bridge.building.builder import DOUBLE, INT64
 from bridge.errors import UnsupportedError
 from bridge.frameworks import answers
+from bridge.frameworks.private import private
 from bridge.frameworks.repairs.algebra import Algebra
 from bridge.frameworks.repairs.features import Features
 from bridge.frameworks.repairs.step import Made, Step, repair
@@ -29,7 +30,7 @@ def plain_sample(step: Step) -> Any:
 def voting(step: Step) -> Made:
     model, m = step.estimator, Algebra(step)
     members, kind = model.estimators_, getattr(model, "voting", None)
-    weights = np.ones(len(members)) if model.weights is None else model._weights_not_none
+    weights = np.ones(len(members)) if model.weights is None else private(model, "_weights_not_none")
     method = "predict_proba" if kind == "soft" else "predict"
     if "transform" in step.wanted.values():
         return m.answers(transform=lambda: m.joined([m.ask(member, method) for member in members]))
@@ -42,7 +43,7 @@ def voting(step: Step) -> Made:
 @repair("stacking", INNER_DETAIL, defect=INNER_DEFECTS, classes="StackingClassifier StackingRegressor")
 def stacking(step: Step) -> Made:
     model, m = step.estimator, Algebra(step)
-    if isinstance(getattr(model, "_label_encoder", None), list):
+    if isinstance(private(model, "_label_encoder", None), list):
         raise UnsupportedError("It has several labels. Put it in a MultiOutputClassifier")
     parts = []
     for member, method in zip(model.estimators_, model.stack_method_, strict=True):

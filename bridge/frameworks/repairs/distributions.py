@@ -8,6 +8,7 @@ from scipy.special import ndtri
 from bridge import ir
 from bridge.building.builder import DOUBLE, FLOAT, INT64, Builder
 from bridge.frameworks import answers
+from bridge.frameworks.private import private
 from bridge.frameworks.repairs.features import Features
 from bridge.frameworks.repairs.scalers import clipped
 from bridge.frameworks.repairs.step import Made, Step, repair
@@ -43,7 +44,7 @@ def precise_powers(step: Step) -> Made:
     if not power.standardize:
         return made
     sample = np.zeros((1, step.given.width), step.float_type.numpy())
-    return step.inner(power._scaler, step.wanted, given=made[answers.FEATURES], sample=sample)
+    return step.inner(private(power, "_scaler"), step.wanted, given=made[answers.FEATURES], sample=sample)
 
 
 @repair(

@@ -12,6 +12,7 @@ from bridge.building.builder import DOUBLE, FLOAT, INT64, Builder
 from bridge.errors import UnsupportedError
 from bridge.frameworks import answers
 from bridge.frameworks.inputs import is_blank, is_same_blank
+from bridge.frameworks.private import private
 from bridge.frameworks.repairs.features import Block, Features
 from bridge.frameworks.repairs.step import Made, Step, repair
 
@@ -27,11 +28,12 @@ _STOCK_LOOKUP = "skl2onnx looks up numbers as int64 or float32, and a missing va
 def one_hot_categories(step: Step) -> Made | None:
     encoder, b = step.estimator, step.b
     is_plain = all(isinstance(value, str) and value for known in encoder.categories_ for value in known)
-    if is_plain and encoder.drop is None and not encoder._infrequent_enabled:
+    if is_plain and encoder.drop is None and not private(encoder, "_infrequent_enabled"):
         return None
     answer, blocks = _answers(encoder).tocsc(), []
-    ends = np.cumsum(encoder._n_features_outs)
-    for place, (known, width) in enumerate(zip(encoder.categories_, encoder._n_features_outs, strict=True)):
+    widths = private(encoder, "_n_features_outs")
+    ends = np.cumsum(widths)
+    for place, (known, width) in enumerate(zip(encoder.categories_, widths, strict=True)):
         if not width:
             continue
         rows, columns = answer[:, ends[place] - width : ends[place]].nonzero()

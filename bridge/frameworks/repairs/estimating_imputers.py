@@ -8,6 +8,7 @@ from bridge import ir
 from bridge.building.builder import DOUBLE, Builder
 from bridge.errors import UnsupportedError
 from bridge.frameworks import answers
+from bridge.frameworks.private import private
 from bridge.frameworks.repairs.features import Block, Features
 from bridge.frameworks.repairs.imputers import missing, with_indicators
 from bridge.frameworks.repairs.scalers import clipped
@@ -29,8 +30,8 @@ def nearest_donors(step: Step) -> Made:
     if callable(imputer.metric) or callable(imputer.weights):
         raise UnsupportedError("It calls a Python function. Use the default metric and weights by name")
     x, gaps = _with_gaps(step, step.given)
-    has = ~imputer._mask_fit_X
-    donors = np.where(has, imputer._fit_X, 0).astype(np.float64)
+    has = ~private(imputer, "_mask_fit_X")
+    donors = np.where(has, private(imputer, "_fit_X"), 0).astype(np.float64)
     # The donors are stored once. What follows from them is computed when the file is loaded.
     stored = b.constant(np.where(has, donors, np.nan).T.copy())
     lacks = b("IsNaN", stored)
@@ -47,9 +48,10 @@ def nearest_donors(step: Step) -> Made:
         mean = b("Div", total, b("ReduceSum", weights, axes=[1]))
         filled.append(b.without_nan(mean, values[is_known].mean(), DOUBLE))
     value = b("Where", gaps, b("Concat", *filled, axis=1), x)
+    is_valid = private(imputer, "_valid_mask")
     if imputer.keep_empty_features:
-        value = b.where(b.constant(imputer._valid_mask), value, 0, DOUBLE)
-    kept = np.flatnonzero(imputer._valid_mask | imputer.keep_empty_features).tolist()
+        value = b.where(b.constant(is_valid), value, 0, DOUBLE)
+    kept = np.flatnonzero(is_valid | imputer.keep_empty_features).tolist()
     made = Features.of(value, DOUBLE, step.given.width).select(b, kept)
     return with_indicators(step, made.cast(b, step.float_type))
 
@@ -84,12 +86,14 @@ def iterative_imputing(step: Step) -> Made:
     if imputer.sample_posterior:
         raise UnsupportedError("It draws its values at random. Fit it with sample_posterior=False")
     first = step.inner(imputer.initial_imputer_, step.wanted)[answers.FEATURES]
-    kept = np.flatnonzero(~imputer._is_empty_feature | imputer.keep_empty_features)
+    is_empty = private(imputer, "_is_empty_feature")
+    lows, highs = private(imputer, "_min_value"), private(imputer, "_max_value")
+    kept = np.flatnonzero(~is_empty | imputer.keep_empty_features)
     gaps, value = _with_gaps(step, step.given.select(b, kept.tolist()))[1], first.matrix(b, DOUBLE)
-    masks = [b("And", gaps, own & ~imputer._is_empty_feature[kept]) for own in np.eye(len(kept), dtype=bool)]
+    masks = [b("And", gaps, own & ~is_empty[kept]) for own in np.eye(len(kept), dtype=bool)]
     for place, others, regressor in imputer.imputation_sequence_:
         guess = _prediction(step, regressor, Features.of(value, DOUBLE, len(kept)), others)
-        guess = clipped(b, guess, imputer._min_value[place], imputer._max_value[place], DOUBLE)
+        guess = clipped(b, guess, lows[place], highs[place], DOUBLE)
         value = b("Where", masks[place], guess, value)
     return with_indicators(step, Features.of(value, DOUBLE, len(kept)).cast(b, step.float_type))
 

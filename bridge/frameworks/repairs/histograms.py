@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.utils import _safe_indexing
 
 from bridge.building.builder import DOUBLE, FLOAT
 from bridge.errors import UnsupportedError
 from bridge.frameworks import answers, structure
+from bridge.frameworks.private import private
 from bridge.frameworks.repairs import forests
 from bridge.frameworks.repairs.features import Features
 from bridge.frameworks.repairs.forests import Tree
@@ -26,7 +26,7 @@ def _order(model: Any) -> Array:
 
 
 def _trees(model: Any) -> Iterator[Tree]:
-    for predictors in model._predictors:
+    for predictors in private(model, "_predictors"):
         for output, predictor in enumerate(predictors):
             nodes, bands = predictor.nodes, {}
             left, right = nodes["left"].astype(int), nodes["right"].astype(int)
@@ -61,7 +61,7 @@ def _encoded(step: Step) -> Features:
         encoder,
         {answers.FEATURES: "transform"},
         given=step.given.select(step.b, order[:count]),
-        sample=_safe_indexing(step.sample, order[:count], axis=1),
+        sample=private("sklearn.utils", "_safe_indexing")(step.sample, order[:count], axis=1),
     )
     return Features.joined([codes[answers.FEATURES], step.given.select(step.b, order[count:])])
 
@@ -75,8 +75,10 @@ def _encoded(step: Step) -> Features:
 )
 def histogram_trees(step: Step) -> Made:
     model = step.estimator
-    raw = forests.total(replace(step, given=_encoded(step)), [*_trees(model)], model._baseline_prediction)
-    link = type(model._loss.link).__name__
+    raw = forests.total(
+        replace(step, given=_encoded(step)), [*_trees(model)], private(model, "_baseline_prediction")
+    )
+    link = type(private(model, "_loss.link")).__name__
     if is_classifier(model) and link in ("LogitLink", "MultinomialLogit", "HalfLogitLink"):
         return forests.from_logits(step, raw, scale=2 if link == "HalfLogitLink" else 1)
     if link == "IdentityLink":

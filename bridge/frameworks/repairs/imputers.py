@@ -8,6 +8,7 @@ from bridge import ir
 from bridge.building.builder import DOUBLE, FLOAT, Builder
 from bridge.frameworks import answers
 from bridge.frameworks.inputs import is_blank, is_same_blank
+from bridge.frameworks.private import private
 from bridge.frameworks.repairs.features import Block, Features
 from bridge.frameworks.repairs.step import Made, Step, repair
 
@@ -24,7 +25,8 @@ _BOOL = ir.DataType.BOOL
 def exact_imputing(step: Step) -> Made:
     imputer, b = step.estimator, step.b
     kept = [at for at, fill in enumerate(imputer.statistics_) if imputer.keep_empty_features or fill == fill]
-    fills, given = imputer.statistics_[kept].astype(imputer._fill_dtype), step.given.select(b, kept)
+    fills = imputer.statistics_[kept].astype(private(imputer, "_fill_dtype"))
+    given = step.given.select(b, kept)
     if fills.dtype == object:
         blocks = [given.column(b, place) for place in range(given.width)]
     else:

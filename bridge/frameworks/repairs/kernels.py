@@ -7,6 +7,7 @@ import numpy as np
 from bridge import ir
 from bridge.building.builder import INT64
 from bridge.errors import UnsupportedError
+from bridge.frameworks.private import private
 from bridge.frameworks.repairs.algebra import NO_CONVERTER, Algebra, dense, pair_scores, pair_votes
 from bridge.frameworks.repairs.step import Made, Step, repair
 
@@ -44,7 +45,7 @@ def weighted_kernel(
 
 def _decision(m: Algebra, weights: Any) -> ir.Value:
     svm = m.step.estimator
-    settings = {"gamma": svm._gamma, "degree": svm.degree, "coef0": svm.coef0}
+    settings = {"gamma": private(svm, "_gamma"), "degree": svm.degree, "coef0": svm.coef0}
     return weighted_kernel(m, svm.support_vectors_, weights, svm.intercept_, svm.kernel, **settings)
 
 
@@ -100,7 +101,8 @@ def kernel_model(step: Step) -> Made:
     if hasattr(model, "X_fit_"):
         points, weights = model.X_fit_, model.dual_coef_.reshape(len(model.dual_coef_), -1)
     else:
-        points, weights, settings = model.components_, model.normalization_.T, model._get_kernel_params()
+        points, weights = model.components_, model.normalization_.T
+        settings = private(model, "_get_kernel_params")()
     value = weighted_kernel(m, points, weights, None, model.kernel, **settings)
     return m.answers(predict=lambda: value, transform=lambda: value)
 

@@ -5,6 +5,7 @@ import numpy as np
 from bridge import ir
 from bridge.building.builder import INT64
 from bridge.errors import UnsupportedError
+from bridge.frameworks.private import private
 from bridge.frameworks.repairs.algebra import NO_CONVERTER, Algebra, dense
 from bridge.frameworks.repairs.features import Features
 from bridge.frameworks.repairs.step import Made, Step, repair
@@ -26,7 +27,7 @@ def _scores(m: Algebra) -> ir.Value:
 )
 def linear_scores(step: Step) -> Made | None:
     model, m = step.estimator, Algebra(step)
-    is_multilabel = hasattr(model, "_label_binarizer") and "multilabel" in model._label_binarizer.y_type_
+    is_multilabel = "multilabel" in private(model, "_label_binarizer.y_type_", "")
     if "transform" in step.wanted.values() or not (is_multilabel or hasattr(model, "predict_proba")):
         return None
     scores, count, loss = _scores(m), len(model.classes_), getattr(model, "loss", None)

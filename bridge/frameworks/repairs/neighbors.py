@@ -6,6 +6,7 @@ import numpy as np
 
 from bridge import ir
 from bridge.errors import UnsupportedError
+from bridge.frameworks.private import private
 from bridge.frameworks.repairs.algebra import NO_CONVERTER, Algebra, dense
 from bridge.frameworks.repairs.features import Features
 from bridge.frameworks.repairs.step import Made, Step, repair
@@ -75,11 +76,17 @@ class _Points:
         return sizes if self.power in (1, np.inf) else self.m("Pow", sizes, self.power)
 
 
+def _targets(model: Any) -> Any:
+    """The targets of the training rows, as a matrix."""
+    targets = private(model, "_y")
+    return targets.reshape(len(targets), -1)
+
+
 def _training_rows(m: Algebra) -> _Points:
     model = m.step.estimator
     if callable(model.weights):
         raise UnsupportedError("Its weights are a function of your own. Use 'uniform' or 'distance'")
-    return _Points(m, model._fit_X, model.effective_metric_, **model.effective_metric_params_)
+    return _Points(m, private(model, "_fit_X"), model.effective_metric_, **model.effective_metric_params_)
 
 
 def _inverse(m: Algebra, distances: ir.Value) -> ir.Value:
@@ -111,7 +118,7 @@ def nearest_neighbors(step: Step) -> Made:
             return m("Div", m("ReduceSum", values, axes=[1], keepdims=0), model.n_neighbors)
         return m("ReduceSum", m("Mul", values, weights), axes=[1], keepdims=0)
 
-    targets = model._y.reshape(len(model._y), -1)
+    targets = _targets(model)
     if not hasattr(model, "classes_"):
         return m.answers(predict=lambda: average(m.pick(targets, places)))
     classes = model.classes_ if model.outputs_2d_ else [model.classes_]
@@ -141,10 +148,10 @@ def radius_neighbors(step: Step) -> Made:
     if model.weights == "distance":
         weights = m("Mul", weights, _inverse(m, points.root(powers)))
     if not hasattr(model, "classes_"):  # A row with no neighbors gets NaN.
-        sums = m.affine(weights, model._y.reshape(len(model._y), -1))
+        sums = m.affine(weights, _targets(model))
         return m.answers(predict=lambda: m("Div", sums, m.total(weights)))
     [outlier] = model.outlier_label_ or model.classes_[:1]
-    votes = m.affine(weights, np.eye(len(model.classes_))[model._y])
+    votes = m.affine(weights, np.eye(len(model.classes_))[private(model, "_y")])
     shares = m.shares(votes, model.classes_ == outlier)
     place = m.best(m.joined([votes, m.holds("Equal", m.total(votes), 0)]))
     return m.answers(predict=lambda: m.label(place, [*model.classes_, outlier]), predict_proba=lambda: shares)

@@ -6,6 +6,7 @@ import numpy as np
 
 from bridge.building.builder import INT64
 from bridge.errors import UnsupportedError
+from bridge.frameworks.private import private
 from bridge.frameworks.repairs.algebra import NO_CONVERTER, Algebra, dense
 from bridge.frameworks.repairs.step import Made, Step, repair
 
@@ -42,14 +43,13 @@ def supervised_projection(step: Step) -> Made | None:
     if "transform" not in step.wanted.values():
         if type(model).__name__ not in ("PLSCanonical", "CCA"):
             return None
-        m = Algebra(step)
-        return m.answers(
-            predict=lambda: m.affine(m("Sub", m.x, model._x_mean), model.coef_.T, model.intercept_)
-        )
+        m, mean = Algebra(step), private(model, "_x_mean")
+        return m.answers(predict=lambda: m.affine(m("Sub", m.x, mean), model.coef_.T, model.intercept_))
     if hasattr(model, "scalings_"):
-        return _projected(step, getattr(model, "xbar_", None), model.scalings_[:, : model._max_components])
+        weights = model.scalings_[:, : private(model, "_max_components")]
+        return _projected(step, getattr(model, "xbar_", None), weights)
     weights = getattr(model, "x_rotations_", model.x_weights_)
-    return _projected(step, model._x_mean, weights / model._x_std[:, None])
+    return _projected(step, private(model, "_x_mean"), weights / private(model, "_x_std")[:, None])
 
 
 @repair("pooling", "averages each cluster of features", defect=NO_CONVERTER, classes="FeatureAgglomeration")

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_regressor
-from sklearn.multiclass import _threshold_for_binary_predict
 
 from bridge import ir
 from bridge.building.builder import DOUBLE, INT64
 from bridge.frameworks import answers
+from bridge.frameworks.private import private
 from bridge.frameworks.repairs.algebra import Algebra, dense, pair_scores, pair_votes
 from bridge.frameworks.repairs.committees import INNER_DEFECTS, INNER_DETAIL, plain_sample
 from bridge.frameworks.repairs.features import Features
@@ -35,7 +35,8 @@ def _margins(m: Algebra, **changes: Any) -> ir.Value:
 
 
 def _above_threshold(m: Algebra, margins: ir.Value) -> ir.Value:
-    return m.holds("Greater", margins, _threshold_for_binary_predict(m.step.estimator.estimators_[0]), INT64)
+    threshold_for = private("sklearn.multiclass", "_threshold_for_binary_predict")
+    return m.holds("Greater", margins, threshold_for(m.step.estimator.estimators_[0]), INT64)
 
 
 @repair("one versus rest", INNER_DETAIL, defect=INNER_DEFECTS, classes="OneVsRestClassifier")

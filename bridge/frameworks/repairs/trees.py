@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.ensemble._iforest import _average_path_length
 
 from bridge import ir
 from bridge.building.builder import DOUBLE, FLOAT, INT64
 from bridge.errors import UnsupportedError
 from bridge.frameworks import answers
+from bridge.frameworks.private import private
 from bridge.frameworks.repairs import forests
 from bridge.frameworks.repairs.features import Features
 from bridge.frameworks.repairs.forests import Tree
@@ -110,7 +110,7 @@ def boosted_trees(step: Step) -> Made:
     scale = 2 if model.loss == "exponential" else 1
     if _is_constant(model.init_):
         with answers.quietly():
-            base = model._raw_predict_init(np.zeros((1, model.n_features_in_)))
+            base = private(model, "_raw_predict_init")(np.zeros((1, model.n_features_in_)))
         raw = forests.total(step, trees, base)
     else:
         added = b.cast(forests.total(step, trees, np.zeros(model.estimators_.shape[1])), DOUBLE)
@@ -154,10 +154,11 @@ def _first_guess(step: Step, scale: float) -> ir.Value:
 )
 def isolating_trees(step: Step) -> Made:
     forest, b, trees = step.estimator, step.b, []
-    usual = len(forest.estimators_) * _average_path_length([forest._max_samples])[0]
+    path_length = private("sklearn.ensemble._iforest", "_average_path_length")
+    usual = len(forest.estimators_) * path_length([private(forest, "_max_samples")])[0]
     for member, features in zip(forest.estimators_, forest.estimators_features_, strict=True):
         nodes = member.tree_
-        lengths = nodes.compute_node_depths() + _average_path_length(nodes.n_node_samples) - 1
+        lengths = nodes.compute_node_depths() + path_length(nodes.n_node_samples) - 1
         tree = read(member, -lengths / (usual or np.inf))
         is_subset = len(features) < forest.n_features_in_
         trees.append(replace(tree, features=features[tree.features.clip(0)]) if is_subset else tree)

@@ -10,6 +10,7 @@ from bridge.building import flat, murmur, sparse
 from bridge.building.builder import DOUBLE, FLOAT, INT64, Builder
 from bridge.building.sparse import Entries
 from bridge.frameworks.answers import FEATURES
+from bridge.frameworks.private import private
 from bridge.frameworks.repairs.features import Features
 from bridge.frameworks.repairs.letter_counts import dense_counts
 from bridge.frameworks.repairs.step import Made, Step, repair
@@ -35,7 +36,8 @@ def exact_terms(step: Step) -> Made:
         known = b("Greater", found, -1)
         cells = _added_up(b, b("Compress", terms.rows, known), b("Compress", found, known), width)
     counts = _counts(b, vectorizer, Entries(*cells, b.size(column, 0), width))
-    return _made(b, _weighted(b, counts, vectorizer._tfidf) if hasattr(vectorizer, "_tfidf") else counts)
+    is_weighted = hasattr(vectorizer, "use_idf")
+    return _made(b, _weighted(b, counts, private(vectorizer, "_tfidf")) if is_weighted else counts)
 
 
 @repair(

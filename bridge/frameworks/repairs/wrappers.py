@@ -9,6 +9,7 @@ from bridge.building.builder import INT64
 from bridge.errors import UnsupportedError
 from bridge.frameworks import structure
 from bridge.frameworks.answers import quietly
+from bridge.frameworks.private import private
 from bridge.frameworks.repairs.algebra import Algebra
 from bridge.frameworks.repairs.committees import INNER_DEFECTS, INNER_DETAIL
 from bridge.frameworks.repairs.step import Made, Step, repair
@@ -70,7 +71,7 @@ def decision_threshold(step: Step) -> Made:
     if method == "auto":
         method = "predict_proba" if hasattr(inner, "predict_proba") else "decision_function"
     if hasattr(model, "best_threshold_"):
-        threshold, positive = model.best_threshold_, model._curve_scorer._get_pos_label()
+        threshold, positive = model.best_threshold_, private(model, "_curve_scorer._get_pos_label")()
     else:
         usual = 0.5 if method == "predict_proba" else 0.0
         threshold, positive = usual if model.threshold == "auto" else model.threshold, model.pos_label
@@ -111,7 +112,7 @@ def _inverted(m: Algebra, value: ir.Value, transformer: Any) -> ir.Value:
             )
         return m("Add", m("Mul", value, at_1 - at_0), at_0)
     if kind == "PowerTransformer":
-        value = _inverted(m, value, transformer._scaler) if transformer.standardize else value
+        value = _inverted(m, value, private(transformer, "_scaler")) if transformer.standardize else value
         powers = enumerate(transformer.lambdas_)
         return m.joined([_unpowered(m, m.columns(value, [at]), p, transformer.method) for at, p in powers])
     if kind == "QuantileTransformer" and transformer.output_distribution == "uniform":

@@ -78,15 +78,6 @@ def matrix(answer: Any) -> Array:
     return array
 
 
-def predicted_numbers(estimator: Any, rows: Array) -> Array | None:
-    """One prediction for each row, or None if the model gives no such numbers or refuses a row."""
-    try:
-        with quietly():
-            return np.asarray(estimator.predict(rows), np.float64).reshape(len(rows))
-    except Exception:  # A pipeline may hold the user's own code.
-        return None
-
-
 def item_type(array: Array) -> ir.DataType:
     if array.dtype.kind == "f":
         return ir.DataType.FLOAT if array.dtype == np.float32 else ir.DataType.DOUBLE

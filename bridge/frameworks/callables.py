@@ -59,9 +59,10 @@ class CallableSource(Source):
     def signature(self) -> Signature:
         is_torch = calling.torch_module(self.function) is not None
         zipped = next((end for end in self.gives if end.classes), None)
+        required = frozenset(end.name for end in self.takes)
         return Signature(
             "PyTorch" if is_torch else "Python",
-            Schema(self.columns, frozenset(end.name for end in self.takes), named=len(self.takes) > 1),
+            Schema(self.columns, required, named=len(self.takes) > 1, loader="pandas"),
             self.outputs,
             frozenset(column.name for column in self.outputs),
             label_rule=LabelRule(zipped.name, frozenset(), None, zipped.classes) if zipped else None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 
 from bridge import ir
 from bridge.errors import InvalidValueError
-from bridge.frameworks import answers, structure
+from bridge.frameworks import structure
 from bridge.frameworks.boosters import categories as category_columns
 from bridge.frameworks.boosters.files import library_of
 from bridge.frameworks.learned import known_values
 from bridge.tables.arrays import Flat, is_list, take_apart
-from bridge.tables.cells import MISSING, is_text
+from bridge.tables.cells import MISSING, has_long_integers, is_text
 from bridge.tables.columns import Column, Schema
 from bridge.tables.reading import Table
 
@@ -89,15 +89,12 @@ class Inputs:
         known = known_values(self.columns, self.readers)
         known |= {self.columns[at].name: category_columns.known(own) for at, own in self.categories.items()}
         if self.is_matrix:
-            schema = Schema(
-                self.columns, frozenset([MATRIX]), known=known, named=False, bools_are_numbers=True
-            )
-            return replace(schema, predict=partial(answers.predicted_numbers, self.estimator))
+            return Schema(self.columns, frozenset([MATRIX]), known=known, named=False, loader="pandas")
         named = _names(self.estimator) is not None
         dropped = structure.places_dropped(self.estimator)
         required = frozenset(column.name for at, column in enumerate(self.columns) if at not in dropped)
         read = tuple(column for column in self.columns if column.dtype)
-        return Schema(read, required, known=known, named=named, bools_are_numbers=True, by_name_only=named)
+        return Schema(read, required, known=known, named=named, loader="pandas", by_name_only=named)
 
     def for_table(self, table: Table) -> "Inputs":
         def settled(column: Column, readers: list[structure.Reader]) -> Column:
@@ -232,11 +229,14 @@ def _unread_type(values: Any) -> ir.DataType:
 
 
 def _stored_type(values: Any) -> ir.DataType:
-    """Whole numbers in a text file are double, since other rows may have fractions or gaps."""
+    """Whole numbers in a text file are double, since other rows may have fractions or gaps.
+
+    Those that a double would round, such as 64-bit ids, stay whole, as they do in pandas.
+    """
     values = take_apart(values)[0] if is_list(values) else values
     if is_text(values):
         words = pc.is_in(pc.utf8_lower(values), pa.array(["true", "false"], values.type))
-        return _D.BOOL if pc.all(words).as_py() else _D.DOUBLE
+        return _D.BOOL if pc.all(words).as_py() else _D.INT64 if has_long_integers(values) else _D.DOUBLE
     if pa.types.is_temporal(values.type):
         return _D.UNDEFINED
     if values.null_count and not pa.types.is_floating(values.type):

@@ -39,7 +39,8 @@ def input_schema(chain: Chain) -> Schema:
     has_defaults = any("OptionalColumn" in stage.name for stage in chain.model.stages)
     optional = frozenset(c.name for c in chain.inputs if has_defaults and _has_default(chain, c))
     columns = tuple(column for column in chain.inputs if column.dtype)
-    return Schema(columns, required - optional, optional, chain.model.schema is not None, Knowledge(chain))
+    ordered = chain.model.schema is not None
+    return Schema(columns, required - optional, optional, ordered, Knowledge(chain), loader="TextLoader")
 
 
 def fitted_to(chain: Chain, open_types: frozenset[str], table: Table) -> Chain:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from bridge import ir
 from bridge.tables.arrays import item_type
-from bridge.tables.columns import Column, missing_value
+from bridge.tables.columns import Column, Schema, missing_value
 
 MISSING = pa.array(["", "?", "na", "n/a", "#n/a", "null", "none"])
 _TRUE = pa.array(["true", "1", "+1", "1.0", "yes", "t", "y"])
@@ -35,7 +35,9 @@ class CellError(Exception):
 class Cells:
     """Converts the fields of one table, and checks that they all use the same decimal mark."""
 
-    def __init__(self, commas_are_decimal: bool = False) -> None:
+    def __init__(self, schema: Schema | None = None, commas_are_decimal: bool = False) -> None:
+        """Only a text file has a `schema`, whose loader says what the cells mean."""
+        self._schema = schema
         self.bools_are_numbers = False
         self._points_in_doubt = False
         self._commas_are_decimal = commas_are_decimal
@@ -151,6 +153,15 @@ def _misfit(column: Column) -> str:
 
 def is_number(cell: str) -> bool:
     return NUMBER.fullmatch(cell) is not None
+
+
+def has_long_integers(text: Any) -> bool:
+    """Whether every cell is an int64, and a double would round some of them."""
+    try:
+        numbers = pc.utf8_trim_whitespace(text.cast(pa.string())).cast(pa.int64())
+    except pa.ArrowInvalid:
+        return False
+    return any(abs(end or 0) > 2**53 for end in pc.min_max(numbers).as_py().values())
 
 
 def is_text(values: Any) -> bool:

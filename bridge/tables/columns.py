@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -84,6 +84,7 @@ class Description:
         names: The names of all its fields, in order.
         numeric: Those of them that were read as numbers or as true and false.
         has_unused: Whether some fields are neither a feature nor the label.
+        quoting: Whether a quote opened a field, if that is stated.
     """
 
     origin: str
@@ -94,6 +95,7 @@ class Description:
     numeric: frozenset[str]
     label: str
     has_unused: bool
+    quoting: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -107,10 +109,8 @@ class Schema:
         known: By column name, what the model has learned about its values.
         description: How the model's training file was written, if that is known.
         named: Whether the columns' names are the model's own, and not made up for a model that has none.
-        bools_are_numbers: Whether true and false may stand for 1 and 0 in a column of floats, as in Python.
-        by_name_only: Whether a field with a name of its own may feed only a column of a similar name.
-        predict: For a model of one unnamed matrix, gives a number for each row of a matrix, or None if it
-            cannot. It shows which field of a file is the target.
+        loader: What the model's users read text files with. A text file means what that makes of it.
+        by_name_only: Whether a field with a name of its own may feed only the column of that name.
     """
 
     columns: tuple[Column, ...]
@@ -120,9 +120,8 @@ class Schema:
     known: Mapping[str, Known] = field(default_factory=dict, compare=False, repr=False)
     description: Description | None = None
     named: bool = True
-    bools_are_numbers: bool = False
+    loader: Literal["pandas", "TextLoader"] | None = None
     by_name_only: bool = False
-    predict: Callable[[Any], Any] | None = field(default=None, compare=False, repr=False)
 
 
 def parse_column(name: str, type: str) -> Column:

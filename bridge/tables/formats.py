@@ -54,9 +54,9 @@ def open_file(path: Path, wanted: Wanted, encoding: str) -> RawTable:
         return open_memory(_numpy_file(path))
     if magic.startswith(b"PK\x03\x04"):
         layout, batches = open_workbook(path, wanted)
-        return RawTable(layout.fields, batches, Cells(), layout.notes, is_text=True)
+        return RawTable(layout.fields, batches, Cells(wanted.schema), layout.notes, is_text=True)
     text = open_delimited(path, encoding, wanted)
-    cells = Cells(text.commas_are_decimal)
+    cells = Cells(wanted.schema, text.commas_are_decimal)
     return RawTable(text.layout.fields, text.batches(), cells, text.layout.notes, is_text=True)
 
 

@@ -78,7 +78,7 @@ def open_table(
     with _reading(name):
         raw = open_file(Path(data), Wanted(schema, overrides), encoding) if is_file else open_memory(data)
         fields, notes = raw.fields, raw.notes
-        raw.cells.bools_are_numbers = schema.bools_are_numbers
+        raw.cells.bools_are_numbers = schema.loader == "pandas"
         first = next(raw.batches)
         # A program chose the names of a table in memory, so those must match, if it and the model have any.
         infer = is_file or not any(fields.names) or not schema.named

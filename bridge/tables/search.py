@@ -12,7 +12,6 @@ from bridge.tables.evidence import MARGIN, weigh
 from bridge.tables.matching import Fields, Places, Reading, in_order, layouts, span
 from bridge.tables.resemblance import is_index, resemblance
 from bridge.tables.sample import Sample
-from bridge.tables.targets import features_beside_target
 
 
 class Search:
@@ -46,7 +45,6 @@ class Search:
             pass
         if self._schema.ordered and self._take_in_order():
             return
-        self._take_beside_target()
         if not self.doubt:
             settled = dict(self.places)
             while self._take_only_choices():
@@ -188,13 +186,6 @@ class Search:
                 better, worse = (self._fields.label(place) for place in (int(gains.argmax()), at[0]))
                 return f"field {better} suits {name} better than field {worse} does"
         return ""
-
-    def _take_beside_target(self) -> None:
-        if self._schema.predict and not self.places and not self._fields.lists:
-            [column] = self._columns
-            at = features_beside_target(column.size, self._fields, self._sample.numbers, self._schema.predict)
-            if at:
-                self._settle_by_order({column.name: at})
 
     def _take_only_choices(self) -> bool:
         """Settle a needed column that only one field suits, or a field that suits only one column."""

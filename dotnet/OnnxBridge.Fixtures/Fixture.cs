@@ -43,6 +43,6 @@ public sealed record Fixture(string Name, string Api, string Columns, Func<IData
     private static string Quoted(object value)
     {
         string text = Convert.ToString(value, CultureInfo.InvariantCulture)!;
-        return text.Length == 0 || text.AsSpan().IndexOfAny(",\"\n") >= 0 ? $"\"{text.Replace("\"", "\"\"")}\"" : text;
+        return text.Length == 0 || text[0] is ' ' or '/' || text.AsSpan().IndexOfAny(",\"\n") >= 0 ? $"\"{text.Replace("\"", "\"\"")}\"" : text;
     }
 }

@@ -6,7 +6,7 @@ import pytest
 from python_models.example import NUMBERS, customers
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
@@ -82,27 +82,12 @@ PRICES = FEATURES @ [1, 2, 3]
 
 @pytest.mark.parametrize("options", [{}, {"index": False}, {"index": False, "header": False}])
 @pytest.mark.parametrize("place", [0, 3])
-def test_a_matrix_does_not_get_the_field_that_the_model_predicts(place, options, tmp_path):
+def test_a_matrix_is_not_read_from_a_file_that_may_hold_the_target(place, options, tmp_path):
     model, frame = Ridge().fit(FEATURES.to_numpy(), PRICES), FEATURES.copy()
     frame.insert(place, "price", PRICES)
     frame.to_csv(tmp_path / "rows", **options)
-    np.testing.assert_allclose(predictions(model, tmp_path / "rows"), model.predict(FEATURES.to_numpy()))
-
-
-def test_a_classifier_finds_its_features_between_a_key_and_the_classes():
-    classes = FEATURES.to_numpy().argmax(1)
-    source = source_of(LogisticRegression().fit(FEATURES.to_numpy(), classes))
-    frame = pd.concat([PRICES.rank().rename("customer"), FEATURES.assign(kind=classes)], axis=1)
-    [batch] = open_table(frame, source.signature.inputs, {}).batches(source.signature.inputs.columns)
-    assert batch.column("X").to_pylist() == FEATURES.to_numpy().tolist()
-
-
-def test_a_field_that_the_model_does_not_predict_is_left_out_only_if_it_is_named_as_the_target():
-    model, frame = Ridge().fit(FEATURES.to_numpy(), PRICES), FEATURES.assign(target=np.arange(60) % 2)
-    found = predictions(model, frame[["a", "target", "class", "c"]])
-    np.testing.assert_allclose(found, model.predict(FEATURES.to_numpy()))
-    with pytest.raises(BridgeError, match="--map X=a"):
-        predictions(model, frame.rename(columns={"target": "d"}))
+    with pytest.raises(BridgeError, match="--map X="):
+        predictions(model, tmp_path / "rows")
 
 
 @pytest.mark.parametrize("header", [["a", "class", "price"], ["width", "height", "depth"]])

@@ -1,5 +1,6 @@
-"""Imports the optional packages, and says how to install one that is missing."""
+"""Imports the optional packages, tells their versions, and says how to install one that is missing."""
 
+import re
 from importlib import import_module
 from typing import Any
 
@@ -18,6 +19,9 @@ EXTRAS = {
 }
 
 
+OLDEST_SKLEARN = "1.5"
+
+
 def require(module: str) -> Any:
     try:
         return import_module(module)
@@ -28,6 +32,15 @@ def require(module: str) -> Any:
         if isinstance(error, ImportError):
             raise missing(package, error) from None
         raise
+
+
+def release(package: str) -> tuple[int, ...]:
+    """The major and minor version of an installed package."""
+    return release_of(require(package).__version__)
+
+
+def release_of(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall("[0-9]+", version)[:2]))
 
 
 def missing(package: str, error: ImportError) -> SetupError:

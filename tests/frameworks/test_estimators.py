@@ -1,5 +1,7 @@
 """Estimators other than trees, and their ensembles, match scikit-learn on rows that export never saw."""
 
+from importlib import import_module
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -27,7 +29,6 @@ from sklearn import (
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
-from sklearn.frozen import FrozenEstimator
 from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.tree import DecisionTreeClassifier
@@ -35,6 +36,7 @@ from sklearn.tree import DecisionTreeClassifier
 import bridge
 from bridge.engines.pool import engines_kept
 from bridge.frameworks import answers
+from bridge.frameworks.extras import release
 from bridge.report.validation_text import lines
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -232,8 +234,12 @@ def test_neighbors_that_are_equally_near_are_named_as_the_cause(tmp_path):
 
 def test_a_frozen_classifier_can_be_calibrated(tmp_path):
     rows, targets = named_cancer()
-    frozen = FrozenEstimator(DecisionTreeClassifier(max_depth=3).fit(rows[:200], targets[:200]))
-    model = CalibratedClassifierCV(frozen).fit(rows[200:400], targets[200:400])
+    tree = DecisionTreeClassifier(max_depth=3).fit(rows[:200], targets[:200])
+    if release("sklearn") >= (1, 6):
+        model = CalibratedClassifierCV(import_module("sklearn.frozen").FrozenEstimator(tree))
+    else:
+        model = CalibratedClassifierCV(tree, cv="prefit")
+    model.fit(rows[200:400], targets[200:400])
     assert bridge.export(model, rows[:5], tmp_path / "model.onnx").exit_code == 0
     assert_matches(tmp_path / "model.onnx", model, rows[400:])
 

@@ -13,6 +13,7 @@ from sklearn.impute import IterativeImputer, KNNImputer, MissingIndicator, Simpl
 from sklearn.pipeline import make_pipeline
 
 import bridge
+from bridge.frameworks.extras import release
 from bridge.models import source_of
 from bridge.tables.reading import open_table
 
@@ -84,6 +85,8 @@ CLOSE = [
     (prep.QuantileTransformer(n_quantiles=300, output_distribution="normal"), GAPPY),
     *(
         (prep.SplineTransformer(extrapolation=kind, handle_missing="zeros"), GAPPY)
+        if release("sklearn") >= (1, 8)
+        else (prep.SplineTransformer(extrapolation=kind), WHOLE)
         for kind in ("constant", "linear", "continue", "periodic")
     ),
     (prep.SplineTransformer(12, 2, knots="quantile", include_bias=False), ROWS[["visits", "grade"]]),

@@ -7,6 +7,7 @@ import numpy as np
 from bridge import ir
 from bridge.building.builder import DOUBLE, FLOAT, Builder
 from bridge.frameworks import answers
+from bridge.frameworks.extras import release
 from bridge.frameworks.inputs import is_blank, is_same_blank
 from bridge.frameworks.private import private
 from bridge.frameworks.repairs.features import Block, Features
@@ -25,7 +26,9 @@ _BOOL = ir.DataType.BOOL
 def exact_imputing(step: Step) -> Made:
     imputer, b = step.estimator, step.b
     kept = [at for at, fill in enumerate(imputer.statistics_) if imputer.keep_empty_features or fill == fill]
-    fills = imputer.statistics_[kept].astype(private(imputer, "_fill_dtype"))
+    fills = imputer.statistics_[kept]
+    if release("sklearn") >= (1, 8):  # It rounds the fill values to the type that it was fitted on.
+        fills = fills.astype(private(imputer, "_fill_dtype"))
     given = step.given.select(b, kept)
     if fills.dtype == object:
         blocks = [given.column(b, place) for place in range(given.width)]

@@ -7,6 +7,7 @@ from scipy.sparse import issparse
 
 from bridge import ir
 from bridge.building.builder import DOUBLE, Builder
+from bridge.frameworks.extras import release
 from bridge.frameworks.repairs.step import Made, Step, repair
 
 
@@ -36,7 +37,7 @@ def _operations(scaler: Any, dtype: ir.DataType, is_sparse: bool) -> list[tuple[
     center = scaler.mean_ if getattr(scaler, "with_mean", False) else getattr(scaler, "center_", None)
     if is_sparse:
         return [] if scaler.scale_ is None else [("Mul", 1 / scaler.scale_)]
-    is_rounded = hasattr(scaler, "with_mean")
+    is_rounded = hasattr(scaler, "with_mean") and release("sklearn") >= (1, 8)
     return [
         (op_type, operand.astype(dtype.numpy()) if is_rounded else operand)
         for op_type, operand in (("Sub", center), ("Div", scaler.scale_))

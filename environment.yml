@@ -38,5 +38,12 @@ dependencies:
   - lightgbm=*=cpu*
   - xgboost=3.*=cpu*
   - onnxmltools
-  - selenium
   - distributed
+  # The browser in which the HTML reports are tested
+  - selenium
+  - firefox
+  - geckodriver
+  # On Linux, Firefox links to GTK, X11, D-Bus and ALSA, and its package does not say so. These two bring them all.
+  # alsa-lib itself exists for Linux only, and conda cannot select by platform in this file.
+  - gtk3
+  - portaudio

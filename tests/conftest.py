@@ -73,19 +73,8 @@ def build_output(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def browser():
-    """Headless Chromium, from the PATH."""
-    from selenium import webdriver
+    """Headless Firefox, which has no network."""
+    import firefox
 
-    driver = shutil.which("chromedriver")
-    assert driver, "the HTML tests need Chromium: install the packages chromium and chromium-driver"
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium") or ""
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "window-size=1400,1000"]
-    flags += ["disable-background-networking", "disable-component-update", "disable-sync"]
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        flags.append("no-sandbox")  # Chromium refuses to start as root with its sandbox
-    for flag in flags:
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chromium:
-        yield chromium
+    with firefox.start() as started:
+        yield started

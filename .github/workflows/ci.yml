@@ -51,8 +51,6 @@ jobs:
         if: matrix.dependencies == 'newest' && runner.os == 'macOS'
         run: brew install libomp
 
-      - name: Put the runner's chromedriver on the PATH, for the tests of HTML reports
-        run: python -c "import os; print(os.environ['CHROMEWEBDRIVER'])" >> "$GITHUB_PATH"
       - run: ./dev test
 
   release:

@@ -150,7 +150,7 @@ def test_the_page_marks_the_stage_plots_and_keeps_text_as_text(trained, browser,
     assert browser.find_elements("css selector", "svg .dots.bad") and not browser.find_elements(
         "css selector", "img"
     )
-    assert browser.get_log("browser") == []
+    assert browser.page_errors() == []
 
 
 def test_a_stage_is_blamed_for_a_file_only_if_a_new_export_has_its_fault(trained, check):

@@ -55,7 +55,7 @@ def test_the_page_shows_totals_and_plots_and_keeps_users_text_as_text(page):
     assert len(page.find_elements("css selector", "figure svg")) == 2
     assert "owned" not in page.title and not page.find_elements("css selector", "img")
     assert page.execute_script("return performance.getEntriesByType('resource')") == []
-    assert page.get_log("browser") == []
+    assert page.page_errors() == []
 
 
 def test_the_filter_and_the_matrix_narrow_the_cases(page):

@@ -145,12 +145,10 @@ RARER = [
     of_steps(wine_with_three_labels, SCALE, neighbors.KNeighborsClassifier(p=3, weights="distance")),
     of_steps(wine, neighbors.KNeighborsClassifier(metric="cosine", weights="distance")),
     of_steps(diabetes_with_two_targets, neighbors.KNeighborsRegressor()),
-    of_steps(named_cancer, neighbors.NearestCentroid(priors="empirical")),
     of_steps(wine, neighbors.NearestCentroid(metric="manhattan")),
     of_steps(wine_with_three_labels, SCALE, neural_network.MLPClassifier((5,), activation="logistic")),
     of_steps(iris, neural_network.MLPClassifier((5, 5), activation="identity")),
     of_steps(diabetes_with_two_targets, neural_network.MLPRegressor(hidden_layer_sizes=(5,))),
-    of_steps(diabetes, SCALE, neural_network.MLPRegressor(hidden_layer_sizes=(5,), loss="poisson")),
     of_steps(digits, preprocessing.MinMaxScaler(), neural_network.BernoulliRBM(n_components=5)),
     of_steps(wine, cluster.KMeans(n_clusters=4), LOGISTIC),
     of_steps(wine, SCALE, cluster.AffinityPropagation()),
@@ -169,8 +167,6 @@ RARER = [
     of_steps(wine_in_float32, ensemble.AdaBoostClassifier(LOGISTIC, n_estimators=3)),
     of_steps(diabetes, ensemble.AdaBoostRegressor(RIDGE, n_estimators=6)),
     of_steps(named_cancer, CalibratedClassifierCV(FOREST, method="isotonic")),
-    of_steps(wine_as_flags, CalibratedClassifierCV(LOGISTIC, method="temperature")),
-    of_steps(iris, CalibratedClassifierCV(FOREST, method="temperature")),
     of_steps(wine, CalibratedClassifierCV(ensemble.GradientBoostingClassifier(n_estimators=5), cv=2)),
     of_steps(named_cancer, CalibratedClassifierCV(ensemble.HistGradientBoostingClassifier(max_iter=5), cv=2)),
     of_steps(named_cancer, CalibratedClassifierCV(QuadraticDiscriminantAnalysis(reg_param=0.1))),
@@ -187,6 +183,13 @@ RARER = [
         diabetes, TransformedTargetRegressor(RIDGE, transformer=preprocessing.PowerTransformer("box-cox"))
     ),
 ]
+if release("sklearn") >= (1, 8):  # These settings are new in 1.6, 1.7 and 1.8.
+    RARER += [
+        of_steps(named_cancer, neighbors.NearestCentroid(priors="empirical")),
+        of_steps(diabetes, SCALE, neural_network.MLPRegressor(hidden_layer_sizes=(5,), loss="poisson")),
+        of_steps(wine_as_flags, CalibratedClassifierCV(LOGISTIC, method="temperature")),
+        of_steps(iris, CalibratedClassifierCV(FOREST, method="temperature")),
+    ]
 SLOW = pytest.mark.slow(suite="python-exports")
 
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bridge.building import opsets
 from bridge.errors import InvalidValueError
-from bridge.frameworks import answers, repairs, stock, structure
+from bridge.frameworks import answers, repairs, stock, structure, subclasses
 from bridge.frameworks.boosters.files import LIBRARIES, library_of
 from bridge.frameworks.inputs import Inputs
 from bridge.frameworks.probe_texts import with_texts
@@ -40,10 +40,14 @@ class EstimatorSource(Source):
     files: tuple[str, ...] = ()
     remark: str = ""
     """Says so if another version of the framework saved the model."""
+    own: Any = None
+    """The user's own object, which gives the answers. In `estimator`, each subclass is its base."""
+    refusal: Export | None = None
+    """Why no export is made, if the model has a predicting method of its own."""
 
     @classmethod
     def of(cls, estimator: Any, name: str) -> "EstimatorSource":
-        estimator = structure.unwrapped(estimator)
+        own, estimator = estimator, structure.unwrapped(subclasses.as_bases(estimator))
         try:
             check_is_fitted(estimator)
         except NotFittedError:
@@ -51,7 +55,20 @@ class EstimatorSource(Source):
         if not answers.methods(estimator):
             kind = type(structure.last_step(estimator)).__name__
             raise InvalidValueError(f"{name} cannot score new rows: {kind} has neither predict nor transform")
-        return cls(estimator, Inputs.of(estimator))
+        if not (override := subclasses.override_in(own)):
+            return cls(estimator, Inputs.of(estimator), own=own)
+        kind, change = override
+        failure = (
+            f"{kind} cannot be exported. {change}, and an ONNX model cannot contain Python code. Do that "
+            "method's work outside the model, or export it yourself and check the file with --onnx."
+        )
+        return cls(
+            estimator, Inputs.of(estimator), own=own, refusal=Export(b"", failure, stage=Stage(0, kind))
+        )
+
+    @property
+    def _methods(self) -> dict[str, str]:
+        return answers.methods(self.own if self.refusal else self.estimator)
 
     @cached_property
     def signature(self) -> Signature:
@@ -59,14 +76,17 @@ class EstimatorSource(Source):
         packages = {library for _, step in steps if (library := library_of(step))}
         outputs: tuple[Column, ...] = ()
         if self.sample is not None:
-            found = self._answers(self.sample, answers.methods(self.estimator))
+            found = self._answers(self.sample, self._methods)
             outputs = tuple(answers.column_for(name, answer) for name, answer in found.items())
+        stages = tuple(Stage(index, path) for index, (path, _) in enumerate(steps))
+        if self.refusal and self.refusal.stage:
+            stages = (self.refusal.stage,)
         return Signature(
             LIBRARIES[min(packages)] if packages and len(steps) == 1 else "scikit-learn",
             with_texts(with_cuts(self.inputs), self.inputs),
             outputs,
             frozenset(column.name for column in outputs),
-            tuple(Stage(index, path) for index, (path, _) in enumerate(steps)),
+            stages,
             onnx_names=answers.ONNX_NAMES,
             label_rule=answers.label_rule(self.estimator, outputs),
             versions={
@@ -81,25 +101,27 @@ class EstimatorSource(Source):
         return pa.record_batch({column.name: assemble(column, items[column]) for column in outputs})
 
     def _answers(self, batch: Any, names: Any) -> dict[str, Any]:
-        methods = answers.methods(self.estimator)
+        methods = self._methods
         try:
             with answers.quietly():
-                results = {n: getattr(self.estimator, methods[n])(self.inputs.native(batch)) for n in names}
+                results = {n: getattr(self.own, methods[n])(self.inputs.native(batch)) for n in names}
         except Exception as error:  # A pipeline may hold the user's own code.
             raise RefusedRowsError(first_line(error)) from None
         return {name: answers.matrix(result) for name, result in results.items()}
 
     def stock_export(self, outputs: Sequence[Column]) -> Export:
-        return stock.stock_export(self.estimator, self.inputs)
+        return self.refusal or stock.stock_export(self.estimator, self.inputs)
 
     def repaired_export(self, outputs: Sequence[Column]) -> Export:
+        if self.refusal:
+            return self.refusal
         sample = self.inputs.native(self.sample)
         return repairs.repaired_export(self.estimator, self.inputs.exported, sample, outputs, self.opset)
 
     def isolated_export(self, stage: Stage, outputs: Sequence[Column]) -> Export | None:
         # A model that was cut inside a branch lacks the other branches, so the stage's number may differ.
         steps = dict(structure.single_steps(self.estimator))
-        if stage.name not in steps:
+        if self.refusal or stage.name not in steps:
             return None
         if structure.only_copies(
             steps[stage.name]
@@ -119,7 +141,7 @@ class EstimatorSource(Source):
         for batch in (made_up,) if rows is None else (rows, made_up):
             for row in range(batch.num_rows):
                 try:
-                    source._answers(batch[row : row + 1], answers.methods(self.estimator))
+                    source._answers(batch[row : row + 1], self._methods)
                 except RefusedRowsError as error:
                     reasons.append(str(error))
                 else:
@@ -134,7 +156,8 @@ class EstimatorSource(Source):
     def first(self, count: int) -> "EstimatorSource":
         if count >= len(self.signature.stages):
             return self
-        return replace(self, estimator=structure.cut_after(self.estimator, count))
+        cut = structure.cut_after(self.estimator, count)
+        return replace(self, estimator=cut, own=cut)
 
     def explain(self, fault: StageFault) -> str:
         if fault.repaired and fault.verdict is Verdict.DIFFERS and (cause := last_bit_cause(self.estimator)):

@@ -41,8 +41,8 @@ class Inputs:
 
     @classmethod
     def of(cls, estimator: Any) -> "Inputs":
-        first = next(structure.single_steps(estimator), ("", estimator))[1]
-        counted = estimator if hasattr(estimator, "n_features_in_") else first
+        *outer, first = structure.first_steps(estimator)
+        counted = next((step for step in outer if getattr(step, "n_features_in_", 0)), first)
         width = getattr(counted, "n_features_in_", 0)
         if not width and _reads_text(first):
             return cls(estimator, (Column(TEXT, _D.STRING),))
@@ -53,7 +53,7 @@ class Inputs:
             )
         if not width:
             raise InvalidValueError(f"{type(first).__name__} does not say how many features it takes")
-        types = [_type_for(found) for found in structure.readers(estimator, width)]
+        types = [_type_for(found) for found in structure.readers(estimator, width, wrapped=True)]
         if (names := _names(counted)) is None and _D.STRING not in types:
             return cls(estimator, (Column(MATRIX, _D.DOUBLE, (width,)),))
         names = [f"x{place}" for place in range(width)] if names is None else names
@@ -72,7 +72,7 @@ class Inputs:
     @cached_property
     def readers(self) -> list[list[structure.Reader]]:
         """For each feature, the steps that read it."""
-        return structure.readers(self.estimator, sum(column.size for column in self.columns))
+        return structure.readers(self.estimator, sum(column.size for column in self.columns), wrapped=True)
 
     @property
     def exported(self) -> tuple[Column, ...]:
@@ -106,6 +106,8 @@ class Inputs:
             if not self.is_matrix and (demanded := _type_for(readers)):
                 needs_nan = not demanded.is_string() and _has_gaps(values)
                 return replace(column, dtype=_D.DOUBLE) if needs_nan else column
+            if not self.is_matrix and all(map(_may_take_text, readers)) and table.holds_words(column.name):
+                return replace(column, dtype=_D.STRING)
             dtype = _stored_type(values)
             if dtype is _D.INT64 and any(map(_expects_nan, readers)):
                 return column
@@ -148,7 +150,8 @@ def missing_text(readers: list[structure.Reader]) -> Any:
             marker = next(filter(is_blank, step.categories_[reader.place]), marker)
         elif is_blank(own := getattr(step, "missing_values", 0)):
             fill = step.statistics_[reader.place] if hasattr(step, "statistics_") else 0
-            is_passed_on = not is_same_blank(marker, np.nan) and not is_same_blank(marker, fill)
+            is_fill = fill is not None and is_same_blank(marker, fill)
+            is_passed_on = not is_same_blank(marker, np.nan) and not is_fill
             marker = marker if is_passed_on and _has_encoder(readers) else np.nan if own is pd.NA else own
     return marker
 
@@ -179,7 +182,8 @@ def _series(values: Any, readers: list[structure.Reader]) -> Any:
 
 
 def _names(estimator: Any) -> list[str] | None:
-    names = getattr(estimator, "feature_names_in_", None)
+    counted = (step for step in structure.first_steps(estimator) if getattr(step, "n_features_in_", 0))
+    names = getattr(next(counted, None), "feature_names_in_", None)
     return None if names is None else [str(name) for name in names]
 
 
@@ -203,6 +207,13 @@ def _type_for(readers: list[structure.Reader]) -> ir.DataType | None:
             if not _has_encoder(readers):  # One text may be the fill value of numbers too.
                 return _D.STRING
     return None
+
+
+def _may_take_text(reader: structure.Reader) -> bool:
+    """Whether it passes its input on to other models, or is the user's own code."""
+    step = reader.step
+    is_own = not (type(step).__module__.startswith("sklearn.") or library_of(step)) or hasattr(step, "func")
+    return is_own or any(structure.parts(model) is not None for model in structure.wrapped_models(step))
 
 
 def _expects_nan(reader: structure.Reader) -> bool:

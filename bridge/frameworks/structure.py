@@ -15,9 +15,13 @@ from sklearn.preprocessing import FunctionTransformer
 
 from bridge.frameworks.private import private
 
+_OF_TREES = ("Random", "ExtraTrees", "GradientBoosting", "IsolationForest")
+
 
 def unwrapped(estimator: Any) -> Any:
-    """A search for parameters, and a frozen estimator, only pass calls on."""
+    """scikit-learn's searches for parameters, and its frozen estimator, only pass calls on."""
+    if not type(estimator).__module__.startswith("sklearn."):
+        return estimator
     if hasattr(estimator, "best_estimator_"):
         return unwrapped(estimator.best_estimator_)
     return unwrapped(estimator.estimator) if type(estimator).__name__ == "FrozenEstimator" else estimator
@@ -92,10 +96,13 @@ class Reader:
     before: tuple["Reader", ...]
 
 
-def readers(estimator: Any, width: int) -> list[list[Reader]]:
-    """For each of the model's `width` inputs, the steps that read it while it is a feature of its own."""
+def readers(estimator: Any, width: int, *, wrapped: bool = False) -> list[list[Reader]]:
+    """For each of the model's `width` inputs, the steps that read it while it is a feature of its own.
+
+    With `wrapped`, the steps of the pipelines inside a wrapper, such as a calibration, follow the wrapper.
+    """
     found: list[list[Reader]] = [[] for _ in range(width)]
-    _trace(estimator, {place: (place, ()) for place in range(width)}, found)
+    _trace(estimator, {place: (place, ()) for place in range(width)}, found, wrapped)
     return found
 
 
@@ -103,7 +110,7 @@ _Origins = dict[int, tuple[int, tuple[Reader, ...]]]
 """For some of a step's features, the input that it comes from, and the readers on the way."""
 
 
-def _trace(estimator: Any, given: _Origins, found: Sequence[list[Reader]]) -> _Origins:
+def _trace(estimator: Any, given: _Origins, found: Sequence[list[Reader]], wrapped: bool) -> _Origins:
     inner = parts(estimator)
     if passes_through(estimator):
         return given
@@ -112,18 +119,49 @@ def _trace(estimator: Any, given: _Origins, found: Sequence[list[Reader]]) -> _O
         for place, (origin, before) in given.items():
             found[origin].append(reader := _reader(estimator, place, before))
             made[place] = origin, (*before, reader)
+        for member, places in _wrapped_readers(estimator) if wrapped else ():
+            own = {new: given[old] for new, old in enumerate(places or ()) if old in given}
+            _trace(member, given if places is None else own, found, wrapped)
         return made if _keeps_features(estimator) else {}
     made = {}
     for name, part in inner:
         if type(estimator) is Pipeline:
-            given = made = _trace(part, given, found)
+            given = made = _trace(part, given, found, wrapped)
         elif type(estimator) is FeatureUnion:
-            _trace(part, given, found)
+            _trace(part, given, found, wrapped)
         else:
             chosen = {new: given[old] for new, old in enumerate(places_read(estimator, name)) if old in given}
             start = estimator.output_indices_[name].start
-            made |= {start + place: origin for place, origin in _trace(part, chosen, found).items()}
+            made |= {start + place: origin for place, origin in _trace(part, chosen, found, wrapped).items()}
     return made
+
+
+def _wrapped_readers(step: Any) -> list[tuple[Any, list[int] | None]]:
+    """The models inside `step` that have steps of their own, each with its features if it gets only some."""
+    subsets = getattr(step, "estimators_features_", None)
+    return [
+        (member, None if subsets is None else subsets[index].tolist())
+        for index, member in enumerate(wrapped_models(step))
+        if parts(member) is not None or own_encoder(member) is not None or wrapped_models(member)
+    ]
+
+
+def wrapped_models(step: Any) -> list[Any]:
+    """The fitted models to which a wrapper or an ensemble passes its own input."""
+    name = type(step).__name__
+    if name.startswith(("FixedThreshold", "TunedThreshold", "SelfTraining", "RANSAC")):
+        return [unwrapped(step.estimator_ if hasattr(step, "estimator_") else step.estimator)]
+    if not type(step).__module__.startswith("sklearn.") or name.startswith(_OF_TREES):
+        return []
+    return [unwrapped(member) for member in members(step) if type(member).__name__ != "_ConstantPredictor"]
+
+
+def first_steps(estimator: Any) -> Iterator[Any]:
+    """The model, then its first single step, and so on into each wrapper's first model."""
+    first = next(single_steps(estimator), ("", estimator))[1]
+    yield from (estimator, first)
+    for member in wrapped_models(first)[:1]:
+        yield from first_steps(member)
 
 
 def own_encoder(step: Any) -> Any:
@@ -154,6 +192,12 @@ def places_dropped(estimator: Any) -> set[int]:
     inner = parts(estimator)
     if inner and type(estimator) is Pipeline:
         return places_dropped(inner[0][1])
+    if type(estimator).__name__.startswith(("Bagging", "AdaBoost")) or getattr(
+        estimator, "passthrough", False
+    ):
+        return set()
+    if inner is None and (models := wrapped_models(estimator)):
+        return set.intersection(*map(places_dropped, models))
     if inner is None or type(estimator) is not ColumnTransformer:
         return set()
     return set(range(estimator.n_features_in_)).difference(
@@ -163,7 +207,8 @@ def places_dropped(estimator: Any) -> set[int]:
 
 def selects_columns(estimator: Any) -> bool:
     inner = parts(estimator)
-    return type(estimator) is ColumnTransformer or bool(inner and selects_columns(inner[0][1]))
+    first = [inner[0][1]] if inner else wrapped_models(estimator)
+    return type(estimator) is ColumnTransformer or any(map(selects_columns, first))
 
 
 def members(step: Any) -> list[Any]:

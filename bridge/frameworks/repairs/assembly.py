@@ -89,7 +89,7 @@ class _Walk:
 
     def run(self, sample: Any, names: Sequence[str], opset: int | None) -> Made:
         blocks = []
-        readers = structure.readers(self.estimator, sum(column.size for column in self.inputs))
+        readers = structure.readers(self.estimator, sum(column.size for column in self.inputs), wrapped=True)
         for column, own in zip(self.inputs, readers, strict=False):
             value = ir.val(column.name, column.dtype or ir.DataType.DOUBLE, ["N", column.size])
             self.b.graph.inputs.append(value)

@@ -26,6 +26,13 @@ def plain_sample(step: Step) -> Any:
     return step.sample if hasattr(step.sample, "toarray") else np.asarray(step.sample)
 
 
+def _as_array(step: Step) -> Features:
+    """The features of `plain_sample`. Beside text, each keeps its type, as in an array of objects."""
+    if any(block.dtype.is_string() for block in step.given.blocks):
+        return step.given
+    return Features.of(step.matrix(), step.float_type, step.given.width)
+
+
 @repair("voting", INNER_DETAIL, defect=INNER_DEFECTS, classes="VotingClassifier VotingRegressor")
 def voting(step: Step) -> Made:
     model, m = step.estimator, Algebra(step)
@@ -52,7 +59,9 @@ def stacking(step: Step) -> Made:
             m.columns(value, [1]) if method == "predict_proba" and len(model.classes_) == 2 else value
         )
     sample = step.call("transform")
-    given = Features.of(m.joined([*parts, m.x] if model.passthrough else parts), DOUBLE, sample.shape[1])
+    own = [step.given] if model.passthrough else []
+    stacked = Features.of(m.joined(parts), DOUBLE, sample.shape[1] - sum(part.width for part in own))
+    given = Features.joined([stacked, *own])
     if "transform" in step.wanted.values():
         return m.answers(transform=lambda: given)
     made = dict(step.inner(model.final_estimator_, step.wanted, given=given, sample=sample))
@@ -64,7 +73,7 @@ def stacking(step: Step) -> Made:
 @repair("bagging", INNER_DETAIL, defect=INNER_DEFECTS, classes="BaggingClassifier BaggingRegressor")
 def bagging(step: Step) -> Made:
     model, m = step.estimator, Algebra(step)
-    whole, sample = Features.of(step.matrix(), step.float_type, step.given.width), plain_sample(step)
+    whole, sample = _as_array(step), plain_sample(step)
 
     @cache
     def mean(method: str) -> ir.Value:
@@ -92,8 +101,7 @@ def bagging(step: Step) -> Made:
 @repair("boosting", INNER_DETAIL, defect=INNER_DEFECTS, classes="AdaBoostClassifier AdaBoostRegressor")
 def boosting(step: Step) -> Made:
     model, m = step.estimator, Algebra(step)
-    whole = Features.of(step.matrix(), step.float_type, step.given.width)
-    changes = {"given": whole, "sample": plain_sample(step)}
+    changes = {"given": _as_array(step), "sample": plain_sample(step)}
     weights = model.estimator_weights_[: len(model.estimators_)]
     if not hasattr(model, "classes_"):
         predictions = m.joined([m.ask(member, "predict", **changes) for member in model.estimators_])

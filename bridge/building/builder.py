@@ -29,6 +29,7 @@ class Builder:
         self.placeholders: dict[ir.Node, _Write] = {}
         self.graph = ir.Graph()
         self.flat: dict[ir.Value, Any] = {}  # A value's cheaper form: see flat.py and sparse.py.
+        self.pending: dict[ir.Value, list[Any]] = {}  # Its columns as functions of others: see monotone.py.
         self.widths: dict[ir.Value, int] = {}  # Of the values that hold columns. It is 0 where rows vary.
         self.row_factors: set[ir.Value] = set()  # Values [N, 1] by which a matrix may be multiplied.
 

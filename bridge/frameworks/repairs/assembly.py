@@ -1,13 +1,13 @@
 """Walks a pipeline, converts each single step, and joins the results into one model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from bridge import ir
-from bridge.building import sparse
+from bridge.building import monotone, sparse
 from bridge.building.builder import Builder
 from bridge.building.finishing import finish, prune, pruned
 from bridge.errors import UnsupportedError
@@ -15,7 +15,7 @@ from bridge.frameworks import answers, converters, structure
 from bridge.frameworks.answers import FEATURES
 from bridge.frameworks.inputs import missing_text
 from bridge.frameworks.private import private
-from bridge.frameworks.repairs import catalog
+from bridge.frameworks.repairs import catalog, folding, monotone_steps
 from bridge.frameworks.repairs.features import Block, Features
 from bridge.frameworks.repairs.shortcuts import flattened, take_shortcuts
 from bridge.frameworks.repairs.step import Made, Step, StepRepair
@@ -129,9 +129,12 @@ class _Walk:
         with answers.quietly():
             answer = answers.matrix(part.transform(sample) if hasattr(part, "transform") else sample)
         dtype = answers.item_type(answer * float(weight))
-        return Features.of(
-            self.b("Mul", made.matrix(self.b, dtype), self.b.constant(weight, dtype)), dtype, made.width
-        )
+        b, value = self.b, made.matrix(self.b, dtype)
+        product = b("Mul", value, b.constant(weight, dtype))
+        if value in b.pending:
+            times = monotone.Function(lambda values, _: values.astype(dtype.numpy()) * float(weight), True)
+            monotone.note_output(b, product, dtype, monotone.mapped(b.pending[value], times))
+        return Features.of(product, dtype, made.width)
 
     def _single(self, step: Step) -> Made:
         if not self._depth:  # An estimator inside another belongs to that one's stage.
@@ -139,6 +142,9 @@ class _Walk:
         if self.stage.index == self.unrepaired:
             is_text = all(block.dtype.is_string() for block in step.given.blocks)
             return step.stock(None if is_text else ir.DataType.FLOAT)
+        if self._depth:
+            step = replace(step, is_member=True)
+            folding.settle_exact(self.b, step.given)
         self._depth += 1
         place = len(self.applied)
         for repair in catalog.repairs_for(step.estimator):
@@ -147,6 +153,8 @@ class _Walk:
                 break
         else:
             made = step.stock()
+        if step.wanted == _TRANSFORM:
+            monotone_steps.note(step, made[FEATURES])
         self._depth -= 1
         if not self._depth:
             self.makers |= {

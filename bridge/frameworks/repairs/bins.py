@@ -4,6 +4,7 @@ import numpy as np
 
 from bridge.building.builder import DOUBLE, FLOAT
 from bridge.frameworks import answers
+from bridge.frameworks.repairs import folding
 from bridge.frameworks.repairs.encoders import one_hot
 from bridge.frameworks.repairs.features import Features
 from bridge.frameworks.repairs.step import Made, Step, repair
@@ -18,10 +19,10 @@ from bridge.frameworks.repairs.step import Made, Step, repair
 )
 def exact_bin_edges(step: Step) -> Made:
     binner, b = step.estimator, step.b
-    value = b.cast(step.matrix(FLOAT), DOUBLE) if binner.dtype == np.float32 else step.matrix(DOUBLE)
+    value = (step.given.cast(b, FLOAT) if binner.dtype == np.float32 else step.given).matrix(b, DOUBLE)
     # A value at an edge belongs to the bin above it.
     bounds = [np.nextafter(edges[1:-1].astype(np.float64), -np.inf).tolist() for edges in binner.bin_edges_]
-    bins = b.count_below(value, bounds, DOUBLE)
+    bins = folding.count_below(b, value, bounds)
     if binner.encode == "ordinal":
         return step.gives(b.cast(bins, FLOAT), dtype=FLOAT)
     most = int(max(binner.n_bins_))
@@ -39,7 +40,12 @@ def exact_bin_edges(step: Step) -> Made:
 def exact_threshold(step: Step) -> Made:
     b, threshold = step.b, step.estimator.threshold
     dtype = FLOAT if np.result_type(step.float_type.numpy(), threshold) == np.float32 else DOUBLE
-    above = b("Greater", step.matrix(dtype), b.constant(threshold, dtype))
+    if folding.is_exact(b, value := step.matrix(dtype)):
+        above = b("Greater", value, b.constant(threshold, dtype))
+    else:
+        above = folding.count_below(
+            b, value, [[float(np.array(threshold, dtype.numpy()))]] * step.given.width
+        )
     return step.gives(b.cast(above, FLOAT), dtype=FLOAT)
 
 

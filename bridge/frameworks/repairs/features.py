@@ -7,6 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from bridge import ir
+from bridge.building import monotone
 from bridge.building.builder import Builder
 from bridge.errors import UnsupportedError
 
@@ -48,7 +49,9 @@ class Features:
         for index, group in groupby(places, lambda place: int(starts.searchsorted(place, "right")) - 1):
             block, inside = self.blocks[index], [int(place - starts[index]) for place in group]
             if inside != [*range(block.width)]:
+                pending = monotone.selected(b.pending.get(block.value, ()), inside)
                 block = Block(b("Gather", block.value, inside, axis=1), block.dtype, len(inside))
+                monotone.note(b, block.value, pending)
             chosen.append(block)
         return Features(tuple(chosen))
 
@@ -72,4 +75,6 @@ class Features:
             run = values[0] if len(values) == 1 else b("Concat", *values, axis=1)
             parts.append(run if own is dtype else b.cast(run, dtype))
             b.widths[parts[-1]] = sum(b.widths[value] for value in values)
-        return parts[0] if len(parts) == 1 else b("Concat", *parts, axis=1)
+        matrix = parts[0] if len(parts) == 1 else b("Concat", *parts, axis=1)
+        monotone.note_joined(b, matrix, dtype, [(own.value, own.dtype, own.width) for own in self.blocks])
+        return matrix

@@ -99,11 +99,6 @@ def ensemble(
     return node.outputs[0]
 
 
-def total(step: Step, trees: Sequence[Tree], base: Any) -> ir.Value:
-    """The `ensemble` on the step's own input."""
-    return ensemble(step.b, trees, step.matrix(DOUBLE), base)
-
-
 def from_logits(step: Step, raw: ir.Value, *, scale: float = 1, zero_is_positive: bool = False) -> Made:
     """What is wanted of a classifier whose probabilities are the softmax of `raw` times `scale`.
 

@@ -1,7 +1,6 @@
 """HistGradientBoosting, whose trees compare in double and may split on sets of categories."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from bridge.building.builder import DOUBLE, FLOAT
 from bridge.errors import UnsupportedError
 from bridge.frameworks import answers, structure
 from bridge.frameworks.private import private
-from bridge.frameworks.repairs import forests
+from bridge.frameworks.repairs import forests, tree_sums
 from bridge.frameworks.repairs.features import Features
 from bridge.frameworks.repairs.forests import Tree
 from bridge.frameworks.repairs.step import Made, Step, repair
@@ -74,17 +73,17 @@ def _encoded(step: Step) -> Features:
     classes="HistGradientBoostingClassifier HistGradientBoostingRegressor",
 )
 def histogram_trees(step: Step) -> Made:
-    model = step.estimator
-    raw = forests.total(
-        replace(step, given=_encoded(step)), [*_trees(model)], private(model, "_baseline_prediction")
+    model, b = step.estimator, step.b
+    raw = tree_sums.centered(
+        b, [*_trees(model)], _encoded(step).matrix(b, DOUBLE), private(model, "_baseline_prediction")
     )
     link = type(private(model, "_loss.link")).__name__
     if is_classifier(model) and link in ("LogitLink", "MultinomialLogit", "HalfLogitLink"):
-        return forests.from_logits(step, raw, scale=2 if link == "HalfLogitLink" else 1)
+        return forests.from_logits(step, raw.matrix(b, FLOAT), scale=2 if link == "HalfLogitLink" else 1)
     if link == "IdentityLink":
-        return step.gives(raw, answers.PREDICTION, FLOAT)
+        return {answers.PREDICTION: raw}
     if link == "LogLink":
-        return step.gives(step.b("Exp", step.b.cast(raw, DOUBLE)), answers.PREDICTION, DOUBLE)
+        return step.gives(b("Exp", raw.matrix(b, DOUBLE)), answers.PREDICTION, DOUBLE)
     raise UnsupportedError(f"Its loss has the link {link}. Fit it with one of the losses that have a name")
 
 

@@ -28,6 +28,7 @@ class Step:
         sample: One row of its input, as the pipeline really passes it: a frame, array, sparse matrix or list.
         wanted: For each output that it must give, the method of the estimator that gives it.
         convert: Adds another step, with its repairs. A step that holds other estimators calls this.
+        is_member: Whether another estimator holds this one, and goes on computing with its answers.
     """
 
     estimator: Any
@@ -37,6 +38,7 @@ class Step:
     b: Builder
     opset: int
     convert: Callable[["Step"], Made]
+    is_member: bool = False
 
     @cached_property
     def float_type(self) -> ir.DataType:

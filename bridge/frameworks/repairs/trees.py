@@ -12,7 +12,7 @@ from bridge.building.builder import DOUBLE, FLOAT, INT64
 from bridge.errors import UnsupportedError
 from bridge.frameworks import answers
 from bridge.frameworks.private import private
-from bridge.frameworks.repairs import forests
+from bridge.frameworks.repairs import forests, tree_sums
 from bridge.frameworks.repairs.features import Features
 from bridge.frameworks.repairs.forests import Tree
 from bridge.frameworks.repairs.step import Made, Step, repair
@@ -37,6 +37,10 @@ def splits(fitted: Any) -> tuple[Array, Array]:
     return np.tile(tree.feature[inner], 2), np.concatenate(forests.float32_neighbours(tree.threshold[inner]))
 
 
+def _total(step: Step, trees: Sequence[Tree], base: Any) -> ir.Value:
+    return tree_sums.rounded(step.b, trees, step.matrix(DOUBLE), base)
+
+
 def _members(forest: Any) -> Sequence[Any]:
     return [*getattr(forest, "estimators_", [forest])]
 
@@ -47,9 +51,14 @@ def voting_trees(step: Step) -> Made:
     forest, b, members = step.estimator, step.b, _members(step.estimator)
     counts = np.atleast_1d(forest.n_classes_)
     in_use = np.arange(counts.max()) < counts[:, None]
-    trees = [read(member, member.tree_.value[:, in_use] / len(members)) for member in members]
-    shares = forests.total(step, trees, np.zeros(counts.sum()))
-    made = {answers.PROBABILITIES: Features.of(shares, FLOAT, int(counts.sum()))}
+    trees, width = [read(member, member.tree_.value[:, in_use]) for member in members], int(counts.sum())
+    if step.is_member:  # A share such as 0.7 may tie with a threshold, or with another member's share.
+        votes = tree_sums.in_double(b, trees, step.matrix(DOUBLE), width)
+        shares, dtype = b("Div", votes, np.full(width, float(len(trees)))), DOUBLE
+    else:
+        trees = [replace(tree, values=tree.values / len(trees)) for tree in trees]
+        shares, dtype = _total(step, trees, np.zeros(width)), FLOAT
+    made = {answers.PROBABILITIES: Features.of(shares, dtype, width)}
     if forest.n_outputs_ == 1:
         return {**made, **step.label(b("ArgMax", shares, axis=1))}
     classes, ends = answers.matrix(np.concatenate(forest.classes_)), np.cumsum(counts).tolist()
@@ -89,9 +98,8 @@ def several_targets(step: Step) -> Made | None:
 def averaged_trees(step: Step) -> Made:
     members = _members(step.estimator)
     trees = [read(member, member.tree_.value / len(members)) for member in members]
-    return step.gives(
-        forests.total(step, trees, np.zeros(step.estimator.n_outputs_)), answers.PREDICTION, FLOAT
-    )
+    base = np.zeros(step.estimator.n_outputs_)
+    return {answers.PREDICTION: tree_sums.centered(step.b, trees, step.matrix(DOUBLE), base)}
 
 
 @repair(
@@ -111,13 +119,13 @@ def boosted_trees(step: Step) -> Made:
     if _is_constant(model.init_):
         with answers.quietly():
             base = private(model, "_raw_predict_init")(np.zeros((1, model.n_features_in_)))
-        raw = forests.total(step, trees, base)
+        raw = tree_sums.centered(b, trees, step.matrix(DOUBLE), base)
     else:
-        added = b.cast(forests.total(step, trees, np.zeros(model.estimators_.shape[1])), DOUBLE)
-        raw = b.cast(b("Add", added, _first_guess(step, scale)), FLOAT)
+        added = tree_sums.centered(b, trees, step.matrix(DOUBLE), np.zeros(model.estimators_.shape[1]))
+        raw = Features.of(b("Add", added.matrix(b, DOUBLE), _first_guess(step, scale)), DOUBLE, added.width)
     if is_classifier(model):
-        return forests.from_logits(step, raw, scale=scale, zero_is_positive=True)
-    return step.gives(raw, answers.PREDICTION, FLOAT)
+        return forests.from_logits(step, raw.matrix(b, FLOAT), scale=scale, zero_is_positive=True)
+    return {answers.PREDICTION: raw}
 
 
 def _is_constant(init: Any) -> bool:
@@ -162,7 +170,7 @@ def isolating_trees(step: Step) -> Made:
         tree = read(member, -lengths / (usual or np.inf))
         is_subset = len(features) < forest.n_features_in_
         trees.append(replace(tree, features=features[tree.features.clip(0)]) if is_subset else tree)
-    exponent = b.cast(forests.total(step, trees, [0 if usual else -1]), DOUBLE)
+    exponent = b.cast(_total(step, trees, [0 if usual else -1]), DOUBLE)
     scores = b("Sub", np.float64(-forest.offset_), b("Pow", np.float64(2), exponent))
     label = b("Where", b("Less", scores, np.float64(0)), -1, 1)
     return {answers.LABEL: Features.of(label, INT64, 1), answers.SCORES: Features.of(scores, DOUBLE, 1)}
@@ -181,7 +189,7 @@ def embedding_trees(step: Step) -> Made:
         is_leaf = member.tree_.children_left < 0
         trees.append(replace(read(member, np.eye(len(is_leaf))[:, is_leaf]), first_output=start))
         start += int(is_leaf.sum())
-    return step.gives(step.b.cast(forests.total(step, trees, np.zeros(start)), DOUBLE), dtype=DOUBLE)
+    return step.gives(step.b.cast(_total(step, trees, np.zeros(start)), DOUBLE), dtype=DOUBLE)
 
 
 REPAIRS = (

@@ -10,7 +10,7 @@ from bridge.building.builder import DOUBLE, FLOAT, INT64, Builder
 from bridge.errors import UnsupportedError
 from bridge.frameworks import answers
 from bridge.frameworks.boosters import categories
-from bridge.frameworks.repairs import forests
+from bridge.frameworks.repairs import forests, tree_sums
 from bridge.frameworks.repairs.boosters import linear_leaves, reading
 from bridge.frameworks.repairs.boosters.model import Boosted, with_missing
 from bridge.frameworks.repairs.features import Block, Features
@@ -33,8 +33,9 @@ def of_lightgbm(step: Step) -> Made:
         given = Features.of(given.matrix(b, FLOAT), FLOAT, given.width)
     features = given.matrix(b, DOUBLE)
     if model.formulas:
-        return _outputs(step, model, linear_leaves.scores(b, model, features))
-    return _outputs(step, model, forests.ensemble(b, model.trees, features, model.base))
+        return _outputs(step, model, linear_leaves.scores(b, model, features), DOUBLE)
+    [raw] = tree_sums.centered(b, model.trees, features, model.base).blocks
+    return _outputs(step, model, raw.value, raw.dtype)
 
 
 def of_xgboost(step: Step) -> Made:
@@ -51,7 +52,7 @@ def of_xgboost(step: Step) -> Made:
         trees = [with_missing(tree, np.flatnonzero(tree.left >= 0).tolist(), *span) for tree in trees]
     # XGBoost starts its float32 sum from the base score, whereas the operator would add that last.
     start = replace(forests.empty_tree(), values=model.base[None])
-    return _outputs(step, model, forests.ensemble(b, [start, *trees], features, 0 * model.base, FLOAT))
+    return _outputs(step, model, tree_sums.rounded(b, [start, *trees], features, 0 * model.base, FLOAT))
 
 
 def missing_markers(step: Step) -> list[float]:
@@ -95,12 +96,15 @@ def _codes(b: Builder, column: Block, listed: Any) -> Block:
     )
 
 
-def _outputs(step: Step, model: Boosted, raw: ir.Value) -> Made:
+def _outputs(step: Step, model: Boosted, raw: ir.Value, dtype: ir.DataType = FLOAT) -> Made:
     b, count = step.b, len(model.base)
     if model.link is None:
         raise UnsupportedError(f"Its objective, {model.objective}, is not supported. Train with another one")
-    if not hasattr(step.estimator, "classes_"):
-        return {name: Features.of(_linked(b, model, raw), FLOAT, count) for name in step.wanted}
+    is_classifier = hasattr(step.estimator, "classes_")
+    if dtype is DOUBLE and (is_classifier or model.link == "softplus"):  # Softplus takes no doubles.
+        raw, dtype = b.cast(raw, FLOAT), FLOAT
+    if not is_classifier:
+        return {name: Features.of(_linked(b, model, raw, dtype), dtype, count) for name in step.wanted}
     if model.link == "sigmoid" and count == 1:
         return forests.from_logits(step, raw, scale=model.factor)
     shares = _linked(b, model, raw)
@@ -116,11 +120,11 @@ def _outputs(step: Step, model: Boosted, raw: ir.Value) -> Made:
     }
 
 
-def _linked(b: Builder, model: Boosted, raw: ir.Value) -> ir.Value:
-    x = raw if model.factor == 1 else b("Mul", raw, model.factor)
+def _linked(b: Builder, model: Boosted, raw: ir.Value, dtype: ir.DataType = FLOAT) -> ir.Value:
+    x = raw if model.factor == 1 else b("Mul", raw, b.constant(model.factor, dtype))
     match model.link:
         case "sigmoid":  # ONNX Runtime's Sigmoid leaves a small probability no digits.
-            return b("Reciprocal", b("Add", b("Exp", b("Neg", x)), 1.0))
+            return b("Reciprocal", b("Add", b("Exp", b("Neg", x)), b.constant(1, dtype)))
         case "softmax":
             return b("Softmax", x, axis=1)
         case "exp":

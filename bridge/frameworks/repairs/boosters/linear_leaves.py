@@ -5,26 +5,26 @@ from collections.abc import Mapping
 import numpy as np
 
 from bridge import ir
-from bridge.building.builder import DOUBLE, FLOAT, Builder
-from bridge.frameworks.repairs import forests
+from bridge.building.builder import Builder
+from bridge.frameworks.repairs import tree_sums
 from bridge.frameworks.repairs.boosters.model import Boosted, Formula
 from bridge.frameworks.repairs.forests import Tree
 
 
 def scores(b: Builder, model: Boosted, features: ir.Value) -> ir.Value:
-    """The trees add up, for each score, a factor for each feature and a constant."""
+    """The trees add up, for each score, a factor for each feature and a constant. The scores are doubles."""
     used = sorted(
         {feature for tree in model.formulas for _, terms in tree.values() for feature in terms} or {0}
     )
     trees = [_as_factors(*pair, used) for pair in zip(model.trees, model.formulas, strict=True)]
     count, size = len(model.base), len(used) + 1
-    sums = b.cast(forests.ensemble(b, trees, features, np.zeros(count * size)), DOUBLE)
+    sums = tree_sums.in_double(b, trees, features, count * size)
     factors = b("Reshape", sums, [-1, count, size])
     padded = b("Pad", b("Gather", features, used, axis=1), [0, 0, 0, 1], np.float64(1))
     terms = b("Mul", factors, b("Reshape", padded, [-1, 1, size]))
     # A feature that the row's leaves do not use may be NaN or infinite.
     terms = b("Where", b("Equal", factors, np.float64(0)), np.float64(0), terms)
-    return b.cast(b("ReduceSum", terms, axes=[2], keepdims=0), FLOAT)
+    return b("ReduceSum", terms, axes=[2], keepdims=0)
 
 
 def _as_factors(tree: Tree, formulas: Mapping[int, Formula], used: list[int]) -> Tree:

@@ -1,0 +1,83 @@
+"""Adds up trees as precisely as their answer needs. The operator adds in double, but gives only float32."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bridge import ir
+from bridge.building.builder import DOUBLE, FLOAT, Builder
+from bridge.frameworks.repairs import folding, forests
+from bridge.frameworks.repairs.features import Features
+from bridge.frameworks.repairs.forests import Tree
+from bridge.ir.tensors import Array
+
+_FAR = 16
+"""A sum is added apart from its middle if that is this many times as far from 0 as the sum can be from it."""
+_BITS, _MOST_PARTS = 24, 3
+
+
+def rounded(
+    b: Builder, trees: Sequence[Tree], features: ir.Value, base: Any, dtype: ir.DataType = DOUBLE
+) -> ir.Value:
+    """`forests.ensemble`, with the monotone steps before `features` folded into the thresholds."""
+    return forests.ensemble(b, *folding.folded(b, trees, features, dtype), base, dtype)
+
+
+def centered(b: Builder, trees: Sequence[Tree], features: ir.Value, base: Any) -> Features:
+    """The sums, rounded to float32 only as far as they vary. Times near 1.7e9 thus keep their seconds."""
+    base = np.asarray(base, np.float64).ravel()
+    spans = [(leaves.min(axis=0), leaves.max(axis=0)) for leaves in map(_leaves, trees)]
+    middles = [(low + high) / 2 for low, high in spans]
+    middle = base + _by_output(trees, middles, len(base))
+    is_far = np.abs(middle) > _FAR * _by_output(trees, [(high - low) / 2 for low, high in spans], len(base))
+    if not is_far.any():
+        return Features.of(rounded(b, trees, features, base), FLOAT, len(base))
+    trees = [
+        replace(tree, values=tree.values - own * is_far[_outputs(tree)])
+        for tree, own in zip(trees, middles, strict=True)
+    ]
+    rest = b.cast(rounded(b, trees, features, base * ~is_far), DOUBLE)
+    return Features.of(b("Add", rest, middle * is_far), DOUBLE, len(base))
+
+
+def in_double(b: Builder, trees: Sequence[Tree], features: ir.Value, count: int) -> ir.Value:
+    """The `count` sums, to the precision of a double.
+
+    Each leaf is split into up to three parts. The first two are multiples of a unit that is so large that
+    float32 holds their sums exactly.
+    """
+    rests, parts = [np.where(tree.left[:, None] < 0, tree.values, 0.0) for tree in trees], []
+    while not parts or any(rest.any() for rest in rests):
+        most = _by_output(trees, [np.abs(rest).max(axis=0) for rest in rests], count)
+        units = np.ldexp(1.0, np.frexp(most)[1] - _BITS + 1)
+        own = [
+            np.round(r / units[_outputs(t)]) * units[_outputs(t)] for t, r in zip(trees, rests, strict=True)
+        ]
+        parts.append(own if len(parts) + 1 < _MOST_PARTS else rests)
+        rests = [rest - part for rest, part in zip(rests, parts[-1], strict=True)]
+    size = len(parts)
+    trees = [
+        replace(
+            tree, values=np.stack(own, 2).reshape(len(tree.left), -1), first_output=tree.first_output * size
+        )
+        for tree, *own in zip(trees, *parts, strict=True)
+    ]
+    sums = b.cast(rounded(b, trees, features, np.zeros(count * size)), DOUBLE)
+    return sums if size == 1 else b("ReduceSum", b("Reshape", sums, [-1, count, size]), axes=[2], keepdims=0)
+
+
+def _leaves(tree: Tree) -> Array:
+    return tree.values[tree.left < 0]
+
+
+def _outputs(tree: Tree) -> slice:
+    return slice(tree.first_output, tree.first_output + tree.values.shape[1])
+
+
+def _by_output(trees: Sequence[Tree], terms: Sequence[Array], count: int) -> Array:
+    sums = np.zeros(count)
+    for tree, own in zip(trees, terms, strict=True):
+        sums[_outputs(tree)] += own
+    return sums

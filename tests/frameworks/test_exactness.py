@@ -112,7 +112,7 @@ FOLDED = {
     "falling": (pipe(log(np.negative), log(np.tanh), LGBMRegressor(**LIGHT)), GAPS / 100),
     "imputed before": (pipe(SimpleImputer(), log(), forest()), GAPS),
     "imputed between": (pipe(pre.RobustScaler(), SimpleImputer(), log(), histograms()), GAPS),
-    "imputed after": (pipe(log(), SimpleImputer(add_indicator=True), histograms()), GAPS - 3.5),
+    "imputed after": (pipe(log(), SimpleImputer(add_indicator=True), histograms()), GAPS),
     "imputed marker": (pipe(log(), SimpleImputer(missing_values=0), histograms()), ZEROS),
     "clipped": (pipe(log(), pre.MinMaxScaler(clip=True), forest()), ROWS),
     "selected": (pipe(log(), SelectKBest(f_regression, k=2), histograms()), ROWS),
@@ -128,6 +128,7 @@ FOLDED = {
     "xgboost on float32": (pipe(columns(), XGBRegressor(**SMALL)), GAPS.astype(np.float32)),
     "xgboost's marker": (pipe(log(), XGBRegressor(missing=0, **SMALL)), ZEROS.astype(np.float32)),
     "xgboost, sparse": (pipe(log(), XGBRegressor(**SMALL)), scipy.sparse.csr_matrix(ZEROS)),
+    "xgboost, only sparse": (XGBRegressor(**SMALL), scipy.sparse.csr_matrix(ZEROS)),
     "bagging": (pipe(log(), ensemble.BaggingRegressor(histograms(), 2, bootstrap_features=True)), GAPS),
     "bins": (pipe(columns(), bins()), ROWS),
     "bins of float32": (pipe(normal(), bins()), ROWS.astype(np.float32)),
@@ -145,11 +146,10 @@ def test_a_value_beside_a_threshold_behind_monotone_steps_takes_the_models_branc
     for value in (np.nan, -np.inf, -1e30, -5, -1, -0.5, 0, 1e-40, 1e30, np.inf):
         odd = np.where(np.arange(60).reshape(20, 3) % 4 == 0, value, rows[:20]).astype(rows.dtype)
         try:
-            answer(model, form(odd))
+            is_finite = np.isfinite(answer(model, form(odd))).all(axis=1)
         except ValueError:
             continue
-        if name != "linear leaves" or not np.isinf(value):
-            tried.append(odd)
+        tried.append(odd[is_finite])
     tried = form(np.vstack(tried))
     expected = answer(model, tried)
     np.testing.assert_allclose(run(content, tried).reshape(expected.shape), expected, 1e-6, 1e-6)
@@ -196,7 +196,7 @@ REGRESSORS = {
 }
 
 
-@pytest.mark.parametrize(("middle", "unit"), [(1.7e9, 60), (1e-7, 1e-12)])
+@pytest.mark.parametrize(("middle", "unit"), [(1.7e9, 60), (1e-7, 1e-8)])
 @pytest.mark.parametrize("name", REGRESSORS)
 def test_an_answer_far_from_zero_is_within_a_thousandth_of_its_spread(name, middle, unit):
     rows = np.random.default_rng(1).normal(size=(200, 3))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bridge import ir
+from bridge.building import monotone
 from bridge.building.builder import DOUBLE, FLOAT, INT64, Builder
 from bridge.errors import UnsupportedError
 from bridge.frameworks import answers
@@ -14,6 +15,7 @@ from bridge.frameworks.repairs import forests, tree_sums
 from bridge.frameworks.repairs.boosters import linear_leaves, reading
 from bridge.frameworks.repairs.boosters.model import Boosted, with_missing
 from bridge.frameworks.repairs.features import Block, Features
+from bridge.frameworks.repairs.forests import Tree
 from bridge.frameworks.repairs.step import Made, Step
 
 
@@ -47,12 +49,27 @@ def of_xgboost(step: Step) -> Made:
         products = b("MatMul", b.cast(b.without_nan(features, 0, FLOAT), DOUBLE), model.weights.astype(float))
         return _outputs(step, model, b.cast(b("Add", products, model.base.astype(float)), FLOAT))
     trees = model.trees
+    if hasattr(step.sample, "toarray") and step.float_type is DOUBLE:
+        (trees, features), markers = _without_zeros(b, trees, step.given), markers[1:]
     for marker in markers:
         span = float(np.nextafter(marker, np.float32(-np.inf))), float(marker)
         trees = [with_missing(tree, np.flatnonzero(tree.left >= 0).tolist(), *span) for tree in trees]
     # XGBoost starts its float32 sum from the base score, whereas the operator would add that last.
     start = replace(forests.empty_tree(), values=model.base[None])
     return _outputs(step, model, tree_sums.rounded(b, [start, *trees], features, 0 * model.base, FLOAT))
+
+
+def _without_zeros(b: Builder, trees: list[Tree], given: Features) -> tuple[list[Tree], ir.Value]:
+    """The trees on only their own features, with NaN for 0. A double that rounds to 0 is not missing."""
+    used = np.unique(np.concatenate([[0], *(tree.features[tree.left >= 0] for tree in trees)]))
+    value = given.cast(b, DOUBLE).select(b, used.tolist()).matrix(b, DOUBLE)
+    stored = b("Where", b("Equal", value, np.float64(0)), np.float64(np.nan), value)
+    if value in b.pending:
+        breaks = float(np.nextafter(0, -1)), 0.0
+        function = monotone.Function(lambda values, _: np.where(values == 0, np.nan, values), True, breaks)
+        monotone.note_output(b, stored, DOUBLE, monotone.mapped(b.pending[value], function))
+    trees = [replace(tree, features=used.searchsorted(tree.features)) for tree in trees]
+    return trees, Features.of(stored, DOUBLE, len(used)).matrix(b, FLOAT)
 
 
 def missing_markers(step: Step) -> list[float]:

@@ -15,6 +15,7 @@ from bridge.errors import InvalidValueError
 from bridge.frameworks import answers, repairs, stock, structure, subclasses
 from bridge.frameworks.boosters.files import LIBRARIES, library_of
 from bridge.frameworks.inputs import Inputs
+from bridge.frameworks.learned import routes
 from bridge.frameworks.probe_texts import with_texts
 from bridge.frameworks.thresholds import last_bit_cause, with_cuts
 from bridge.tables.arrays import assemble, item_type
@@ -81,9 +82,10 @@ class EstimatorSource(Source):
         stages = tuple(Stage(index, path) for index, (path, _) in enumerate(steps))
         if self.refusal and self.refusal.stage:
             stages = (self.refusal.stage,)
+        schema = with_texts(with_cuts(self.inputs), self.inputs)
         return Signature(
             LIBRARIES[min(packages)] if packages and len(steps) == 1 else "scikit-learn",
-            with_texts(with_cuts(self.inputs), self.inputs),
+            replace(schema, routes=routes(self.inputs.columns, self.inputs.readers)),
             outputs,
             frozenset(column.name for column in outputs),
             stages,

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -76,6 +76,19 @@ class Known:
 
 
 @dataclass(frozen=True)
+class Route:
+    """The way that one slot of a column takes into a model.
+
+    Attributes:
+        steps: Is equal for slots that the same steps read in the same way.
+        categories: The values that the slot's encoder knows, or that an imputer replaces before it.
+    """
+
+    steps: Hashable = None
+    categories: tuple[Any, ...] = ()
+
+
+@dataclass(frozen=True)
 class Description:
     """The text file that a model was trained on. The file to be read may be written in another way.
 
@@ -107,6 +120,7 @@ class Schema:
         optional: The names of the columns for which the reader of the batches has a default of its own.
         ordered: Whether the columns are in the order of a file's fields, so that positions can match them.
         known: By column name, what the model has learned about its values.
+        routes: By column name, the route of each slot, if the model's steps can be followed.
         description: How the model's training file was written, if that is known.
         named: Whether the columns' names are the model's own, and not made up for a model that has none.
         loader: What the model's users read text files with. A text file means what that makes of it.
@@ -122,6 +136,7 @@ class Schema:
     named: bool = True
     loader: Literal["pandas", "TextLoader"] | None = None
     by_name_only: bool = False
+    routes: Mapping[str, tuple[Route, ...]] = field(default_factory=dict, compare=False, repr=False)
 
 
 def parse_column(name: str, type: str) -> Column:

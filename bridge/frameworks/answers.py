@@ -53,7 +53,7 @@ def _kind(estimator: Any) -> str | None:
         kind: str | None = utils.get_tags(step).estimator_type
     else:
         kind = private(step, "_estimator_type", None)
-    return kind
+    return None if kind == "ranker" else kind  # Only the older versions of XGBoost name this kind.
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from bridge.errors import InvalidValueError
 from bridge.frameworks import structure
 from bridge.frameworks.boosters import categories as category_columns
 from bridge.frameworks.boosters.files import library_of
+from bridge.frameworks.boosters.names import feature_names
 from bridge.frameworks.learned import known_values
 from bridge.tables.arrays import Flat, is_list, take_apart
 from bridge.tables.cells import MISSING, has_long_integers, is_text
@@ -54,7 +55,7 @@ class Inputs:
         if not width:
             raise InvalidValueError(f"{type(first).__name__} does not say how many features it takes")
         types = [_type_for(found) for found in structure.readers(estimator, width, wrapped=True)]
-        if (names := _names(counted)) is None and _D.STRING not in types:
+        if (names := feature_names(counted)) is None and _D.STRING not in types:
             return cls(estimator, (Column(MATRIX, _D.DOUBLE, (width,)),))
         names = [f"x{place}" for place in range(width)] if names is None else names
         columns = tuple(Column(n, t or _D.DOUBLE) for n, t in zip(names, types, strict=True))
@@ -66,6 +67,9 @@ class Inputs:
             self.readers, None if table is None else lambda at: table.holds_words(self.columns[at].name)
         )
         texts = {at for at in found if category_columns.are_texts(found[at])}
+        for at in texts:
+            if table is not None and (values := table.first_values.get(self.columns[at].name)) is not None:
+                category_columns.check_values(self.readers[at], values.to_pylist(), found[at])
         columns = (replace(c, dtype=_D.STRING) if at in texts else c for at, c in enumerate(self.columns))
         return replace(self, columns=tuple(columns), categories=found)
 
@@ -90,7 +94,7 @@ class Inputs:
         known |= {self.columns[at].name: category_columns.known(own) for at, own in self.categories.items()}
         if self.is_matrix:
             return Schema(self.columns, frozenset([MATRIX]), known=known, named=False, loader="pandas")
-        named = _names(self.estimator) is not None
+        named = feature_names(self.estimator) is not None
         dropped = structure.places_dropped(self.estimator)
         required = frozenset(column.name for at, column in enumerate(self.columns) if at not in dropped)
         read = tuple(column for column in self.columns if column.dtype)
@@ -132,8 +136,9 @@ class Inputs:
             {c.name: _series(v, r) for c, v, r in zip(self.columns, values, self.readers, strict=True)}
         )
         for place, listed in self.categories.items():
+            category_columns.refuse_unseen(self.readers[place], values[place], listed)
             frame.isetitem(place, category_columns.column(values[place], listed))
-        return frame if _names(self.estimator) is not None else frame.to_numpy(object)
+        return frame if feature_names(self.estimator) is not None else frame.to_numpy(object)
 
 
 def missing_text(readers: list[structure.Reader]) -> Any:
@@ -179,12 +184,6 @@ def _series(values: Any, readers: list[structure.Reader]) -> Any:
             else values
         )
     return pd.Series(np.where(values == "", np.array(missing_text(readers), object), values), dtype=object)
-
-
-def _names(estimator: Any) -> list[str] | None:
-    counted = (step for step in structure.first_steps(estimator) if getattr(step, "n_features_in_", 0))
-    names = getattr(next(counted, None), "feature_names_in_", None)
-    return None if names is None else [str(name) for name in names]
 
 
 def _reads_text(step: Any) -> bool:

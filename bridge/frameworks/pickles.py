@@ -4,15 +4,13 @@ import os
 import pickle
 import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any, BinaryIO
 from zipfile import BadZipFile, ZipFile
 
 from bridge.errors import BridgeError, FormatError, SetupError
 from bridge.files import StrPath, accessing
-from bridge.frameworks.extras import EXTRAS, missing, require
+from bridge.frameworks.extras import EXTRAS, OLDEST_SKLEARN, missing, release_of, require
 from bridge.system_libraries import remedy
 from bridge.text import first_line
 
@@ -49,14 +47,19 @@ def unpickled(path: StrPath) -> tuple[Any, str]:
         is_torch = head == _OLD_TORCH or bool(names & {"data.pkl", "archive_format"})
         if not (is_torch or _PICKLE.match(head) or _COMPRESSED.match(head)):
             raise FormatError(f"{name}: {_what(name, head, names)}. {KINDS}")
-        with _version_remarks() as remarks:
+        with warnings.catch_warnings(record=True, action="always") as caught:
             try:
                 model = _torch_model(file, names) if is_torch else _loader(head).load(file)
             except BridgeError:
                 raise
             except (Exception, SystemExit) as error:  # A pickle runs code, which can raise anything.
-                raise _refusal(name, error, remarks) from None
-    return model, next(iter(remarks), "")
+                raise _refusal(name, error, _remark(caught)) from None
+    if any("older version of XGBoost" in str(warning.message) for warning in caught) and find_spec("sklearn"):
+        require("pandas")
+        from bridge.frameworks.boosters.categories import check_pickled
+
+        check_pickled(model)
+    return model, _remark(caught)
 
 
 def _what(name: str, head: bytes, names: set[str]) -> str:
@@ -81,21 +84,17 @@ def _torch_model(file: BinaryIO, names: set[str]) -> Any:
     return torch.load(file, map_location="cpu", weights_only=False)
 
 
-@contextmanager
-def _version_remarks() -> Iterator[list[str]]:
+def _remark(caught: list[warnings.WarningMessage]) -> str:
     """scikit-learn warns once for each step that another version saved, and goes on."""
-    remarks: list[str] = []
-
-    def note(message: Any, *_: object) -> None:
-        if saved := getattr(message, "original_sklearn_version", None):
-            remarks.append(f"scikit-learn {saved} saved it, and this is {message.current_sklearn_version}")
-
-    with warnings.catch_warnings(action="always"):
-        warnings.showwarning = note  # type: ignore[assignment]
-        yield remarks
+    for warning in caught:
+        if saved := getattr(warning.message, "original_sklearn_version", None):
+            is_too_old = release_of(saved) < release_of(OLDEST_SKLEARN)
+            limit = f" (onnx-dotnet-bridge supports {OLDEST_SKLEARN} and later)" if is_too_old else ""
+            return f"scikit-learn {saved} saved it, and this is {require('sklearn').__version__}{limit}"
+    return ""
 
 
-def _refusal(name: str, error: BaseException, remarks: list[str]) -> BridgeError:
+def _refusal(name: str, error: BaseException, remark: str) -> BridgeError:
     reason = first_line(error)
     if cure := remedy(error):
         return SetupError(f"{name}: needs a native library that did not load ({reason}). {cure}")
@@ -109,8 +108,8 @@ def _refusal(name: str, error: BaseException, remarks: list[str]) -> BridgeError
             f"needs {found[1]}, which the script that saved it defined: move that into a module of its own "
             "and save again, or pass the loaded model to bridge.validate"
         )
-    elif remarks:
-        problem = f"cannot be loaded, since {remarks[0]}: install that version, or train again ({reason})"
+    elif remark:
+        problem = f"cannot be loaded, since {remark}: install that version, or train again ({reason})"
     elif isinstance(error, ImportError | AttributeError | TypeError):
         problem = f"was saved with other versions of its libraries: install those, or train again ({reason})"
     else:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bridge.errors import InvalidValueError
 from bridge.frameworks import structure
+from bridge.frameworks.boosters import xgboost_categories
 from bridge.frameworks.boosters.bare import booster_of
 from bridge.frameworks.boosters.files import library_of
 from bridge.ir.tensors import Array
@@ -31,6 +32,8 @@ def of_inputs(
     for step, inputs in origins.values():
         if not any(map(library_of, [step, *structure.members(step)])):
             continue
+        for model in _of_xgboost(step):
+            xgboost_categories.check_read(model, booster_of(model), inputs)
         texts = None if has_words is None else [place for place in inputs if has_words(inputs[place])]
         made |= {inputs[at]: listed for at, listed in of_features(step, texts).items() if at in inputs}
     return made
@@ -45,10 +48,46 @@ def of_features(estimator: Any, likely: Collection[int] | None) -> Categories:
     booster = booster_of(estimator)
     if library == "lightgbm":
         return _placed(booster, likely) if booster.pandas_categorical else {}
-    if "c" not in (booster.feature_types or ()) or not hasattr(booster, "get_categories"):
-        return {}  # Before version 3.1, XGBoost keeps only the codes.
-    found = booster.get_categories(export_to_arrow=True).to_arrow() or ()
-    return {at: pd.Index(listed.to_pandas()) for at, (_, listed) in enumerate(found) if listed is not None}
+    return {at: pd.Index(listed.to_pandas()) for at, listed in xgboost_categories.stored(booster).items()}
+
+
+def check_values(readers: Sequence[structure.Reader], values: Any, categories: pd.Index) -> None:
+    """Raise InvalidValueError if a text column's values show that XGBoost has stored its categories cut."""
+    for reader in readers:
+        for model in _of_xgboost(reader.step):
+            unseen = map(str, _unseen(values, categories))
+            xgboost_categories.check_whole_for(booster_of(model), reader.place, unseen)
+
+
+def refuse_unseen(readers: Sequence[structure.Reader], column: Any, categories: pd.Index) -> None:
+    """Raise for an unseen category, in place of a version of XGBoost that would take it for another."""
+    if any(_of_xgboost(reader.step) for reader in readers) and xgboost_categories.takes_unseen_for_known():
+        for value in _unseen(column, categories):
+            raise ValueError(f"Found a category not in the training set of XGBoost: {value!r}")
+
+
+def check_pickled(model: Any) -> None:
+    """Raise if the categories in this object, which another version of XGBoost pickled, may be damaged."""
+    if library_of(model) == "xgboost" and not hasattr(model, "fit"):
+        xgboost_categories.check_saved(model, None)
+    for _, step in structure.single_steps(structure.unwrapped(model)):
+        if library_of(step) == "xgboost" and hasattr(step, "n_features_in_"):
+            xgboost_categories.check_whole(booster_of(step), None)
+        for member in structure.members(step):
+            check_pickled(member)
+
+
+def _of_xgboost(step: Any) -> list[Any]:
+    """The models of XGBoost that read this step's input."""
+    step = structure.unwrapped(step)
+    if library_of(step) == "xgboost":
+        return [step]
+    return [model for member in structure.members(step) for model in _of_xgboost(member)]
+
+
+def _unseen(values: Any, categories: pd.Index) -> list[Any]:
+    seen = {*known(categories).values, ""}
+    return [value for value in pd.Series(values).dropna().unique().tolist() if value not in seen]
 
 
 def are_texts(categories: pd.Index) -> bool:

@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from bridge.errors import FormatError
+from bridge.errors import FormatError, InvalidValueError
 from bridge.files import StrPath, accessing
+from bridge.frameworks.boosters.xgboost_categories import Release, check_saved
 from bridge.frameworks.extras import require
 from bridge.text import first_line
 
@@ -46,6 +47,8 @@ def read_booster(path: StrPath) -> Any:
     refusal = module.basic.LightGBMError if library == "lightgbm" else module.core.XGBoostError
     try:
         return as_estimator((_lightgbm if library == "lightgbm" else _xgboost)(module, content))
+    except InvalidValueError as error:
+        raise InvalidValueError(f"{os.fspath(path)}: {error}") from None
     except (ValueError, refusal) as error:
         problem = f"is no {LIBRARIES[library]} model that can be loaded here ({first_line(error)})"
         raise FormatError(f"{os.fspath(path)}: {problem}") from None
@@ -67,9 +70,18 @@ def _xgboost(xgboost: Any, content: bytes) -> Any:
     if content.startswith(b"{L") and not re.search(rb"version.{1,60}}\Z", content[-80:], re.DOTALL):
         raise ValueError("it is cut short")
     booster = xgboost.Booster(model_file=bytearray(content))
+    check_saved(booster, _saved_by(content))
     kind = re.search("classifier|regressor", booster.attr("scikit_learn") or "")
     if kind is None:
         return booster
     estimator = xgboost.XGBClassifier() if kind[0] == "classifier" else xgboost.XGBRegressor()
     estimator.load_model(bytearray(content))
     return estimator
+
+
+def _saved_by(content: bytes) -> Release:
+    """The version in a file of XGBoost, which a loaded Booster forgets. The oldest format has none."""
+    if found := re.search(rb'"version"\s*:\s*\[\s*(\d+)\s*,\s*(\d+)', content):
+        return int(found[1]), int(found[2])
+    found = re.search(rb"version\[(?:#L.{8})?i(.)i(.)", content[-80:], re.DOTALL)  # UBJSON
+    return (ord(found[1]), ord(found[2])) if found else (0, 0)

@@ -107,12 +107,16 @@ def boosting(step: Step) -> Made:
         predictions = m.joined([m.ask(member, "predict", **changes) for member in model.estimators_])
         return m.answers(predict=lambda: _weighted_median(m, predictions, weights))
     count = model.n_classes_
-    votes = m.joined([m.vote(member, model.classes_, **changes) for member in model.estimators_])
-    # A member gives its weight to the class that it predicts, and takes as much from the others together.
-    gains = (
-        np.kron(weights[:, None], (count * np.eye(count) - 1) / (count - 1)) / model.estimator_weights_.sum()
-    )
-    scores = m.affine(votes, gains)
+    if getattr(model, "algorithm", "") == "SAMME.R":  # The default of scikit-learn 1.5
+        shares = m.joined([m.ask(member, "predict_proba", **changes) for member in model.estimators_])
+        least = np.finfo(model.estimators_[0].predict_proba(changes["sample"]).dtype).eps
+        votes = m("Log", m("Max", shares, float(least)))
+        gains = np.tile((count - 1) * (np.eye(count) - 1 / count), (len(weights), 1))
+    else:
+        votes = m.joined([m.vote(member, model.classes_, **changes) for member in model.estimators_])
+        # A member gives its weight to the class that it predicts, and takes as much from the others together.
+        gains = np.kron(weights[:, None], (count * np.eye(count) - 1) / (count - 1))
+    scores = m.affine(votes, gains / model.estimator_weights_.sum())
     return m.answers(
         predict=lambda: m.label(m.best(scores)),
         predict_proba=lambda: m("Softmax", m("Div", scores, count - 1), axis=1),

@@ -1,6 +1,6 @@
 """Encoders of categories. Each table of codes is what the fitted encoder itself answers."""
 
-from copy import copy
+from copy import deepcopy
 from numbers import Real
 from typing import Any
 
@@ -79,8 +79,8 @@ def _refuses_unseen(encoder: Any) -> bool:
 
 def _answers(encoder: Any) -> Any:
     """Row n holds the answer for each feature's category n or, past its last, for an unseen one."""
-    asked = copy(encoder)
-    asked.sparse_output, asked._sklearn_output_config = True, {"transform": "default"}
+    asked = deepcopy(encoder).set_output(transform="default")
+    asked.sparse_output = True
     vars(asked).pop("feature_names_in_", None)
     count, columns = max(map(len, encoder.categories_)) + 1, {}
     for place, known in enumerate(encoder.categories_):

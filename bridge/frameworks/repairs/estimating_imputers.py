@@ -8,6 +8,7 @@ from bridge import ir
 from bridge.building.builder import DOUBLE, Builder
 from bridge.errors import UnsupportedError
 from bridge.frameworks import answers
+from bridge.frameworks.extras import release
 from bridge.frameworks.private import private
 from bridge.frameworks.repairs.features import Block, Features
 from bridge.frameworks.repairs.imputers import missing, with_indicators
@@ -86,7 +87,15 @@ def iterative_imputing(step: Step) -> Made:
     if imputer.sample_posterior:
         raise UnsupportedError("It draws its values at random. Fit it with sample_posterior=False")
     first = step.inner(imputer.initial_imputer_, step.wanted)[answers.FEATURES]
-    is_empty = private(imputer, "_is_empty_feature")
+    if release("sklearn") >= (1, 6):
+        is_empty = private(imputer, "_is_empty_feature")
+    elif imputer.keep_empty_features:
+        raise UnsupportedError(
+            "With keep_empty_features=True, scikit-learn 1.5 overwrites the values that it was given. Fit it "
+            "without that setting, or with scikit-learn 1.6 or later"
+        )
+    else:
+        is_empty = np.isnan(imputer.initial_imputer_.statistics_)
     lows, highs = private(imputer, "_min_value"), private(imputer, "_max_value")
     kept = np.flatnonzero(~is_empty | imputer.keep_empty_features)
     gaps, value = _with_gaps(step, step.given.select(b, kept.tolist()))[1], first.matrix(b, DOUBLE)

@@ -1,4 +1,4 @@
-# The slow suite `pytorch` runs in this, which scripts/with_pytorch.py installs. .NET comes from environment.yml.
+# The slow suite `pytorch` runs in this, which scripts/environments.py installs. .NET comes from environment.yml.
 name: onnx-dotnet-bridge-pytorch
 channels:
   - conda-forge

@@ -44,7 +44,7 @@ def _folders(config: pytest.Config) -> list[Path]:
     if given := config.getoption("onnx_cases"):
         return [here / folder for folder in given]
     folders: list[Path] = config.getini("onnx_cases")
-    if config.args_source is not pytest.Config.ArgsSource.ARGS:
+    if not folders or config.args_source is not pytest.Config.ArgsSource.ARGS:
         return folders
     # Who names paths on the command line wants only what is in them.
     named = [(here / arg).resolve() for arg in config.args]

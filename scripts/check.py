@@ -37,8 +37,11 @@ COMMANDS = CHECKS | {
     name: [*PYTHON, "pytest", "--quiet", "-m", f"slow(suite='{name}')"] for name in SLOW_SUITES
 }
 # PyTorch is too large for the default environment.
-COMMANDS["pytorch"][1:1] = ["scripts/with_pytorch.py"]
+COMMANDS["pytorch"][1:1] = ["scripts/environments.py", "pytorch"]
 COMMANDS["pytorch"].append("tests/frameworks/pytorch_suite.py")
+# This too runs only when it is named: the frameworks' default tests, on the oldest versions that we declare.
+COMMANDS["floors"] = [sys.executable, "scripts/environments.py", "floors", *CHECKS["pytest"][1:]]
+COMMANDS["floors"] += ["tests/frameworks", "tests/test_pytest_plugin.py"]
 
 
 def run(name: str, *, live: bool) -> tuple[int, float, str]:

@@ -1,4 +1,4 @@
-"""The conda environments that only one slow suite needs."""
+"""The slow suites' conda environments. `environments.py NAME ARGUMENT...` runs Python in one."""
 
 import os
 import shutil
@@ -25,3 +25,12 @@ def conda_environment(name: str, *options: str) -> Path:
         sys.exit(f"{conda} could not install {wanted.name}: see above.")
     shutil.copy(wanted, installed)
     return prefix
+
+
+def main(name: str, *arguments: str) -> int:
+    python = conda_environment(name) / ("python.exe" if os.name == "nt" else "bin/python")
+    return subprocess.run([str(python), *arguments], env={**os.environ, "PYTHONPATH": str(ROOT)}).returncode
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -71,6 +71,7 @@ def _description(config: Path, inputs: Schema) -> Description | None:
         frozenset(name for name, purpose, kind in columns if kind != "String" and purpose != "Ignore"),
         next((name for name, purpose, _ in columns if purpose == "Label"), ""),
         any(purpose == "Ignore" for _, purpose, _ in columns),
+        quoting if isinstance(quoting := source.get("AllowQuoting"), bool) else None,
     )
 
 

@@ -13,7 +13,31 @@ from bridge import ir
 from bridge.tables.arrays import item_type
 from bridge.tables.columns import Column, Schema, missing_value
 
-MISSING = pa.array(["", "?", "na", "n/a", "#n/a", "null", "none"])
+_PANDAS_MISSING = frozenset(
+    [
+        "#N/A",
+        "#N/A N/A",
+        "#NA",
+        "-1.#IND",
+        "-1.#QNAN",
+        "-NaN",
+        "-nan",
+        "1.#IND",
+        "1.#QNAN",
+        "<NA>",
+        "N/A",
+        "NA",
+        "NULL",
+        "NaN",
+        "None",
+        "n/a",
+        "nan",
+        "null",
+    ]
+)
+"""The texts that pandas.read_csv takes as missing, in just these letter cases."""
+MISSING_WORDS = {"", "?", *map(str.lower, _PANDAS_MISSING)}
+MISSING = pa.array(sorted(MISSING_WORDS))
 _TRUE = pa.array(["true", "1", "+1", "1.0", "yes", "t", "y"])
 _FALSE = pa.array(["false", "0", "-1", "0.0", "no", "f", "n"])
 BOOLS = pa.concat_arrays([_TRUE, _FALSE])
@@ -37,7 +61,8 @@ class Cells:
 
     def __init__(self, schema: Schema | None = None, commas_are_decimal: bool = False) -> None:
         """Only a text file has a `schema`, whose loader says what the cells mean."""
-        self._schema = schema
+        self._loader, self._known = (schema.loader, schema.known) if schema else (None, {})
+        self._is_padded: dict[str, bool] = {}
         self.bools_are_numbers = False
         self._points_in_doubt = False
         self._commas_are_decimal = commas_are_decimal
@@ -74,7 +99,10 @@ class Cells:
             values = values.dictionary_decode()
         wanted = item_type(column)
         if is_text(values) and not column.dtype.is_string():
-            values = self._parse(values.cast(pa.string()), column)
+            parse = self._as_text_loader if self._loader == "TextLoader" else self._parse
+            values = parse(values.cast(pa.string()), column)
+        elif is_text(values) and self._loader == "pandas":
+            values = self._as_pandas(values, column)
         elif column.dtype.is_string() and not (is_text(values) or pa.types.is_integer(values.type)):
             if values.null_count < len(values):
                 raise CellError(0, f"the model takes text, and this is {values.type}")
@@ -96,6 +124,26 @@ class Cells:
         return values.fill_null(
             pa.scalar(np.array(missing_value(column), column.dtype.numpy()).item(), wanted)
         )
+
+    def _as_pandas(self, text: Any, column: Column) -> Any:
+        """pandas keeps leading spaces and takes NA as missing, unless the categories show otherwise."""
+        known = self._known[column.name].values if column.name in self._known else ()
+        if column.name not in self._is_padded:
+            cells = {cell for cell in text[:_SURVEYED_ROWS].to_pylist() if cell}
+            trimmed = {cell.lstrip(" ") for cell in cells}
+            self._is_padded[column.name] = cells.isdisjoint(known) and not trimmed.isdisjoint(known)
+        if self._is_padded[column.name]:
+            text = pc.ascii_ltrim(text, " ")
+        missing = pa.array(_PANDAS_MISSING.difference(known), text.type)
+        return pc.if_else(pc.is_in(text, missing), "", text)
+
+    def _as_text_loader(self, text: Any, column: Column) -> Any:
+        """TextLoader takes an empty number as 0. A file counts keys from 0, and those beyond are missing."""
+        if not column.key_count:
+            return self._parse(pc.if_else(pc.equal(pc.ascii_trim(text, " "), ""), "0", text), column)
+        keys = self._parse(text, replace(column, dtype=ir.DataType.INT64, key_count=0))
+        is_known = pc.and_(pc.greater_equal(keys, 0), pc.less(keys, column.key_count))
+        return pc.if_else(is_known, pc.add(keys, 1), 0)
 
     def _parse(self, text: Any, column: Column) -> Any:
         wanted = item_type(column)

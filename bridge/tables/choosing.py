@@ -10,12 +10,10 @@ import numpy as np
 from bridge.errors import InvalidValueError
 from bridge.tables.columns import Schema
 from bridge.tables.matching import Fields, Places, Reading, by_names
-from bridge.tables.resemblance import resemblance
 from bridge.tables.sample import STRANGE, Sample
 from bridge.tables.search import Search
 
 _LISTED = 40
-_NUMBERED = re.compile(r"(\D*\d+)?")
 
 
 @dataclass(frozen=True)
@@ -41,8 +39,6 @@ def match(
             search.run()
         if not _is_enough(schema, places := dict(search.places)):
             raise InvalidValueError(_refusal(schema, fields, named, search))
-        if schema.by_name_only:
-            places = _without_guesses(schema, fields, places, named)
         if pairs := [
             f"{c.name} = {_shown(places[c.name], fields)}"
             for c in schema.columns
@@ -50,27 +46,7 @@ def match(
         ]:
             how = "position" if search.by_order else "similar names, types and values"
             notes.append(f"columns were matched by {how}: {_listed(pairs)}")
-        if sum(len(places[name]) for name in search.by_order) > 1 and not any(fields.names) and schema.named:
-            notes.append("the data has no header, so check that its fields are in that order")
     return Match(places, [*notes, *_warnings(schema, fields, places, first)])
-
-
-def _without_guesses(schema: Schema, fields: Fields, places: Reading, named: Reading) -> Reading:
-    """A file that lacks a feature often has a target that could pass for it. f0 and f1 are no real names."""
-    is_numbered = all(_NUMBERED.fullmatch(fields.names[at[0]]) for at in places.values()) or (
-        not named and all(map(_NUMBERED.fullmatch, places))
-    )
-    guessed = {
-        name: at[0]
-        for name, at in places.items()
-        if name not in named and not is_numbered and not resemblance(fields.names[at[0]], name)
-    }
-    kept = {name: at for name, at in places.items() if name not in guessed}
-    if flags := [_flag(name, place, fields) for name, place in guessed.items() if name in schema.required]:
-        raise InvalidValueError(
-            f"{_lack(schema, fields, kept)}. If they have other names here, say so: {' '.join(flags)}"
-        )
-    return kept
 
 
 def _is_enough(schema: Schema, places: Reading) -> bool:
@@ -97,7 +73,7 @@ def _refusal(schema: Schema, fields: Fields, named: Reading, search: Search) -> 
     problem = _lack(schema, fields, search.places)
     likeliest = search.likeliest()
     if search.doubt:
-        problem = f"the fields are not in the model's order: {search.doubt}"
+        problem = f"{search.doubt}, so there is {problem}"
     elif _is_enough(schema, likeliest):
         problem = f"no reading is certain, so there is {problem}"
     flags = [

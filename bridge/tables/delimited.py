@@ -1,4 +1,4 @@
-"""CSV and TSV files as spreadsheets and programs save them: finds the separator, and splits the rows."""
+"""CSV and TSV files as spreadsheets and programs save them: opens them, and streams their rows."""
 
 import codecs
 import csv
@@ -6,10 +6,9 @@ import io
 import re
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -20,33 +19,17 @@ import pyarrow.csv
 
 from bridge.errors import FormatError, InvalidValueError
 from bridge.ir.tensors import Array
-from bridge.tables.cells import is_number
 from bridge.tables.columns import Description
-from bridge.tables.described import fits, headerless_layout, note_on
-from bridge.tables.layout import SAMPLE_ROWS, Layout, Wanted, find_layout, usual_count
+from bridge.tables.described import headerless_layout, note_on
+from bridge.tables.dialects import MAX_ROW_BYTES, Dialect, Sampled
+from bridge.tables.layout import Layout, Wanted, find_layout, usual_count
 from bridge.tables.rows import Batches, gather, with_notes
+from bridge.tables.saved_text import SavedText, saved_text
 
-_BLOCK_BYTES = 4 << 20
-"""Also the limit for one row."""
+_BREAK = re.compile(r"\r\n?|\n")
 _NAME_ENCODING = "give its encoding with --encoding, such as utf-16 or cp1252"
 _NOT_TEXT = f"{_NAME_ENCODING}. If it is compressed, its name must end in .gz, .bz2, .zst or .lz4"
 _SPANNING = "some quoted text spans several lines, which count as one row"
-
-
-@dataclass(frozen=True)
-class Dialect:
-    separator: str
-    quoted: bool = True
-    """Whether a quote opens a field. If not, it is a character like any other."""
-    padded: bool = False
-    """Whether spaces after a separator are no part of the field."""
-
-    def reader(self, lines: Iterable[str], strict: bool = False) -> Any:
-        csv.field_size_limit(max(csv.field_size_limit(), _BLOCK_BYTES))
-        quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
-        return csv.reader(
-            lines, delimiter=self.separator, quoting=quoting, skipinitialspace=self.padded, strict=strict
-        )
 
 
 @dataclass(frozen=True)
@@ -56,22 +39,31 @@ class DelimitedFile:
     dialect: Dialect
     layout: Layout
     commas_are_decimal: bool
+    saved: SavedText | None = None
 
     def batches(self) -> Batches:
         """The fields as text. Blank rows are left out, and a field that a short row lacks is null."""
         return with_notes(self._batches(), self.layout)
 
     def _batches(self) -> Batches:
-        """Arrow is the faster reader, but it takes neither padding nor rows of several lengths."""
+        """Arrow is the faster reader, but it takes no padding, comments or rows of several lengths."""
         done = 0
-        if self.encoding == "utf-8" and not self.dialect.padded:
+        if self.saved:
+            with _open_text(self.path, self.encoding) as file:
+                yield from gather(self.saved.rows(_lines(file)), self.layout)
+            return
+        if self.encoding == "utf-8" and self.dialect.separator != " " and not self.dialect.preamble:
             with suppress(pa.ArrowInvalid):
                 for fields, numbers in self._regular_batches():
+                    if _needs_python(fields, self.dialect):
+                        break
+                    self._check_quotes(fields)
                     done = numbers[-1] if len(numbers) else done
                     yield fields, numbers
-                return
+                else:
+                    return
         with _open_text(self.path, self.encoding) as file:
-            for fields, numbers in gather(self.dialect.reader(_lines(file)), self.layout, done):
+            for fields, numbers in gather(self.dialect.rows(_lines(file)), self.layout, done):
                 self._check_quotes(fields)
                 yield fields, numbers
 
@@ -86,7 +78,6 @@ class DelimitedFile:
             kept = (numbers > self.layout.skipped) & ~_blank(batch)
             if not kept.all():
                 batch, numbers = batch.filter(kept), numbers[kept]
-            self._check_quotes(batch.columns)
             yield batch.columns[: len(self.layout.header)], numbers
 
     def _parsed(self, passed_over: list[int]) -> Iterator[Any]:
@@ -103,7 +94,7 @@ class DelimitedFile:
         try:
             yield from pyarrow.csv.open_csv(
                 self.path,
-                pyarrow.csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, column_names=names),
+                pyarrow.csv.ReadOptions(use_threads=False, block_size=MAX_ROW_BYTES, column_names=names),
                 pyarrow.csv.ParseOptions(
                     delimiter=self.dialect.separator,
                     quote_char=self.dialect.quoted and '"',
@@ -140,81 +131,53 @@ def open_delimited(path: Path, encoding: str, wanted: Wanted) -> DelimitedFile:
         raise InvalidValueError(f"{encoding!r} is no text encoding: {_NAME_ENCODING}") from None
     encoding = codecs.lookup(encoding).name
     with _open_text(path, encoding) as file:
-        sample = file.read(_BLOCK_BYTES)
+        sample = file.read(MAX_ROW_BYTES)
     if "\0" in sample:
         raise FormatError(f"holds NUL bytes, so it is not {encoding.upper()} text: {_NOT_TEXT}")
-    description = wanted.schema.description
-    described = description and _described_dialect(sample, description)
-    dialect, rows = described or _choose_dialect(sample, wanted)
-    # Programs write tab-separated text with its quotes as they are.
-    if dialect.separator == "\t" and '"' in sample:
-        stray = _stray_quote(path, encoding, dialect)
-        dialect, rows = _first_rows(sample, replace(dialect, quoted=not stray))
+    if saved := saved_text(sample):
+        return DelimitedFile(path, encoding, Dialect(saved.separator), saved.layout, False, saved)
+    sampled, description = Sampled(sample, wanted), wanted.schema.description
+    described = description and sampled.described(description)
+    dialect, rows = described or sampled.likeliest()
     used = description if described else None
+    if '"' in sample:
+        if wanted.schema.loader == "TextLoader":
+            dialect = _text_loader_quotes(path, encoding, sampled, dialect, used)
+        elif dialect.separator == "\t":
+            # Programs write tab-separated text with its quotes as they are. pandas drops those that pair up.
+            stray = _stray_quote(path, encoding, dialect, strict=wanted.schema.loader != "pandas")
+            dialect = replace(dialect, quoted=not stray)
+        dialect, rows = sampled.split(dialect)
     layout = (used and headerless_layout(used, rows)) or find_layout(rows, wanted)
     if description:
         layout.notes.insert(0, note_on(description, used=bool(used)))
     if not dialect.quoted:
-        layout.notes.append("quotes were read as ordinary text, since they do not enclose whole fields")
-    if dialect.padded and dialect.separator != " ":
+        layout.notes.append("quotes were read as ordinary text")
+    if dialect.padded and dialect.separator != " " and wanted.schema.loader != "TextLoader":
         layout.notes.append("spaces after the separators were passed over")
     return DelimitedFile(
         path, encoding, dialect, layout, used.decimal_comma if used else dialect.separator == ";"
     )
 
 
-def _described_dialect(sample: str, description: Description) -> tuple[Dialect, list[list[str]]] | None:
-    dialect = Dialect(description.separator, padded=description.separator == " ")
-    dialects = [dialect, replace(dialect, quoted=False)] if dialect.separator == "\t" else [dialect]
-    readings = (_first_rows(sample, dialect) for dialect in dialects)
-    return next((reading for reading in readings if fits(description, reading[1])), None)
+def _text_loader_quotes(
+    path: Path, encoding: str, sampled: Sampled, dialect: Dialect, description: Description | None
+) -> Dialect:
+    """No model records AllowQuoting. Its categories may show it, or its configuration, or the file itself."""
+    quoted, rows = sampled.split(replace(dialect, quoted=True))
+    shown = sampled.shows_quoting(quoted)
+    if shown is None and description:
+        shown = description.quoting
+    if shown is None:
+        may_be_plain = dialect.separator == "\t" or not dialect.quoted or _splits_alike(sampled, dialect)
+        return replace(dialect, quoted=not (may_be_plain and _stray_quote(path, encoding, quoted)))
+    # Without AllowQuoting, a quoted separator splits its text, and the fields beyond the last are ignored.
+    count, share = usual_count(rows)
+    return replace(dialect, quoted=shown, width=count if not shown and share == 1 else None)
 
 
-def _choose_dialect(sample: str, wanted: Wanted) -> tuple[Dialect, list[list[str]]]:
-    width = wanted.width
-
-    def sureness(reading: tuple[Dialect, list[list[str]]]) -> tuple[bool, bool, float, bool]:
-        """A separator is surest if it splits every row alike, or gives the fields that the model takes."""
-        count, share = usual_count(reading[1])
-        return (count > 1 and share == 1) or count == width, count > 1, share, count == width
-
-    dialects = [Dialect("\t"), Dialect("\t", quoted=False), *map(Dialect, ";|,")]
-    best = max((_first_rows(sample, dialect) for dialect in dialects), key=sureness)
-    if width == 1 or sureness(best)[:2] == (True, True):
-        return best
-    # Sentences have spaces too, so the rows must look like a table: mostly alike, and with numbers.
-    spaced = _first_rows(sample, Dialect(" ", padded=True))
-    count, share = usual_count(spaced[1])
-    with_numbers = sum(any(map(is_number, row)) for row in spaced[1] if len(row) == count)
-    is_table = count > 1 and share >= 0.5 and with_numbers * 2 >= sum(len(r) == count for r in spaced[1])
-    has_header = any(len(row) == 1 and wanted.names_in(row) for row in spaced[1][:1])
-    if is_table and not has_header and (not sureness(best)[1] or share > sureness(best)[2]):
-        return spaced
-    return best
-
-
-def _first_rows(sample: str, dialect: Dialect) -> tuple[Dialect, list[list[str]]]:
-    """Split the first rows, and return them with the dialect, which says whether they proved to be padded."""
-    rows: list[list[str]] = []
-    with suppress(csv.Error):  # A field too long for this reader: the rows before it will do.
-        # io.StringIO would copy the whole sample at four bytes a character, for the sake of a few rows.
-        lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|.+", sample))
-        rows += islice(dialect.reader(lines), SAMPLE_ROWS)
-    if dialect.separator == " ":  # numpy.savetxt puts "# " before the header.
-        rows = [row[1:] if row[:1] == ["#"] else row for row in rows]
-    if not dialect.padded and _is_padded(rows, dialect):
-        return _first_rows(sample, replace(dialect, padded=True))
-    return dialect, rows
-
-
-def _is_padded(rows: list[list[str]], dialect: Dialect) -> bool:
-    """Whether a quote follows a separator's spaces, or some field always begins with a space."""
-    if dialect.quoted and any(re.match(' +"', cell) for row in rows for cell in row[1:]):
-        return True
-    filled = [row for row in rows if any(map(str.strip, row))]
-    data = filled[len(filled) // 2 :]  # Titles and the header need not be padded.
-    fields = ([cell for cell in field if cell] for field in islice(zip(*data, strict=False), 1, None))
-    return any(field and all(cell.startswith(" ") for cell in field) for field in fields)
+def _splits_alike(sampled: Sampled, dialect: Dialect) -> bool:
+    return usual_count(sampled.split(replace(dialect, quoted=False))[1])[1] == 1
 
 
 @contextmanager
@@ -231,8 +194,8 @@ def _open_text(path: Path, encoding: str) -> Iterator[TextIO]:
 
 
 def _lines(file: TextIO) -> Iterator[str]:
-    while line := file.readline(_BLOCK_BYTES + 1):
-        if len(line) > _BLOCK_BYTES:
+    while line := file.readline(MAX_ROW_BYTES + 1):
+        if len(line) > MAX_ROW_BYTES:
             raise FormatError("a row is longer than 4 MiB")
         yield line
 
@@ -244,22 +207,31 @@ def _spans_lines(field: Any) -> bool:
     return bool(pc.any(pc.match_substring_regex(field, "[\r\n]")).as_py())
 
 
-def _stray_quote(path: Path, encoding: str, dialect: Dialect) -> int:
+def _stray_quote(path: Path, encoding: str, dialect: Dialect, strict: bool = True) -> int:
     """The line on which the first row starts whose quotes are not as CSV has them, or 0.
 
     Two stray quotes can pair up. That shows in a tab-separated file, as a field of both lines and tabs.
+    Unless `strict`, text may follow a closing quote.
     """
     with _open_text(path, encoding) as file:
-        reader, line = replace(dialect, quoted=True).reader(_lines(file), strict=True), 0
+        line = 1
         try:
-            for row in reader:
-                may_swallow = dialect.separator == "\t" and reader.line_num > line + 1
-                if may_swallow and any("\t" in cell and re.search("[\r\n]", cell) for cell in row):
-                    return line + 1
-                line = reader.line_num
+            for row in replace(dialect, quoted=True).rows(_lines(file), strict):
+                breaks = len(_BREAK.findall("".join(row)))
+                may_swallow = breaks and dialect.separator == "\t"
+                if may_swallow and any(("\t" in cell or not strict) and _BREAK.search(cell) for cell in row):
+                    return line if strict else _stray_quote(path, encoding, dialect)
+                line += 1 + breaks
         except csv.Error:
-            return line + 1
+            return line
     return 0
+
+
+def _needs_python(fields: list[Any], dialect: Dialect) -> bool:
+    """Whether Arrow has met a comment or padding, neither of which it knows."""
+    starts = [pc.starts_with(fields[0], "//")] if dialect.comments else []
+    starts += [pc.starts_with(field, " ") for field in fields if dialect.padded]
+    return any(pc.any(found).as_py() for found in starts)
 
 
 def _blank(batch: Any) -> Array:

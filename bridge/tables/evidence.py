@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from bridge.ir.tensors import Array
 from bridge.tables.columns import Column, Known, Schema
 from bridge.tables.matching import Fields
-from bridge.tables.resemblance import ABBREVIATED, is_index, resemblances
+from bridge.tables.resemblance import ABBREVIATED, SAME, is_index, resemblances
 from bridge.tables.sample import STRANGE, Sample
 
 MARGIN = 0.4
@@ -62,9 +62,12 @@ def weigh(schema: Schema, columns: Sequence[Column], fields: Fields, sample: Sam
         if has_index and not name[fields.margin] and not is_index(column.name):
             strange[fields.margin] = True
         values = _value_score(sample, known, np.nan_to_num(share))
-        is_known_text = sample.has_words & (values >= 0.5) & (not column.shape)
+        is_known_text = sample.has_words & ~sample.has_bools & (values >= 0.5) & (not column.shape)
         found.score[index] = np.where(possible, _NAME_WEIGHT * name + values, -np.inf)
-        found.telling[index] = possible & ((name > 0) | is_known_text)
+        telling = (name > 0) | is_known_text
+        if schema.by_name_only and any(fields.names):
+            telling = name == SAME  # A file that lacks `price` may well have `log_price`.
+        found.telling[index] = possible & telling
         found.strange[index] = strange
     return found
 

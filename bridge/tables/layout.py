@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 
 from bridge.errors import FormatError
-from bridge.tables.cells import NOT_NAMES, is_number
+from bridge.tables.cells import MISSING_WORDS, NOT_NAMES, is_number
 from bridge.tables.columns import Column, Schema, plain_name
 from bridge.tables.matching import Fields, in_order, layouts, names
 from bridge.tables.resemblance import resemblances
@@ -76,7 +76,7 @@ class Layout:
 
     @property
     def fields(self) -> Fields:
-        return Fields(self.header, margin=self.margin)
+        return Fields(self.header, margin=self.margin, is_text=True)
 
 
 def usual_count(rows: list[list[str]]) -> tuple[int, float]:
@@ -97,7 +97,7 @@ def find_layout(rows: list[list[str]], wanted: Wanted) -> Layout:
     used = count
     while used > wanted.width and not any(any(row[used - 1 :]) for row in filled.values()):
         used -= 1
-    top = None if wanted.schema.named else _numbered_header(filled, wanted)
+    top = _numbered_header(filled, wanted)
     if top is None:
         top = _header_row(filled, used, count, wanted)
     if top is None:
@@ -126,17 +126,41 @@ def _full_count(rows: list[list[str]], wanted: Wanted) -> int:
 
 
 def _numbered_header(rows: dict[int, list[str]], wanted: Wanted) -> int | None:
-    """pandas names the columns of a bare matrix 0, 1, 2 and so on, after an empty cell for the index."""
-    top, first = next(iter(rows.items()))
-    cells = first if first[0] else first[1:]
-    is_numbered = cells[: wanted.width] == [*map(str, range(wanted.width))]
-    # Few numbers in order may well be data, unless the row has a cell that data would not have.
-    is_sure = wanted.width > 2 or not all(map(is_number, first)) or _all_have_points(rows, top)
-    return top if is_numbered and is_sure and len(rows) > 1 else None
+    """pandas names a bare matrix's columns 0, 1, 2 and so on. An index or a target may be beside them."""
+    count = usual_count(list(rows.values()))[0]
+    filled = [
+        number for number, row in rows.items() if len(row) == count and sum(map(bool, row)) > (count > 2)
+    ]
+    if len(filled) < 2:
+        return None
+    top, (first, *data) = filled[0], (rows[number] for number in filled)
+    fields = [(cell, below) for cell, *below in zip(first, *data, strict=True) if cell or any(below)]
+    numbered = [(cell, below) for cell, below in fields if is_number(cell)]
+    cells, places = [cell for cell, _ in numbered], [*map(str, range(len(numbered)))]
+    if len(cells) <= wanted.schema.named or set(cells) != set(places):
+        return None
+    has_name = any(
+        all(map(is_number, below)) and (cell.lower() not in MISSING_WORDS if cell else _is_index(below))
+        for cell, below in fields
+        if not is_number(cell)
+    )
+    has_points = [all("." in cell for cell in below if cell) and any(below) for _, below in numbered]
+    if wanted.schema.named:
+        is_all = len(numbered) == len(fields) and all(has_points)
+        return top if cells == places and (has_name or is_all) else None
+    if has_name or (any(has_points) and (cells == places or all(has_points))):
+        return top
+    if len(cells) > 2 and cells == places and not all(cell in below for cell, below in numbered):
+        return top
+    if cells == places and not any(cell in below for cell, below in fields if not is_number(cell)):
+        raise FormatError(
+            f"row {top + 1} ({', '.join(first):.60}) may be a header or data: give the file a header of words"
+        )
+    return None
 
 
-def _all_have_points(rows: dict[int, list[str]], top: int) -> bool:
-    return all("." in cell for number, row in rows.items() if number > top for cell in row if cell)
+def _is_index(cells: list[str]) -> bool:
+    return all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
 
 
 def _short_header(rows: dict[int, list[str]], used: int, wanted: Wanted) -> int | None:
@@ -145,9 +169,8 @@ def _short_header(rows: dict[int, list[str]], used: int, wanted: Wanted) -> int 
     if not data or len(first) != used - 1 or len(data[0][1]) != used or any(map(is_number, first)):
         return None
     labels = [row[0] for _, row in data]
-    numbered = all(map(str.isdecimal, labels)) and len(set(labels)) == len(labels)
     hits = wanted.names_in(first)
-    if numbered and (hits or (len(first) > 1 and labels[:3] == ["1", "2", "3"])):
+    if _is_index(labels) and (hits or (len(first) > 1 and labels[:3] == ["1", "2", "3"])):
         return top
     if hits > 1:
         raise FormatError(f"the header has {used - 1} fields, and the rows have {used}: name every field")

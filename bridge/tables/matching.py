@@ -21,6 +21,8 @@ class Fields:
     """The places of fields that hold a whole vector each."""
     margin: int = 0
     """The count of empty fields to the left of the table, which a match by position leaves out."""
+    is_text: bool = False
+    """Whether they are those of a text file or a worksheet, which may hold an index as one of them."""
 
     def label(self, place: int) -> str:
         return repr(self.names[place]) if self.names[place] else str(place + 1)

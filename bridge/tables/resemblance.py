@@ -68,6 +68,15 @@ def is_index(field: str) -> bool:
     return _letters(field) in _INDEXES
 
 
+def is_unnamed_index(field: str) -> bool:
+    """Whether only an index has this name. A field called `id` may as well be a feature."""
+    return _letters(field) in ("", "unnamed0", "rownames")
+
+
+def is_target(field: str) -> bool:
+    return _letters(field) in ("target", "label")
+
+
 def _is_same_word(one: str, other: str) -> bool:
     """A word may be cut short, lose its vowels, or be misspelled. A number must be the same."""
     short, long = sorted((one, other), key=len)

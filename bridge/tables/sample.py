@@ -48,14 +48,12 @@ class Sample:
     def has_bools(self) -> Array:
         return np.asarray(self._share(self._bool) == 1)
 
-    def counts_rows(self, place: int) -> bool:
-        """Whether a field holds whole numbers that rise in equal steps."""
-        steps = np.diff(self.numbers[place])
-        return len(steps) >= _COUNTED_ROWS and steps[0] >= 1 and bool((steps == np.round(steps[0])).all())
-
-    def has_exactly(self, place: int, values: Sequence[Any]) -> bool:
-        """Whether a field has each of these numbers, and no other."""
-        return set(self.numbers[place].tolist()) == set(values)
+    def numbers_rows(self, place: int) -> bool:
+        """Whether a field may be a row index, of rows that may since have been shuffled or filtered."""
+        numbers = self.numbers[place]
+        if len(numbers) < _COUNTED_ROWS:
+            return len(numbers) > 1 and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
+        return bool((numbers == np.round(abs(numbers))).all()) and len(set(numbers)) == len(numbers)
 
     def readable(self, column: Column) -> Array:
         """For each field, the share of its values that have the column's type. Without values, it is 1."""
@@ -72,7 +70,9 @@ class Sample:
         Each row of `places` is one way to read the column, and holds a field for each slot.
         """
         if known.values and column.dtype.is_string():
-            hits = self._grid(pc.is_in(self._text, pa.array(map(str, known.values), pa.string())))
+            values = pa.array(map(str, known.values), pa.string())
+            hits = self._grid(pc.is_in(self._text, values))
+            hits = hits | self._grid(pc.is_in(pc.ascii_ltrim(self._text, " "), values))
             return _mean(self._share(hits)[places])
         if known.words:
             return _mean(self._known_words(known, places)[0][places])

@@ -1,16 +1,21 @@
-"""Looks for the one reading that fits the columns which no field names exactly."""
+"""Looks for the fields of the columns which no field names exactly.
+
+A column is settled only on evidence that would also hold if the file's fields were in another order, or if
+the file had an index or the label in place of that column. Anything weaker is only proposed.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
 from bridge.ir.tensors import Array
-from bridge.tables.columns import Column, Schema
+from bridge.tables.columns import Column, Schema, plain_name
 from bridge.tables.evidence import MARGIN, weigh
 from bridge.tables.matching import Fields, Places, Reading, in_order, layouts, span
-from bridge.tables.resemblance import is_index, resemblance
+from bridge.tables.resemblance import is_index, is_target, is_unnamed_index, resemblance
 from bridge.tables.sample import Sample
 
 
@@ -19,8 +24,8 @@ class Search:
 
     Attributes:
         places: The columns that are settled.
-        by_order: The needed ones among them that were settled by their order.
-        doubt: Why a reading in the model's order was not trusted, or the empty text.
+        by_order: Whether some of them were settled by their order.
+        doubt: Why the fields were not taken in order although their number fits, or the empty text.
     """
 
     def __init__(
@@ -33,9 +38,8 @@ class Search:
         self._rows = {column.name: row for row, column in enumerate(self._columns)}
         self._evidence = weigh(schema, self._columns, fields, sample)
         self._free = np.arange(len(fields.names)) >= fields.margin
-        self._proposal: Reading = {}
         self.places: Reading = {}
-        self.by_order: list[str] = []
+        self.by_order = False
         self.doubt = ""
         self._settle(named)
 
@@ -43,19 +47,21 @@ class Search:
         self._take_numbered_fields()
         while self._take_telling_fields():
             pass
-        if self._schema.ordered and self._take_in_order():
-            return
-        if not self.doubt:
-            settled = dict(self.places)
-            while self._take_only_choices():
-                pass
-            self._doubt_label_as_feature(settled)
-        if self._lacking() and self._schema.ordered and not self.doubt:
-            self._take_around_extra_fields()
+        if self._lacking() or not self.places:
+            reading = self._by_position() if self._is_positional() else self._confirmed_order()
+            self.by_order = bool(reading)
+            self._settle(reading)
 
     def likeliest(self) -> Reading:
-        """Complete the reading as far as anything speaks for it. This ends the search."""
-        self._settle({name: at for name, at in self._proposal.items() if name not in self.places})
+        """Add the model's order if the values allow it, or else each column's best field. Ends the search."""
+        first, last = self._fields.margin, len(self._free) - 1
+        skips = [set(), {last}, {first}, {first, last}]
+        if self._may_be_index(first) or is_target(self._fields.names[first]):
+            skips = skips[2:] + skips[:2]
+        orders = [reading for skip in skips for reading in self._orders(skip) if self._is_familiar(reading)]
+        if orders and self._schema.ordered:
+            best = max(map(self._total, orders))
+            self._settle(next(reading for reading in orders if self._total(reading) >= best - MARGIN))
         while choices := [(c, self._scores(c)) for c in self._lacking()]:
             # The column with the fewest good fields chooses first. Among very many, the order decides.
             if len(choices) < 100:
@@ -100,35 +106,62 @@ class Search:
                 self._settle({columns[index].name: self._span(columns[index], place)})
         return len(self.places) > before
 
-    def _take_in_order(self) -> bool:
-        """Use the model's order if it accounts for every field, and nothing speaks for another reading."""
-        first = self._fields.margin
-        is_named_index = any(self._fields.names) and is_index(self._fields.names[first])
-        has_index = self._free[first] and (is_named_index or self._sample.counts_rows(first))
-        whole = next(self._orders(set()), None)
-        rest = next(filter(self._is_familiar, self._orders({first})), None) if has_index else None
-        fed = next((name for name, at in (whole or {}).items() if first in at), "")
-        if whole and has_index and not is_index(fed):
-            if rest and (is_named_index or fed not in self._schema.required or self._is_strange(fed, first)):
-                whole = None
-            elif is_named_index or rest:
-                self.doubt = f"field {self._fields.label(first)} looks like a row index, but would feed {fed}"
-                self._proposal = rest or {}
-                return False
-        reading = whole or rest
-        if not reading:
-            return False
-        if doubt := self._rival(reading):
-            moved = self._with_label_moved(set() if whole else {first})
-            if not moved:
-                self.doubt = doubt
-                return False
-            reading = moved
-        elif other := self._with_label_at_other_end(reading):
-            self.doubt, self._proposal = "the label's classes are in the field at the other end", other
-            return False
-        self._settle_by_order(reading)
-        return True
+    def _is_positional(self) -> bool:
+        """Whether a position is all that the model, or an array that is given to it, knows a column by."""
+        columns, names = self._schema.columns, self._fields.names
+        if not self._schema.named or not (self._fields.is_text or any(names)):
+            return True
+        if len(columns) == 1:
+            return not (self._schema.by_name_only and any(names))
+        return all(
+            re.fullmatch(rf"(col|column|f|x)?{at}", plain_name(c.name)) for at, c in enumerate(columns)
+        )
+
+    def _by_position(self) -> Reading:
+        """Take all the fields in order, but those that are named as an index or as the target."""
+        names, first = self._fields.names, self._fields.margin
+        free = [*map(int, np.flatnonzero(self._free))] if any(names) else []
+        extra = {place for place in free if is_target(names[place])}
+        if first in free and is_unnamed_index(names[first]):
+            extra.add(first)
+        if not self._fields.is_text and (reading := next(self._orders(set()), {})):
+            return reading
+        # Beside 0, 1 and 2, which pandas calls the columns of a matrix, any other name is no feature.
+        if any(names[place] == "0" for place in free):
+            extra |= {place for place in free if not names[place].isdecimal()}
+        reading = next(self._orders(extra), {})
+        kept, columns = tuple(place for place in free if place not in extra), self._open()
+        if not reading and [c.size for c in columns] == [len(kept)] and kept and not self._fields.lists:
+            reading = {columns[0].name: kept} if columns[0].shape else {}  # The target may be in their midst.
+        used = sorted(place for at in reading.values() for place in at)
+        numbers = [int(names[place]) for place in used if names[place].isdecimal()]
+        if not reading and extra and next(self._orders(set()), None):
+            self.doubt = f"field {self._fields.label(min(extra))} looks like a row index or the target"
+        elif first in used and self._fields.is_text and self._may_be_index(first):
+            self.doubt = f"field {self._fields.label(first)} looks like a row index"
+        elif numbers != sorted(numbers) and max(numbers) < len(names):
+            self.doubt = "the numbers in the header are not in order"
+        return {} if self.doubt else reading
+
+    def _confirmed_order(self) -> Reading:
+        """The model's order, if every column has its field there, the label too, and no other order fits."""
+        columns = self._open()
+        has_label = any(column.name not in self._schema.required for column in self._schema.columns)
+        if not self._schema.ordered or self._has_names or self._schema.by_name_only or not has_label:
+            return {}
+        reading = next((found for found in self._orders(set()) if len(found) == len(columns)), {})
+        if not reading or not self._is_familiar(reading):
+            return {}
+        if self._free[self._fields.margin] and self._may_be_index(self._fields.margin):
+            return {}
+        # A column that has one choice takes its fields from all the others.
+        choices = {column.name: self._choices(column) for column in columns}
+        while certain := [name for name, own in choices.items() if own.sum() == 1]:
+            taken = [reading[name] for name in certain]
+            choices = {name: own for name, own in choices.items() if name not in certain}
+            for (name, own), at in product(choices.items(), taken):
+                own[max(0, at[0] - len(reading[name]) + 1) : at[-1] + 1] = False
+        return reading if self._schema.required.isdisjoint(choices) else {}
 
     def _orders(self, skipped: set[int]) -> Iterator[Reading]:
         """The open columns' places in each layout that agrees with the settled columns and the types."""
@@ -142,106 +175,12 @@ class Search:
                     if all(self._score(name, at[0]) > -np.inf for name, at in reading.items()):
                         yield reading
 
-    def _with_label_moved(self, skipped: set[int]) -> Reading | None:
-        """The label is first in some files and last in others. The model must know its values there."""
-        spare = [column for column in self._open() if column.name not in self._schema.required]
-        ends = [place for place in map(int, np.flatnonzero(self._free)) if place not in skipped]
-        for place in (ends[0], ends[-1]) if len(spare) == 1 and not spare[0].shape else ():
-            others = [end for end in ends if end != place]
-            if self._score(spare[0].name, place) > 0.9 and self._is_strange(
-                spare[0].name, others[0] if place == ends[-1] else others[-1]
-            ):
-                for reading in self._orders(skipped | {place}):
-                    if not self._rival(moved := reading | {spare[0].name: (place,)}):
-                        return moved
-        return None
+    def _may_be_index(self, place: int) -> bool:
+        names = self._fields.names
+        return is_index(names[place]) if any(names) else self._sample.numbers_rows(place)
 
-    def _with_label_at_other_end(self, reading: Reading) -> Reading | None:
-        """Digits and their pixels are all small numbers, but only the label has just the model's classes."""
-        used = [place for at in reading.values() for place in at]
-        for name in reading.keys() & self._schema.known.keys() - self._schema.required:
-            classes, (place, *_) = self._schema.known[name].values, reading[name]
-            other = {used[0]: used[-1], used[-1]: used[0]}.get(place, place)
-            has_classes = [self._sample.has_exactly(at, classes) for at in (place, other)]
-            if len(classes) > 2 and has_classes == [False, True]:
-                for moved in self._orders({other}):
-                    if not self._rival(moved):
-                        return moved | {name: (other,)}
-        return None
-
-    def _rival(self, reading: Reading) -> str:
-        """Say which column would fit clearly better in an unused field, or in exchange with another."""
-        rows = np.array([self._rows[name] for name in reading])
-        starts = np.array([at[0] for at in reading.values()])
-        widths = np.array([len(at) for at in reading.values()])
-        needed = np.array([name in self._schema.required for name in reading])
-        score, unused = self._evidence.score, self._free.copy()
-        unused[[place for at in reading.values() for place in at]] = False
-        own = score[rows, starts]
-        for index, (name, at) in enumerate(reading.items()):
-            gains = np.where(unused & needed[index], self._scores(self._columns[rows[index]]), -np.inf)
-            exchanged = score[rows[index], starts] + score[rows, at[0]] - own
-            gains[starts] = np.where((widths == len(at)) & (needed | needed[index]), exchanged, -np.inf)
-            if gains.max() > own[index] + MARGIN and score[rows[index], gains.argmax()] > own[index]:
-                better, worse = (self._fields.label(place) for place in (int(gains.argmax()), at[0]))
-                return f"field {better} suits {name} better than field {worse} does"
-        return ""
-
-    def _take_only_choices(self) -> bool:
-        """Settle a needed column that only one field suits, or a field that suits only one column."""
-        columns, before = self._open(), len(self.places)
-        if not self._lacking():
-            return False
-        choices = np.array([self._choices(column) for column in columns])
-        # If there is a field for every column and no more, each of them must be used.
-        is_full = (
-            sum(column.size or 1 for column in columns) == self._free.sum() and choices.any(axis=1).all()
-        )
-        needed = np.array([is_full or column.name in self._schema.required for column in columns])
-        sole = choices & (needed & (choices.sum(axis=1) == 1))[:, None]
-        if is_full and not sole.any() and not any(column.shape for column in columns):
-            sole = choices & (choices.sum(axis=0) == 1)
-        sole &= (sole.sum(axis=0) == 1) & (sole.sum(axis=1) == 1)[:, None]
-        for index, place in np.argwhere(sole):
-            column = columns[index]
-            # A header that names other columns would name this one too, so its type is not enough.
-            if self._scores(column)[place] > (0.9 if self._has_names else -np.inf):
-                self._settle({column.name: self._span(column, int(place))})
-        return len(self.places) > before
-
-    def _doubt_label_as_feature(self, settled: Reading) -> None:
-        """A file with its label and one feature too few has as many fields as one with only the features."""
-        chosen = {name: at for name, at in self.places.items() if name not in settled}
-        if any(self._fields.names) or not self._schema.ordered or self._lacking():
-            return
-        for end, place in ((0, self._fields.margin), (-1, len(self._free) - 1)):
-            label = self._schema.columns[end].name
-            fed = next((name for name, at in chosen.items() if place in at), "")
-            fits = fed and label not in self.places and self._score(label, place) > -np.inf
-            if fits and not self._is_strange(label, place):
-                self.doubt = f"field {self._fields.label(place)} suits {fed}, but may as well be {label}"
-                self.places, self._proposal = settled, chosen
-                self._free[[place for at in chosen.values() for place in at]] = True
-                return
-
-    def _take_around_extra_fields(self) -> None:
-        """Use the model's order if the fields that are left over could feed none of the open columns."""
-        suited = np.zeros(len(self._free), bool)
-        for column in self._lacking():
-            for place in np.flatnonzero(self._choices(column)):
-                suited[place : place + (column.size or 1)] = True
-        kept = set(map(int, np.flatnonzero(suited))).union(*self.places.values())
-        first, last = min(kept, default=0), max(kept, default=0)
-        extra = set(range(len(suited))) - kept
-        # With no names to go by, a gap among the columns may as well mean that they are in another order.
-        if self._has_names or not any(first < place < last for place in extra):
-            reading = next(self._orders(extra), {})
-            if reading and self._is_familiar(reading) and not self._rival(reading):
-                self._settle_by_order(reading)
-
-    def _settle_by_order(self, reading: Reading) -> None:
-        self.by_order = [name for name in reading if name in self._schema.required]
-        self._settle(reading)
+    def _total(self, reading: Reading) -> float:
+        return sum(self._score(name, at[0]) for name, at in reading.items())
 
     def _settle(self, reading: Reading) -> None:
         self.places |= reading
@@ -260,11 +199,8 @@ class Search:
     def _score(self, name: str, place: int) -> float:
         return float(self._evidence.score[self._rows[name], place])
 
-    def _is_strange(self, name: str, place: int) -> bool:
-        return bool(self._evidence.strange[self._rows[name], place])
-
     def _is_familiar(self, reading: Reading) -> bool:
-        return not any(self._is_strange(name, at[0]) for name, at in reading.items())
+        return not any(self._evidence.strange[self._rows[name], at[0]] for name, at in reading.items())
 
     def _scores(self, column: Column) -> Array:
         """The column's score at each field, or minus infinity if a field that it needs is taken."""

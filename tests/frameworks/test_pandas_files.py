@@ -98,8 +98,14 @@ def test_a_field_of_another_name_does_not_stand_in_for_a_column_of_a_dataframe(h
         predictions(model, tmp_path / "rows")
 
 
-@pytest.mark.parametrize("header", [False, ["f0", "f1", "f2"], ["A", "Class", "C"]])
-def test_fields_without_names_of_their_own_feed_a_dataframe_in_order(header, tmp_path):
-    model = Ridge().fit(FEATURES, PRICES)
+@pytest.mark.parametrize("header", [False, ["f0", "f1", "f2"], ["a", "class", "c_log"]])
+def test_a_dataframe_is_not_fed_by_position_or_by_a_similar_name(header, tmp_path):
     FEATURES.to_csv(tmp_path / "rows", index=False, header=header)
-    np.testing.assert_allclose(predictions(model, tmp_path / "rows"), model.predict(FEATURES))
+    with pytest.raises(BridgeError, match="--map c="):
+        predictions(Ridge().fit(FEATURES, PRICES), tmp_path / "rows")
+
+
+def test_a_matrix_is_read_beside_a_field_that_is_named_as_the_target(tmp_path):
+    model = Ridge().fit(FEATURES.to_numpy(), PRICES)
+    FEATURES.assign(target=1)[["a", "target", "class", "c"]].to_csv(tmp_path / "rows")
+    np.testing.assert_allclose(predictions(model, tmp_path / "rows"), model.predict(FEATURES.to_numpy()))

@@ -78,12 +78,25 @@ def test_the_configuration_gives_the_separator_decimal_mark_and_columns(project,
     ],
 )
 def test_a_configuration_that_does_not_fit_is_named_and_not_used(project, settings, note):
-    rows, notes = read(project(**settings), "1.25\t7\tred\n2.5\t8\tblue\n")
+    rows, notes = read(project(**settings), "X\tTarget\tColour\n1.25\t7\tred\n2.5\t8\tblue\n")
     assert (rows, note in notes) == (ROWS, True)
 
 
+@pytest.mark.parametrize(
+    ("quoting", "text", "colours"),
+    [
+        (True, '1.25,7,"sea green"\n2.5,8,"a, b"\n', ["sea green", "a, b"]),
+        (False, '1.25,7,"sea green"\n2.5,8,"a, b"\n', ['"sea green"', '"a']),
+        (False, '1.25,7,"red"\n2.5,8,"blue"\n', ["red", "blue"]),  # The model knows these without quotes.
+    ],
+)
+def test_the_configuration_says_whether_quotes_enclose_fields(project, quoting, text, colours):
+    rows, _ = read(project(Delimiter=",", AllowQuoting=quoting), text)
+    assert [row["Colour"] for row in rows] == colours
+
+
 def test_a_separator_that_splits_the_rows_by_chance_is_not_used(project):
-    rows, notes = read(project(Delimiter=","), "1,25;7;red\n2,5;8;blue\n")
+    rows, notes = read(project(Delimiter=","), "X;Target;Colour\n1,25;7;red\n2,5;8;blue\n")
     assert (rows, "is not written as" in notes) == (ROWS, True)
 
 
@@ -91,7 +104,7 @@ def test_a_separator_that_splits_the_rows_by_chance_is_not_used(project):
 def test_a_damaged_configuration_beside_the_model_is_passed_over(project, content):
     model = project()
     model.with_suffix(".mbconfig").write_text(content)
-    rows, notes = read(model, "1.25\t7\tred\n2.5\t8\tblue\n")
+    rows, notes = read(model, "X\tTarget\tColour\n1.25\t7\tred\n2.5\t8\tblue\n")
     assert (rows, "so it was not used" in notes) == (ROWS, True)
 
 

@@ -1,4 +1,3 @@
-import random
 import shlex
 from dataclasses import replace
 
@@ -52,9 +51,12 @@ def test_names_that_only_share_some_letters_are_unrelated(field, column):
 
 
 def test_text_is_not_read_from_the_label_whose_name_it_resembles(read):
-    content = "Sentiment,Review\n1,good film\n0,bad film\n"
-    found = read(content, schema("Label", SentimentText="text", Label="bool"))
-    assert found == {"SentimentText": ["good film", "bad film"], "Label": [True, False]}
+    model = schema(
+        "Label", {"SentimentText": Known(words=tuple(WORDS[:4]))}, SentimentText="text", Label="bool"
+    )
+    assert read("Sentiment,Review\n1,good film\n0,the film\n", model) == {
+        "SentimentText": ["good film", "the film"]
+    }
 
 
 def test_a_lone_similar_name_is_a_header(read):
@@ -79,42 +81,41 @@ def test_numbered_fields_of_another_name_are_a_vector(read):
     assert read("C3,Name,C1,age,C2\n3,a,1,9,2\n", model) == {"Features": [[1, 2, 3]], "Name": ["a"]}
 
 
-def test_ranges_that_speak_against_the_order_give_a_refusal(read):
-    model = numbers(
-        "Age", "Pay", known={"Age": Known(ranges=((18, 70),)), "Pay": Known(ranges=((2e4, 5e4),))}
-    )
-    with pytest.raises(bridge.InvalidValueError, match="field 2 suits Age better") as error:
-        read("30000,40\n", model)
-    assert flags(error.value) == {"Age": "2", "Pay": "1"}
-    assert read("40,900000\n", model) == {"Age": [40], "Pay": [900000]}
-    assert "almost none of the values of Pay" in read.notes
+RANGES = {"Age": Known(ranges=((18, 70),)), "Pay": Known(ranges=((2e4, 5e4),))}
 
 
-def test_the_label_is_not_read_in_place_of_a_feature_that_a_file_with_no_header_lacks(read):
-    known = {"Seats": Known(ranges=((1, 6),)), "Miles": Known(ranges=((1, 30),))}
-    model = schema("Fare", known, Seats="float32", Miles="float32", Paid="text", Fare="float32")
-    with pytest.raises(
-        bridge.InvalidValueError, match="field 3 suits Miles, but may as well be Fare"
-    ) as error:
-        read("2.5,card,20\n4.5,cash,28\n", model)
-    assert flags(error.value) == {"Seats": "1", "Miles": "3", "Paid": "2"}
+def test_the_order_is_used_only_if_the_values_allow_no_other(read):
+    model = numbers("Age", "Pay", "Label", label="Label", known=RANGES)
+    assert read("40,30000,-900\n", model) == {"Age": [40], "Pay": [30000], "Label": [-900]}
+    for content, age, pay in [("30000,40,-900", "2", "1"), ("40,30000,50", "1", "2"), ("40,30000", "1", "2")]:
+        with pytest.raises(bridge.InvalidValueError, match="no reading is certain") as error:
+            read(content, model)
+        assert (flags(error.value)["Age"], flags(error.value)["Pay"]) == (age, pay)
 
 
-def test_a_first_field_that_counts_rows_is_not_taken_for_a_feature(read):
-    rows, model = [f"{n},{n % 3},{n % 5}" for n in range(20)], numbers("A", "B", "Label", label="Label")
-    assert read("".join(f"{row},1\n" for row in rows), model)["A"] == [n % 3 for n in range(20)]
-    with pytest.raises(bridge.InvalidValueError, match="row index") as error:
-        read("\n".join(rows), model)
-    assert flags(error.value) == {"A": "2", "B": "3"}
+MATRIX = replace(schema(X="float32[3]"), named=False)
+ROWS = [f"{n % 3}.5,{n % 5}.5,{n % 7}.5" for n in range(12)]
 
 
-def test_a_label_at_the_other_end_is_found_by_its_classes(read):
-    known = {"Label": Known(values=(0, 1, 2))}
-    found = read("5.5,3.5,2\n", numbers("Label", "A", "B", label="Label", known=known))
-    assert found == {"Label": [2], "A": [5.5], "B": [3.5]}
-    with pytest.raises(bridge.InvalidValueError, match="other end") as error:
-        read("0,7,0\n1,8,0\n2,9,3\n", schema("Label", known, Pixels="float32[2]", Label="float32"))
-    assert flags(error.value) == {"Pixels": "2", "Label": "1"}
+def numbered(header, rows=ROWS):
+    return "\n".join([header, *(f"{n * 5 % 12},{row}" for n, row in enumerate(rows))])
+
+
+@pytest.mark.parametrize("header", ["y,0,1,2", ",0,1,2", "Unnamed: 0,a,b,c", "label,a,b,c", "price,f0,f1,f2"])
+def test_a_matrix_is_read_beside_a_field_whose_name_shows_it_to_be_no_feature(read, header):
+    assert read(numbered(header), MATRIX)["X"] == [[*map(float, row.split(","))] for row in ROWS]
+
+
+@pytest.mark.parametrize("header", ["", ",0,1", "y,0,1", "id,a,b", ",a,b", "target,a,b"])
+def test_an_index_or_a_target_does_not_stand_in_for_a_feature_of_a_matrix(read, header):
+    with pytest.raises(bridge.InvalidValueError, match="looks like a row index"):
+        read(numbered(header, [row[4:] for row in ROWS]), MATRIX)
+
+
+def test_a_first_row_that_may_be_a_header_or_data_is_refused(read):
+    with pytest.raises(bridge.FormatError, match=r"row 1 \(0, 1, 2\) may be a header or data"):
+        read("0,1,2\n0,2,2\n1,1,0\n", MATRIX)
+    assert read("0,1,2\n7,8,9\n", MATRIX) == {"X": [[7, 8, 9]]}
 
 
 @pytest.mark.parametrize("known", [Known(values=("good", "bad")), Known(words=tuple(WORDS))])
@@ -129,45 +130,3 @@ def test_thousands_of_fields_are_matched(read):
     names, row = [f"Gene{n}" for n in range(2000)], ",".join(map(str, range(2000)))
     found = read(f"{','.join(f'gene_{n}_level' for n in reversed(range(2000)))}\n{row}\n", numbers(*names))
     assert found == {name: [1999 - n] for n, name in enumerate(names)}
-
-
-def draw_table(rng):
-    """A model that can tell its columns apart, and for each column its name in a file and its values."""
-    towns, sizes = ("Oslo", "Lima", "Pune"), ("S", "M", "L")
-    kinds = [
-        ("Town", "town_name", "text", Known(values=towns), lambda: rng.choice(towns)),
-        ("Size", "sz", "text", Known(values=sizes), lambda: rng.choice(sizes)),
-        ("Text", "ReviewText", "text", Known(words=tuple(WORDS)), lambda: " ".join(rng.sample(WORDS, 4))),
-        ("Month", "mnth", "float32", Known(ranges=((101, 112),)), lambda: rng.randint(101, 112)),
-        ("Year", "yr", "float32", Known(ranges=((1990, 2020),)), lambda: rng.randint(1990, 2020)),
-        ("Amount", "amt", "float32", Known(ranges=((5e4, 6e4),)), lambda: rng.randint(50000, 60000)),
-    ]
-    kinds = rng.sample(kinds, rng.randint(2, 6))
-    label = ("Label", "target", "float32", Known(), lambda: rng.randint(-900, -800))
-    kinds.insert(rng.choice([0, len(kinds)]), label)
-    model = schema("Label", {kind[0]: kind[3] for kind in kinds}, **{kind[0]: kind[2] for kind in kinds})
-    return model, {name: (field, [draw() for _ in range(12)]) for name, field, _, _, draw in kinds}
-
-
-@pytest.mark.parametrize("seed", range(200))
-def test_a_rearranged_file_is_read_rightly_or_refused_with_the_right_flags(read, seed):
-    rng = random.Random(seed)
-    model, columns = draw_table(rng)
-    fields = [field for name, field in columns.items() if name != "Label" or rng.random() < 0.5]
-    if has_extra := rng.random() < 0.3:
-        fields.append(("day", [f"2024-01-{day}" for day in range(10, 22)]))
-    if is_shuffled := rng.random() < 0.5:
-        rng.shuffle(fields)
-    if has_index := rng.random() < 0.3:
-        fields.insert(0, ("id", range(12)))
-    has_numbers = any(isinstance(values[0], int) for _, values in fields)  # or a header looks like data
-    header = rng.choice(["similar", "unrelated" if has_numbers else None, None])
-    rows = [[name if header == "similar" else "qwxzkjvbh"[n] * 3 for n, (name, _) in enumerate(fields)]]
-    rows = [*rows[: bool(header)], *zip(*(values for _, values in fields), strict=True)]
-    content = "".join(",".join(map(str, row)) + "\n" for row in rows)
-    try:
-        found = read(content, model)
-    except bridge.InvalidValueError as error:
-        assert header != "similar" and (is_shuffled or has_extra or has_index)
-        found = read(content, model, **flags(error))
-    assert {name: found[name] for name in model.required} == {n: columns[n][1] for n in model.required}

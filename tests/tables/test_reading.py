@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import openpyxl
 import polars
@@ -7,7 +8,7 @@ import pyarrow.parquet
 import pytest
 
 import bridge
-from bridge.tables.columns import Schema, parse_column
+from bridge.tables.columns import Known, Schema, parse_column
 from bridge.tables.reading import ROW, open_table
 
 CLEAN = {"X": [0.5, -1250.25], "Target": [1.0, 2.0], "Colour": ["red", "a, b"]}
@@ -20,6 +21,9 @@ def schema(label=None, **types):
 
 SCHEMAS = {
     "mixed": schema("Target", X="float32", Target="float32", Colour="text"),
+    "told apart": replace(
+        schema("Target", X="float32", Target="bool", Colour="text"), known={"Colour": Known(values=("red",))}
+    ),
     "vector": schema("Flag", Features="float32[4]", Flag="bool"),
     "int8": schema(Int8="int8"),
     "single": schema(Single="float32"),
@@ -46,19 +50,15 @@ def read(tmp_path):
     "content",
     [
         'X,Target,Colour\n0.5,1,red\n-1250.25,2,"a, b"\n',
-        '0.5,1,red\n-1250.25,2,"a, b"',
         "\ufeffx;TAR_GET;Col our\r\n0,5;1;red\r\n-1250,25;2;a, b\r\n",
-        "0,5;1;red\n-1250,25;2;a, b\n",
         "#X\tTarget\tColour\n0.5\t1\tred\n−1250.25\t+2\ta, b\n",
         'Colour,id,Target,X\nred,7,1,0.5\n"a, b",8,2,-1250.25\n',
-        'size,price,shade\n 0.5 ,1,red\n-1.25025e3,2,"a, b"\n',
+        'X,Target,Colour\n 0.5 ,1,red\n-1.25025e3,2,"a, b"\n',
         'Sales, by shade\n\nX,Target,Colour\n\n0.5,1,red\n,,\n  \n-1250.25,2,"a, b"\n\n',
-        "Sales;;\n;;\nsize;price;shade\n0.5;1;red\n-1250.25;2;a, b\n",
         '2024\nX,Target,Colour\n0.5,1,red\n-1250.25,2,"a, b"\n',
         'Exported,by,Anna\nX,Target,Colour\n0.5,1,red\n-1250.25,2,"a, b"\n',
         'X,Target,Colour\n0.5,1,red,\n-1250.25,2,"a, b",\n',
         'X,Target,Colour,,\n0.5,1,red\n-1250.25,2,"a, b"\n',
-        '0.5,1,red,\n-1250.25,2,"a, b",\n',
         ',X,Target,Colour\n0,0.5,1,red\n1,-1250.25,2,"a, b"\n',
         "X; Target; Colour\n0.5; 1; red\n-1250.25; 2; a, b\n",
         'X,Target,Colour\n0.5, 1, red\n-1250.25, 2, "a, b"\n',
@@ -66,15 +66,29 @@ def read(tmp_path):
         'X Target Colour\n0.5  1 red\n-1250.25 2 "a, b"\n',
         '# X Target Colour\n0.5 1 red\n-1250.25 2 "a, b"\n',
         '# Target X Colour\n1 0.5 red\n2 -1250.25 "a, b"\n',
-        '0.5 1 red\n-1250.25 2 "a, b"\n',
         '"X" "Target" "Colour"\n"1" 0.5 1 "red"\n"2" -1250.25 2 "a, b"\n',
         'X,Target,Colour,Remark\n0.5,1,red\n-1250.25,2,"a, b"\n',
-        ',,size,price,shade\n,,0.5,1,red\n,,-1250.25,2,"a, b"\n',
+        ',,X,Target,Colour\n,,0.5,1,red\n,,-1250.25,2,"a, b"\n',
         "sep=|\nX|Target|Colour\n0.5|1|red\n-1250.25|2|a, b\n",
     ],
 )
 def test_files_as_people_save_them_read_alike(read, content):
     assert read(content) == CLEAN
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '0.5,1,red\n-1250.25,0,"a, b"',
+        "0,5;1;red\n-1250,25;0;a, b\n",
+        "Sales;;\n;;\nsize;price;shade\n0.5;1;red\n-1250.25;0;a, b\n",
+        '0.5,1,red,\n-1250.25,0,"a, b",\n',
+        '0.5 1 red\n-1250.25 0 "a, b"\n',
+        ',,size,price,shade\n,,0.5,1,red\n,,-1250.25,0,"a, b"\n',
+    ],
+)
+def test_files_without_the_names_are_read_where_the_values_confirm_the_order(read, content):
+    assert read(content, "told apart") == CLEAN | {"Target": [True, False]}
 
 
 @pytest.mark.parametrize("writer", [pyarrow.parquet.ParquetWriter, pa.ipc.new_file, pa.ipc.new_stream])
@@ -85,14 +99,14 @@ def test_parquet_and_arrow_read_alike(read, tmp_path, writer):
 
 
 def test_an_empty_number_is_missing_and_its_row_is_kept(read):
-    found = read("0.5,,\n,N/A,red\n")
+    found = read("X,Target,Colour\n0.5,,\n,N/A,red\n")
     assert (found["X"][0], found["Colour"]) == (0.5, ["", "red"])
     assert all(map(math.isnan, [found["X"][1], *found["Target"]]))
 
 
 def test_a_label_may_be_lacking_and_a_map_overrides(read):
     wanted = {"X": [0.5], "Colour": ["red"]}
-    assert read("Colour,X\nred,0.5\n") == read("0.5,red\n") == wanted
+    assert read("Colour,X\nred,0.5\n") == read("0.5,red\n", X="1", Colour="2") == wanted
     assert read("a,X,b,c\nred,9,0.5,1\n", X="b", colour="1") == wanted
 
 
@@ -113,13 +127,12 @@ def test_a_vector_takes_consecutive_fields_and_bools_have_many_spellings(read, h
             "Title\n\nX,Target,Colour\n1,2,a\n  \n\nabout 3,2,a\n",
             "row 7, column 'X': 'about 3' is no float32",
         ),
-        ("oops,2,a\n1,2,b\n", "row 1, column 'X' .field 1.: 'oops'"),
         ("X,Target,Colour\n1,2,a\n1,2\n1,2,a\n", "row 3, column 'Colour': the row ends before"),
         ("X,Target,Colour\n1,2,a\n1,2,a,b\n", "row 3 has 4 fields"),
         ("X;Target;Colour;Rate\n1.234;2;a;0,5\n", "'1.234' may have a decimal point or a thousands mark"),
         ("X;Colour;Day;Target\n1.234;a;24.12;1,5\n", "'1.234' may have a decimal point or a thousands mark"),
         ("X;Target;Colour\n1.234;2;a\n987;2;a\n", "thousands mark"),
-        ('"","Target","shade"\n"1",2,red\n', "looks like a row index"),
+        ('"","Target","shade"\n"1",2,red\n', r"no field for the column\(s\) X"),
         (b"PK\x03\x04 cut off", "no readable .xlsx"),
         ('X,Target,Colour\n"1,250",2,a\n', "decimal comma or a thousands mark"),
         ("X;Target;Colour\n1.250,5;2;a\n", "no thousands marks"),
@@ -194,7 +207,7 @@ def test_a_given_encoding_is_used(read, encoding):
 
 
 def test_infinity_is_read_as_dotnet_writes_it(read):
-    assert read("∞,-∞,a\n") == {"X": [math.inf], "Target": [-math.inf], "Colour": ["a"]}
+    assert read("X,Target,Colour\n∞,-∞,a\n") == {"X": [math.inf], "Target": [-math.inf], "Colour": ["a"]}
 
 
 def test_a_plain_decimal_point_settles_the_doubt_about_thousands(read):
@@ -225,7 +238,7 @@ def test_names_that_resemble_columns_match_in_any_order(read):
 
 
 def test_a_row_index_in_front_is_passed_over(read):
-    assert read('"","size","shade"\n"1",0.5,red\n') == {"X": [0.5], "Colour": ["red"]}
+    assert read('"","X","Colour"\n"1",0.5,red\n') == {"X": [0.5], "Colour": ["red"]}
 
 
 def test_polars_categories_and_views_are_read(read, tmp_path):

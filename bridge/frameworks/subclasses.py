@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from bridge.frameworks.boosters.stock import alias_of
+
 _LIBRARIES = ("sklearn", "lightgbm", "xgboost", "bridge")
 _PREDICTING = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform")
 # Any other member may take part in a prediction, as `build_analyzer` and `_decision_function` do.
@@ -63,9 +65,7 @@ def _base(kind: type) -> type | None:
 
 def _has_converter(kind: type) -> bool:
     """Whether the user has registered a converter for exactly this class."""
-    from skl2onnx._supported_operators import sklearn_operator_name_map
-
-    return kind in sklearn_operator_name_map
+    return alias_of(kind) is not None
 
 
 @cache

@@ -18,6 +18,7 @@ from xgboost import XGBClassifier, XGBRanker, XGBRegressor, XGBRFRegressor
 import bridge
 from bridge.engines.pool import engines_kept
 from bridge.errors import FormatError, InvalidValueError
+from bridge.frameworks.extras import release
 from bridge.models import source_of
 from bridge.report.validation_text import lines
 from bridge.tables.reading import open_table
@@ -132,11 +133,6 @@ CASES = {
         SIGNAL,
         {},
     ),
-    "xgboost expectiles": (
-        xgb(XGBRegressor, objective="reg:expectileerror", expectile_alpha=0.4),
-        SIGNAL,
-        {},
-    ),
     "xgboost gamma": (xgb(XGBRegressor, objective="reg:gamma"), POSITIVE, {}),
     "xgboost cox": (xgb(XGBRegressor, objective="survival:cox"), POSITIVE, {}),
     "xgboost ranker": (xgb(XGBRanker), THREE, {"group": [200, 200]}),
@@ -148,6 +144,11 @@ CASES = {
     "xgboost codes and marker": (xgb(XGBRegressor, missing=2, **CATEGORICAL), SIGNAL, {}),
     "xgboost early stop": (xgb(XGBClassifier, early_stopping_rounds=2), TWO, STOPPED | {"verbose": False}),
 }
+IS_RECENT = release("xgboost") >= (3, 4)
+"""Whether it has expectiles, and keeps FRAME's categories. test_booster_versions.py has the older ones."""
+if IS_RECENT:
+    expectiles = xgb(XGBRegressor, objective="reg:expectileerror", expectile_alpha=0.4)
+    CASES["xgboost expectiles"] = expectiles, SIGNAL, {}
 
 
 @pytest.mark.parametrize(("model", "targets", "settings"), CASES.values(), ids=CASES)
@@ -176,7 +177,7 @@ def test_float32_rows_take_the_same_branches(model):
     "model",
     [
         lgbm(LGBMClassifier),
-        xgb(XGBClassifier, enable_categorical=True),
+        *([xgb(XGBClassifier, enable_categorical=True)] if IS_RECENT else []),
         make_pipeline(
             make_column_transformer((StandardScaler(), ["unit price"]), remainder="passthrough"),
             lgbm(LGBMClassifier),
@@ -195,13 +196,6 @@ def test_lightgbm_reads_an_unseen_category_as_missing():
         zone=FRAME["zone"].cat.rename_categories({30: 25}),
     )
     assert_same(lgbm(LGBMClassifier).fit(FRAME, TWO), FRAME.astype({"zone": int}), rows)
-
-
-def test_a_category_that_xgboost_refuses_is_counted_apart():
-    rows = FRAME[:9].assign(city=["Rome", *["Oslo"] * 8])
-    found = bridge.validate(xgb(XGBClassifier, enable_categorical=True).fit(FRAME, TWO), rows).data
-    assert found.refused == 1
-    assert found.refusal.startswith("first row 1: XGBoostError: Found a category not in the training set")
 
 
 def test_a_doubt_about_the_category_columns_is_an_error():

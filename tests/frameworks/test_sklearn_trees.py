@@ -15,6 +15,7 @@ from sklearn.preprocessing import KBinsDiscretizer, PowerTransformer, StandardSc
 import bridge
 from bridge.engines.pool import engines_kept
 from bridge.frameworks import load
+from bridge.frameworks.extras import release
 from bridge.validation.probes import probe_rows
 
 SMALL = {"n_estimators": 5, "random_state": 0}
@@ -37,13 +38,15 @@ def exported(model, rows, tmp_path, **options):
     return tmp_path / "model.onnx"
 
 
+NEWER_GAPS = GAPS if release("sklearn") >= (1, 6) else ROWS
+"""For the models that take missing values only from scikit-learn 1.6 on."""
 MODELS = {
     "two classes": (ensemble.RandomForestClassifier(min_samples_leaf=3, **SMALL), GAPS, TWO),
     "NaN only after training": (ensemble.ExtraTreesClassifier(**SMALL), ROWS, THREE),
     "two labels": (tree.DecisionTreeClassifier(), GAPS, np.c_[THREE, AMOUNTS > 1]),
     "one class": (tree.DecisionTreeClassifier(), ROWS, np.ones(400, int)),
     "two amounts": (ensemble.RandomForestRegressor(**SMALL), GAPS, np.c_[AMOUNTS, -AMOUNTS] * 1e6),
-    "float32": (tree.ExtraTreeRegressor(random_state=0), GAPS.astype(np.float32), AMOUNTS),
+    "float32": (tree.ExtraTreeRegressor(random_state=0), NEWER_GAPS.astype(np.float32), AMOUNTS),
     "exponential": (ensemble.GradientBoostingClassifier(loss="exponential", **SMALL), ROWS, TWO),
     "init, two": (ensemble.GradientBoostingClassifier(init=LogisticRegression(C=0.01), **SMALL), ROWS, TWO),
     "init, three": (
@@ -54,7 +57,7 @@ MODELS = {
     "init, amount": (ensemble.GradientBoostingRegressor(init=Ridge(), **SMALL), ROWS, AMOUNTS),
     "histograms": (ensemble.HistGradientBoostingClassifier(max_iter=5), GAPS, THREE),
     "gamma": (ensemble.HistGradientBoostingRegressor(loss="gamma", max_iter=5), GAPS, np.exp(AMOUNTS)),
-    "isolation": (ensemble.IsolationForest(max_features=2, **SMALL), GAPS, None),
+    "isolation": (ensemble.IsolationForest(max_features=2, **SMALL), NEWER_GAPS, None),
     "isolation of one row": (ensemble.IsolationForest(max_samples=1, **SMALL), ROWS, None),
     "embedding": (ensemble.RandomTreesEmbedding(max_depth=2, **SMALL), ROWS, None),
 }

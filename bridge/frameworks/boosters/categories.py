@@ -106,6 +106,8 @@ def column(values: Array, categories: pd.Index) -> pd.Categorical:
     codes, distinct = pd.factorize(values)
     items = [by_value.get(item, None if item == "" else item) for item in distinct.tolist()]
     unseen = [item for item in items if item is not None and item not in taken]
+    if categories.dtype.kind in "iu":  # XGBoost takes no floats as categories, and would say only that.
+        unseen = [int(item) if isinstance(item, float) and item.is_integer() else item for item in unseen]
     listed = pd.Index([*seen, *unseen]) if unseen else categories
     places = {item: code for code, item in enumerate(listed.tolist())}
     recoded = pd.Index([*(places.get(item, -1) for item in items), -1])

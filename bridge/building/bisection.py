@@ -41,3 +41,18 @@ def bisect(holds: Callable[[Array], Array], inside: Array, outside: Array) -> tu
             return from_ranks(true, inside.dtype), from_ranks(false, inside.dtype)
         is_true = np.asarray(holds(from_ranks(middle, inside.dtype)), bool)
         true, false = np.where(is_open & is_true, middle, true), np.where(is_open & ~is_true, middle, false)
+
+
+def narrow(holds: Callable[[Array], Array], low: Array, high: Array, ways: int) -> tuple[Array, Array]:
+    """`bisect` for lists of floats with `low` below `high`, in fewer calls of `holds`.
+
+    Each call cuts every span into `ways` parts, so it gets an array [ways - 1, items].
+    """
+    true, false, every = ranks(low), ranks(high), np.arange(len(low))
+    while (true + 1 < false).any():
+        step = np.maximum(false // ways - true // ways, 1)
+        inner = np.minimum(true + step * np.arange(1, ways)[:, None], false - 1)
+        count = np.logical_and.accumulate(holds(from_ranks(inner, low.dtype))).sum(axis=0)
+        ends = np.vstack([true, inner, false])
+        true, false = ends[count, every], ends[count + 1, every]
+    return from_ranks(true, low.dtype), from_ranks(false, low.dtype)

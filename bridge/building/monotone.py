@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from bridge import ir
-from bridge.building.bisection import bisect, from_ranks, ranks
+from bridge.building.bisection import from_ranks, narrow, ranks
 from bridge.building.builder import FLOAT, Builder
 from bridge.ir.tensors import Array
 
@@ -135,6 +135,11 @@ def note_joined(
     note(b, value, parts)
 
 
+def _ways(count: int) -> int:
+    """A call of a framework's function costs as much as a few thousand values do."""
+    return int(np.clip(2000 // max(count, 1), 2, 256))
+
+
 @dataclass(frozen=True)
 class Changes:
     """For some tests of the form "the column is above a cut", the source values at which they change.
@@ -176,10 +181,11 @@ class Curves:
                 above = self(points, every[:, None], steps) > cut
                 columns, at = np.nonzero(above[:, :-1] != above[:, 1:])
                 found = np.full((2, *points.shape), np.inf, dtype)
-                found[:, columns, at] = bisect(
+                found[:, columns, at] = narrow(
                     lambda x: (self(x, columns, steps) > cut) == above[columns, at],  # noqa: B023
                     points[columns, at],
                     points[columns, at + 1],
+                    _ways(len(at)),
                 )
                 points = np.sort(np.hstack([points, *found]))
                 points = points[:, : 1 + (points < np.inf).sum(axis=1).max()]
@@ -209,7 +215,7 @@ class Curves:
         tests, at = np.nonzero(sides[:, :-1] != sides[:, 1:])
         own, before = columns[tests], sides[tests, at]
         low, high = points[own, at], points[own, at + 1]
-        bounds, _ = bisect(lambda x: above(self(x, own), tests) == before, low, high)
+        bounds, _ = narrow(lambda x: above(self(x, own), tests) == before, low, high, _ways(len(tests)))
         if not self.part.is_exact and len(tests):
             # A rounded function is not quite monotone, so a test may change back and forth nearby.
             reach = int(np.clip(_ALL_NEIGHBOURS // len(tests), _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS))

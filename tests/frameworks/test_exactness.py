@@ -64,7 +64,7 @@ def answer(model, rows):
 
 def beside_jumps(model, rows, form):
     """Rows that differ only in the last bits of one feature, around values where the model's answer jumps."""
-    rows, found = np.tile(rows[:150], (3, 1)), []
+    rows = np.tile(rows[:150], (3, 1))
     cells = np.arange(450), np.repeat(np.arange(3), 150)
     start = np.nan_to_num(rows[cells], nan=9)
 
@@ -159,6 +159,19 @@ def test_each_column_of_a_frame_is_folded_in_its_own_type():
     model = pipe(log(), histograms()).fit(FRAME, AMOUNTS)
     rows = pd.DataFrame({name: np.arange(600) % 150 for name in FRAME}).astype(FRAME.dtypes)
     np.testing.assert_allclose(run(export(model, FRAME), rows), model.predict(rows), 1e-6, 1e-6)
+
+
+def test_a_classifier_of_xgboost_takes_the_models_branch_behind_a_logarithm():
+    model = pipe(columns(), XGBClassifier(**SMALL)).fit(GAPS, AMOUNTS > 6)
+    rows = beside_jumps(model, GAPS, np.asarray)
+    assert run(export(model, GAPS), rows).tolist() == model.predict(rows).tolist()
+
+
+def test_linear_leaves_keep_their_precision_on_times():
+    rows = 1.7e9 + 1000 * np.log(ROWS)
+    model = LGBMRegressor(linear_tree=True, **LIGHT).fit(rows, AMOUNTS)
+    expected = model.predict(rows)
+    assert np.abs(run(export(model, rows), rows) - expected).max() < expected.std() / 1000
 
 
 def test_a_scaler_before_trees_leaves_no_nodes():

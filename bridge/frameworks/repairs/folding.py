@@ -15,8 +15,10 @@ from bridge.frameworks.repairs.features import Block, Features
 from bridge.frameworks.repairs.forests import Tree
 from bridge.ir.tensors import Array
 
-_MOST_CELLS = 50_000
+_MOST_CELLS = 10_000
 """An exact step stays in the graph if folding it takes a larger matrix. Beside such trees it costs little."""
+_Input = tuple[Array, Columns, ir.DataType, Array | None]
+"""Some features, the columns in their place, their precision, and the values below which they are NaN."""
 
 
 def folded(
@@ -28,7 +30,8 @@ def folded(
     tests, of_trees = _tests(trees)
     columns, cuts, nan_above = tests.real.astype(int) // 2, tests.imag, tests.real % 2 == 1
     first, of_nan, is_moved = np.zeros(len(tests), bool), nan_above.copy(), np.zeros(len(tests), bool)
-    owners, bounds, inputs, is_folded = [], [], [], False
+    inputs: list[_Input] = []
+    owners, bounds, is_folded = [], [], False
     for part in b.pending[features]:
         if not len(own := np.flatnonzero(np.isin(columns, part.places))):
             continue
@@ -139,15 +142,11 @@ def _moved(
 
 def _joined(
     b: Builder,
-    inputs: Sequence[tuple[Array, Columns, ir.DataType, Array | None]],
+    inputs: Sequence[_Input],
     dtype: ir.DataType,
     count: int,
 ) -> tuple[ir.Value, Array]:
-    """The trees' new input, and the place of each old feature in it.
-
-    Each of `inputs` has some features, the columns that stand for them, the type that these are rounded to,
-    and the values below which they count as NaN.
-    """
+    """The trees' new input, and the place of each old feature in it."""
     blocks: list[Block] = []
     starts: dict[tuple[ir.Value, ir.DataType], int] = {}
     places = np.zeros(count, int)

@@ -13,7 +13,7 @@ from bridge.frameworks.repairs.features import Features
 from bridge.frameworks.repairs.forests import Tree
 from bridge.ir.tensors import Array
 
-_FAR = 16
+FAR = 16
 """A sum is added apart from its middle if that is this many times as far from 0 as the sum can be from it."""
 _BITS, _MOST_PARTS = 24, 3
 
@@ -31,7 +31,7 @@ def centered(b: Builder, trees: Sequence[Tree], features: ir.Value, base: Any) -
     spans = [(leaves.min(axis=0), leaves.max(axis=0)) for leaves in map(_leaves, trees)]
     middles = [(low + high) / 2 for low, high in spans]
     middle = base + _by_output(trees, middles, len(base))
-    is_far = np.abs(middle) > _FAR * _by_output(trees, [(high - low) / 2 for low, high in spans], len(base))
+    is_far = np.abs(middle) > FAR * _by_output(trees, [(high - low) / 2 for low, high in spans], len(base))
     if not is_far.any():
         return Features.of(rounded(b, trees, features, base), FLOAT, len(base))
     trees = [
@@ -48,7 +48,8 @@ def in_double(b: Builder, trees: Sequence[Tree], features: ir.Value, count: int)
     Each leaf is split into up to three parts. The first two are multiples of a unit that is so large that
     float32 holds their sums exactly.
     """
-    rests, parts = [np.where(tree.left[:, None] < 0, tree.values, 0.0) for tree in trees], []
+    rests = [np.where(tree.left[:, None] < 0, tree.values, 0.0) for tree in trees]
+    parts: list[list[Array]] = []
     while not parts or any(rest.any() for rest in rests):
         most = _by_output(trees, [np.abs(rest).max(axis=0) for rest in rests], count)
         units = np.ldexp(1.0, np.frexp(most)[1] - _BITS + 1)

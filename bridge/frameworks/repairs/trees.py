@@ -52,9 +52,11 @@ def voting_trees(step: Step) -> Made:
     counts = np.atleast_1d(forest.n_classes_)
     in_use = np.arange(counts.max()) < counts[:, None]
     trees, width = [read(member, member.tree_.value[:, in_use]) for member in members], int(counts.sum())
-    if step.is_member:  # A share such as 0.7 may tie with a threshold, or with another member's share.
+    # A share such as 0.7 may tie with a threshold, or with another member's share.
+    if step.is_member and answers.PROBABILITIES in step.wanted:
         votes = tree_sums.in_double(b, trees, step.matrix(DOUBLE), width)
-        shares, dtype = b("Div", votes, np.full(width, float(len(trees)))), DOUBLE
+        shares = b("Div", votes, np.full(width, float(len(trees)))) if len(trees) > 1 else votes
+        dtype = DOUBLE
     else:
         trees = [replace(tree, values=tree.values / len(trees)) for tree in trees]
         shares, dtype = _total(step, trees, np.zeros(width)), FLOAT

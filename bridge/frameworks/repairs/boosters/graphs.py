@@ -11,7 +11,7 @@ from bridge.building.builder import DOUBLE, FLOAT, INT64, Builder
 from bridge.errors import UnsupportedError
 from bridge.frameworks import answers
 from bridge.frameworks.boosters import categories
-from bridge.frameworks.repairs import forests, tree_sums
+from bridge.frameworks.repairs import folding, forests, tree_sums
 from bridge.frameworks.repairs.boosters import linear_leaves, reading
 from bridge.frameworks.repairs.boosters.model import Boosted, with_missing
 from bridge.frameworks.repairs.features import Block, Features
@@ -56,7 +56,12 @@ def of_xgboost(step: Step) -> Made:
         trees = [with_missing(tree, np.flatnonzero(tree.left >= 0).tolist(), *span) for tree in trees]
     # XGBoost starts its float32 sum from the base score, whereas the operator would add that last.
     start = replace(forests.empty_tree(), values=model.base[None])
-    return _outputs(step, model, tree_sums.rounded(b, [start, *trees], features, 0 * model.base, FLOAT))
+    dtype = FLOAT
+    if hasattr(step.estimator, "classes_") and not step.is_member and not folding.is_exact(b, features):
+        # Trees of doubles take their folded thresholds with no lookup, and a probability hides the rounding.
+        width = sum(len(part.places) for part in b.pending[features])
+        features, dtype = Features.of(features, FLOAT, width).matrix(b, DOUBLE), DOUBLE
+    return _outputs(step, model, tree_sums.rounded(b, [start, *trees], features, 0 * model.base, dtype))
 
 
 def _without_zeros(b: Builder, trees: list[Tree], given: Features) -> tuple[list[Tree], ir.Value]:

@@ -19,8 +19,8 @@ MAP = helper.make_map_type_proto(INT64, helper.make_tensor_type_proto(FLOAT, [])
 SPARSE = helper.make_sparse_tensor_type_proto(FLOAT, [4])
 
 
-def model(x=PAIR, more=()):
-    inputs = [helper.make_value_info("x", x), *(helper.make_value_info(name, PAIR) for name in more)]
+def model(x=PAIR, more=(), first="x"):
+    inputs = [helper.make_value_info(first, x), *(helper.make_value_info(name, PAIR) for name in more)]
     node = helper.make_node("Constant", [], ["y"], value_floats=[1.0, 2.0])
     graph = helper.make_graph([node], "g", inputs, [helper.make_value_info("y", PAIR)])
     return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
@@ -59,12 +59,22 @@ def bad_settings(text, says):
     return {"data.json": text}, r"data\.json", says
 
 
+def named(inputs, files, says):
+    first, *more = inputs.split()
+    values = {f"{SET}/input_{number}.pb": tensor(name=name) for number, name in enumerate(files.split(","))}
+    return values | {"model.onnx": model(more=more, first=first)}, says
+
+
 def of(dtype):
     return helper.make_tensor_type_proto(dtype, [2])
 
 
 TWO = {"model.onnx": model(more=["w"])}
 X1, X2 = f"{SET}/input_1.pb", f"{SET}/input_2.pb"
+UNREAD_KEYS = (
+    "rtoll,rtl,rtlo,atol ,r_tol,a-tol,tol,abs_tol,relTol,tolerance,Tolerances,tolerence,relative_tolerance,"
+    "per_sample_tolerance,rtol_fp16,output_atol,epsilon,max_abs_error"
+)
 # Each is a change to a sound case. None removes a file.
 BROKEN = {
     "no_model": ({"model.onnx": None}, "is not a case", r"model\.onnx"),
@@ -88,9 +98,22 @@ BROKEN = {
             "output_1.bin",
             "output_1.pb.gz",
             "y.npy",
+            "output_0.bin",
+            "output_0.pb.bak",
+            "output_1.pb~",
+            "output_1.xlsx",
+            "Output-1.YAML",
+            "output_1",
+            "input_0.png",
+            "input_1.onnx",
         )
     },
     "output_beside_the_model": ({"output_1.pb": tensor()}, r"'output_1\.pb' would go unchecked"),
+    **{
+        f"beside_the_model_{name}": ({name: b"1"}, f"'{name}' would go unchecked")
+        for name in ("output_1.dat", "output_0", "input_0.pb")
+    },
+    "set_of_other_files": ({"second/output_0.xlsx": b"1"}, "'second' would go unchecked"),
     "set_inside_a_set": ({f"{SET}/more/output_0.pb": tensor()}, "'more' is neither"),
     "values_on_the_name_line": ({Y: None, f"{SET}/output_0.txt": b"y: 7\n1 2"}, "'y: 7' is no name"),
     "values_in_place_of_a_name": ({Y: None, f"{SET}/output_0.txt": b"7f/8f"}, "'7f/8f' is no name"),
@@ -104,6 +127,20 @@ BROKEN = {
         TWO | {X: tensor(name="w"), X1: tensor()},
         "is named 'w' but stands in the place of",
     ),
+    "respelt_name_out_of_place": named(
+        "Cost Price", "price,", "'price' but stands in the place of input 'Cost'"
+    ),
+    "respelt_name_beside_a_stranger": named(
+        "Cost Price", "price,amount", "'price' but stands in the place of"
+    ),
+    "one_name_in_two_spellings": named("Cost Price", "cost,COST", "'COST' but stands in the place of"),
+    "names_with_a_suffix": named("Cost:0 Price:0", "price,cost", "'price' is named like input 'Price:0'"),
+    "names_with_a_prefix": named(
+        "cost price", "inputPrices,inputCosts", "'inputPrices' is named like input 'price'"
+    ),
+    "numbered_names_swapped": named("x1 x2", "x2_in,x1_in", "'x2_in' is named like input 'x2'"),
+    "names_in_cyrillic": named("Цена Сумма", "сумма,", "'сумма' but stands in the place of"),
+    "names_partly_match": named("Cost Price Tax", "cost,a,b", "which of 'a' and 'b' is input 'Price'"),
     "output_of_another_dtype": (
         {Y: tensor(dtype=np.int64)},
         r"output_0\.pb",
@@ -158,6 +195,12 @@ BROKEN = {
     "settings_a_list": bad_settings(b"[]", "must be an object"),
     "rtol_negative": bad_settings(b'{"rtol": -1}', "rtol must be finite and not negative"),
     "rtol_a_string": bad_settings(b'{"rtol": "0.1"}', "rtol must be a number"),
+    **{
+        f"unread_key_{key}": bad_settings(json.dumps({key: 0}).encode(), f"'{key}' looks like a tolerance")
+        for key in UNREAD_KEYS.split(",")
+    },
+    "nested_tolerance": bad_settings(b'{"compare": {"rtol": 0}}', "'rtol' looks like a tolerance"),
+    "tolerance_in_a_list": bad_settings(b'{"outputs": [{"y": 1}, {"atol": 0}]}', "'atol' looks like"),
     "atol_twice": bad_settings(b'{"atol": 0, "ATOL": 1}', "atol twice"),
 }
 

@@ -3,6 +3,8 @@
 Expected outputs are stated here and never computed by a runtime. The same bytes come out every time.
 """
 
+import json
+import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -153,6 +155,38 @@ def unnamed_inputs() -> testdata.Case:
     return case("unnamed_inputs", inputs, [node], ([[index] for index in range(12)], [list(range(12))]))
 
 
+def difference(name: str, first: str, second: str) -> testdata.Case:
+    a, b = ir.val(first, FLOAT, [1]), ir.val(second, FLOAT, [1])
+    return case(name, [a, b], [op("Sub", [a, b], ir.val("y", FLOAT, [1]))], ([[4], [10]], [[-6]]))
+
+
+def write_other_names(root: Path) -> None:
+    """Cases whose files spell the graph's names in another way, and hold them in the order given here."""
+    for made, files in (
+        (difference("names_respelt", "UnitCost", "Größe"), {"größe": 10, "unit_cost": 4}),
+        (difference("names_closest_spelling", "a_b", "ab"), {"AB": 10, "A_B": 4}),
+        (difference("names_of_numbers", "x_1_1", "x_11"), {"X11": 10, "x.1.1": 4}),
+        (difference("names_unrelated", "input_ids", "mask"), {"input_0": 4, "input_1": 10}),
+    ):
+        testdata.save_case(made, root / made.name)
+        for number, (name, value) in enumerate(files.items()):
+            tensor = onnx.numpy_helper.from_array(np.array([value], np.float32), name)
+            onnx.save_tensor(tensor, root / made.name / f"test_data_set_0/input_{number}.pb")
+
+
+def write_other_files(folder: Path) -> None:
+    """A case with keys that are no tolerances, and with external data that is named like a value."""
+    shutil.rmtree(folder, ignore_errors=True)  # save_case does not replace a file that it did not write.
+    testdata.save_case(difference(folder.name, "a", "b"), folder)
+    keys = "model_name url total tool protocol atom steps description"
+    (folder / "data.json").write_bytes(json.dumps(dict.fromkeys(keys.split(), "rtol") | {"rtol": 0}).encode())
+    tensor = onnx.numpy_helper.from_array(np.array([-6], np.float32), "y")
+    (folder / "test_data_set_0/output_0.bin").write_bytes(tensor.raw_data)
+    onnx.external_data_helper.set_external_data(tensor, "output_0.bin")
+    tensor.ClearField("raw_data")
+    (folder / "test_data_set_0/output_0.pb").write_bytes(tensor.SerializeToString())
+
+
 def uint16_stand_ins() -> testdata.Case:
     inputs = [ir.val(f"x_{dtype}", dtype, [2]) for dtype in (DataType.FLOAT16, DataType.BFLOAT16)]
     nodes = [op("Cast", [x], ir.val(f"y_{x.dtype}", FLOAT, [2]), to=int(FLOAT)) for x in inputs]
@@ -174,6 +208,8 @@ def as_uint16(tensor: ir.Tensor) -> onnx.TensorProto:
 def write_cases(root: Path) -> None:
     for made in (*maps(), *optionals(), *sequences(), *strings(), *initializers(), *layouts()):
         testdata.save_case(made, root / made.name)
+    write_other_names(root)
+    write_other_files(root / "files_that_are_no_strays")
     # Other writers store tensors in ways that ours does not, so onnx writes these inputs anew.
     for made, restore in (
         (typed_fields(), in_typed_field),

@@ -10,9 +10,10 @@ from bridge.files import accessing
 from bridge.testdata.arrays import read_npy, read_npz, unstack
 from bridge.testdata.binding import Side, sides
 from bridge.testdata.case import DataSet
-from bridge.testdata.layout import is_archive, read_layout, value_files
+from bridge.testdata.layout import is_archive, read_layout, refuse_strays, value_files
 from bridge.testdata.loose import readings
-from bridge.testdata.reader import read_side, read_tolerance
+from bridge.testdata.reader import read_side
+from bridge.testdata.settings import read_tolerance
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ def _file(path: Path) -> dict[str, ir.Data]:
 def _folder(path: Path) -> Operand:
     layout = read_layout(path)
     data_sets = layout.data_sets or [path]
+    if layout.data_sets:
+        refuse_strays(path)
     if not layout.data_sets and layout.model is None:
         layout = read_layout(path.resolve().parent)
     model = layout.model if layout.data_sets else None

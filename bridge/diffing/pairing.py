@@ -1,6 +1,7 @@
 """Decides which value of A goes with which of B, and compares them."""
 
 import filecmp
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import zip_longest
@@ -17,6 +18,7 @@ from bridge.diffing.results import Cause, Diff, Entry, Role
 from bridge.diffing.significance import is_whole
 from bridge.errors import InvalidValueError
 from bridge.files import StrPath
+from bridge.names import doubt_about_order, match
 from bridge.testdata.binding import listed
 from bridge.testdata.case import DataSet
 
@@ -73,10 +75,29 @@ def _groups(
 
 
 def _by_name(data_set: str, role: Role, a: Values, b: Values, notes: list[str]) -> list[Entry]:
-    if a and len(a) == len(b) and a.keys().isdisjoint(b):
+    theirs = _respelt(b, a)
+    # Files that hold no name go by input_0, input_1 and so on, which is not the graph's input.1.
+    is_unnamed = any(list(side) == [f"{role}_{place}" for place in range(len(side))] for side in (a, b))
+    if (
+        a
+        and len(a) == len(b)
+        and a.keys() != theirs.keys()
+        and a.keys().isdisjoint(b if is_unnamed else theirs)
+    ):
+        if not is_unnamed and (doubt := doubt_about_order(list(b), list(a), role, partly=False)):
+            raise InvalidValueError(f"B's {doubt}: give the {role}s the same names on both sides")
         notes.append(f"the {role}s have other names, and were paired in order: {listed(a)} with {listed(b)}")
-        b = dict(zip(a, b.values(), strict=True))
-    return [Entry(data_set, role, name, a.get(name), b.get(name)) for name in a | b]
+        theirs = dict(zip(a, b.values(), strict=True))
+    return [Entry(data_set, role, name, a.get(name), theirs.get(name)) for name in a | theirs]
+
+
+def _respelt(values: Values, known: Values) -> Values:
+    """`values` under the known names from which theirs differ only in letter case and punctuation."""
+    found = match(list(values), known)
+    counts = Counter(found)
+    return {
+        new if new and counts[new] == 1 else old: values[old] for old, new in zip(values, found, strict=True)
+    }
 
 
 def _within(file: Operand, whole: Operand, name: str | None, omissions: list[str]) -> Iterator[list[Entry]]:
@@ -90,7 +111,7 @@ def _within(file: Operand, whole: Operand, name: str | None, omissions: list[str
                 f"only {first.name} of {whole.path} was compared: give another's folder for that"
             )
     known = {key: data for values in parts.values() for key, data in values.items()}
-    given, main = file.values, next(iter(parts.values()))
+    given, main = _respelt(file.values, known), next(iter(parts.values()))
     if len(given) == 1:
         ((own, data),) = given.items()
         given = {name or (own if own in known else _guess(data, main, known, file.path)): data}
@@ -155,14 +176,14 @@ def _holds_integers(data: ir.Data) -> bool:
 
 
 def _swaps(
-    names: list[str], match: Callable[[str, str], tuple[Cause, ...] | None]
+    names: list[str], alike: Callable[[str, str], tuple[Cause, ...] | None]
 ) -> dict[str, tuple[Cause, ...]]:
     """Find values that were swapped with each other. One that merely equals another does not count."""
     partners: dict[str, tuple[str, tuple[Cause, ...]]] = {}
     free = list(names)
     for name in names:
         for other in free:
-            if other != name and (causes := match(name, other)) is not None:
+            if other != name and (causes := alike(name, other)) is not None:
                 partners[name] = other, causes
                 free.remove(other)
                 break

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from bridge import ir
 from bridge.errors import InvalidTypeError, InvalidValueError
 from bridge.ir.frames import frame_arrays, is_frame
+from bridge.names import match
 from bridge.testdata.case import DataSet
 from bridge.testdata.layout import DATA_SET
 from bridge.testdata.raw import GivenRaw, bind_raw
@@ -31,6 +32,10 @@ class Side:
         """The names that must have a value. Any output may be left out."""
         inputs = self.positions if self.role == "input" else []
         return [name for name in inputs if not isinstance(self.types[name], ir.OptionalType)]
+
+    def named(self, name: str | None) -> str | None:
+        """The graph's name that is `name` but for letter case and punctuation, or None."""
+        return match([name], self.types)[0] if name else None
 
     def check(self, name: str, data: ir.Data) -> None:
         """Raise unless the graph allows `data`. Outputs' dimensions pass: exporters declare false ones."""

@@ -1,12 +1,15 @@
 """A model's inputs or outputs from users' files: .npz, .npy, .pb, .txt, or a data set's folder."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from bridge import ir
 from bridge.errors import FormatError, InvalidTypeError, InvalidValueError
 from bridge.files import accessing
+from bridge.names import doubt_about_order, match, numbers
 from bridge.testdata.arrays import read_npy, read_npz, unstack
 from bridge.testdata.binding import Side, listed, sides
 from bridge.testdata.layout import is_archive, read_layout, refuse_strays, value_files
@@ -17,7 +20,8 @@ def read_inputs(model: ir.Model, sources: Sequence[str]) -> list[dict[str, ir.Da
     """The inputs of each run that `sources` describe. A source is a path, or NAME=PATH.
 
     A case folder gives one run for each data set. Files give one run together: each goes to the input whose
-    name it was given, holds or has, and the others to the remaining inputs in order. Nothing is cast.
+    name it was given, holds or has, and the others to the remaining inputs in order, unless their names speak
+    against that. Nothing is cast.
     """
     return read_values(sides(model)[0], sources)
 
@@ -32,8 +36,11 @@ def read_values(
 
     values: dict[str, ir.Data] = {}
     unnamed = []
-    for name, path in given:
-        if not (found := list(_named_values(side, name, path))):
+    stems = match([path.stem for _, path in given], side.types)
+    if None in stems and _are_numbered(side, given):  # The numbers are places, as in a data set.
+        given, stems = sorted(given, key=lambda each: numbers([each[1].stem])), [None] * len(given)
+    for (name, path), stem in zip(given, stems, strict=True):
+        if not (found := list(_named_values(side, name, stem, path))):
             unnamed.append(path)
         for found_name, data in found:
             if found_name in values:
@@ -45,8 +52,13 @@ def read_values(
             f"{unnamed[0]}: cannot tell which {side.role} it is, of {listed(side.positions)}: "
             "give it as NAME=PATH"
         )
+    if len(unnamed) > 1:
+        partly = len(unnamed) < sum(name is None for name, _ in given)
+        for labels in ([path.stem for path in unnamed], [_stored_name(side, path) for path in unnamed]):
+            if doubt := doubt_about_order(labels, rest, side.role, partly=partly):
+                raise InvalidValueError(f"{doubt}: give each file as NAME=PATH")
     for name, path in zip(rest, unnamed, strict=False):
-        ((_, data),) = _named_values(side, name, path)
+        ((_, data),) = _named_values(side, name, None, path)
         values[name] = _checked(side, name, data, path, convert)
     return [side.complete(values)]
 
@@ -58,6 +70,21 @@ def possible_paths(sources: Iterable[str]) -> list[Path]:
     return [path for path in paths if os.path.exists(path)]
 
 
+def _are_numbered(side: Side, given: Sequence[tuple[str | None, Path]]) -> bool:
+    return all(
+        name is None and re.fullmatch(f"{side.role}_[0-9]+", path.stem.lower()) for name, path in given
+    )
+
+
+def _stored_name(side: Side, path: Path) -> str:
+    """The name inside a file of one value, or "" if it has none."""
+    if path.suffix.lower() == ".npz":
+        return next(iter(read_npz(path)), "")
+    with suppress(FormatError):  # It is a .npy file, or is reported when it is read as its value.
+        return read_file(side, path, None).name or ""
+    return ""
+
+
 def _is_zoo_archive(path: Path) -> bool:
     return is_archive(path) and "inputs" in read_npz(path)
 
@@ -67,9 +94,10 @@ def _split(side: Side, source: str) -> tuple[str | None, Path]:
         if source.startswith(f"{name}="):
             return name, Path(source[len(name) + 1 :])
     if "=" in source and not Path(source).exists():
-        raise InvalidValueError(
-            f"the model has no {side.role} {source.partition('=')[0]!r}, only {listed(side.types)}"
-        )
+        spelt, _, path = source.partition("=")
+        if alike := side.named(spelt):
+            return alike, Path(path)
+        raise InvalidValueError(f"the model has no {side.role} {spelt!r}, only {listed(side.types)}")
     with accessing(source):
         Path(source).stat()
     return None, Path(source)
@@ -88,21 +116,26 @@ def _read_folder(side: Side, path: Path) -> list[dict[str, ir.Data]]:
     return runs
 
 
-def _named_values(side: Side, name: str | None, path: Path) -> Iterable[tuple[str, object]]:
-    """What the file holds, by input; nothing if only its position can tell which input it is."""
-    stem = path.stem if path.stem in side.types else None
+def _named_values(side: Side, name: str | None, stem: str | None, path: Path) -> Iterable[tuple[str, object]]:
+    """What the file holds, by input; nothing if only its position can tell which input it is.
+
+    `name` is the input that the user gave for it, and `stem` the one that the file is named after.
+    """
     match path.suffix.lower():
         case ".npz":
             arrays = read_npz(path)
-            if len(arrays) == 1 and (name is not None or not arrays.keys() & side.types.keys()):
-                return [(name, *arrays.values())] if name is not None else []  # type: ignore[list-item]
-            if list(arrays) == [f"arr_{place}" for place in range(len(side.positions))]:
+            keys = match(list(arrays), side.types)
+            if len(arrays) == 1:
+                target = name or keys[0] or stem
+                return [(target, next(iter(arrays.values())))] if target else []
+            if None in keys and list(arrays) == [f"arr_{place}" for place in range(len(side.positions))]:
                 return zip(side.positions, arrays.values(), strict=True)
-            if strangers := [key for key in arrays if key not in side.types]:
+            if None in keys:
+                stranger = list(arrays)[keys.index(None)]
                 raise FormatError(
-                    f"{path}: the model has no {side.role} {strangers[0]!r}, only {listed(side.types)}"
+                    f"{path}: the model has no {side.role} {stranger!r}, only {listed(side.types)}"
                 )
-            return arrays.items()
+            return zip(map(str, keys), arrays.values(), strict=True)
         case ".npy":
             return [(target, read_npy(path))] if (target := name or stem) else []
         case ".pb" | ".txt":
@@ -119,7 +152,7 @@ def _stored_value(side: Side, name: str | None, stem: str | None, path: Path) ->
         if name or stem:
             raise
         return []  # It may be a container with no name, which reads once its type is known.
-    target = name or (data.name if data.name in side.types else stem)
+    target = name or side.named(data.name) or stem
     return [(target, typed(data, side.types[target]))] if target else []
 
 

@@ -2,12 +2,15 @@
 
 import os
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import onnx
+
 from bridge.errors import FormatError, InvalidTypeError
 from bridge.files import StrPath, accessing
-from bridge.testdata.strays import RAW, is_like_data_set, is_like_output, is_like_value
+from bridge.testdata.strays import RAW, is_like_data_set, is_like_output, is_like_value, is_numbered
 
 MODEL = "model.onnx"
 SETTINGS = "data.json"
@@ -76,23 +79,37 @@ def read_layout(folder: Path) -> Layout:
 
 
 def refuse_strays(folder: Path) -> None:
-    """Raise if a case holds, beside its data sets, what looks like a data set or an expected value."""
-    for name in visible_names(folder):
+    """Raise if a case holds, beside its data sets, what looks like a data set or a value."""
+    names = [name for name in visible_names(folder) if not _is_data_set(folder, name)]
+    model = read_layout(folder).model
+    for name in names:
         path = folder / name
-        if _is_data_set(folder, name):
-            continue
-        if not os.path.isdir(path):
-            if is_like_output(name.lower()):
-                raise FormatError(f"{folder}: {name!r} would go unchecked: move it into a data set")
-        elif (is_like_data_set(name.lower()) or _holds_outputs(path)) and not _holds_model(path):
+        is_folder = os.path.isdir(path)
+        is_stray = path != model and _is_unread(path, is_numbered, [model] if model else [])
+        if is_stray and not is_folder:
+            raise FormatError(f"{folder}: {name!r} would go unchecked: move it into a data set, or rename it")
+        if is_folder and (is_stray or is_like_data_set(name.lower())) and not _holds_model(path):
             raise FormatError(
                 f"{folder}: {name!r} would go unchecked: rename it to {DATA_SET}_N, "
                 "or move it out of the case"
             )
 
 
-def _holds_outputs(folder: Path) -> bool:
-    return os.access(folder, os.R_OK) and any(is_like_output(name.lower()) for name in visible_names(folder))
+def _is_unread(path: Path, is_suspect: Callable[[str], bool], messages: Sequence[Path]) -> bool:
+    """Whether `path` has a suspect name or holds an output, other than external data of `messages`."""
+    suspects = [path.name] if is_suspect(path.name.lower()) else []
+    if os.path.isdir(path) and os.access(path, os.R_OK):
+        suspects += [f"{path.name}/{name}" for name in visible_names(path) if is_like_output(name.lower())]
+    return not all(any(_points_to(message, suspect) for message in messages) for suspect in suspects)
+
+
+def _points_to(message: Path, location: str) -> bool:
+    """Whatever kind of message a file holds, a tensor's external file is named in it by these same bytes."""
+    with accessing(message):
+        content = message.read_bytes()
+    name = location.encode(errors="replace").decode()  # A file's name need not be UTF-8.
+    entries = (onnx.StringStringEntryProto(key="location", value=each) for each in (name, f"./{name}"))
+    return any(entry.SerializeToString() in content for entry in entries)
 
 
 def _holds_model(folder: Path) -> bool:
@@ -118,16 +135,14 @@ def value_files(data_set: Path) -> tuple[dict[int, Path], dict[int, Path]]:
     """A data set's input files and output files, each by its number and in numeric order."""
     found: dict[str, dict[int, Path]] = {"input": {}, "output": {}}
     names = visible_names(data_set)
-    lowered = {name.lower() for name in names}
+    messages = [data_set / name for name in names if _VALUE_FILE.fullmatch(name.lower())]
     for name in names:
         if match := _VALUE_FILE.fullmatch(name.lower()):
             files, number = found[match[1]], int(match[2])
             if number in files:
                 raise FormatError(f"{data_set}: holds both {files[number].name!r} and {name!r}: remove one")
             files[number] = data_set / name
-        elif is_like_value(name.lower(), lowered) or (
-            name.lower() != RAW and os.path.isdir(data_set / name) and _holds_outputs(data_set / name)
-        ):
+        elif name.lower() != RAW and _is_unread(data_set / name, is_like_value, messages):
             raise FormatError(
                 f"{data_set}: {name!r} is neither input_K.pb nor output_K.pb, so it would go unchecked: "
                 f"rename or convert it, or move it into {RAW}/"

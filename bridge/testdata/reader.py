@@ -1,13 +1,13 @@
 """A case from its folder."""
 
-import json
 import os
 from pathlib import Path
 
 from bridge import ir, serde
 from bridge.compare import Tolerance
 from bridge.errors import FormatError, InvalidTypeError, InvalidValueError, MissingFileError
-from bridge.files import StrPath, accessing
+from bridge.files import StrPath
+from bridge.names import doubt_about_order, match
 from bridge.testdata.arrays import read_npz, unstack
 from bridge.testdata.binding import Side, sides
 from bridge.testdata.case import Case, DataSet
@@ -21,9 +21,8 @@ from bridge.testdata.layout import (
     value_files,
 )
 from bridge.testdata.raw import stored_raw
+from bridge.testdata.settings import read_tolerance
 from bridge.testdata.text import Text, read_text
-
-_MAX_SETTINGS_BYTES = 1 << 20
 
 
 def load_case(folder: StrPath) -> Case:
@@ -51,38 +50,16 @@ def _read_data_set(inputs: Side, outputs: Side, path: Path) -> DataSet:
     return DataSet(path.name, *values, stored_raw(path))
 
 
-def read_tolerance(path: Path) -> Tolerance:
-    with accessing(path), path.open("rb") as file:
-        content = file.read(_MAX_SETTINGS_BYTES + 1)
-    if len(content) > _MAX_SETTINGS_BYTES:
-        raise FormatError(f"{path}: is over the limit of 1 MiB")
-    try:
-        # Pairs, so that a repeated key shows. NaN is no JSON, and C# does not read it.
-        settings = json.loads(content, object_pairs_hook=tuple, parse_constant=int)
-    except (ValueError, RecursionError) as error:
-        raise FormatError(f"{path}: is not JSON: {error}") from None
-    if not isinstance(settings, tuple):
-        raise FormatError(f'{path}: must be an object such as {{"rtol": 0.001, "atol": 1e-7}}')
-    given = {}
-    for key, value in settings:
-        if (name := key.lower()) in given:
-            raise FormatError(f"{path}: gives {name} twice: remove one")
-        if name in ("rtol", "atol"):
-            given[name] = value
-    try:
-        return Tolerance(**given)
-    except (InvalidTypeError, InvalidValueError) as error:
-        raise FormatError(f"{path}: {error}") from None
-
-
 def read_side(side: Side, files: dict[int, Path], folder: Path) -> dict[str, ir.Data]:
     """The values in a data set's input files or output files, by the graph's names."""
     paths = list(files.values())
     guesses = [*side.positions, *[None] * len(paths)]
     read = [read_file(side, path, guess) for path, guess in zip(paths, guesses, strict=False)]
-    names = [data.name or "" for data in read]
-    if len(set(names)) < len(names) or not all(name in side.types for name in names):
-        _check_positions(side, files, names, folder)
+    stored = [data.name or "" for data in read]
+    matched = match(stored, side.types)
+    names = [name for name in matched if name is not None]
+    if len(set(names)) < len(paths):
+        _check_positions(side, files, stored, matched, folder)
         names = side.positions
     values: dict[str, ir.Data] = {}
     for name, path, data in zip(names, paths, read, strict=False):
@@ -122,8 +99,8 @@ def read_file(side: Side, path: Path, guess: str | None) -> ir.Data | Text:
         return first
     for declared in {type(declared): declared for declared in side.types.values()}.values():
         data = first if type(declared) is type(guessed) else _attempt(path, declared)
-        if not isinstance(data, FormatError) and data.name in side.types:
-            named = side.types[data.name]
+        if not isinstance(data, FormatError) and (name := side.named(data.name)):
+            named = side.types[name]
             if type(named) is type(declared):
                 # Only the right type completes empty containers rightly.
                 return data if isinstance(data, ir.Tensor) else serde.load_data(path, named)
@@ -139,22 +116,28 @@ def _attempt(path: Path, declared: ir.Type | None) -> ir.Data | FormatError:
         return error
 
 
-def _check_positions(side: Side, files: dict[int, Path], names: list[str], folder: Path) -> None:
+def _check_positions(
+    side: Side, files: dict[int, Path], stored: list[str], matched: list[str | None], folder: Path
+) -> None:
     """Raise unless the order of the files tells beyond doubt which value each holds."""
     if len(files) != len(side.positions):
-        stranger = next((name for name in names if name and name not in side.types), None)
+        stranger = next(
+            (name for name, found in zip(stored, matched, strict=True) if name and not found), None
+        )
         note = "" if stranger is None else f"; no {side.role} is named {stranger!r}"
         raise FormatError(f"{folder}: {side.wrong_count(len(files))}{note}")
-    for number, (path, name, wanted) in enumerate(
-        zip(files.values(), names, side.positions, strict=True), min(*files, 1)
+    remedy = f"give each file the name of its {side.role}"
+    for number, (path, name, found, wanted) in enumerate(
+        zip(files.values(), stored, matched, side.positions, strict=True), min(*files, 1)
     ):
         if number not in files:
             raise FormatError(f"{folder}: {side.role}_{number}.pb is missing")
-        if name != wanted and name in side.types:
+        if found not in (None, wanted):
             raise FormatError(
-                f"{path}: is named {name!r} but stands in the place of {side.role} {wanted!r}: "
-                f"give each file the name of its {side.role}"
+                f"{path}: is named {name!r} but stands in the place of {side.role} {wanted!r}: {remedy}"
             )
+    if doubt := doubt_about_order(stored, side.positions, side.role, partly=any(matched)):
+        raise FormatError(f"{folder}: {doubt}: {remedy}")
 
 
 def _without_stand_ins(data: ir.Data, declared: ir.Type | None) -> ir.Data:

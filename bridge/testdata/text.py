@@ -12,6 +12,7 @@ import numpy as np
 from bridge import ir
 from bridge.errors import FormatError, InvalidValueError
 from bridge.files import StrPath, accessing
+from bridge.names import match
 
 _MAX_BYTES = 256 << 20
 _PADDING = ' \t,;"'
@@ -89,7 +90,7 @@ class Text:
 
 
 def read_text(path: Path, names: Collection[str]) -> Text:
-    """Split off the name line, which is spelt as in `names` if it differs from one only in letter case."""
+    """Split off the name line, which is spelt as in `names` if only case and punctuation differ."""
     with accessing(path):
         if path.stat().st_size > _MAX_BYTES:
             raise FormatError(f"{path}: is over the limit of 256 MiB for text: use a .pb file")
@@ -102,9 +103,8 @@ def read_text(path: Path, names: Collection[str]) -> Text:
         raise FormatError(f"{path}: is empty: expected a name line, then numbers")
     name = lines.pop(min(lines)).strip(_PADDING)
     if name not in names:
-        alike = [known for known in names if known.lower() == name.lower()]
-        if len(alike) == 1:
-            name = alike[0]
+        if alike := match([name], names)[0]:
+            name = alike
         elif all(_DECIMAL.fullmatch(word) or _WORD.fullmatch(word) for word in _TOKEN.findall(name.lower())):
             raise FormatError(f"{path}: starts with numbers: put the value's name on a line above them")
         elif (names and not lines) or any(

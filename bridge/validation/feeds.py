@@ -1,8 +1,6 @@
 """Feeds a table's columns to the inputs of a graph."""
 
 import math
-import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice, pairwise
@@ -13,6 +11,7 @@ import numpy as np
 from bridge import ir
 from bridge.errors import RunError
 from bridge.ir.tensors import Array
+from bridge.names import doubt_about_order, match, numbers
 from bridge.tables.arrays import Flat
 from bridge.tables.columns import Column
 
@@ -56,30 +55,45 @@ class Binding:
 def bind(columns: Sequence[Column], inputs: Sequence[GraphInput], fixed_layout: bool) -> list[Binding]:
     """Find the columns for each input. With a fixed layout, it is the one of the same name, as it is.
 
-    Otherwise the inputs that no column's name fits share the remaining columns, in order.
+    Otherwise letter case and punctuation do not count, and the inputs that no column's name fits share the
+    remaining columns in order. Raises RunError if their names speak against that order.
     """
-    by_name, by_letters = {column.name: column for column in columns}, defaultdict(list)
-    for each in columns:
-        by_letters[_letters(each.name)].append(each)
+    by_name = {column.name: column for column in columns}
+    inputs = [wanted for wanted in inputs if wanted.name in by_name or not wanted.has_default]
+    if fixed_layout:
+        if stranger := next((wanted for wanted in inputs if wanted.name not in by_name), None):
+            raise RunError(f"the graph takes {stranger.name!r}, which is no column of the model")
+        return [Binding(each.name, (by_name[each.name],), by_name[each.name].dtype) for each in inputs]
     bindings, unnamed = [], []
-    for wanted in inputs:
-        column = by_name.get(wanted.name)
-        if column is None and wanted.has_default:
-            continue
-        if fixed_layout:
-            if column is None:
-                raise RunError(f"the graph takes {wanted.name!r}, which is no column of the model")
-            bindings.append(Binding(wanted.name, (column,), column.dtype))
-            continue
-        if column is None and len(alike := by_letters[_letters(wanted.name)]) == 1:
-            column = alike[0]
-        # The usual name of a matrix input, X, may also be that of one of its columns.
-        if column and (len(columns) == len(inputs) or not column.size or wanted.width in (None, column.size)):
-            bindings.append(_binding(wanted, [column]))
+    for wanted, name in zip(inputs, match([wanted.name for wanted in inputs], by_name), strict=True):
+        if name is not None and (len(columns) == len(inputs) or _is_one_column(wanted, by_name[name])):
+            bindings.append(_binding(wanted, [by_name[name]]))
         else:
             unnamed.append(wanted)
     taken = {binding.columns[0] for binding in bindings}
-    return bindings + _shared([column for column in columns if column not in taken], unnamed)
+    shared = _shared([column for column in columns if column not in taken], unnamed)
+    _check_order(shared, partly=bool(bindings))
+    return bindings + shared
+
+
+def _is_one_column(wanted: GraphInput, column: Column) -> bool:
+    """The usual name of a matrix input, X, may also be that of one of its columns."""
+    if wanted.width is None:
+        return wanted.name.upper() != "X" or wanted.name == column.name or column.size != 1
+    return not column.size or wanted.width == column.size
+
+
+def _check_order(shared: Sequence[Binding], partly: bool) -> None:
+    """Texts go to inputs of text and numbers to the others, so the order counts only within each kind."""
+    for is_text in (True, False):
+        alike = [binding for binding in shared if binding.dtype.is_string() is is_text]
+        names = [binding.name for binding in alike]
+        places = [" ".join(column.name for column in binding.columns) for binding in alike]
+        doubt = doubt_about_order(names, places, "column", partly=partly)
+        if not doubt and (order := numbers(names)) != sorted(order) and order != numbers(places):
+            doubt = f"{', '.join(names):.200} are not in the order of their numbers"
+        if doubt:
+            raise RunError(f"among the graph's inputs, {doubt}: name each input after its column")
 
 
 def _binding(wanted: GraphInput, columns: Sequence[Column], slots: range | None = None) -> Binding:
@@ -103,11 +117,6 @@ def _shared(columns: Sequence[Column], inputs: Sequence[GraphInput]) -> list[Bin
         if [sum(column.size for column in group) for group in groups] == widths:
             return [_binding(wanted, group) for wanted, group in zip(inputs, groups, strict=True)]
     raise RunError(f"the graph takes {inputs[0].name!r}, which is no column of the model")
-
-
-def _letters(name: str) -> str:
-    """skl2onnx replaces the characters that C does not allow in a name."""
-    return re.sub(r"[\W_]+", "", name)
 
 
 class Feeds:

@@ -9,7 +9,9 @@ import numpy as np
 
 from bridge import ir
 from bridge.engines.sessions import kept_session
+from bridge.errors import RunError
 from bridge.ir.tensors import Array
+from bridge.names import doubt_about_order, match
 from bridge.tables.arrays import Flat
 from bridge.tables.columns import Column
 from bridge.validation.feeds import Feeds, GraphInput, bind
@@ -38,19 +40,26 @@ class Candidate:
     fixed_layout: bool = True
 
     def names_among(self, graph_outputs: Sequence[str | None]) -> dict[Column, str]:
-        """The graph's name for each output column that it gives."""
-        found = {
-            column: [
-                name for name in self.onnx_names.get(column.name, [column.name]) if name in graph_outputs
-            ]
-            for column in self.outputs
-        }
-        unnamed = [column for column, names in found.items() if not names]
-        known = {names[0] for names in found.values() if names}
-        others = [name or "" for name in graph_outputs if name not in known]
-        if not self.fixed_layout and len(others) == len(unnamed):  # The user chose the names.
-            found |= {column: [name] for column, name in zip(unnamed, others, strict=True)}
-        return {column: names[0] for column, names in found.items() if names}
+        """The graph's name for each output column that it gives.
+
+        In a user's own file, letter case and punctuation do not count, and the outputs that no name fits
+        are the remaining columns in order. Raises RunError if their names speak against that order.
+        """
+        given = [name or "" for name in graph_outputs]
+        wanted = {column: self.onnx_names.get(column.name, (column.name,)) for column in self.outputs}
+        spelt = {name: name for name in given}
+        if not self.fixed_layout:
+            known = match(given, [name for names in wanted.values() for name in names])
+            spelt = {alike: name for alike, name in zip(known, given, strict=True) if alike} | spelt
+        found = {c: spelt[name] for c, names in wanted.items() for name in reversed(names) if name in spelt}
+        unnamed = [column for column in self.outputs if column not in found]
+        others = [name for name in given if name not in found.values()]
+        if not self.fixed_layout and len(others) == len(unnamed):
+            places = [column.name for column in unnamed]
+            if doubt := doubt_about_order(others, places, "column", partly=bool(found)):
+                raise RunError(f"among the graph's outputs, {doubt}: name each output after its column")
+            found |= dict(zip(unnamed, others, strict=True))
+        return {column: found[column] for column in self.outputs if column in found}
 
 
 @dataclass

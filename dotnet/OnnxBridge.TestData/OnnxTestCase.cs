@@ -18,7 +18,7 @@ public sealed class OnnxTestCase
         Layout layout = Layout.Read(folder);
         if (layout.Model is not null)
         {
-            Layout.RefuseStrays(folder);
+            Layout.RefuseStrays(folder, layout.Model);
         }
 
         if (layout.Model is null || layout.DataSets.Count == 0)

@@ -39,10 +39,12 @@ internal static class DataSetReader
         SortedDictionary<BigInteger, Entry> numbered = Layout.ValueFiles(folder, side.Role);
         Entry[] files = [.. numbered.Values];
         (string Name, Typed Value)[] read = [.. files.Select((file, index) => ReadFile(side, file, folder, side.Positions.ElementAtOrDefault(index)))];
-        IReadOnlyList<string> names = [.. read.Select(file => file.Name)];
-        if (names.Distinct().Count() < names.Count || !names.All(side.Has))
+        string[] stored = [.. read.Select(file => file.Name)];
+        string?[] matched = Names.Match(stored, side.Names);
+        IReadOnlyList<string> names = [.. matched.OfType<string>()];
+        if (names.Distinct().Count() < files.Length)
         {
-            CheckPositions(side, numbered, names, folder);
+            CheckPositions(side, numbered, stored, matched, folder);
             names = side.Positions;
         }
 
@@ -111,7 +113,7 @@ internal static class DataSetReader
         foreach (ShapedType? declared in side.Names.Select(side.Declared).DistinctBy(type => type?.Kind))
         {
             Data? data = declared?.Kind == guessed?.Kind ? first : Attempt(declared).Data;
-            if (data?.Name is { } name && side.Has(name) && side.Declared(name)?.Kind == declared?.Kind)
+            if (data?.Name is { Length: > 0 } spelt && Names.Match([spelt], side.Names)[0] is { } name && side.Declared(name)?.Kind == declared?.Kind)
             {
                 // Only the right type completes empty containers rightly.
                 return data is TensorData ? data : Load(side.Declared(name));
@@ -138,30 +140,35 @@ internal static class DataSetReader
     }
 
     /// <summary>Throws unless the order of the files tells beyond doubt which value each holds.</summary>
-    private static void CheckPositions(Side side, SortedDictionary<BigInteger, Entry> files, IReadOnlyList<string> names, Entry folder)
+    private static void CheckPositions(Side side, SortedDictionary<BigInteger, Entry> files, string[] stored, string?[] matched, Entry folder)
     {
         if (files.Count != side.Positions.Count)
         {
-            string note = names.FirstOrDefault(name => name.Length > 0 && !side.Has(name)) is { } stranger ? $"; no {side.Role} is named {Faults.Quoted(stranger)}" : "";
+            string note = stored.Where((name, at) => name.Length > 0 && matched[at] is null).FirstOrDefault() is { } stranger
+                ? $"; no {side.Role} is named {Faults.Quoted(stranger)}"
+                : "";
             throw new OnnxTestDataException($"{folder.Place}: {side.WrongCount(files.Count)}{note}");
         }
 
-        int number = files.ContainsKey(0) ? 0 : 1;
-        foreach ((Entry file, string name, string wanted) in files.Values.Zip(names, side.Positions))
+        string remedy = $"give each file the name of its {side.Role}";
+        int first = files.ContainsKey(0) ? 0 : 1;
+        for (int at = 0; at < stored.Length; at++)
         {
-            if (!files.ContainsKey(number))
+            if (!files.TryGetValue(first + at, out Entry? file))
             {
-                throw new OnnxTestDataException($"{folder.Place}: {side.Role}_{number}.pb is missing");
+                throw new OnnxTestDataException($"{folder.Place}: {side.Role}_{first + at}.pb is missing");
             }
 
-            if (name != wanted && side.Has(name))
+            if (matched[at] is { } name && name != side.Positions[at])
             {
                 throw new OnnxTestDataException(
-                    $"{file.Place}: is named {Faults.Quoted(name)} but stands in the place of {side.Role} {Faults.Quoted(wanted)}: "
-                    + $"give each file the name of its {side.Role}");
+                    $"{file.Place}: is named {Faults.Quoted(stored[at])} but stands in the place of {side.Role} {Faults.Quoted(side.Positions[at])}: {remedy}");
             }
+        }
 
-            number++;
+        if (Names.DoubtAboutOrder(stored, side.Positions, side.Role, partly: matched.Any(name => name is not null)) is { } doubt)
+        {
+            throw new OnnxTestDataException($"{folder.Place}: {doubt}: {remedy}");
         }
     }
 

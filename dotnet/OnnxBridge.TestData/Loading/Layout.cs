@@ -1,6 +1,8 @@
 using System.Globalization;
 using System.Numerics;
 using System.Text.RegularExpressions;
+using Google.Protobuf;
+using OnnxBridge.Protos;
 
 namespace OnnxBridge.TestData;
 
@@ -40,14 +42,15 @@ internal sealed partial record Layout(Entry? Model, Entry? Settings, List<Entry>
         : Read(given.Parent).Model is DiskEntry model && string.Equals(model.RealPath(), given.RealPath(), StringComparison.OrdinalIgnoreCase) ? given.Parent
         : throw new OnnxTestDataException($"{given.Place}: is not the model of the case in its folder: move it to one of its own");
 
-    /// <summary>Throws if a case holds, beside its data sets, what looks like a data set or an expected value.</summary>
-    public static void RefuseStrays(Entry folder)
+    /// <summary>Throws if a case holds, beside its data sets, what looks like a data set or a value.</summary>
+    public static void RefuseStrays(Entry folder, Entry model)
     {
-        foreach (Entry entry in folder.Visible().Where(entry => !IsDataSet(entry)))
+        foreach (Entry entry in folder.Visible().Where(entry => !IsDataSet(entry) && entry.Name != model.Name))
         {
-            if (entry.IsFolder ? (Strays.IsLikeDataSet(Lower(entry)) || HoldsOutputs(entry)) && !entry.Visible().Exists(IsOnnxFile) : Strays.IsLikeOutput(Lower(entry)))
+            bool isStray = IsUnread(entry, Strays.IsNumbered, [model]);
+            if (entry.IsFolder ? (isStray || Strays.IsLikeDataSet(Lower(entry))) && !entry.Visible().Exists(IsOnnxFile) : isStray)
             {
-                string remedy = entry.IsFolder ? $"rename it to {DataSetName}_N, or move it out of the case" : "move it into a data set";
+                string remedy = entry.IsFolder ? $"rename it to {DataSetName}_N, or move it out of the case" : "move it into a data set, or rename it";
                 throw new OnnxTestDataException($"{folder.Place}: {Faults.Quoted(entry.Name)} would go unchecked: {remedy}");
             }
         }
@@ -59,8 +62,7 @@ internal sealed partial record Layout(Entry? Model, Entry? Settings, List<Entry>
     public static SortedDictionary<BigInteger, Entry> ValueFiles(Entry dataSet, string role)
     {
         Dictionary<string, SortedDictionary<BigInteger, Entry>> found = new() { ["input"] = [], ["output"] = [] };
-        List<Entry> entries = dataSet.Visible();
-        HashSet<string> names = [.. entries.Select(Lower)];
+        List<Entry> entries = dataSet.Visible(), messages = entries.FindAll(entry => ValueFile().IsMatch(Lower(entry)));
         foreach (Entry file in entries)
         {
             if (ValueFile().Match(Lower(file)) is { Success: true } match)
@@ -68,7 +70,7 @@ internal sealed partial record Layout(Entry? Model, Entry? Settings, List<Entry>
                 (var files, var number) = (found[match.Groups[1].Value], BigInteger.Parse(match.Groups[2].Value, CultureInfo.InvariantCulture));
                 files[number] = files.TryGetValue(number, out Entry? earlier) ? throw Both(dataSet, earlier, file, "remove one") : file;
             }
-            else if (Strays.IsLikeValue(Lower(file), names) || (Lower(file) != Strays.Raw && file.IsFolder && HoldsOutputs(file)))
+            else if (Lower(file) != Strays.Raw && IsUnread(file, Strays.IsLikeValue, messages))
             {
                 throw new OnnxTestDataException(
                     $"{dataSet.Place}: {Faults.Quoted(file.Name)} is neither input_K.pb nor output_K.pb, so it would go unchecked: "
@@ -111,17 +113,28 @@ internal sealed partial record Layout(Entry? Model, Entry? Settings, List<Entry>
 
     private static string Lower(Entry entry) => entry.Name.ToLowerInvariant();
 
-    private static bool HoldsOutputs(Entry folder)
+    /// <summary>Whether an entry has a suspect name or holds an output, other than external data of <paramref name="messages"/>.</summary>
+    private static bool IsUnread(Entry entry, Func<string, bool> isSuspect, List<Entry> messages)
     {
+        List<string> suspects = isSuspect(Lower(entry)) ? [entry.Name] : [];
         try
         {
-            return folder.Visible().Exists(entry => Strays.IsLikeOutput(Lower(entry)));
+            suspects.AddRange((entry.IsFolder ? entry.Visible() : []).Where(inner => Strays.IsLikeOutput(Lower(inner))).Select(inner => $"{entry.Name}/{inner.Name}"));
         }
         catch (OnnxTestDataException error) when (error.InnerException is UnauthorizedAccessException)
         {
             // Such as lost+found, which is no part of the case.
-            return false;
         }
+
+        return !suspects.TrueForAll(suspect => messages.Exists(message => PointsTo(message, suspect)));
+    }
+
+    /// <summary>Whatever kind of message a file holds, a tensor's external file is named in it by these same bytes.</summary>
+    private static bool PointsTo(Entry message, string location)
+    {
+        ReadOnlyMemory<byte> content = Faults.At(message.Place, message.ReadMessage);
+        return new[] { location, $"./{location}" }.Any(each =>
+            content.Span.IndexOf(new StringStringEntryProto { Key = "location", Value = each }.ToByteArray()) >= 0);
     }
 
     private static bool IsOnnxFile(Entry entry) => Lower(entry).EndsWith(".onnx", StringComparison.Ordinal) && !entry.IsFolder;

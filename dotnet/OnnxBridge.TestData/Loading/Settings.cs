@@ -1,11 +1,12 @@
 using System.Globalization;
 using System.Text;
 using System.Text.Json;
+using System.Text.RegularExpressions;
 
 namespace OnnxBridge.TestData;
 
 /// <summary>A case's data.json.</summary>
-internal static class Settings
+internal static partial class Settings
 {
     private const int MaxBytes = 1 << 20, MaxDepth = 1000;
 
@@ -20,14 +21,41 @@ internal static class Settings
         var given = new Dictionary<string, JsonElement>();
         foreach (JsonProperty setting in settings.RootElement.EnumerateObject())
         {
-            if (NameOf(setting) is "rtol" or "atol" && !given.TryAdd(NameOf(setting), setting.Value))
+            string name = NameOf(setting).ToLowerInvariant();
+            if (name is not ("rtol" or "atol"))
             {
-                throw new OnnxTestDataException($"gives {NameOf(setting)} twice: remove one");
+                RefuseTolerances(NameOf(setting), setting.Value);
+            }
+            else if (!given.TryAdd(name, setting.Value))
+            {
+                throw new OnnxTestDataException($"gives {name} twice: remove one");
             }
         }
 
         return new OnnxTolerance(Number(given, "rtol") ?? OnnxTolerance.Default.Rtol, Number(given, "atol") ?? OnnxTolerance.Default.Atol);
     });
+
+    /// <summary>Throws if a key that is not read, or one inside its value, looks like a tolerance.</summary>
+    private static void RefuseTolerances(string key, JsonElement value)
+    {
+        string[] words = Names.Words(key.Length > 200 ? key[..200] : key);
+        if (words.Append(string.Concat(words)).Any(LikeATolerance().IsMatch))
+        {
+            throw new OnnxTestDataException(
+                $"the key {Faults.Excerpt(key)} looks like a tolerance but is not read: write rtol or atol at the top level, or remove it");
+        }
+
+        IEnumerable<(string, JsonElement)> inside = value.ValueKind switch
+        {
+            JsonValueKind.Object => value.EnumerateObject().Select(setting => (NameOf(setting), setting.Value)),
+            JsonValueKind.Array => value.EnumerateArray().Select(item => ("", item)),
+            _ => [],
+        };
+        foreach ((string innerKey, JsonElement inner) in inside)
+        {
+            RefuseTolerances(innerKey, inner);
+        }
+    }
 
     private static JsonDocument Parse(Entry file)
     {
@@ -51,7 +79,7 @@ internal static class Settings
     {
         try
         {
-            return setting.Name.ToLowerInvariant();
+            return setting.Name;
         }
         catch (InvalidOperationException)
         {
@@ -77,4 +105,10 @@ internal static class Settings
         string shown = double.IsInfinity(number) ? (number < 0 ? "-inf" : "inf") : number.ToString(double.IsInteger(number) ? "0.0" : "g", CultureInfo.InvariantCulture);
         return number is >= 0 and <= double.MaxValue ? number : throw new OnnxTestDataException($"{name} must be finite and not negative, got {shown}");
     }
+
+    [GeneratedRegex(
+        "^((.|rel|abs|relative|absolute|max)?tols?|[ar]tol.*|.*[ar]tol+s?|.*tol+(er|[aeo]?r[ae]?n).*"
+        + "|[ar](tl|to[^mp]?|ol|tlo|otl|t.l|.tol|t.ol|to.l)|t[ar]ol" // a slip of one key
+        + @"|eps(ilon)?|(max)?(rel|abs|relative|absolute|max)(err|error|diff|difference|eps))\z")]
+    private static partial Regex LikeATolerance();
 }

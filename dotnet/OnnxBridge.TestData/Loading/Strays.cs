@@ -11,25 +11,22 @@ internal static partial class Strays
     private const string Formats = @"\.(pb|pbtxt|textproto|txt|[ct]sv|json|np[yz]|parquet|arrow|pkl|pt|h5|mat|safetensors)";
     private const string Packed = @"(\.(gz|bz2|xz|zst|zip))?";
 
-    /// <summary>Whether a file in a data set looks like a value. output_0.bin beside output_0.pb is taken for its external data.</summary>
-    public static bool IsLikeValue(string name, HashSet<string> siblings) =>
-        Bytes().Match(name) is { Success: true } match ? !siblings.Contains($"{match.Groups[1].Value}.pb") : Value().IsMatch(name);
+    /// <summary>Whether a file in a data set looks like a value.</summary>
+    public static bool IsLikeValue(string name) => IsNumbered(name) || Value().IsMatch(name);
 
-    /// <summary>Whether a file outside the data sets, where users keep much else, looks like an expected value.</summary>
-    public static bool IsLikeOutput(string name) => Output().IsMatch(name);
+    /// <summary>Whether a file is named as a numbered input or output, whatever its ending.</summary>
+    public static bool IsNumbered(string name) => Numbered().IsMatch(name);
+
+    /// <summary>Whether a file in another folder, where users keep much else, looks like an expected value.</summary>
+    public static bool IsLikeOutput(string name) => IsNumbered(name) && !name.StartsWith("input", StringComparison.Ordinal);
 
     public static bool IsLikeDataSet(string name) => DataSet().IsMatch(name);
 
-    [GeneratedRegex(
-        $@"^(.*\.(pb|np[yz]|expected_out)|(.*(out?put|expected|golden).*|input[ _-]*[0-9]+(\.pb)?){Formats}){Packed}\z",
-        RegexOptions.Singleline)]
+    [GeneratedRegex($@"^(.*\.(pb|np[yz]|expected_out)|.*(out?put|expected|golden).*{Formats}){Packed}\z", RegexOptions.Singleline)]
     private static partial Regex Value();
 
-    [GeneratedRegex(@"^((?:in|out?)put[ _-]*[0-9]+)(\.(bin|raw|dat|data))?\z")]
-    private static partial Regex Bytes();
-
-    [GeneratedRegex($@"^(expected[ _-]*)?out?put[ _-]*[0-9]+{Formats}{Packed}\z")]
-    private static partial Regex Output();
+    [GeneratedRegex(@"^(expected[ _-]*)?(in|out?)puts?[ _-]*[0-9]+([^a-z0-9].*)?\z", RegexOptions.Singleline)]
+    private static partial Regex Numbered();
 
     [GeneratedRegex(@"^(tests?[ _-]*(data[ _-]*(sets?)?|set)|data[ _-]*set)[ _-]*[0-9]+\z")]
     private static partial Regex DataSet();

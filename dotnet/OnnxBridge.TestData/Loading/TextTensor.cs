@@ -15,7 +15,7 @@ internal sealed partial record TextTensor(string Name, List<(int Number, string 
 
     public static bool IsText(Entry file) => Path.GetExtension(file.Name).ToLowerInvariant() is ".txt" or ".in" or ".expected_out";
 
-    /// <summary>Splits off the name line, which is spelt as in <paramref name="names"/> if it differs from one only in letter case.</summary>
+    /// <summary>Splits off the name line, which is spelt as in <paramref name="names"/> if only letter case and punctuation differ.</summary>
     public static TextTensor Read(Entry file, IReadOnlyList<string> names)
     {
         if (file.IsFolder || file.Length > MaxBytes)
@@ -37,7 +37,7 @@ internal sealed partial record TextTensor(string Name, List<(int Number, string 
         string name = lines.Count > 0 ? lines[0].Text.Trim(Padding) : throw new OnnxTestDataException("is empty: expected a name line, then numbers");
         if (!names.Contains(name))
         {
-            name = names.Where(known => known.Equals(name, StringComparison.OrdinalIgnoreCase)).ToArray() is [var alike] ? alike
+            name = Names.Match([name], names)[0] is { } alike ? alike
                 : Array.TrueForAll(Tokens(name.ToLowerInvariant()), word => Decimal().IsMatch(word) || Word().IsMatch(word))
                     ? throw new OnnxTestDataException("starts with numbers: put the value's name on a line above them")
                 : (names.Count > 0 && lines.Count == 1) || Array.Exists(Tokens(name.ToLowerInvariant()), word => Decimal().IsMatch(word.TrimEnd('f')))

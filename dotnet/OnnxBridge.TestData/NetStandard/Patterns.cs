@@ -14,6 +14,13 @@ internal partial record Layout
     private static partial Regex Digits() => Patterns.Of(typeof(Layout));
 }
 
+internal partial class Names
+{
+    private static partial Regex Hump() => Patterns.Of(typeof(Names));
+    private static partial Regex Word() => Patterns.Of(typeof(Names));
+    private static partial Regex SignificantGap() => Patterns.Of(typeof(Names));
+}
+
 internal partial class NpzReader
 {
     private static partial Regex Dtype() => Patterns.Of(typeof(NpzReader));
@@ -27,11 +34,15 @@ internal partial class PackedEntry
     private static partial Regex NotInIdentifier() => Patterns.Of(typeof(PackedEntry));
 }
 
+internal partial class Settings
+{
+    private static partial Regex LikeATolerance() => Patterns.Of(typeof(Settings));
+}
+
 internal partial class Strays
 {
     private static partial Regex Value() => Patterns.Of(typeof(Strays));
-    private static partial Regex Bytes() => Patterns.Of(typeof(Strays));
-    private static partial Regex Output() => Patterns.Of(typeof(Strays));
+    private static partial Regex Numbered() => Patterns.Of(typeof(Strays));
     private static partial Regex DataSet() => Patterns.Of(typeof(Strays));
 }
 

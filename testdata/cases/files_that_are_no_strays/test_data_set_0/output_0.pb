@@ -1,0 +1,2 @@
+Byj
+locationoutput_0.binp

@@ -1,7 +1,6 @@
 """Calls the user's function or PyTorch module on some rows, and takes its answer apart into arrays."""
 
 import dataclasses
-import inspect
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from bridge.frameworks import parameters
 from bridge.frameworks.extras import require
 from bridge.ir.tensors import Array
 from bridge.text import first_line
@@ -29,6 +29,7 @@ class Form(Enum):
     POSITIONAL = "one argument for each input"
     KEYWORDS = "one keyword argument for each input"
     FRAME = "a DataFrame"
+    RENAMED_FRAME = "a DataFrame with the names and the order of the graph's inputs"
     DICT = "a dict"
     LIST = "a list"
 
@@ -43,13 +44,12 @@ def torch_module(function: Function) -> Any:
 def forms(function: Function, names: Sequence[str], prefers_frame: bool) -> list[Form]:
     """The forms that the function may take the inputs `names` in, the likeliest first."""
     is_module = torch_module(function) is not None
-    try:
-        parameters = set(inspect.signature(getattr(function, "forward", function)).parameters)
-    except (TypeError, ValueError):  # Compiled functions may have no signature.
-        parameters = set()
-    arguments = Form.KEYWORDS if len(names) > 1 and parameters >= set(names) else Form.POSITIONAL
-    frame = [] if is_module or not find_spec("pandas") else [Form.FRAME]
-    is_frame_first = prefers_frame and arguments is Form.POSITIONAL
+    named = parameters.by_name(function, names) if len(names) > 1 else {}
+    assigned = parameters.assign(function, names) if len(names) > 1 else {}
+    is_in_order = not named or (len(named) < len(names) and assigned == parameters.in_order(function, names))
+    arguments = Form.POSITIONAL if is_in_order else Form.KEYWORDS
+    frame = [] if is_module or not find_spec("pandas") else [Form.FRAME, Form.RENAMED_FRAME][: len(names)]
+    is_frame_first = prefers_frame and len(named) < len(names)
     likeliest = [*frame, arguments] if is_frame_first else [arguments, Form.DICT, *frame]
     return list(dict.fromkeys([*likeliest, Form.DICT, Form.KEYWORDS, *[Form.LIST] * (len(names) == 1)]))
 
@@ -59,7 +59,7 @@ def call(
 ) -> list[tuple[str, Array]]:
     """Return each array of the answer, with its name or "". Raises RefusedRowsError if the function raises.
 
-    `fields` names the columns of an input that is a matrix, for a DataFrame.
+    `fields` has the data's own names for each input, in the data's order, for a DataFrame.
     """
     module = torch_module(function)
     try:
@@ -77,16 +77,17 @@ def _answer(
         case Form.POSITIONAL:
             return function(*inputs.values())
         case Form.KEYWORDS:
-            return function(**inputs)
+            return parameters.call_by_name(function, inputs)
         case Form.DICT:
             return function(dict(inputs))
         case Form.LIST:
             return function(*(array.tolist() for array in inputs.values()))
-        case Form.FRAME:
+        case Form.FRAME | Form.RENAMED_FRAME:
             columns: dict[object, Array] = {}
-            for name, array in inputs.items():
-                matrix = array.reshape(len(array), -1)
-                own = [name] if matrix.shape[1] == 1 and len(inputs) > 1 else fields.get(name, ())
+            for name in dict.fromkeys([*fields, *inputs]) if form is Form.FRAME else inputs:
+                matrix, own = inputs[name].reshape(len(inputs[name]), -1), fields.get(name, ())
+                if matrix.shape[1] == 1 and len(inputs) > 1 and (form is not Form.FRAME or not any(own)):
+                    own = [name]
                 labels = own if len(own) == matrix.shape[1] and all(own) else range(matrix.shape[1])
                 columns.update(zip(labels, matrix.T, strict=True))
             return function(require("pandas").DataFrame(columns))

@@ -8,6 +8,7 @@ from typing import Any
 from bridge import ir
 from bridge.errors import InvalidValueError
 from bridge.ir.tensors import Array
+from bridge.names import doubt_about_order, match
 from bridge.tables.arrays import is_list, take_apart
 from bridge.tables.cells import is_text
 from bridge.tables.columns import ITEM_TYPES, Column
@@ -101,9 +102,18 @@ def stored_type(end: End, table: Table) -> ir.DataType:
 def output_names(answer: Sequence[tuple[str, Array]], ends: Sequence[End]) -> list[str]:
     """The graph's output for each array of an answer: by name, else by position, else by type and size."""
     known = [end.name for end in ends]
-    names = [name if name in known else "" for name, _ in answer]
+    keys = [key for key, _ in answer]
+    found = match(keys, known)
+    names = [
+        own if own and (own == key or found.count(own) == 1) else ""
+        for key, own in zip(keys, found, strict=True)
+    ]
     free = [end for end in ends if end.name not in names]
     places = [place for place, name in enumerate(names) if not name]
+    in_order = list(zip(places, free, strict=False)) if len(answer) >= len(ends) else []
+    rest, theirs = [keys[place] for place, _ in in_order], [end.name for _, end in in_order]
+    if doubt := doubt_about_order(rest, theirs, "output", partly=any(names)):
+        raise InvalidValueError(f"in the function's answer, {doubt}: use the ONNX model's names as its keys")
     for place in places:
         name, array = answer[place]
         fitting = [end for end in free if _fits(array, end)] if len(answer) < len(ends) else free

@@ -39,7 +39,7 @@ class Table:
             A column that the table lacks is filled with missing values.
         first_values: For each given column, the first values of its first field, as they are stored.
         head: Gives a batch of at most so many first rows, in these types, and leaves them to be read again.
-        fields: For each given column, the names of its fields.
+        fields: For each given column, in the table's order, the names of its fields.
         shapes: For each column that was given as one numpy array, the shape of a row.
     """
 
@@ -105,7 +105,8 @@ def open_table(
             return _typed(final, found, raw, [array[:count] for array in arrays], numbers[:count])
 
     first_values = {column: first[0][span[0]] for column, span in found.places.items()}
-    names = {column: [fields.names[place] for place in span] for column, span in found.places.items()}
+    in_order = sorted(found.places.items(), key=lambda item: item[1][0])
+    names = {column: [fields.names[place] for place in span] for column, span in in_order}
     shapes = {
         c: raw.shapes[span[0]] for c, span in found.places.items() if len(span) == 1 and span[0] in raw.shapes
     }

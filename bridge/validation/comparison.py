@@ -1,6 +1,6 @@
 """Compares one export with its Source on a chunk of rows, on every engine."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -33,13 +33,14 @@ DEFAULT_BATCH_SIZE = 1024
 
 @dataclass(frozen=True)
 class Settings:
-    """What stays the same throughout one validation. `given` names the input columns that the data has."""
+    """What stays the same throughout one validation. `given` and `fields` are those of the data's Table."""
 
     given: frozenset[str]
     tolerance: Tolerance
     batch_size: int
     ort_dir: StrPath | None
     timeout: float
+    fields: Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,13 @@ class Comparison:
         rule = signature.label_rule
         classes = {rule.score: rule.classes} if rule else {}
         candidate = Candidate(
-            self.content, inputs, self.outputs, signature.onnx_names, classes, signature.fixed_layout
+            self.content,
+            inputs,
+            self.outputs,
+            signature.onnx_names,
+            classes,
+            signature.fixed_layout,
+            settings.fields,
         )
         # Batches are tried even for a user who runs none, so that the verdict says what the graph can do.
         size = DEFAULT_BATCH_SIZE if settings.batch_size == 1 else settings.batch_size

@@ -1,8 +1,8 @@
 """Feeds a table's columns to the inputs of a graph."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate, islice, pairwise
 from typing import Any
 
@@ -49,14 +49,20 @@ class Binding:
     columns: tuple[Column, ...]
     dtype: ir.DataType
     row: tuple[int, ...] | None = None
-    slots: range | None = None
+    slots: Sequence[int] | None = None
 
 
-def bind(columns: Sequence[Column], inputs: Sequence[GraphInput], fixed_layout: bool) -> list[Binding]:
+def bind(
+    columns: Sequence[Column],
+    inputs: Sequence[GraphInput],
+    fixed_layout: bool,
+    fields: Mapping[str, Sequence[str]],
+) -> list[Binding]:
     """Find the columns for each input. With a fixed layout, it is the one of the same name, as it is.
 
     Otherwise letter case and punctuation do not count, and the inputs that no column's name fits share the
-    remaining columns in order. Raises RunError if their names speak against that order.
+    remaining columns in order. Raises RunError if their names speak against that order. `fields` has
+    the data's names for the items of a matrix, which count as columns if several inputs share it.
     """
     by_name = {column.name: column for column in columns}
     inputs = [wanted for wanted in inputs if wanted.name in by_name or not wanted.has_default]
@@ -64,6 +70,10 @@ def bind(columns: Sequence[Column], inputs: Sequence[GraphInput], fixed_layout: 
         if stranger := next((wanted for wanted in inputs if wanted.name not in by_name), None):
             raise RunError(f"the graph takes {stranger.name!r}, which is no column of the model")
         return [Binding(each.name, (by_name[each.name],), by_name[each.name].dtype) for each in inputs]
+    if len(columns) == 1 < len(inputs):
+        header = fields.get(columns[0].name, ())
+        if len(set(filter(None, header))) == columns[0].size > 1:
+            return _parts(columns[0], header, inputs)
     bindings, unnamed = [], []
     for wanted, name in zip(inputs, match([wanted.name for wanted in inputs], by_name), strict=True):
         if name is not None and (len(columns) == len(inputs) or _is_one_column(wanted, by_name[name])):
@@ -74,6 +84,15 @@ def bind(columns: Sequence[Column], inputs: Sequence[GraphInput], fixed_layout: 
     shared = _shared([column for column in columns if column not in taken], unnamed)
     _check_order(shared, partly=bool(bindings))
     return bindings + shared
+
+
+def _parts(matrix: Column, header: Sequence[str], inputs: Sequence[GraphInput]) -> list[Binding]:
+    """Give each input the items of `matrix` that it would get if each were a column named by `header`."""
+    slots = {Column(name, matrix.dtype): slot for slot, name in enumerate(header)}
+    return [
+        replace(binding, columns=(matrix,), slots=[slots[column] for column in binding.columns])
+        for binding in bind(list(slots), inputs, False, {})
+    ]
 
 
 def _is_one_column(wanted: GraphInput, column: Column) -> bool:
@@ -128,10 +147,8 @@ class Feeds:
         for binding in bindings:
             flats = [Flat.of(batch.column(column.name)) for column in binding.columns]
             if slots := binding.slots:
-                part = flats[0].items.reshape(batch.num_rows, -1)[:, slots.start : slots.stop]
-                self._whole[binding.name] = _folded(
-                    _converted(part.copy(), binding.columns[0], binding), binding
-                )
+                part = flats[0].items.reshape(batch.num_rows, -1).take(slots, axis=1)
+                self._whole[binding.name] = _folded(_converted(part, binding.columns[0], binding), binding)
                 continue
             items = [
                 _converted(flat.items, c, binding) for c, flat in zip(binding.columns, flats, strict=True)

@@ -14,7 +14,7 @@ from bridge.ir.tensors import Array
 from bridge.names import doubt_about_order, match
 from bridge.tables.arrays import Flat
 from bridge.tables.columns import Column
-from bridge.validation.feeds import Feeds, GraphInput, bind
+from bridge.validation.feeds import Binding, Feeds, GraphInput, bind
 from bridge.validation.results import Shape, usual_shape
 
 _CALLS_AT_ONCE = 512  # The arrays of one row's answer take far more memory than its numbers.
@@ -30,6 +30,7 @@ class Candidate:
         onnx_names: For each output, the names under which the graph may give it.
         classes: For an output of class scores, the class of each score, by which a ZipMap is read.
         fixed_layout: See `Signature`.
+        fields: The data's names for the items of each column.
     """
 
     content: bytes
@@ -38,6 +39,11 @@ class Candidate:
     onnx_names: Mapping[str, tuple[str, ...]]
     classes: Mapping[str, tuple[Any, ...]]
     fixed_layout: bool = True
+    fields: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def bind(self, graph_inputs: Sequence[GraphInput]) -> list[Binding]:
+        """The columns for each input of the graph."""
+        return bind(self.inputs, graph_inputs, self.fixed_layout, self.fields)
 
     def names_among(self, graph_outputs: Sequence[str | None]) -> dict[Column, str]:
         """The graph's name for each output column that it gives.
@@ -86,7 +92,7 @@ class OnnxScorer:
         declared = _declared(session.get_inputs(), False) + _declared(
             session.get_overridable_initializers(), True
         )
-        self.bindings = bind(candidate.inputs, declared, candidate.fixed_layout)
+        self.bindings = candidate.bind(declared)
         self.inputs = [column for binding in self.bindings for column in binding.columns]
         self._fixed_layout = candidate.fixed_layout
         names = candidate.names_among([arg.name for arg in session.get_outputs()])

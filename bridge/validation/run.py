@@ -165,7 +165,9 @@ def _validate(
         options = replace(options, batch_size=min(DEFAULT_BATCH_SIZE, max(2, _CHUNK_ITEMS // fed)))
     export, outputs, notes = choose_export(source, table.given, request)
     notes += [f"the caller must first {step}" for step in signature.caller_must]
-    settings = Settings(table.given, tolerance, options.batch_size, options.ort_dir, options.timeout)
+    settings = Settings(
+        table.given, tolerance, options.batch_size, options.ort_dir, options.timeout, table.fields
+    )
     comparison = Comparison(source, export.content, outputs, settings)
 
     columns = signature.inputs.columns

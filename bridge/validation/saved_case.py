@@ -16,7 +16,7 @@ from bridge.files import StrPath
 from bridge.tables.arrays import Flat
 from bridge.validation import row_checks
 from bridge.validation.comparison import Comparison
-from bridge.validation.feeds import Feeds, GraphInput, bind, shaped
+from bridge.validation.feeds import Feeds, GraphInput, shaped
 from bridge.validation.onnx_scorer import OnnxScorer
 from bridge.validation.refusals import score_accepted
 from bridge.worker import Lost
@@ -105,7 +105,7 @@ def _data_sets(
         for value in model.graph.inputs
     ]
     zipped = {value.name for value in model.graph.outputs if isinstance(value.type, ir.SequenceType)}
-    feeds = Feeds(bind(candidate.inputs, taken, candidate.fixed_layout), rows)
+    feeds = Feeds(candidate.bind(taken), rows)
     data_sets = []
     for group in groups:
         outputs: dict[str, Any] = {}

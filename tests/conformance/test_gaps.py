@@ -57,7 +57,7 @@ def test_a_tolerance_that_tests_nothing_is_named(write_case, engine, x, settings
 @pytest.mark.parametrize("engine", ["python", "csharp"])
 def test_raw_files_and_unrelated_ones_pass(write_neg, engine):
     folder = write_neg("neg")
-    inside = ("raw/output_0.txt", "raw/cat.png", "output_0.bin", "input_0.png", "notes.txt")
+    inside = ("raw/output_0.txt", "raw/cat.png", "cat.png", "notes.txt")
     for name in ("inputs.npz", "docs/output.txt", *(f"test_data_set_0/{name}" for name in inside)):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text("mine")

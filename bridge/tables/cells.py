@@ -61,7 +61,7 @@ class Cells:
 
     def __init__(self, schema: Schema | None = None, commas_are_decimal: bool = False) -> None:
         """Only a text file has a `schema`, whose loader says what the cells mean."""
-        self._loader, self._known = (schema.loader, schema.known) if schema else (None, {})
+        self._schema = schema or Schema((), frozenset())
         self._is_padded: dict[str, bool] = {}
         self.bools_are_numbers = False
         self._points_in_doubt = False
@@ -99,9 +99,9 @@ class Cells:
             values = values.dictionary_decode()
         wanted = item_type(column)
         if is_text(values) and not column.dtype.is_string():
-            parse = self._as_text_loader if self._loader == "TextLoader" else self._parse
+            parse = self._as_text_loader if self._schema.loader == "TextLoader" else self._parse
             values = parse(values.cast(pa.string()), column)
-        elif is_text(values) and self._loader == "pandas":
+        elif is_text(values) and self._schema.loader == "pandas":
             values = self._as_pandas(values, column)
         elif column.dtype.is_string() and not (is_text(values) or pa.types.is_integer(values.type)):
             if values.null_count < len(values):
@@ -127,7 +127,7 @@ class Cells:
 
     def _as_pandas(self, text: Any, column: Column) -> Any:
         """pandas keeps leading spaces and takes NA as missing, unless the categories show otherwise."""
-        known = self._known[column.name].values if column.name in self._known else ()
+        known = known_texts(self._schema, column.name)
         if column.name not in self._is_padded:
             cells = {cell for cell in text[:_SURVEYED_ROWS].to_pylist() if cell}
             trimmed = {cell.lstrip(" ") for cell in cells}
@@ -189,6 +189,12 @@ class Cells:
         problem = f"does not go with the decimal {'comma' if self._mark == ',' else 'point'} of other numbers"
         _refuse(text, points if self._mark == "," else commas, f"{problem}: write no thousands marks")
         return pc.replace_substring(words, ",", ".") if self._mark == "," else words
+
+
+def known_texts(schema: Schema, column: str) -> set[str]:
+    """The categories of a text column, with the word that its imputer takes as missing."""
+    values = schema.known[column].values if column in schema.known else ()
+    return {*values, *(value for route in schema.routes.get(column, ()) for value in route.categories)}
 
 
 def _has(cells: list[str], pattern: str) -> bool:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 
-from bridge.tables.cells import is_number
+from bridge.tables.cells import is_number, known_texts
 from bridge.tables.columns import Description, Schema
 from bridge.tables.described import fits
 from bridge.tables.layout import SAMPLE_ROWS, Wanted, usual_count
@@ -157,4 +157,4 @@ def _is_padded(rows: Rows, dialect: Dialect, schema: Schema) -> bool:
 
 def _known_texts(schema: Schema) -> set[str]:
     texts = (column.name for column in schema.columns if column.dtype.is_string())
-    return {value for name in texts if name in schema.known for value in schema.known[name].values}
+    return {value for name in texts for value in known_texts(schema, name)}

@@ -126,7 +126,10 @@ def _full_count(rows: list[list[str]], wanted: Wanted) -> int:
 
 
 def _numbered_header(rows: dict[int, list[str]], wanted: Wanted) -> int | None:
-    """pandas names a bare matrix's columns 0, 1, 2 and so on. An index or a target may be beside them."""
+    """pandas names a bare matrix's columns 0, 1, 2 and so on. An index or a target may be beside them.
+
+    Other numbers in a row, such as years, are names only above fields whose values all have fractions.
+    """
     count = usual_count(list(rows.values()))[0]
     filled = [
         number for number, row in rows.items() if len(row) == count and sum(map(bool, row)) > (count > 2)
@@ -137,6 +140,9 @@ def _numbered_header(rows: dict[int, list[str]], wanted: Wanted) -> int | None:
     fields = [(cell, below) for cell, *below in zip(first, *data, strict=True) if cell or any(below)]
     numbered = [(cell, below) for cell, below in fields if is_number(cell)]
     cells, places = [cell for cell, _ in numbered], [*map(str, range(len(numbered)))]
+    has_points = [all("." in cell for cell in below if cell) and any(below) for _, below in numbered]
+    if len(cells) > 2 and all(map(str.isdecimal, cells)) and all(has_points) and len(cells[0]) < 10:
+        places = [str(int(cells[0]) + n) for n in range(len(cells))] if "0" not in cells else places
     if len(cells) <= wanted.schema.named or set(cells) != set(places):
         return None
     has_name = any(
@@ -144,7 +150,6 @@ def _numbered_header(rows: dict[int, list[str]], wanted: Wanted) -> int | None:
         for cell, below in fields
         if not is_number(cell)
     )
-    has_points = [all("." in cell for cell in below if cell) and any(below) for _, below in numbered]
     if wanted.schema.named:
         is_all = len(numbered) == len(fields) and all(has_points)
         return top if cells == places and (has_name or is_all) else None

@@ -116,6 +116,7 @@ def test_a_first_row_that_may_be_a_header_or_data_is_refused(read):
     with pytest.raises(bridge.FormatError, match=r"row 1 \(0, 1, 2\) may be a header or data"):
         read("0,1,2\n0,2,2\n1,1,0\n", MATRIX)
     assert read("0,1,2\n7,8,9\n", MATRIX) == {"X": [[7, 8, 9]]}
+    assert read("2021,2022,2023\n0.5,1.5,2.5\n", MATRIX) == {"X": [[0.5, 1.5, 2.5]]}
 
 
 @pytest.mark.parametrize("known", [Known(values=("good", "bad")), Known(words=tuple(WORDS))])

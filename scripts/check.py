@@ -41,7 +41,7 @@ COMMANDS["pytorch"][1:1] = ["scripts/environments.py", "pytorch"]
 COMMANDS["pytorch"].append("tests/frameworks/pytorch_suite.py")
 # This too runs only when it is named: the frameworks' default tests, on the oldest versions that we declare.
 COMMANDS["floors"] = [sys.executable, "scripts/environments.py", "floors", *CHECKS["pytest"][1:]]
-COMMANDS["floors"] += ["tests/frameworks", "tests/test_pytest_plugin.py"]
+COMMANDS["floors"].append("tests/frameworks")
 
 
 def run(name: str, *, live: bool) -> tuple[int, float, str]:

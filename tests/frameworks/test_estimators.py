@@ -190,6 +190,15 @@ if release("sklearn") >= (1, 8):  # These settings are new in 1.6, 1.7 and 1.8.
         of_steps(wine_as_flags, CalibratedClassifierCV(LOGISTIC, method="temperature")),
         of_steps(iris, CalibratedClassifierCV(FOREST, method="temperature")),
     ]
+else:  # These are gone from 1.8, or mean something else there.
+    USUAL += [
+        of_steps(wine, SCALE, linear_model.LogisticRegression(solver="liblinear")),
+        of_steps(wine, SCALE, linear_model.LogisticRegression(multi_class="ovr")),
+        of_steps(named_cancer, SCALE, linear_model.LogisticRegression(multi_class="multinomial")),
+        of_steps(wine, SCALE, linear_model.LogisticRegressionCV(Cs=2, solver="liblinear", cv=2)),
+        of_steps(wine, SCALE, neighbors.NearestCentroid()),
+        of_steps(wine, linear_model.SGDClassifier(loss="log_loss")),
+    ]
 SLOW = pytest.mark.slow(suite="python-exports")
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from bridge import ir
 from bridge.building.builder import INT64
 from bridge.errors import UnsupportedError
+from bridge.frameworks.extras import release
 from bridge.frameworks.private import private
 from bridge.frameworks.repairs.algebra import NO_CONVERTER, Algebra, dense
 from bridge.frameworks.repairs.features import Features
@@ -42,7 +43,8 @@ def linear_scores(step: Step) -> Made | None:
             return m("Softmax", scores, axis=1)
         is_huber = loss == "modified_huber"
         each = m("Div", m("Add", m("Clip", scores, -1, 1), 1), 2) if is_huber else m.sigmoid(scores)
-        return m.with_complement(each) if count == 2 else m.shares(each, 1 / count)
+        if_none = 1 / count if is_huber or release("sklearn") >= (1, 9) else np.nan
+        return m.with_complement(each) if count == 2 else m.shares(each, if_none)
 
     return m.answers(predict=label, predict_proba=probabilities, decision_function=lambda: scores)
 

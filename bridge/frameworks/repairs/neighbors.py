@@ -6,6 +6,7 @@ import numpy as np
 
 from bridge import ir
 from bridge.errors import UnsupportedError
+from bridge.frameworks.extras import release
 from bridge.frameworks.private import private
 from bridge.frameworks.repairs.algebra import NO_CONVERTER, Algebra, dense
 from bridge.frameworks.repairs.features import Features
@@ -175,6 +176,8 @@ def nearest_centroid(step: Step) -> Made:
     model, m = step.estimator, Algebra(step)
     count = len(model.classes_)
     scores = ranks = _Points(m, model.centroids_, model.metric).closeness()
+    if release("sklearn") < (1, 6):  # It has neither priors nor scores.
+        return m.answers(predict=lambda: m.label(m.best(ranks)))
     is_even = np.allclose(model.class_prior_, 1 / count)
     if model.metric == "euclidean":
         spread = np.where(model.within_class_std_dev_, model.within_class_std_dev_, 1)

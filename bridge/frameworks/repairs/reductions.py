@@ -9,6 +9,7 @@ from sklearn.base import is_regressor
 from bridge import ir
 from bridge.building.builder import DOUBLE, INT64
 from bridge.frameworks import answers
+from bridge.frameworks.extras import release
 from bridge.frameworks.private import private
 from bridge.frameworks.repairs.algebra import Algebra, dense, pair_scores, pair_votes
 from bridge.frameworks.repairs.committees import INNER_DEFECTS, INNER_DETAIL, plain_sample
@@ -54,13 +55,16 @@ def one_versus_rest(step: Step) -> Made:
     def label() -> Features:
         if model.multilabel_:
             return Features.of(_above_threshold(m, margins()), INT64, len(members))
-        return m.label(m.best(margins()) if len(members) > 1 else _above_threshold(m, margins()))
+        if len(members) == 1:
+            return m.label(_above_threshold(m, margins()))
+        # Before scikit-learn 1.8, a tie goes to the last class.
+        return m.label(m("ArgMax", margins(), axis=1, select_last_index=int(release("sklearn") < (1, 8))))
 
     def probabilities() -> ir.Value:
         each = m.joined([answer(at, "predict_proba") for at in range(len(members))])
         if len(members) == 1:
             return m.with_complement(each)
-        return each if model.multilabel_ else m.shares(each, 0)
+        return each if model.multilabel_ else m.shares(each, 0 if release("sklearn") >= (1, 7) else np.nan)
 
     return m.answers(predict=label, predict_proba=probabilities, decision_function=margins)
 

@@ -9,6 +9,7 @@ from bridge import ir
 from bridge.building.builder import DOUBLE, INT64
 from bridge.errors import UnsupportedError
 from bridge.frameworks import answers
+from bridge.frameworks.extras import release
 from bridge.frameworks.private import private
 from bridge.frameworks.repairs.algebra import Algebra
 from bridge.frameworks.repairs.features import Features
@@ -107,7 +108,7 @@ def boosting(step: Step) -> Made:
         predictions = m.joined([m.ask(member, "predict", **changes) for member in model.estimators_])
         return m.answers(predict=lambda: _weighted_median(m, predictions, weights))
     count = model.n_classes_
-    if getattr(model, "algorithm", "") == "SAMME.R":  # The default of scikit-learn 1.5
+    if release("sklearn") < (1, 6) and model.algorithm == "SAMME.R":  # Its default
         shares = m.joined([m.ask(member, "predict_proba", **changes) for member in model.estimators_])
         least = np.finfo(model.estimators_[0].predict_proba(changes["sample"]).dtype).eps
         votes = m("Log", m("Max", shares, float(least)))

@@ -3,16 +3,18 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bridge import ir
 from bridge.codegen.csharp_types import csharp_type, pitfalls
+from bridge.codegen.declarations import Axes, Declared, declared, shared_dimensions
 from bridge.codegen.members import FREE, Member, sizes
 from bridge.codegen.names import literal, property_names
 from bridge.errors import UnsupportedError
 from bridge.testdata import DataSet
+from bridge.validation.input_rules import stored_rules
 from bridge.validation.metadata import CALLER_MUST, CLASSES, PROOF
 
 _FIRST_IR_WITH_DEFAULTS = 4
@@ -20,10 +22,12 @@ _FIRST_IR_WITH_DEFAULTS = 4
 
 @dataclass(frozen=True)
 class Labels:
-    """A classifier's classes: their C# type, and a C# literal for each."""
+    """A classifier's classes: their C# type, a C# literal for each, and their entry in the metadata."""
 
     type: str
     literals: tuple[str, ...]
+    key: str
+    json: str
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class Api:
         row_by_row: Whether a table's rows must be run one at a time.
         independent_rows: Whether a row is known to get the same answer alone as in a batch.
         caller_must: The steps that make the inputs, where the graph leaves them to its caller.
+        declared_inputs, declared_outputs: What any file that the class loads must have.
+        shared_dimensions: By their name, the axes of the inputs that must have one size.
     """
 
     inputs: tuple[Member, ...]
@@ -44,6 +50,9 @@ class Api:
     independent_rows: bool = False
     labels: Labels | None = None
     caller_must: tuple[str, ...] = ()
+    declared_inputs: tuple[Declared, ...] = ()
+    declared_outputs: tuple[Declared, ...] = ()
+    shared_dimensions: Mapping[str, Axes] = field(default_factory=dict)
 
     @property
     def keeps_feed(self) -> bool:
@@ -75,7 +84,16 @@ def describe(model: ir.Model, data_sets: Sequence[DataSet] = ()) -> Api:
     )
     steps = tuple(map(str, _metadata(model, CALLER_MUST, list)))
     api = Api(inputs, outputs, labels=_labels(model), caller_must=steps)
-    return _as_table(api, proof, data_sets) or api
+    if table := _as_table(api, proof, data_sets):
+        rules = stored_rules(model)
+        api = replace(table, inputs=tuple(replace(m, rules=rules.get(m.onnx_name, ())) for m in table.inputs))
+    values = {value.name: value for value in (*taken, *model.graph.outputs)}
+    return replace(
+        api,
+        declared_inputs=tuple(declared(member, values[member.onnx_name]) for member in api.inputs),
+        declared_outputs=tuple(declared(member, values[member.onnx_name]) for member in api.outputs),
+        shared_dimensions=shared_dimensions(api.inputs, data_sets),
+    )
 
 
 def _metadata(model: ir.Model, key: str, kind: type) -> Any:
@@ -182,14 +200,19 @@ def _row_counts(data_set: DataSet) -> Iterator[int]:
 
 def _labels(model: ir.Model) -> Labels | None:
     keys = [CLASSES, *(f"{value.name}.classlabels" for value in model.graph.outputs)]
-    found = [labels for key in keys if (labels := _metadata(model, key, list))]
-    if not found or any(labels != found[0] for labels in found):
+    found = {key: labels for key in keys if (labels := _metadata(model, key, list))}
+    key, labels = next(iter(found.items()), ("", []))
+    if not labels or any(others != labels for others in found.values()):
         return None
-    labels, kinds = found[0], set(map(type, found[0]))
+    return Labels(*_spelled_labels(labels), key, model.metadata_props[key])
+
+
+def _spelled_labels(labels: list[Any]) -> tuple[str, tuple[str, ...]]:
+    kinds = set(map(type, labels))
     if kinds == {bool}:
-        return Labels("bool", tuple(str(label).lower() for label in labels))
+        return "bool", tuple(str(label).lower() for label in labels)
     if kinds == {int} and all(abs(label) < 2**63 for label in labels):
-        return Labels("long", tuple(map(str, labels)))
+        return "long", tuple(map(str, labels))
     if kinds == {float} and all(map(math.isfinite, labels)):
-        return Labels("double", tuple(map(repr, labels)))
-    return Labels("string", tuple(literal(str(label)) for label in labels))
+        return "double", tuple(map(repr, labels))
+    return "string", tuple(literal(str(label)) for label in labels)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bridge import serde, testdata
+from bridge.codegen.accepted_feeds import made_acceptable, without_refused_rows
 from bridge.codegen.answers import Answers, first_row, made_up_feeds
 from bridge.codegen.api import describe
 from bridge.codegen.projects import Projects
@@ -12,7 +13,7 @@ from bridge.compare import Tolerance
 from bridge.engines import pool
 from bridge.files import StrPath, accessing
 from bridge.serde.drafts import Draft
-from bridge.testdata.given import Given, GivenValues, check_given, is_given
+from bridge.testdata.given import Given, GivenValues, Run, check_given, is_given
 
 
 @dataclass(frozen=True)
@@ -64,20 +65,23 @@ def generate(
     api = describe(model)  # A model that C# cannot take is refused before it is run.
     given = GivenValues(model, map or {}, encoding)
     if is_given(inputs):
-        feeds = given.inputs(inputs)
-        spare = first_row(feeds[0]) if api.is_table and not is_given(outputs) else []
+        feeds, spare = given.inputs(inputs), list[Run]()
     else:
-        feeds, spare = made_up_feeds(model, shapes, seed)
+        made_up = made_up_feeds(model, shapes, seed)
+        feeds, spare = ([made_acceptable(feed, api.inputs) for feed in part] for part in made_up)
     expected = given.outputs(outputs, feeds) if is_given(outputs) else [None] * len(feeds)
     given.check_map()
+    runs, left_out = without_refused_rows([*zip(feeds, expected, strict=True)], api.inputs)
+    if api.is_table and is_given(inputs) and not is_given(outputs):
+        spare = first_row(runs[0][0])
     answers = Answers(path, tolerance, timeout, made_up=not is_given(inputs))
     with pool.engines_kept():
-        for feed, known in zip(feeds, expected, strict=True):
+        for feed, known in runs:
             answers.add(feed, known)
         for feed in spare:
             answers.add_if_agreed(feed)
     case = testdata.Case("case", model, None, [testdata.bind(model, *run) for run in answers.runs], tolerance)
     with accessing(path):
         content = None if Draft(model).has_external_data else path.read_bytes()
-    notes = (*given.notes, *answers.notes(), *projects.write(case, content))
+    notes = (*given.notes, *left_out, *answers.notes(), *projects.write(case, content))
     return Generated(projects.library, projects.tests, notes, answers.failure)

@@ -1,13 +1,17 @@
 """One property of a generated Input or Output, and the C# that converts it to and from an OrtValue."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bridge import ir
 from bridge.codegen.csharp_types import element_type
 from bridge.codegen.names import camel_case
+from bridge.validation.input_rules import Refusal, Rule
 
 FREE = -1
+_CHECKED_IN_ARRAYS = ("string", "float", "double", "long")
+_CHECKED = (*_CHECKED_IN_ARRAYS, "bool", "sbyte", "byte", "short", "ushort", "int", "uint")
 
 
 def sizes(shape: ir.Shape) -> tuple[int, ...]:
@@ -23,6 +27,7 @@ class Member:
         type: Its type, without the optional around it.
         optional: Whether the property may be null.
         row: In a table, the dimensions of one row, of which at most one is FREE. A map's are ().
+        rules: For a table's input, what the trained model refuses. There are none if that is not known.
     """
 
     onnx_name: str
@@ -30,6 +35,7 @@ class Member:
     type: ir.Type
     optional: bool = False
     row: tuple[int, ...] | None = None
+    rules: Sequence[Rule] = ()
 
     @property
     def local(self) -> str:
@@ -72,11 +78,23 @@ class Member:
         return self.is_scalar and self.is_tensor and self.item != "string"
 
     @property
+    def is_checked(self) -> bool:
+        """Whether the generated InputRule has a Check for its type."""
+        return self.item in (_CHECKED if self.is_scalar else _CHECKED_IN_ARRAYS)
+
+    @property
+    def takes_null(self) -> bool:
+        """Whether it is a table's column in which null is a missing text."""
+        return any(Refusal.MISSING not in rule.refuses for rule in self.rules) and self.item == "string"
+
+    @property
     def declared(self) -> str:
         """The C# type of the property."""
         if self.is_scalar:
-            return self.item + "?" * self.optional
-        return f"{self.item}[]" if self.row is not None else _declared(self.type) + "?" * self.optional
+            return self.item + "?" * (self.optional or self.takes_null)
+        if self.row is not None:
+            return f"{self.item}{'?' * self.takes_null}[]"
+        return _declared(self.type) + "?" * self.optional
 
     def write(self, value: str, name: str, checked: bool = True) -> str:
         """C# that makes an OrtValue of the whole of `value`. `name` is C# for its name in errors."""

@@ -26,10 +26,11 @@ _OBJECT_MEMBERS = """
 # A class or a namespace of one of these names would hide something that the generated code uses.
 _USED_NAMES = """
     AppContext ArgumentException ArgumentNullException Array Assert BFloat16 Convert CountdownEvent
-    DenseTensor Dictionary EmptySequences Enumerable Fact Feed File Float16 IDisposable InferenceSession
-    Input Interlocked InvalidOperationException MemoryStream ModelSession ObjectDisposedException
-    OnnxTestCase OrtAllocator OrtMemoryInfo OrtValue OrtValues Output Path RunOptions SessionOptions Stream
-    Volatile
+    CultureInfo DenseTensor Dictionary EmptySequences Enum Enumerable Fact Feed File Float16
+    FormatException IDisposable InferenceSession Input InputRule Interlocked InvalidOperationException
+    MemoryStream MetadataJson MethodImplOptions ModelFile ModelSession NamedDimensions NodeMetadata
+    NumberStyles ObjectDisposedException OnnxTestCase OnnxValueType OrtAllocator OrtMemoryInfo OrtValue
+    OrtValues Output Path Regex RowChecks RunOptions SessionOptions Stream ValueRule Vector Volatile
 """.split()  # noqa: SIM905
 _CLASS_MEMBERS = ["Classes", "Dispose", "Predict", "Run", "System", "Microsoft", "Xunit", "Tests"]
 

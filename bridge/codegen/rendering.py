@@ -6,11 +6,13 @@ from functools import cache
 import jinja2
 
 from bridge import ir
-from bridge.codegen import empty_sequences, optional_outputs, packages
+from bridge.codegen import empty_sequences, optional_outputs, packages, refusals
 from bridge.codegen.api import describe
 from bridge.codegen.members import FREE, Member, empty_name
-from bridge.codegen.names import ClassName, literal, xml_text
+from bridge.codegen.names import ClassName, literal, pascal_case, xml_text
 from bridge.testdata import DataSet
+from bridge.validation.input_rules import INPUTS, Refusal
+from bridge.validation.metadata import PROOF
 
 ONNX_RUNTIME_VERSION = "1.32.0"
 
@@ -40,6 +42,10 @@ def sources(
         "packages_version": packages.version(),
         "onnx_runtime_version": ONNX_RUNTIME_VERSION,
         "FREE": FREE,
+        "keys": {"inputs": INPUTS, "proof": PROOF},
+        "refusals": [pascal_case(refusal) for refusal in Refusal],
+        "examples": refusals.examples(api.inputs),
+        "nullable_places": refusals.nullable_places(api.inputs),
         "optionals": optionals,
         "appendix": optional_outputs.appendix(optionals),
         "fetched": [
@@ -52,11 +58,11 @@ def sources(
         f"{stem}.cs": "Model.cs",
         f"{stem}.Input.cs": "Input.cs",
         f"{stem}.Output.cs": "Output.cs",
-        "Internal/Feed.cs": "Feed.cs",
-        "Internal/ModelSession.cs": "ModelSession.cs",
-        "Internal/OrtValues.cs": "OrtValues.cs",
-        "Internal/Polyfills.cs": "Polyfills.cs",
     }
+    internal = ["Feed", "MetadataJson", "ModelFile", "ModelSession", "OrtValues", "Polyfills"]
+    internal += ["InputRule", "RowChecks", "ValueRule"] if api.is_table else []
+    internal += ["NamedDimensions"] if api.shared_dimensions else []
+    library |= {f"Internal/{each}.cs": f"{each}.cs" for each in internal}
     # The tests convert values with a copy of their own, so that a change to the library cannot hide itself.
     tests = {
         f"{stem}.Tests.csproj": "Tests.csproj",
@@ -94,5 +100,5 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"literal": literal, "xml": xml_text}
+    environment.filters |= {"literal": literal, "xml": xml_text, "remarks": refusals.remarks}
     return environment

@@ -1,4 +1,4 @@
-"""What an exported file says about itself: its class labels, and what it was proven on."""
+"""What an exported file says about itself: its class labels, the values that it refuses, and its proof."""
 
 import json
 import os
@@ -8,6 +8,9 @@ from typing import Any
 import onnx
 
 from bridge import ir
+from bridge.validation.feeds import GraphInput, bind
+from bridge.validation.input_rules import INPUTS, Rules, as_json
+from bridge.validation.refused_values import learn_rules
 from bridge.validation.results import Validation
 from bridge.validation.source import Source
 
@@ -17,7 +20,7 @@ CLASSES, PROOF, CALLER_MUST = "onnx_bridge.classes", "onnx_bridge.proof", "onnx_
 def with_metadata(result: Validation, source: Source, rows: Any, data_name: str | None) -> bytes:
     """The proven model with its metadata. Protobuf merges joined messages, so the graph's bytes stay.
 
-    `rows` is a batch of ordinary rows, at least one of which the Source accepts.
+    `rows` is a batch of ordinary rows.
     """
     signature = source.signature
     proof = {
@@ -30,7 +33,7 @@ def with_metadata(result: Validation, source: Source, rows: Any, data_name: str 
         "tolerance": asdict(result.tolerance),
         "versions": result.versions,
     }
-    entries: dict[str, object] = {PROOF: proof}
+    entries: dict[str, object] = {PROOF: proof, INPUTS: as_json(_rules(result, source, rows))}
     if signature.label_rule and signature.label_rule.classes:
         entries[CLASSES] = signature.label_rule.classes
     if signature.caller_must:
@@ -39,6 +42,20 @@ def with_metadata(result: Validation, source: Source, rows: Any, data_name: str 
     for key, value in entries.items():
         extra.metadata_props.add(key=key, value=json.dumps(value, ensure_ascii=False, default=str))
     return result.export.content + extra.SerializeToString()
+
+
+def _rules(result: Validation, source: Source, rows: Any) -> Rules:
+    """The rules for each input of the graph, whose name may be spelled otherwise than its column's."""
+    signature, rules = source.signature, learn_rules(source, rows, result.columns)
+    columns = signature.fed or signature.inputs.columns
+    graph = onnx.ModelProto.FromString(result.export.content).graph
+    defaults = {tensor.name for tensor in graph.initializer}
+    taken = [GraphInput(value.name, None, (), value.name in defaults) for value in graph.input]
+    return {
+        binding.name: rules[binding.columns[0].name]
+        for binding in bind(columns, taken, signature.fixed_layout)
+        if binding.columns[0].name in rules
+    }
 
 
 def proven_columns(model: ir.Model) -> list[str]:

@@ -20,7 +20,7 @@ def train():
     )
     risk = (45 - customers["age"]) / 10 + (customers["city"] == "Oslo") + random.normal(size=300)
     features = make_column_transformer(
-        (StandardScaler(), ["age"]), (OneHotEncoder(handle_unknown="ignore"), ["city"])
+        (StandardScaler(), ["age"]), (OneHotEncoder(), ["city"])
     )
     model = make_pipeline(features, LogisticRegression())
     return model.fit(customers, np.where(risk > 0, "leaves", "stays")), customers

@@ -17,6 +17,15 @@ public sealed class UserTensorTests
     }
 
     [Fact]
+    public void ArraysWhoseLengthsShareANameMustBeEquallyLong()
+    {
+        using var model = new Paired.Model();
+        Paired.Model.Input[] rows = [new() { Ids = [5], Mask = [1] }, new() { Ids = [5, 6], Mask = [1] }];
+        var error = Assert.Throws<ArgumentException>(() => model.Predict(rows));
+        Assert.Equal("The dimension \"T\" must have one size, but is 2 in Ids of row 1 and 1 in Mask of row 1.", error.Message);
+    }
+
+    [Fact]
     public void AZipMapGivesADictionary()
     {
         using var model = new Zipped.Model();

@@ -15,7 +15,7 @@ import pytest
 from bridge.dotnet import locate
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "aspnet"
-CUSTOMERS = [{"age": 23.5, "city": "Oslo"}, {"age": 71, "city": "Tromsø"}, {"age": 40, "city": "unseen"}]
+CUSTOMERS = [{"age": 23.5, "city": "Oslo"}, {"age": 71, "city": "Tromsø"}, {"age": 40, "city": "Bergen"}]
 
 pytestmark = pytest.mark.slow(suite="generated")
 
@@ -26,11 +26,11 @@ def run(*command, cwd):
     return done.stdout
 
 
-def post(port, customer):
+def post(port, customer, status=200):
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
     connection.request("POST", "/churn", json.dumps(customer), {"Content-Type": "application/json"})
     with connection.getresponse() as response:
-        assert response.status == 200
+        assert response.status == status
         return json.load(response)
 
 
@@ -49,9 +49,11 @@ def test_the_app_answers_as_scikit_learn_does_and_the_generated_tests_pass(tmp_p
             ports = (re.search(r"listening on: http://127\.0\.0\.1:(\d+)", line) for line in server.stdout)
             port = int(next(filter(None, ports))[1])
             answers = [post(port, customer) for customer in CUSTOMERS]
+            refusal = post(port, {"age": 40, "city": "Paris"}, 400)
         finally:
             server.kill()
 
+    assert refusal["detail"].startswith('City of row 0 is "Paris", but the model takes only')
     model, _ = runpy.run_path(EXAMPLE / "train.py")["train"]()
     frame = pd.DataFrame(CUSTOMERS)
     assert [answer["label"] for answer in answers] == model.predict(frame).tolist()

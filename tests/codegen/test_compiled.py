@@ -1,5 +1,6 @@
 """The generated C#, compiled and run on the real ONNX Runtime. Many classes share one build."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -72,6 +73,11 @@ def churn(factor=2):
     return case_of(model, (inputs, outputs))
 
 
+def masked():
+    model = parsed("(int64[B,T] ids, int64[B,T] mask) => (int64[B,T] y) { y = Mul(ids, mask) }")
+    return case_of(model, ([[[5, 6]], [[1, 0]]], [[[5, 0]]]))
+
+
 def of_every_dtype(*shapes):
     def values(dtype, shape):
         items = np.arange(int(np.prod(shape))).reshape(shape)
@@ -96,6 +102,12 @@ def own_cases():
     single = parsed("(float[1,2] x) => (float[1,2] y) { y = Neg(x) }")
     unique = parsed("(float[?] x) => (float[?] y) { y = Unique(x) }")
     ragged = echo({"ids": ir.TensorType(D.INT64, ["N", None, 2])}, [[[[1, 2]]]], [[[[1, 2], [3, 4]]]])
+    paired = masked()
+    paired.model.metadata_props["onnx_bridge.proof"] = '{"verdict": "agrees"}'
+    rules = {"refuses": ["unknown"], "categories": HOSTILE}, {"categories": HOSTILE[10:25]}
+    texts = {"one": ir.TensorType(D.STRING, ["N", 1]), "two": ir.TensorType(D.STRING, ["N", 2])}
+    categories = echo(texts, [[[text] for text in HOSTILE], [[text, ""] for text in HOSTILE]])
+    categories.model.metadata_props["onnx_bridge.inputs"] = json.dumps({"one": rules[:1], "two": rules[1:]})
     ragged.model.metadata_props["onnx_bridge.proof"] = '{"verdict": "agrees"}'
     tokens = parsed("(string[N] text) => (string[N,?] words) { words, counts = StringSplit(text) }")
     tokens.metadata_props["onnx_bridge.proof"] = '{"verdict": "agrees"}'
@@ -122,6 +134,8 @@ def own_cases():
         "Single.Model": case_of(single, ([[[1, 2]]], [[[-1, -2]]])),
         "Unique.Model": case_of(unique, ([[1, 1, 2]], [[1, 2]])),
         "Ragged.Model": ragged,
+        "Paired.Model": paired,
+        "HostileCategories.Model": categories,
         "Tokens.Model": case_of(tokens, ([["a b", "c"]], [[["a", "b"], ["c", ""]]])),
         "OptionalScalars.Model": echo(scalars, [None, None], [np.float32(1), np.array("a", object)]),
         "Optionals.Model": echo(optionals, [None, None], [two, [two, two]], [two, []]),
@@ -191,14 +205,19 @@ def check_outcomes(results, names):
     assert not {t: m for t, m in results.items() if m and not t.startswith(("Worsened.", "Retrained."))}
 
 
-def test_the_generated_tests_pass_and_fail_for_a_worse_class_or_model(tmp_path):
+def test_the_generated_tests_pass_and_fail_for_a_worse_class_or_model(exported_cases, other_files, tmp_path):
     cases = {"Shop.Churn": churn(), "Worsened.Churn": churn(), "Retrained.Churn": churn()}
-    check_outcomes(run_together(tmp_path, dict(cases)), cases)
+    cases |= exported_cases | {"Masked.Model": masked()}
+    shutil.copytree(other_files, tmp_path / "out" / "Churn.Tests" / "cases" / "files")
+    results = run_together(tmp_path / "out", dict(cases), ("UserTests.cs", "UserRefusalTests.cs"))
+    check_outcomes(results, cases)
+    assert results["Loans.Tests.ModelTests.PredictRefusesWhatTheTrainedModelRefuses"] is None
+    assert results["Loans.Tests.ModelTests.NullIsAMissingText"] is None
 
 
 @slow
-def test_every_kind_of_value_and_of_name_compiles_for_both_frameworks_and_runs(tmp_path):
-    cases = own_cases() | {"Worsened.Churn": churn()}
+def test_every_kind_of_value_and_of_name_compiles_for_both_frameworks_and_runs(exported_cases, tmp_path):
+    cases = own_cases() | exported_cases | {"Worsened.Churn": churn()}
     folders = {folder.name: folder for folder in onnx_suite.folders("node", tmp_path / "suite")}
     for index, name in enumerate(SUITE_SAMPLE):
         cases[f"Suite{index}_{name}.Model"] = testdata.load_case(folders[f"test_{name}"])

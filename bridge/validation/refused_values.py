@@ -1,0 +1,166 @@
+"""Learns which values a model refuses, by asking it about changed copies of a row that it accepts."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bridge import ir
+from bridge.errors import RunError
+from bridge.ir.tensors import Array
+from bridge.tables.arrays import Flat, from_items
+from bridge.tables.columns import Column, Known, Route, Schema
+from bridge.validation.input_rules import FEW_CATEGORIES, Refusal, Rule
+from bridge.validation.probes import probe_rows
+from bridge.validation.refusals import score_accepted
+from bridge.validation.source import Source
+
+_MADE_UP_ROWS = 100
+# How many slots of one route must refuse a value, before the others are taken to refuse it too.
+_WITNESSES_OF_MISSING, _WITNESSES = 12, 3
+
+
+@dataclass(frozen=True, eq=False)
+class _Slots:
+    """The slots of one column that have the same route and categories."""
+
+    column: Column
+    places: list[int]
+    route: Route
+
+
+_Cell = tuple[_Slots, int]
+
+
+def learn_rules(source: Source, rows: Any, outputs: Sequence[Column]) -> dict[str, list[Rule]]:
+    """The rules for each column that the export takes. `rows` is a batch of ordinary rows."""
+    schema = source.signature.inputs
+    if source.signature.fed:  # The model can be asked only about the columns that come before these.
+        return {column.name: [Rule(is_key=bool(column.key_count))] for column in source.signature.fed}
+    if (rows := _accepted(source, rows, outputs)) is None:
+        return {}
+    groups = [slots for column in schema.columns for slots in _slots_of(column, schema)]
+    seen = {column.name: _cells(column, rows) for column in schema.columns}
+    refused: defaultdict[_Cell, list[Refusal]] = defaultdict(list)
+    for refusal in Refusal:
+        examples = {slots: refusal.example(slots.column.dtype, slots.route.categories) for slots in groups}
+        cells = [
+            (slots, place)
+            for slots in groups
+            if examples[slots] is not None
+            and slots.column.name in schema.required
+            and not slots.column.key_count
+            for place in _never_seen(refusal, slots, seen[slots.column.name])
+            if not (Refusal.UNKNOWN in refused.get((slots, place), ()) and _is_unknown(refusal, slots))
+        ]
+        accepts = partial(_accepts, source, rows[:1], outputs, examples)
+        witnesses = _WITNESSES_OF_MISSING if refusal is Refusal.MISSING else _WITNESSES
+        for cell in _refusing(cells, accepts, witnesses):
+            refused[cell].append(refusal)
+
+    places: defaultdict[str, defaultdict[Rule, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for slots in groups:
+        by_refusals = defaultdict(list)
+        for place in slots.places:
+            by_refusals[tuple(refused.get((slots, place), ()))].append(place)
+        for refuses, own in by_refusals.items():
+            places[slots.column.name][_rule(slots, refuses)] += own
+    return {
+        name: [replace(rule, slots=tuple(sorted(at))) if len(own) > 1 else rule for rule, at in own.items()]
+        for name, own in places.items()
+    }
+
+
+def _accepted(source: Source, rows: Any, outputs: Sequence[Column]) -> Any:
+    """Those of the rows that the model accepts, or else such made-up rows, or else None."""
+    if not len(kept := score_accepted(source, rows, outputs).kept):
+        rows = source.with_made_up_files(probe_rows(source.signature.inputs)[:_MADE_UP_ROWS])
+        kept = score_accepted(source, rows, outputs).kept
+    return rows.take(kept) if len(kept) else None
+
+
+def _slots_of(column: Column, schema: Schema) -> Iterator[_Slots]:
+    """The first slot of a column of varying length stands for all."""
+    places = defaultdict(list)
+    for place, route in enumerate(schema.routes.get(column.name) or [Route()] * (column.size or 1)):
+        places[route].append(place)
+    for route, own in places.items():
+        values = route.categories or schema.known.get(column.name, Known()).values
+        yield _Slots(column, own, replace(route, categories=_in_type(values, column.dtype)))
+
+
+def _in_type(values: Sequence[Any], dtype: ir.DataType) -> tuple[Any, ...]:
+    """An encoder that was fitted on floats knows 1.0, which a column of integers holds as 1."""
+    if dtype.is_string():
+        return tuple(value for value in values if value)
+    if dtype.is_floating_point():
+        return tuple(float(value) for value in values if np.isfinite(value))
+    kind = bool if dtype is ir.DataType.BOOL else int
+    return tuple(kind(value) for value in values if np.isfinite(float(value)) and kind(value) == value)
+
+
+def _cells(column: Column, rows: Any) -> Array:
+    return Flat.of(rows.column(column.name)).items.reshape(-1, column.size or 1)
+
+
+def _never_seen(refusal: Refusal, slots: _Slots, accepted: Array) -> list[int]:
+    """The places at which no accepted row has a value of this kind."""
+    is_seen = refusal.among(accepted[:, slots.places], slots.route.categories).any(axis=0)
+    return [place for place, seen in zip(slots.places, is_seen.tolist(), strict=True) if not seen]
+
+
+def _is_unknown(refusal: Refusal, slots: _Slots) -> bool:
+    """Whether a slot that refuses unknown values may refuse this kind's example only as one of those."""
+    return bool(slots.route.categories) or refusal in (Refusal.NEGATIVE, Refusal.ZERO)
+
+
+def _accepts(
+    source: Source, row: Any, outputs: Sequence[Column], examples: dict[_Slots, Any], cells: Sequence[_Cell]
+) -> bool:
+    """Whether the model accepts the row with all of these cells set to their examples."""
+    changed: dict[str, tuple[Column, list[Any]]] = {}
+    for slots, place in cells:
+        if (name := slots.column.name) not in changed:
+            changed[name] = slots.column, Flat.of(row.column(name)).items.tolist()
+        changed[name][1][place : place + 1] = [examples[slots]]
+    arrays = dict(zip(row.schema.names, row.columns, strict=True))
+    arrays |= {name: from_items(column, [items]) for name, (column, items) in changed.items()}
+    try:
+        source.score(pa.record_batch(arrays), outputs)
+    except RunError:  # ML.NET, which does not tell a refusal from a failure, raises this too.
+        return False
+    return True
+
+
+def _refusing(cells: list[_Cell], accepts: Callable[[list[_Cell]], bool], witnesses: int) -> list[_Cell]:
+    """Find the cells that the model refuses, by bisection.
+
+    One call can clear any number of cells, but it can show only that one of them is refused. So a run of
+    cells with one route counts as refused once `witnesses` of them, spread over the run, each are.
+    """
+    if not cells or accepts(cells):
+        return []
+    if len(cells) == 1:
+        return cells
+    by_route: defaultdict[Hashable, list[_Cell]] = defaultdict(list)
+    for slots, place in cells:
+        by_route[slots.route.steps, slots.column.dtype, bool(slots.route.categories)].append((slots, place))
+    parts = list(by_route.values())
+    if len(parts) == 1:
+        spread = np.linspace(0, len(cells) - 1, min(witnesses, len(cells))).round().astype(int)
+        if not any(accepts([cells[at]]) for at in spread):
+            return cells
+        parts = [cells[: len(cells) // 2], cells[len(cells) // 2 :]]
+    return [cell for part in parts for cell in _refusing(part, accepts, witnesses)]
+
+
+def _rule(slots: _Slots, refuses: tuple[Refusal, ...]) -> Rule:
+    categories = slots.route.categories
+    if not categories:  # The model may refuse what it has not seen, but nothing tells what that is.
+        refuses = tuple(refusal for refusal in refuses if refusal is not Refusal.UNKNOWN)
+    is_listed = Refusal.UNKNOWN in refuses or len(categories) <= FEW_CATEGORIES
+    return Rule(refuses, categories if is_listed else (), is_key=bool(slots.column.key_count))

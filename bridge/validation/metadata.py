@@ -8,7 +8,7 @@ from typing import Any
 import onnx
 
 from bridge import ir
-from bridge.validation.feeds import GraphInput, bind
+from bridge.names import match
 from bridge.validation.input_rules import INPUTS, Rules, as_json
 from bridge.validation.refused_values import learn_rules
 from bridge.validation.results import Validation
@@ -46,15 +46,10 @@ def with_metadata(result: Validation, source: Source, rows: Any, data_name: str 
 
 def _rules(result: Validation, source: Source, rows: Any) -> Rules:
     """The rules for each input of the graph, whose name may be spelled otherwise than its column's."""
-    signature, rules = source.signature, learn_rules(source, rows, result.columns)
-    columns = signature.fed or signature.inputs.columns
-    graph = onnx.ModelProto.FromString(result.export.content).graph
-    defaults = {tensor.name for tensor in graph.initializer}
-    taken = [GraphInput(value.name, None, (), value.name in defaults) for value in graph.input]
+    rules = learn_rules(source, rows, result.columns)
+    names = [value.name for value in onnx.ModelProto.FromString(result.export.content).graph.input]
     return {
-        binding.name: rules[binding.columns[0].name]
-        for binding in bind(columns, taken, signature.fixed_layout)
-        if binding.columns[0].name in rules
+        name: rules[found] for name, found in zip(names, match(names, rules), strict=True) if found in rules
     }
 
 

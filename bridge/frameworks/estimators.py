@@ -1,9 +1,10 @@
 """A fitted estimator or pipeline, with scikit-learn's interface, as a Source for validation."""
 
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import pyarrow as pa
@@ -14,13 +15,15 @@ from bridge.building import opsets
 from bridge.errors import InvalidValueError
 from bridge.frameworks import answers, repairs, stock, structure, subclasses
 from bridge.frameworks.boosters.files import LIBRARIES, library_of
+from bridge.frameworks.containers import Container
 from bridge.frameworks.inputs import Inputs
 from bridge.frameworks.learned import routes
+from bridge.frameworks.lost_values import check_nothing_is_lost
 from bridge.frameworks.probe_texts import with_texts
 from bridge.frameworks.thresholds import last_bit_cause, with_cuts
 from bridge.tables.arrays import assemble, item_type
 from bridge.tables.columns import Column
-from bridge.tables.reading import Table
+from bridge.tables.reading import ROW, Table
 from bridge.text import first_line
 from bridge.validation import Export, Signature, Source, Stage, StageFault
 from bridge.validation.probes import probe_rows
@@ -28,6 +31,7 @@ from bridge.validation.results import Verdict
 from bridge.validation.source import RefusedRowsError
 
 _SAMPLE_ROWS = 100
+_MOST_ITEMS = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ class EstimatorSource(Source):
     """The user's own object, which gives the answers. In `estimator`, each subclass is its base."""
     refusal: Export | None = None
     """Why no export is made, if the model has a predicting method of its own."""
+    held: Container = field(default_factory=Container)
+    """The user's kind of table, if the model takes that."""
 
     @classmethod
     def of(cls, estimator: Any, name: str) -> "EstimatorSource":
@@ -103,12 +109,14 @@ class EstimatorSource(Source):
         return pa.record_batch({column.name: assemble(column, items[column]) for column in outputs})
 
     def _answers(self, batch: Any, names: Any) -> dict[str, Any]:
+        with _refusals():
+            self.inputs.refuse_unseen(batch)
+            return self._ask(names, self.held.held(self.inputs.native(batch)))
+
+    def _ask(self, names: Any, rows: Any) -> dict[str, Any]:
         methods = self._methods
-        try:
-            with answers.quietly():
-                results = {n: getattr(self.own, methods[n])(self.inputs.native(batch)) for n in names}
-        except Exception as error:  # A pipeline may hold the user's own code.
-            raise RefusedRowsError(first_line(error)) from None
+        with _refusals(), answers.quietly():  # Each method gets a copy, since a step may change its input.
+            results = {name: getattr(self.own, methods[name])(_copy(rows)) for name in names}
         return {name: answers.matrix(result) for name, result in results.items()}
 
     def stock_export(self, outputs: Sequence[Column]) -> Export:
@@ -147,9 +155,33 @@ class EstimatorSource(Source):
                 except RefusedRowsError as error:
                     reasons.append(str(error))
                 else:
-                    return replace(source, sample=batch.take([row]))
+                    return replace(source, sample=batch.take([row]))._bound_to(table)
         doubt = f" ({self.remark}: install that version, or train again)" if self.remark else ""
         raise InvalidValueError(f"the model refuses the first rows of {table.name}: {reasons[0]}{doubt}")
+
+    def _bound_to(self, table: Table) -> "EstimatorSource":
+        """Score in the user's kind of table, and check the rebuilt rows against theirs as they are read."""
+        if table.original is None:
+            return self
+        source = replace(self, held=self.inputs.container)
+        try:
+            source._answers(self.sample, self._methods)
+        except RefusedRowsError:
+            source = self
+        table.checks.append(partial(source._check_against_original, table))
+        return source
+
+    def _check_against_original(self, table: Table, batch: Any) -> None:
+        numbers, inputs = batch.column(ROW).to_numpy(), self.inputs
+        check_nothing_is_lost(
+            inputs.original(table, slice(numbers[0] - 1, numbers[-1])),
+            inputs.native(batch),
+            lambda rows: [*self._ask(self._methods, rows).values()],
+            lambda rows: [*self._answers(batch.take(rows), self._methods).values()],
+            numbers,
+            unread={column.name for column in inputs.columns} - inputs.schema.required,
+            most_rows=max(1, _MOST_ITEMS // sum(column.size for column in self.signature.outputs)),
+        )
 
     def with_options(self, *, opset: int | None, from_stage: str | int | None) -> "EstimatorSource":
         super().with_options(opset=None, from_stage=from_stage)
@@ -166,3 +198,17 @@ class EstimatorSource(Source):
             return cause
         sample = self.inputs.native(self.sample)
         return repairs.stock_defects(self.estimator, self.inputs.columns, sample, fault.repaired)
+
+
+def _copy(rows: Any) -> Any:
+    return rows.copy() if hasattr(rows, "copy") else rows
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except RefusedRowsError:
+        raise
+    except Exception as error:  # A pipeline may hold the user's own code.
+        raise RefusedRowsError(first_line(error)) from None

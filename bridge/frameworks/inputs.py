@@ -16,11 +16,12 @@ from bridge.frameworks import structure
 from bridge.frameworks.boosters import categories as category_columns
 from bridge.frameworks.boosters.files import library_of
 from bridge.frameworks.boosters.names import feature_names
+from bridge.frameworks.containers import Container
 from bridge.frameworks.learned import known_values
 from bridge.tables.arrays import Flat, is_list, take_apart
 from bridge.tables.cells import MISSING, has_long_integers, is_text
 from bridge.tables.columns import Column, Schema
-from bridge.tables.reading import Table
+from bridge.tables.reading import IN_MEMORY, Table
 
 MATRIX, TEXT = "X", "text"
 """The name of the one input of a model that was fitted on a bare matrix, or on a list of texts."""
@@ -39,6 +40,7 @@ class Inputs:
     categories: category_columns.Categories = field(default_factory=dict, compare=False)
     spaced_names: Mapping[str, str] = field(default_factory=dict, compare=False)
     """The data's own name for each column whose spaces the model stores as `_`, as LightGBM does."""
+    container: Container = field(default_factory=Container, compare=False)
 
     @classmethod
     def of(cls, estimator: Any) -> "Inputs":
@@ -54,9 +56,12 @@ class Inputs:
             )
         if not width:
             raise InvalidValueError(f"{type(first).__name__} does not say how many features it takes")
-        types = [_type_for(found) for found in structure.readers(estimator, width, wrapped=True)]
-        if (names := feature_names(counted)) is None and _D.STRING not in types:
-            return cls(estimator, (Column(MATRIX, _D.DOUBLE, (width,)),))
+        found = structure.readers(estimator, width, wrapped=True)
+        types = [*map(_type_for, found)]
+        ids = [known for own in found for known in _long_ids(own)]
+        is_mixed = _D.STRING in types or any(known.dtype == object for known in ids)
+        if (names := feature_names(counted)) is None and not is_mixed:
+            return cls(estimator, (Column(MATRIX, _D.INT64 if ids else _D.DOUBLE, (width,)),))
         names = [f"x{place}" for place in range(width)] if names is None else names
         columns = tuple(Column(n, t or _D.DOUBLE) for n, t in zip(names, types, strict=True))
         return cls(estimator, columns)._with_categories(None)
@@ -122,21 +127,78 @@ class Inputs:
         if library_of(next(structure.single_steps(self.estimator), ("", None))[1]) == "lightgbm":
             spaced = {name: at[0] for name, at in table.fields.items() if at[0].replace(" ", "_") == name}
             typed = replace(typed, spaced_names=spaced)
-        return typed if self.is_matrix else typed._with_categories(table)
+        typed = typed if self.is_matrix else typed._with_categories(table)
+        if table.original is None:
+            return typed
+        own = typed.original(table, slice(0, len(next(iter(table.first_values.values())))))
+        if self.is_matrix and self.columns[0].dtype is _D.DOUBLE and (dtype := self._matrix_type(own)):
+            typed = replace(typed, columns=(replace(self.columns[0], dtype=dtype),))
+        return replace(typed, container=Container.of(own))
+
+    def _matrix_type(self, own: Any) -> ir.DataType | None:
+        """Whole numbers are double unless the model would see other ones. LightGBM rounds them sooner."""
+        if hasattr(own, "columns"):
+            own = own if isinstance(own, pd.DataFrame) else own.to_pandas()
+            own = own.to_numpy() if own.shape[1] > 1 else None
+        if not hasattr(own, "dtype") or not isinstance(own.dtype, np.dtype) or not own.size:
+            return None
+        if own.dtype.kind not in "iu":
+            return _D.FLOAT if own.dtype in (np.float32, np.float16) else _D.DOUBLE
+        is_lightgbm = any(library_of(reader.step) == "lightgbm" for reader in self.readers[0])
+        values = own.tocsr().data if hasattr(own, "tocsr") else own
+        largest = max(int(values.max(initial=0)), -int(values.min(initial=0)))
+        return _D.INT64 if largest > 2 ** (24 if is_lightgbm else 53) else _D.DOUBLE
+
+    def original(self, table: Table, rows: slice) -> Any:
+        """Some rows as the user holds them, with the model's columns in its order and under its names."""
+        assert table.original
+        names = [column.name for column in self.columns if column.name in table.given]
+        own = table.original(rows, names)
+        if self._takes_texts:
+            return np.asarray(own, object).ravel().tolist()
+        if feature_names(self.estimator) is None or len(getattr(own, "columns", ())) != len(names):
+            return own
+        if isinstance(own, pd.DataFrame):
+            own = own.set_axis(names, axis=1)
+            for column, readers in zip(self.columns, self.readers, strict=True):
+                # A file does not keep which missing value stood among bools, so the model shows it.
+                is_flags = column.dtype is _D.DOUBLE and str(own.dtypes.get(column.name)) in (
+                    "object",
+                    "boolean",
+                )
+                if is_flags and table.name != IN_MEMORY:
+                    flags = own[column.name].astype(object)
+                    own[column.name] = flags.where(flags.notna(), missing_text(readers))
+            return own
+        if isinstance(own, pa.Table):
+            return own.rename_columns(names)
+        return own.rename(dict(zip(own.columns, names, strict=True)))
+
+    @property
+    def _takes_texts(self) -> bool:
+        return not hasattr(self.estimator, "n_features_in_") and self.columns == (Column(TEXT, _D.STRING),)
 
     def native(self, batch: Any) -> Any:
-        """A batch as a DataFrame, a matrix or a list of texts."""
+        """A batch as a DataFrame, a matrix or a list of texts, in the dtypes of the user's own rows."""
+        return self.container.typed(self._plain(batch))
+
+    def refuse_unseen(self, batch: Any) -> None:
+        """Raise for a category that the installed XGBoost would take for another."""
+        for place, listed in self.categories.items():
+            values = Flat.of(batch.column(self.columns[place].name)).items
+            category_columns.refuse_unseen(self.readers[place], values, listed)
+
+    def _plain(self, batch: Any) -> Any:
         unread = np.full(batch.num_rows, np.nan)
         values = [Flat.of(batch.column(c.name)).items if c.dtype else unread for c in self.columns]
         if self.is_matrix:
             return np.array(values[0]).reshape(batch.num_rows, -1)
-        if not hasattr(self.estimator, "n_features_in_") and self.columns == (Column(TEXT, _D.STRING),):
+        if self._takes_texts:
             return values[0].tolist()
         frame = pd.DataFrame(
             {c.name: _series(v, r) for c, v, r in zip(self.columns, values, self.readers, strict=True)}
         )
         for place, listed in self.categories.items():
-            category_columns.refuse_unseen(self.readers[place], values[place], listed)
             frame.isetitem(place, category_columns.column(values[place], listed))
         return frame if feature_names(self.estimator) is not None else frame.to_numpy(object)
 
@@ -178,11 +240,9 @@ def is_same_blank(one: Any, other: Any) -> bool:
 def _series(values: Any, readers: list[structure.Reader]) -> Any:
     if values.dtype != object:  # An encoder that was fitted on objects, such as bools with gaps, needs them.
         first = (r for r in readers if not r.before and hasattr(r.step, "categories_"))
-        return (
-            values.astype(object)
-            if any(r.step.categories_[r.place].dtype == object for r in first)
-            else values
-        )
+        if not any(r.step.categories_[r.place].dtype == object for r in first):
+            return values
+        return pd.Series(np.where(values != values, np.array(missing_text(readers), object), values))
     return pd.Series(np.where(values == "", np.array(missing_text(readers), object), values), dtype=object)
 
 
@@ -192,6 +252,8 @@ def _reads_text(step: Any) -> bool:
 
 def _type_for(readers: list[structure.Reader]) -> ir.DataType | None:
     """The type that a feature's readers demand, if they do."""
+    if _long_ids(readers):
+        return _D.INT64
     for reader in readers:
         step = reader.step
         if _reads_text(step):
@@ -206,6 +268,16 @@ def _type_for(readers: list[structure.Reader]) -> ir.DataType | None:
             if not _has_encoder(readers):  # One text may be the fill value of numbers too.
                 return _D.STRING
     return None
+
+
+def _long_ids(readers: list[structure.Reader]) -> list[Any]:
+    """The lists of categories that hold a whole number which a double would round."""
+    lists = (r.step.categories_[r.place] for r in readers if hasattr(r.step, "categories_"))
+    return [known for known in lists if _has_long_ids(known)]
+
+
+def _has_long_ids(known: Any) -> bool:
+    return any(isinstance(value, int) and abs(value) > 2**53 for value in known.tolist())
 
 
 def _may_take_text(reader: structure.Reader) -> bool:

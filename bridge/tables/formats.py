@@ -1,7 +1,8 @@
 """Opens a file of any supported format, or a table in memory, as fields whose values are not yet typed."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -15,6 +16,7 @@ from bridge.tables.cells import Cells
 from bridge.tables.delimited import open_delimited
 from bridge.tables.layout import Wanted
 from bridge.tables.matching import Fields
+from bridge.tables.originals import Cut, as_pandas_reads, cut
 from bridge.tables.rows import Batches
 from bridge.tables.workbooks import open_workbook
 
@@ -30,6 +32,8 @@ class RawTable:
     """Whether it was read from rows of text, in which a null is a field that a short row lacks."""
     shapes: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
     """For each field that is a numpy array, by its place, the shape of a row."""
+    original: Cut | None = None
+    """Gives rows of the latest batch as the user's own program holds them. A text file has none."""
 
 
 def open_file(path: Path, wanted: Wanted, encoding: str) -> RawTable:
@@ -93,7 +97,7 @@ def _open_parts(folder: Path) -> RawTable:
     # A part whose values are all null has no type for them, and a key such as 01 is not the number 1.
     stored = pa.unify_schemas([part.physical_schema for part in parts], promote_options="permissive")
     keys = pa.schema((name, pa.string()) for name in dataset.schema.names if name not in stored.names)
-    schema = pa.schema([*stored, *keys])
+    schema = pa.schema([*stored, *keys], stored.metadata)
     partitioning = pyarrow.dataset.partitioning(keys, flavor="hive")
     parts = pyarrow.dataset.dataset(folder, schema, "parquet", partitioning=partitioning).get_fragments()
     return _open_arrow(schema, (batch for part in parts for batch in part.to_batches(schema=schema)))
@@ -102,19 +106,24 @@ def _open_parts(folder: Path) -> RawTable:
 def _open_arrow(schema: Any, batches: Iterator[Any]) -> RawTable:
     # pandas stores an index that has no name as a field at the end.
     kept = [place for place, name in enumerate(schema.names) if not name.startswith("__index_level_")]
-    schema, batches = pa.schema(map(schema.field, kept)), (batch.select(kept) for batch in batches)
+    schema = pa.schema(map(schema.field, kept), schema.metadata)
+    batches = (batch.select(kept).replace_schema_metadata(schema.metadata) for batch in batches)
+    latest, done = pa.record_batch([pa.nulls(0, f.type) for f in schema], schema=schema), 0
     empty = [_without_views(pa.nulls(0, field.type)) for field in schema]
 
     def numbered() -> Batches:
-        done = 0
-        for batch in batches:
-            yield [*map(_without_views, batch.columns)], np.arange(done + 1, done + 1 + batch.num_rows)
-            done += batch.num_rows
+        nonlocal latest, done
+        for latest in batches:
+            yield [*map(_without_views, latest.columns)], np.arange(done + 1, done + 1 + latest.num_rows)
+            done += latest.num_rows
         if not done:
             yield empty, np.arange(0)
 
+    def original(rows: slice, places: Sequence[int]) -> Any:
+        return as_pandas_reads(latest[rows.start - done : rows.stop - done], places)
+
     lists = [place for place, array in enumerate(empty) if is_list(array)]
-    return RawTable(Fields(schema.names, lists), numbered())
+    return RawTable(Fields(schema.names, lists), numbered(), original=original)
 
 
 def _without_views(array: Any) -> Any:
@@ -143,7 +152,7 @@ def open_memory(data: Any) -> RawTable:
     elif type(data).__module__.startswith("pandas") and hasattr(data, "columns"):
         if data.columns.has_duplicates:
             raise InvalidValueError(f"two columns are named {data.columns[data.columns.duplicated()][0]!r}")
-        table = pa.Table.from_pandas(data, preserve_index=False)  # the index is no column
+        table = pa.table([_from_pandas(column) for _, column in data.items()], [*map(str, data.columns)])
     elif hasattr(data, "__arrow_c_stream__"):
         table = pa.table(data)
     else:
@@ -151,16 +160,33 @@ def open_memory(data: Any) -> RawTable:
             f"expected a pyarrow, pandas or polars table or a dict, got {type(data).__name__}"
         )
     shapes = {place: array.shape[1:] for place, array in enumerate(arrays) if isinstance(array, np.ndarray)}
-    return replace(_open_arrow(table.schema, iter(table.to_batches())), shapes=shapes)
+    raw = replace(_open_arrow(table.schema, iter(table.to_batches())), shapes=shapes)
+    if isinstance(data, Mapping):  # It means the DataFrame of its columns, or its only matrix.
+        is_matrix = len(arrays) == 1 and getattr(arrays[0], "ndim", 1) == 2
+        return replace(raw, original=lambda rows, _: _whole_rows(arrays[0], rows)) if is_matrix else raw
+    is_sliced = isinstance(data, list) or (hasattr(data, "shape") and not isinstance(data, pa.RecordBatch))
+    return replace(raw, original=partial(cut, data if is_sliced else table))
+
+
+def _whole_rows(matrix: Any, rows: slice) -> Any:
+    return cut(matrix, rows, range(matrix.shape[1]))
+
+
+def _from_pandas(column: Any) -> Any:
+    """A Series, or an array of objects. If those are of several types, they are read as text."""
+    column = column.sparse.to_dense() if hasattr(column, "sparse") else column
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        is_missing = (item is None or (isinstance(item, float) and item != item) for item in column)
+        return pa.array([None if gap else str(item) for item, gap in zip(column, is_missing, strict=True)])
 
 
 def _unnamed(rows: Any) -> Any:
     """A matrix has a field for each column. A list, or an array of more dimensions, is one field."""
-    array = rows if isinstance(rows, np.ndarray) else np.array(rows, object)
+    array = np.asarray(rows, None if isinstance(rows, np.ndarray) else object)
     fields = [*array.T] if array.ndim == 2 else [array]
-    arrays = [
-        pa.array(field, from_pandas=True) if field.dtype == object else _array("", field) for field in fields
-    ]
+    arrays = [_from_pandas(field) if field.dtype == object else _array("", field) for field in fields]
     return pa.table(arrays, [""] * len(arrays))
 
 

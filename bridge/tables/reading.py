@@ -41,6 +41,9 @@ class Table:
         head: Gives a batch of at most so many first rows, in these types, and leaves them to be read again.
         fields: For each given column, in the table's order, the names of its fields.
         shapes: For each column that was given as one numpy array, the shape of a row.
+        original: Gives some columns of the rows that are being read, as the user's own program holds them:
+            a part of their object, or what pandas makes of a typed file. The slice counts rows from 0.
+        checks: Each is called with every batch as it is read. A Source may add to them.
     """
 
     name: str
@@ -51,6 +54,8 @@ class Table:
     head: Callable[[Sequence[Column], int], Any] = lambda *_: None
     fields: Mapping[str, Sequence[str]] = field(default_factory=dict)
     shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    original: Callable[[slice, Sequence[str]], Any] | None = None
+    checks: list[Callable[[Any], None]] = field(default_factory=list)
 
     @classmethod
     def empty(cls, schema: Schema, note: str) -> "Table":
@@ -89,6 +94,12 @@ def open_table(
         notes += raw.cells.survey(numeric, [a for place, a in enumerate(first[0]) if place not in types])
     notes += found.notes
 
+    checks: list[Callable[[Any], None]] = []
+
+    def original(rows: slice, columns: Sequence[str]) -> Any:
+        assert raw.original
+        return raw.original(rows, [place for column in columns for place in found.places[column]])
+
     def batches(columns: Sequence[Column]) -> Iterator[Any]:
         final = replace(schema, columns=tuple(columns))
         with _reading(name):
@@ -96,6 +107,8 @@ def open_table(
                 batch = _typed(final, found, raw, arrays, numbers)
                 if raw.is_text:
                     notes.extend(note for note in _notes_on_text(batch) if note not in notes)
+                for check in checks if batch.num_rows else ():
+                    check(batch)
                 yield batch
 
     def head(columns: Sequence[Column], count: int) -> Any:
@@ -110,7 +123,8 @@ def open_table(
     shapes = {
         c: raw.shapes[span[0]] for c, span in found.places.items() if len(span) == 1 and span[0] in raw.shapes
     }
-    return Table(name, frozenset(found.places), notes, batches, first_values, head, names, shapes)
+    table = Table(name, frozenset(found.places), notes, batches, first_values, head, names, shapes)
+    return replace(table, original=original if raw.original else None, checks=checks)
 
 
 @contextmanager

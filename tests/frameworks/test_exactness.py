@@ -230,6 +230,10 @@ def stump(depth):
 CLASSIFIERS = {
     "forest": voters(10),
     "large forest": voters(100),
+    "mixed leaves": voters(4, min_samples_leaf=2),
+    "weighted leaves": tree.DecisionTreeClassifier(
+        min_samples_leaf=4, random_state=0, class_weight={0: 0.1, 1: 0.3}
+    ),
     "extra trees": ensemble.ExtraTreesClassifier(6, random_state=0),
     "tree": stump(None),
     "bagging": ensemble.BaggingClassifier(stump(None), 6, random_state=0),

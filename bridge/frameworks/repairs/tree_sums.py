@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bridge import ir
-from bridge.building.builder import DOUBLE, FLOAT, Builder
+from bridge.building.builder import DOUBLE, FLOAT, INT64, Builder
 from bridge.frameworks.repairs import folding, forests
 from bridge.frameworks.repairs.features import Features
 from bridge.frameworks.repairs.forests import Tree
@@ -67,6 +67,20 @@ def in_double(b: Builder, trees: Sequence[Tree], features: ir.Value, count: int)
     ]
     sums = b.cast(rounded(b, trees, features, np.zeros(count * size)), DOUBLE)
     return sums if size == 1 else b("ReduceSum", b("Reshape", sums, [-1, count, size]), axes=[2], keepdims=0)
+
+
+def in_order(b: Builder, trees: Sequence[Tree], features: ir.Value) -> ir.Value:
+    """The sums in double, added tree by tree. The operator's own order depends on its threads."""
+    numbered, start = [], 0
+    for place, tree in enumerate(trees):
+        numbers = start + np.cumsum(tree.left < 0)[:, None] - 1.0
+        numbered.append(replace(tree, values=numbers, first_output=place))
+        start += len(_leaves(tree))
+    reached = b.cast(rounded(b, numbered, features, np.zeros(len(trees))), INT64)
+    table = np.concatenate([*map(_leaves, trees)])
+    if len(trees) == 1:
+        return b("Flatten", b("Gather", table, reached), axis=1)
+    return b("Gather", b("CumSum", b("Gather", table, b("Transpose", reached, perm=[1, 0])), 0), -1)
 
 
 def _leaves(tree: Tree) -> Array:

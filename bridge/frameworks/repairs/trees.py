@@ -20,6 +20,7 @@ from bridge.ir.tensors import Array
 
 _DETAIL = "keeps each split's exact threshold and its branch for missing values, and adds leaves in double"
 _MISSING = "skl2onnx ignores the branch that each split has learned for missing values."
+_FEW_TREES = 10
 _CLASSIFIERS = "DecisionTreeClassifier ExtraTreeClassifier RandomForestClassifier ExtraTreesClassifier"
 
 
@@ -45,22 +46,34 @@ def _members(forest: Any) -> Sequence[Any]:
     return [*getattr(forest, "estimators_", [forest])]
 
 
+def _shares(step: Step, trees: Sequence[Tree]) -> Features:
+    """The mean of the trees. Shares that are equal in scikit-learn are equal here."""
+    b, features, width, count = step.b, step.matrix(DOUBLE), trees[0].values.shape[1], len(trees)
+    leaves = np.concatenate([tree.values[tree.left < 0] for tree in trees])
+    # A share such as 0.7 may tie with a threshold, or with another member's share.
+    is_read = step.is_member and answers.PROBABILITIES in step.wanted
+    if count == 1 and not is_read:
+        is_close = (leaves.astype(np.float32).argmax(axis=1) != leaves.argmax(axis=1)).any()
+    else:  # A few shares such as 1/3 often add up to a tie, which the rounding of their sum then breaks.
+        is_close = count <= _FEW_TREES and (leaves * 2**16 % 1).any()
+    if is_close:
+        votes = tree_sums.in_order(b, trees, features)
+    elif is_read:
+        votes = tree_sums.in_double(b, trees, features, width)
+    else:
+        trees = [replace(tree, values=tree.values / count) for tree in trees]
+        return Features.of(tree_sums.rounded(b, trees, features, np.zeros(width)), FLOAT, width)
+    return Features.of(b("Div", votes, np.full(width, float(count))) if count > 1 else votes, DOUBLE, width)
+
+
 @repair("exact trees", _DETAIL, defect=_MISSING, classes=_CLASSIFIERS)
 def voting_trees(step: Step) -> Made:
     """With several targets, their probabilities stand side by side."""
     forest, b, members = step.estimator, step.b, _members(step.estimator)
     counts = np.atleast_1d(forest.n_classes_)
     in_use = np.arange(counts.max()) < counts[:, None]
-    trees, width = [read(member, member.tree_.value[:, in_use]) for member in members], int(counts.sum())
-    # A share such as 0.7 may tie with a threshold, or with another member's share.
-    if step.is_member and answers.PROBABILITIES in step.wanted:
-        votes = tree_sums.in_double(b, trees, step.matrix(DOUBLE), width)
-        shares = b("Div", votes, np.full(width, float(len(trees)))) if len(trees) > 1 else votes
-        dtype = DOUBLE
-    else:
-        trees = [replace(tree, values=tree.values / len(trees)) for tree in trees]
-        shares, dtype = _total(step, trees, np.zeros(width)), FLOAT
-    made = {answers.PROBABILITIES: Features.of(shares, dtype, width)}
+    made = {answers.PROBABILITIES: _shares(step, [read(m, m.tree_.value[:, in_use]) for m in members])}
+    shares = made[answers.PROBABILITIES].blocks[0].value
     if forest.n_outputs_ == 1:
         return {**made, **step.label(b("ArgMax", shares, axis=1))}
     classes, ends = answers.matrix(np.concatenate(forest.classes_)), np.cumsum(counts).tolist()

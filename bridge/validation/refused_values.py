@@ -41,6 +41,8 @@ def learn_rules(source: Source, rows: Any, outputs: Sequence[Column]) -> dict[st
     schema = source.signature.inputs
     if source.signature.fed:  # The model can be asked only about the columns that come before these.
         return {column.name: [Rule(is_key=bool(column.key_count))] for column in source.signature.fed}
+    if not source.signature.reads:  # Each output reads every input, and each may cost a call of its own.
+        outputs = outputs[:1]
     if (rows := _accepted(source, rows, outputs)) is None:
         return {}
     groups = [slots for column in schema.columns for slots in _slots_of(column, schema)]

@@ -17,7 +17,6 @@ Splits = tuple[Array, Array]
 """The places of some of a step's features, and for each a value at which the step's answer jumps."""
 
 _MOST_CUTS = 512
-_INEXACT = ("PowerTransformer", "QuantileTransformer", "FunctionTransformer", "Normalizer")
 
 
 def _bin_edges(step: Any) -> Splits:
@@ -53,7 +52,11 @@ def with_cuts(inputs: Inputs) -> Schema:
 def last_bit_cause(estimator: Any) -> str:
     """Why a repaired export can differ at the last step's thresholds, or "" if it has no such reason."""
     *earlier, last = (step for _, step in structure.single_steps(estimator))
-    names = [type(step).__name__ for step in earlier if type(step).__name__ in _INEXACT]
+    names = [
+        type(step).__name__
+        for step in earlier
+        if type(step).__name__ == "Normalizer" or getattr(step, "func", None) in (np.sin, np.cos)
+    ]
     if not names or next(_splits(last), None) is None:
         return ""
     return (

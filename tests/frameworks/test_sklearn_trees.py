@@ -10,7 +10,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import KBinsDiscretizer, PowerTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, PowerTransformer, StandardScaler
 
 import bridge
 from bridge.engines.pool import engines_kept
@@ -155,9 +155,16 @@ def test_values_beyond_the_thresholds_raise_no_warning():
 
 
 @SLOW
-def test_a_power_before_thresholds_in_double_is_named_as_the_cause(tmp_path):
+def test_a_power_before_thresholds_in_double_passes_the_probes(tmp_path):
     rows, targets = load_diabetes(return_X_y=True, scaled=False)
     model = make_pipeline(PowerTransformer(), ensemble.HistGradientBoostingRegressor(max_iter=10))
+    exported(model.fit(rows, targets), rows, tmp_path)
+
+
+@SLOW
+def test_a_cosine_before_thresholds_in_double_is_named_as_the_cause(tmp_path):
+    rows, targets = load_diabetes(return_X_y=True, scaled=False)
+    model = make_pipeline(FunctionTransformer(np.cos), ensemble.HistGradientBoostingRegressor(max_iter=10))
     result = bridge.export(model.fit(rows, targets), rows, tmp_path / "model.onnx", probe=True)
     assert result.verdict == "differs"
-    assert "PowerTransformer to all but the last bit" in result.cause
+    assert "FunctionTransformer to all but the last bit" in result.cause

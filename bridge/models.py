@@ -1,6 +1,7 @@
 """Validates or exports a trained model of any framework."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from bridge import frameworks, validation
@@ -13,14 +14,17 @@ from bridge.validation.metadata import PROOF
 from bridge.validation.run import OnProven
 
 
-def validate(model: Any, data: Any = None, onnx: Any = None, **options: Any) -> Validation:
+def validate(
+    model: Any, data: Any = None, onnx: Any = None, *, types: Mapping[str, str] | None = None, **options: Any
+) -> Validation:
     """Check that a model's ONNX export predicts what the model predicts on `data`, a file or a table.
 
     `model` is a model's file, a fitted object or, with `onnx`, a callable, a PyTorch module or the text
-    `package.module:function`. A file can run code as it loads, so you must trust it. The keywords are those
-    of `bridge.validation.validate`, such as `probe`.
+    `package.module:function`. A file can run code as it loads, so you must trust it. `types` states the types
+    of columns, as in `{"age": "float32"}`. The other keywords are those of
+    `bridge.validation.validate`, such as `probe`.
     """
-    return validation.validate(source_of(model, onnx), data, onnx=onnx, **options)
+    return validation.validate(source_of(model, onnx, types), data, onnx=onnx, **options)
 
 
 def export(
@@ -31,16 +35,17 @@ def export(
     csharp: StrPath | None = None,
     name: str | None = None,
     force: bool = False,
+    types: Mapping[str, str] | None = None,
     **options: Any,
 ) -> Validation:
     """Export and repair a model, and write it to `output` only if it agrees with the model on `data`.
 
     With `csharp`, a folder, and `name`, such as "Shop.Churn", a C# library and its tests are written too.
-    `force` lets that overwrite files which you have changed. The other keywords are those of
-    `bridge.validation.export`, such as `outputs`, `opset` and `probe`.
+    `force` lets that overwrite files which you have changed. `types` is as in `validate`. The other keywords
+    are those of `bridge.validation.export`, such as `outputs`, `opset` and `probe`.
     """
     on_proven = csharp_writer(csharp, name, force)
-    source = source_of(model, options.get("onnx"))
+    source = source_of(model, options.get("onnx"), types)
     return validation.export(source, data, output, on_proven=on_proven, **options)
 
 
@@ -73,11 +78,13 @@ def is_mlnet(path: StrPath) -> bool:
     return "Model.key" in names or (is_named_so and not pickles.is_pythons(names))
 
 
-def source_of(model: Any, onnx: Any = None) -> Source:
+def source_of(model: Any, onnx: Any = None, types: Mapping[str, str] | None = None) -> Source:
     """A callable needs `onnx`, the user's export, since that declares its inputs."""
     is_pipeline = type(model).__module__ == "bridge.mlnet.pipeline"  # ML.NET's layer is imported only for it.
     if is_pipeline or (isinstance(model, str | os.PathLike) and is_mlnet(model)):
         from bridge.mlnet import pipeline
 
-        return pipeline.source_of(model)
-    return frameworks.load(model, onnx)
+        if types and is_pipeline:
+            raise InvalidValueError("the pipeline is loaded already: give `types` to mlnet.load")
+        return pipeline.source_of(pipeline.load(model, types=types) if types else model)
+    return frameworks.load(model, onnx, types)

@@ -47,7 +47,7 @@ class SharedFlags:
     ] = "utf-8"
     type: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN=TYPE", help="A column's type, for a model with no schema."),
+        typer.Option(metavar="COLUMN=TYPE", help="A column's type, where the model stores none."),
     ] = None
     probe: Annotated[
         bool, typer.Option("--probe", help="Also try edge rows: unseen text, NaN, thresholds and extremes.")
@@ -74,10 +74,10 @@ class SharedFlags:
         keywords = vars(self) | {"map": options.pairs("--map", "FIELD", self.map)}
         assemblies, types = keywords.pop("assembly"), options.pairs("--type", "TYPE", keywords.pop("type"))
         if not models.is_mlnet(model):
-            if assemblies or types:
-                raise InvalidValueError("--assembly and --type apply only to ML.NET models")
+            if assemblies:
+                raise InvalidValueError("--assembly applies only to ML.NET models")
             sys.path.append(os.getcwd())  # The model may need the user's own modules.
-            return models.source_of(model, onnx), keywords
+            return models.source_of(model, onnx, types), keywords
         from bridge import mlnet
 
         return models.source_of(mlnet.load(model, assemblies or (), types)), keywords

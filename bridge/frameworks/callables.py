@@ -3,8 +3,9 @@
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,11 +17,14 @@ from bridge.frameworks.calling import Form, Function
 from bridge.frameworks.graph_ends import BY_CASES, End
 from bridge.ir.tensors import Array
 from bridge.tables.arrays import Flat, assemble, item_type
-from bridge.tables.columns import Column, Schema
-from bridge.tables.reading import IN_MEMORY, Table
+from bridge.tables.columns import Column, Schema, parse_column
+from bridge.tables.reading import IN_MEMORY, ROW, Table
 from bridge.validation import Export, LabelRule, Signature, Source
 from bridge.validation.probes import probe_rows
 from bridge.validation.source import RefusedRowsError
+
+if TYPE_CHECKING:
+    from bridge.frameworks.containers import Held
 
 _SAMPLE_ROWS, _SEARCHED_ROWS = 13, 100
 _BATCH_SIZES = (1, 2, 3, 7)
@@ -38,6 +42,8 @@ class CallableSource(Source):
         columns: The inputs, in the types in which the data is read.
         given_as: For each input, the type and the shape of one row in which the function gets it.
         outputs: One column for each array of the function's answer, under the graph's name for it.
+        stated: The types that the user has stated for some inputs.
+        held: How the user holds their rows, if the function takes them as one object.
     """
 
     function: Function
@@ -49,11 +55,19 @@ class CallableSource(Source):
     given_as: tuple[tuple[ir.DataType, tuple[int, ...]], ...] = ()
     fields: Mapping[str, Sequence[str]] = field(default_factory=dict)
     outputs: tuple[Column, ...] = ()
+    stated: Mapping[str, ir.DataType] = field(default_factory=dict)
+    held: "Held | None" = None
 
     @classmethod
     def of(cls, function: Function, model: ir.Model) -> "CallableSource":
         takes = graph_ends.inputs_of(model)
         return cls(function, takes, graph_ends.outputs_of(model), tuple(end.column for end in takes))
+
+    def with_types(self, types: Mapping[str, str]) -> "CallableSource":
+        known = [end.name for end in self.takes]
+        if unknown := [name for name in types if name not in known]:
+            raise InvalidValueError(f"the ONNX model has no input {unknown[0]!r}, only {', '.join(known)}")
+        return replace(self, stated={name: parse_column(name, kind).dtype for name, kind in types.items()})
 
     @cached_property
     def signature(self) -> Signature:
@@ -83,14 +97,30 @@ class CallableSource(Source):
             arrays[column.name] = assemble(column, pa.array(items, item_type(column)))
         return pa.record_batch({column.name: arrays[column.name] for column in outputs})
 
-    def _answer(self, batch: Any) -> list[tuple[str, Array]]:
+    def _arguments(self, batch: Any) -> dict[str, Any]:
         # astype copies, so a function may change its arguments.
         inputs = {
             c.name: Flat.of(batch.column(c.name)).items.astype(dtype.numpy()).reshape(batch.num_rows, *row)
             for c, (dtype, row) in zip(self.columns, self.given_as, strict=True)
         }
-        answer = calling.call(self.function, self.form, inputs, self.fields)
-        is_list_of_rows = len(answer) == batch.num_rows and len(self.gives) == 1 and not answer[0][0]
+        if self.form in calling.FRAMES:
+            ordered = {name: inputs[name] for name in self._names}
+            inputs = {
+                "": calling.frame(self.form, ordered, self.fields, self.held.blanks if self.held else ())
+            }
+        return (
+            {name: self.held.container.typed(rows) for name, rows in inputs.items()} if self.held else inputs
+        )
+
+    def _answer(self, batch: Any) -> list[tuple[str, Array]]:
+        inputs = self._arguments(batch)
+        if self.held and self.form in calling.FRAMES:
+            inputs = {"": self.held.container.held(inputs[""])}
+        return self._call(inputs, batch.num_rows)
+
+    def _call(self, inputs: Mapping[str, Any], count: int) -> list[tuple[str, Array]]:
+        answer = calling.call(self.function, self.form, inputs)
+        is_list_of_rows = len(answer) == count and len(self.gives) == 1 and not answer[0][0]
         if is_list_of_rows and len({array.shape for _, array in answer}) == 1 and len(self.outputs) < 2:
             rows = np.stack([array for _, array in answer])
             return [("", rows)] if len(answer) > 1 else answer
@@ -104,7 +134,7 @@ class CallableSource(Source):
 
     def open_data(self, data: Any, open_table: Callable[[Any], Table]) -> Table:
         """A tuple holds the inputs in the graph's order, as the arguments of `torch.onnx.export` do."""
-        is_array = isinstance(data, np.ndarray | list) or hasattr(data, "detach")
+        is_array = isinstance(data, np.ndarray | list) or hasattr(data, "detach") or hasattr(data, "toarray")
         arrays = (data,) if is_array and len(self.takes) == 1 else data
         if isinstance(arrays, tuple) and len(arrays) == len(self.takes):
             data = {end.name: array for end, array in zip(self.takes, arrays, strict=True)}
@@ -115,23 +145,29 @@ class CallableSource(Source):
     def for_table(self, table: Table) -> "CallableSource":
         rows = [graph_ends.row_shape(end, table) for end in self.takes]
         columns = tuple(
-            Column(end.name, graph_ends.stored_type(end, table), () if row == (1,) else row)
+            Column(
+                end.name,
+                self.stated.get(end.name) or graph_ends.stored_type(end, table),
+                () if row == (1,) else row,
+            )
             for end, row in zip(self.takes, rows, strict=True)
         )
         source = replace(self, columns=columns, fields=table.fields)
         head = table.head(columns, _SEARCHED_ROWS)
         if head is None or not head.num_rows:
             head = probe_rows(source.signature.inputs)[:_SEARCHED_ROWS]
-        source, sample = _first_that_answers([*source._ways(table, rows)], head, table.name)
+        source, sample = _first_that_answers([*source._ways(table, rows, head)], head, table.name)
         source = replace(source, outputs=source._outputs(sample))
         source._check_rows_are_independent(sample)
+        if source.held:
+            table.checks.append(partial(source._check_against_original, table))
         if source.form is not Form.POSITIONAL:
             table.notes.append(f"the function was called with {source.form.value}")
         if unchecked := [end.name for end in self.gives if end.name not in source.signature.computed]:
             table.notes.append(f"not compared, since the function does not give it: {', '.join(unchecked)}")
         return source
 
-    def _ways(self, table: Table, rows: Sequence[tuple[int, ...]]) -> Iterator["CallableSource"]:
+    def _ways(self, table: Table, rows: Sequence[tuple[int, ...]], head: Any) -> Iterator["CallableSource"]:
         """Each way to call the function, the likeliest first: as the data is, then as the graph takes it."""
         as_graph = tuple((end.dtype, row) for end, row in zip(self.takes, rows, strict=True))
         as_stored = tuple(
@@ -142,7 +178,38 @@ class CallableSource(Source):
         prefers_frame = is_table and (table.name == IN_MEMORY or len(self.takes) > 1)
         for form in calling.forms(self.function, [c.name for c in self.columns], prefers_frame):
             for given_as in dict.fromkeys([as_graph, as_stored] if is_torch else [as_stored, as_graph]):
-                yield replace(self, form=form, given_as=given_as)
+                way = replace(self, form=form, given_as=given_as)
+                is_whole = form in calling.FRAMES or (form is Form.POSITIONAL and len(self.takes) == 1)
+                if is_whole and not is_torch and table.original and find_spec("pandas"):
+                    from bridge.frameworks.containers import Held
+
+                    own = table.original(slice(0, len(next(iter(table.first_values.values())))), way._names)
+                    if held := Held.of(own, *way._arguments(head).values()):
+                        yield replace(way, held=held)
+                yield way
+
+    @property
+    def _names(self) -> list[str]:
+        """The inputs, in the order of a DataFrame's columns."""
+        names = [column.name for column in self.columns]
+        return [*dict.fromkeys([*self.fields, *names])] if self.form is Form.FRAME else names
+
+    def _check_against_original(self, table: Table, batch: Any) -> None:
+        from bridge.frameworks.lost_values import check_nothing_is_lost
+
+        def arrays(answer: list[tuple[str, Array]], count: int) -> list[Array]:
+            return [array.reshape(count, -1) for _, array in answer]
+
+        def ask_own(rows: Any) -> list[Array]:
+            return arrays(self._call({"": rows}, rows.shape[0]), rows.shape[0])
+
+        assert table.original
+        numbers, [ours] = batch.column(ROW).to_numpy(), self._arguments(batch).values()
+        own = table.original(slice(numbers[0] - 1, numbers[-1]), self._names)
+        own = own.set_axis(ours.columns, axis=1) if hasattr(own, "set_axis") else own
+        check_nothing_is_lost(
+            own, ours, ask_own, lambda at: arrays(self._answer(batch.take(at)), len(at)), numbers
+        )
 
     def _outputs(self, sample: Any) -> tuple[Column, ...]:
         answer, count = self._answer(sample), sample.num_rows

@@ -34,6 +34,9 @@ class Form(Enum):
     LIST = "a list"
 
 
+FRAMES = (Form.FRAME, Form.RENAMED_FRAME)
+
+
 def torch_module(function: Function) -> Any:
     """The PyTorch module that `function` is, or is a method of, or else None."""
     torch = sys.modules.get("torch")
@@ -54,27 +57,23 @@ def forms(function: Function, names: Sequence[str], prefers_frame: bool) -> list
     return list(dict.fromkeys([*likeliest, Form.DICT, Form.KEYWORDS, *[Form.LIST] * (len(names) == 1)]))
 
 
-def call(
-    function: Function, form: Form, inputs: Mapping[str, Array], fields: Mapping[str, Sequence[str]]
-) -> list[tuple[str, Array]]:
+def call(function: Function, form: Form, inputs: Mapping[str, Any]) -> list[tuple[str, Array]]:
     """Return each array of the answer, with its name or "". Raises RefusedRowsError if the function raises.
 
-    `fields` has the data's own names for each input, in the data's order, for a DataFrame.
+    For a form in `FRAMES`, the only input is the DataFrame.
     """
     module = torch_module(function)
     try:
         with _ONE_AT_A_TIME, np.errstate(all="ignore"), nullcontext() if module is None else _serving(module):
             given = inputs if module is None else _tensors(module, inputs)
-            return list(_arrays("", _answer(function, form, given, fields)))
+            return list(_arrays("", _answer(function, form, given)))
     except (Exception, SystemExit) as error:  # The user's code can raise anything.
         raise RefusedRowsError(first_line(error)) from None
 
 
-def _answer(
-    function: Function, form: Form, inputs: Mapping[str, Any], fields: Mapping[str, Sequence[str]]
-) -> Any:
+def _answer(function: Function, form: Form, inputs: Mapping[str, Any]) -> Any:
     match form:
-        case Form.POSITIONAL:
+        case Form.POSITIONAL | Form.FRAME | Form.RENAMED_FRAME:
             return function(*inputs.values())
         case Form.KEYWORDS:
             return parameters.call_by_name(function, inputs)
@@ -82,15 +81,27 @@ def _answer(
             return function(dict(inputs))
         case Form.LIST:
             return function(*(array.tolist() for array in inputs.values()))
-        case Form.FRAME | Form.RENAMED_FRAME:
-            columns: dict[object, Array] = {}
-            for name in dict.fromkeys([*fields, *inputs]) if form is Form.FRAME else inputs:
-                matrix, own = inputs[name].reshape(len(inputs[name]), -1), fields.get(name, ())
-                if matrix.shape[1] == 1 and len(inputs) > 1 and (form is not Form.FRAME or not any(own)):
-                    own = [name]
-                labels = own if len(own) == matrix.shape[1] and all(own) else range(matrix.shape[1])
-                columns.update(zip(labels, matrix.T, strict=True))
-            return function(require("pandas").DataFrame(columns))
+
+
+def frame(
+    form: Form, inputs: Mapping[str, Array], fields: Mapping[str, Sequence[str]], blanks: Sequence[Any]
+) -> Any:
+    """The inputs as a DataFrame. `fields` has the data's own names for each input.
+
+    `blanks` holds what the empty text stands for in each column. By default that is NaN, as in pandas.
+    """
+    pandas, columns = require("pandas"), dict[object, Any]()
+    for name, array in inputs.items():
+        matrix, own = array.reshape(len(array), -1), fields.get(name, ())
+        if matrix.shape[1] == 1 and len(inputs) > 1 and (form is not Form.FRAME or not any(own)):
+            own = [name]
+        labels = own if len(own) == matrix.shape[1] and all(own) else range(matrix.shape[1])
+        columns.update(zip(labels, matrix.T, strict=True))
+    for place, (label, values) in enumerate(columns.items()):
+        if values.dtype == object:
+            texts = np.where(values == "", np.array(blanks[place] if blanks else np.nan, object), values)
+            columns[label] = pandas.Series(texts, dtype=object if blanks else None)
+    return pandas.DataFrame(columns)
 
 
 @contextmanager

@@ -61,6 +61,33 @@ class Container:
         return table if library == "pyarrow" else sys.modules["polars"].from_arrow(table)
 
 
+@dataclass(frozen=True)
+class Held:
+    """How the user holds the rows of a function, and the missing text that each of their columns has."""
+
+    container: Container
+    blanks: tuple[Any, ...] = ()
+
+    @classmethod
+    def of(cls, own: Any, ours: Any) -> "Held | None":
+        """None if the function's argument `ours` is not the same kind of thing as the user's rows."""
+        shape = getattr(own, "shape", ())
+        is_table = hasattr(own, "columns")
+        if len(shape) != 2 or shape[1:] != ours.shape[1:] or is_table != isinstance(ours, pd.DataFrame):
+            return None
+        if not is_table:
+            return cls(Container.of(own))
+        if not isinstance(own, pd.DataFrame):
+            return cls(Container.of(own), (None,) * shape[1])
+        blanks = tuple(_first_blank(column) for _, column in own.items())
+        return cls(Container.of(own.set_axis(ours.columns, axis=1)), blanks)
+
+
+def _first_blank(column: Any) -> Any:
+    cells = column.astype(object) if column.dtype.kind in "OU" else column[:0]
+    return next(iter(cells[cells.isna() | cells.isin([""])]), np.nan)
+
+
 def _in_dtype(values: Any, dtype: Any, is_single: bool) -> Any:
     """A column stays as it is if the user's dtype is for another kind of value."""
     if dtype is None or dtype == values.dtype or values.dtype == "category":

@@ -13,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from bridge.building import opsets
 from bridge.errors import InvalidValueError
-from bridge.frameworks import answers, repairs, stock, structure, subclasses
+from bridge.frameworks import answers, precision, repairs, stock, structure, subclasses
 from bridge.frameworks.boosters.files import LIBRARIES, library_of
 from bridge.frameworks.containers import Container
 from bridge.frameworks.inputs import Inputs
 from bridge.frameworks.learned import routes
-from bridge.frameworks.lost_values import check_nothing_is_lost
+from bridge.frameworks.lost_values import check_nothing_is_lost, differing_rows
 from bridge.frameworks.probe_texts import with_texts
 from bridge.frameworks.thresholds import last_bit_cause, with_cuts
 from bridge.tables.arrays import assemble, item_type
@@ -144,6 +144,8 @@ class EstimatorSource(Source):
 
     def for_table(self, table: Table) -> "EstimatorSource":
         source = replace(self, inputs=self.inputs.for_table(table))
+        if table.original is None:
+            source = source._in_fitted_precision(table)
         if self.remark:
             table.notes.append(f"warning: the model may not predict as it did, since {self.remark}")
         rows = table.head(source.inputs.schema.columns, _SAMPLE_ROWS)
@@ -158,6 +160,27 @@ class EstimatorSource(Source):
                     return replace(source, sample=batch.take([row]))._bound_to(table)
         doubt = f" ({self.remark}: install that version, or train again)" if self.remark else ""
         raise InvalidValueError(f"the model refuses the first rows of {table.name}: {reasons[0]}{doubt}")
+
+    def _in_fitted_precision(self, table: Table) -> "EstimatorSource":
+        """Read as float32 the columns of a text file that the model shows to have been float32."""
+
+        def differs(other: Inputs) -> bool:
+            one, two = (replace(self, inputs=inputs) for inputs in (self.inputs, other))
+            first, second = (table.head(s.inputs.schema.columns, _SAMPLE_ROWS) for s in (one, two))
+            try:
+                found = [[*s._answers(b, self._methods).values()] for s, b in ((one, first), (two, second))]
+            except RefusedRowsError:
+                return False
+            return bool(differing_rows(*found).any())
+
+        inputs = precision.as_fitted(self.inputs, table, differs)
+        if names := [
+            new.name for old, new in zip(self.inputs.columns, inputs.columns, strict=True) if old != new
+        ]:
+            table.notes.append(
+                f"read as float32, as the model was fitted (--type changes that): {', '.join(names):.300}"
+            )
+        return replace(self, inputs=inputs)
 
     def _bound_to(self, table: Table) -> "EstimatorSource":
         """Score in the user's kind of table, and check the rebuilt rows against theirs as they are read."""

@@ -20,7 +20,7 @@ from bridge.frameworks.containers import Container
 from bridge.frameworks.learned import known_values
 from bridge.tables.arrays import Flat, is_list, take_apart
 from bridge.tables.cells import MISSING, has_long_integers, is_text
-from bridge.tables.columns import Column, Schema
+from bridge.tables.columns import Column, Schema, parse_column
 from bridge.tables.reading import IN_MEMORY, Table
 
 MATRIX, TEXT = "X", "text"
@@ -41,6 +41,8 @@ class Inputs:
     spaced_names: Mapping[str, str] = field(default_factory=dict, compare=False)
     """The data's own name for each column whose spaces the model stores as `_`, as LightGBM does."""
     container: Container = field(default_factory=Container, compare=False)
+    stated: frozenset[str] = frozenset()
+    """The columns whose types the user has stated."""
 
     @classmethod
     def of(cls, estimator: Any) -> "Inputs":
@@ -65,6 +67,25 @@ class Inputs:
         names = [f"x{place}" for place in range(width)] if names is None else names
         columns = tuple(Column(n, t or _D.DOUBLE) for n, t in zip(names, types, strict=True))
         return cls(estimator, columns)._with_categories(None)
+
+    def with_types(self, types: Mapping[str, str]) -> "Inputs":
+        """Give columns the types that the user states, such as float32, whatever the data suggests."""
+        known = {column.name: column for column in self.columns}
+        if unknown := [name for name in types if name not in known]:
+            raise InvalidValueError(f"the model has no column {unknown[0]!r}, only {', '.join(known):.300}")
+        stated = {name: parse_column(name, kind) for name, kind in types.items()}
+        for name, column in stated.items():
+            is_text = column.dtype.is_string()
+            if column.shape not in ((), known[name].shape) or (self.is_matrix and is_text):
+                raise InvalidValueError(
+                    f"column {name!r}: the model takes {known[name].type}, not {column.type}"
+                )
+        return replace(self.retyped({n: c.dtype for n, c in stated.items()}), stated=frozenset(stated))
+
+    def retyped(self, dtypes: Mapping[str, ir.DataType]) -> "Inputs":
+        return replace(
+            self, columns=tuple(replace(c, dtype=dtypes.get(c.name, c.dtype)) for c in self.columns)
+        )
 
     def _with_categories(self, table: Table | None) -> "Inputs":
         """Find the pandas category columns of LightGBM and XGBoost."""
@@ -107,7 +128,7 @@ class Inputs:
 
     def for_table(self, table: Table) -> "Inputs":
         def settled(column: Column, readers: list[structure.Reader]) -> Column:
-            if column.name not in table.first_values:
+            if column.name not in table.first_values or column.name in self.stated:
                 return column
             values = table.first_values[column.name]
             if column.name not in self.schema.required:
@@ -131,8 +152,9 @@ class Inputs:
         if table.original is None:
             return typed
         own = typed.original(table, slice(0, len(next(iter(table.first_values.values())))))
-        if self.is_matrix and self.columns[0].dtype is _D.DOUBLE and (dtype := self._matrix_type(own)):
-            typed = replace(typed, columns=(replace(self.columns[0], dtype=dtype),))
+        is_open = self.is_matrix and self.columns[0].dtype is _D.DOUBLE and not self.stated
+        if is_open and (dtype := self._matrix_type(own)):
+            typed = typed.retyped({MATRIX: dtype})
         return replace(typed, container=Container.of(own))
 
     def _matrix_type(self, own: Any) -> ir.DataType | None:

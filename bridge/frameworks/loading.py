@@ -18,10 +18,11 @@ if TYPE_CHECKING:
     from bridge.frameworks.estimators import EstimatorSource
 
 
-def load(model: Any, onnx: UsersExport | None = None) -> Source:
+def load(model: Any, onnx: UsersExport | None = None, types: Mapping[str, str] | None = None) -> Source:
     """Return the Source for a file, an object or `module:function`. A file runs code, so you must trust it.
 
-    A callable needs `onnx`, the user's export of it, which declares its inputs.
+    A callable needs `onnx`, the user's export of it, which declares its inputs. `types` states the types of
+    some columns, such as float32.
     """
     name, remark = "the model", ""
     files: tuple[str, ...] = ()
@@ -36,9 +37,10 @@ def load(model: Any, onnx: UsersExport | None = None) -> Source:
     if isinstance(model, type):
         raise InvalidTypeError(f"{name} is the class {model.__name__}: give a trained instance of it")
     if callable(model) and not hasattr(model, "get_params"):
-        return replace(_callable(model, name, onnx), files=files)
+        return replace(_callable(model, name, onnx).with_types(types or {}), files=files)
     try:
-        return replace(_estimator(as_estimator(model), name), files=files, remark=remark)
+        source = _estimator(as_estimator(model), name)
+        return replace(source, inputs=source.inputs.with_types(types or {}), files=files, remark=remark)
     except BridgeError:
         raise
     except (AttributeError, KeyError, TypeError) as error:

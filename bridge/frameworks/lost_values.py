@@ -93,7 +93,7 @@ def differing_rows(first: Sequence[Array], second: Sequence[Array]) -> Array:
         if one.dtype.kind == other.dtype.kind == "f":
             finite = one[np.isfinite(one)]
             spread = float(finite.max()) - float(finite.min()) if finite.size else 0
-            rounding = max(1e-13, _LAST_BITS * np.finfo(one.dtype).eps)
+            rounding = max(1e-13, *(_LAST_BITS * float(np.finfo(side.dtype).eps) for side in (one, other)))
             same = np.isclose(one, other, rounding, _SHARE_OF_SPREAD * spread, equal_nan=True)
         differs |= ~same.reshape(len(one), -1).all(axis=1)
     return differs

@@ -139,7 +139,7 @@ class Inputs:
             if not self.is_matrix and all(map(_may_take_text, readers)) and table.holds_words(column.name):
                 return replace(column, dtype=_D.STRING)
             dtype = _stored_type(values)
-            if dtype is _D.INT64 and any(map(_expects_nan, readers)):
+            if dtype is _D.INT64 and any(map(_expects_nan, readers)) and not has_long_integers(values):
                 return column
             applies = dtype is _D.FLOAT or (dtype and not self.is_matrix)
             return replace(column, dtype=dtype) if applies else column

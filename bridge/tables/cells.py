@@ -209,11 +209,11 @@ def is_number(cell: str) -> bool:
     return NUMBER.fullmatch(cell) is not None
 
 
-def has_long_integers(text: Any) -> bool:
+def has_long_integers(values: Any) -> bool:
     """Whether every cell is an int64, and a double would round some of them."""
     try:
-        numbers = pc.utf8_trim_whitespace(text.cast(pa.string())).cast(pa.int64())
-    except pa.ArrowInvalid:
+        numbers = pc.utf8_trim_whitespace(values.cast(pa.string())).cast(pa.int64())
+    except _ARROW_ERRORS:
         return False
     return any(abs(end or 0) > 2**53 for end in pc.min_max(numbers).as_py().values())
 

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from bridge import ir
 from bridge.errors import InvalidValueError
-from bridge.frameworks import structure
+from bridge.frameworks import input_types, structure
+from bridge.frameworks.blanks import missing_text, reads_text
 from bridge.frameworks.boosters import categories as category_columns
 from bridge.frameworks.boosters.files import library_of
 from bridge.frameworks.boosters.names import feature_names
 from bridge.frameworks.containers import Container
 from bridge.frameworks.learned import known_values
-from bridge.tables.arrays import Flat, is_list, take_apart
-from bridge.tables.cells import MISSING, has_long_integers, is_text
+from bridge.tables.arrays import Flat
+from bridge.tables.cells import has_long_integers
 from bridge.tables.columns import Column, Schema, parse_column
 from bridge.tables.reading import IN_MEMORY, Table
 
@@ -27,8 +27,6 @@ MATRIX, TEXT = "X", "text"
 """The name of the one input of a model that was fitted on a bare matrix, or on a list of texts."""
 
 _D = ir.DataType
-_GAPS = pa.array([*MISSING.to_pylist(), "nan"])
-_PLAIN_NUMBER = r"^(-?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?)?$"
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class Inputs:
         *outer, first = structure.first_steps(estimator)
         counted = next((step for step in outer if getattr(step, "n_features_in_", 0)), first)
         width = getattr(counted, "n_features_in_", 0)
-        if not width and _reads_text(first):
+        if not width and reads_text(first):
             return cls(estimator, (Column(TEXT, _D.STRING),))
         if type(first).__name__ in ("DictVectorizer", "FeatureHasher"):
             raise InvalidValueError(
@@ -59,8 +57,8 @@ class Inputs:
         if not width:
             raise InvalidValueError(f"{type(first).__name__} does not say how many features it takes")
         found = structure.readers(estimator, width, wrapped=True)
-        types = [*map(_type_for, found)]
-        ids = [known for own in found for known in _long_ids(own)]
+        types = [*map(input_types.type_for, found)]
+        ids = [known for own in found for known in input_types.long_ids(own)]
         is_mixed = _D.STRING in types or any(known.dtype == object for known in ids)
         if (names := feature_names(counted)) is None and not is_mixed:
             return cls(estimator, (Column(MATRIX, _D.INT64 if ids else _D.DOUBLE, (width,)),))
@@ -132,14 +130,22 @@ class Inputs:
                 return column
             values = table.first_values[column.name]
             if column.name not in self.schema.required:
-                return replace(column, dtype=_unread_type(values))
-            if not self.is_matrix and (demanded := _type_for(readers)):
-                needs_nan = not demanded.is_string() and _has_gaps(values)
+                return replace(column, dtype=input_types.unread_type(values))
+            if not self.is_matrix and (demanded := input_types.type_for(readers)):
+                needs_nan = not demanded.is_string() and input_types.has_gaps(values)
                 return replace(column, dtype=_D.DOUBLE) if needs_nan else column
-            if not self.is_matrix and all(map(_may_take_text, readers)) and table.holds_words(column.name):
+            if (
+                not self.is_matrix
+                and all(map(input_types.may_take_text, readers))
+                and table.holds_words(column.name)
+            ):
                 return replace(column, dtype=_D.STRING)
-            dtype = _stored_type(values)
-            if dtype is _D.INT64 and any(map(_expects_nan, readers)) and not has_long_integers(values):
+            dtype = input_types.stored_type(values)
+            if (
+                dtype is _D.INT64
+                and any(map(input_types.expects_nan, readers))
+                and not has_long_integers(values)
+            ):
                 return column
             applies = dtype is _D.FLOAT or (dtype and not self.is_matrix)
             return replace(column, dtype=dtype) if applies else column
@@ -153,23 +159,9 @@ class Inputs:
             return typed
         own = typed.original(table, slice(0, len(next(iter(table.first_values.values())))))
         is_open = self.is_matrix and self.columns[0].dtype is _D.DOUBLE and not self.stated
-        if is_open and (dtype := self._matrix_type(own)):
+        if is_open and (dtype := input_types.matrix_type(own, self.readers[0])):
             typed = typed.retyped({MATRIX: dtype})
         return replace(typed, container=Container.of(own))
-
-    def _matrix_type(self, own: Any) -> ir.DataType | None:
-        """Whole numbers are double unless the model would see other ones. LightGBM rounds them sooner."""
-        if hasattr(own, "columns"):
-            own = own if isinstance(own, pd.DataFrame) else own.to_pandas()
-            own = own.to_numpy() if own.shape[1] > 1 else None
-        if not hasattr(own, "dtype") or not isinstance(own.dtype, np.dtype) or not own.size:
-            return None
-        if own.dtype.kind not in "iu":
-            return _D.FLOAT if own.dtype in (np.float32, np.float16) else _D.DOUBLE
-        is_lightgbm = any(library_of(reader.step) == "lightgbm" for reader in self.readers[0])
-        values = own.tocsr().data if hasattr(own, "tocsr") else own
-        largest = max(int(values.max(initial=0)), -int(values.min(initial=0)))
-        return _D.INT64 if largest > 2 ** (24 if is_lightgbm else 53) else _D.DOUBLE
 
     def original(self, table: Table, rows: slice) -> Any:
         """Some rows as the user holds them, with the model's columns in its order and under its names."""
@@ -184,11 +176,8 @@ class Inputs:
             own = own.set_axis(names, axis=1)
             for column, readers in zip(self.columns, self.readers, strict=True):
                 # A file does not keep which missing value stood among bools, so the model shows it.
-                is_flags = column.dtype is _D.DOUBLE and str(own.dtypes.get(column.name)) in (
-                    "object",
-                    "boolean",
-                )
-                if is_flags and table.name != IN_MEMORY:
+                is_flags = str(own.dtypes.get(column.name)) in ("object", "boolean")
+                if is_flags and column.dtype is _D.DOUBLE and table.name != IN_MEMORY:
                     flags = own[column.name].astype(object)
                     own[column.name] = flags.where(flags.notna(), missing_text(readers))
             return own
@@ -225,40 +214,6 @@ class Inputs:
         return frame if feature_names(self.estimator) is not None else frame.to_numpy(object)
 
 
-def missing_text(readers: list[structure.Reader]) -> Any:
-    """What the empty text stands for in a column: itself, None or NaN. pandas reads an empty cell as NaN.
-
-    An imputer of NaN passes the other two on, so an encoder after it may know one as a category.
-    """
-    marker: Any = np.nan
-    for reader in reversed(readers):
-        step = reader.step
-        if _reads_text(step):
-            marker = ""
-        elif hasattr(step, "categories_"):
-            marker = next(filter(is_blank, step.categories_[reader.place]), marker)
-        elif is_blank(own := getattr(step, "missing_values", 0)):
-            fill = step.statistics_[reader.place] if hasattr(step, "statistics_") else 0
-            is_fill = fill is not None and is_same_blank(marker, fill)
-            is_passed_on = not is_same_blank(marker, np.nan) and not is_fill
-            marker = marker if is_passed_on and _has_encoder(readers) else np.nan if own is pd.NA else own
-    return marker
-
-
-def _has_encoder(readers: list[structure.Reader]) -> bool:
-    return any(hasattr(reader.step, "categories_") for reader in readers)
-
-
-def is_blank(value: Any) -> bool:
-    """Whether this is one of the ways to say that a value is missing: the empty text, None or NaN."""
-    return not value if isinstance(value, str) else bool(pd.isna(value))
-
-
-def is_same_blank(one: Any, other: Any) -> bool:
-    kinds = {(value is None, isinstance(value, str)) for value in (one, other)}
-    return is_blank(one) and is_blank(other) and len(kinds) == 1
-
-
 def _series(values: Any, readers: list[structure.Reader]) -> Any:
     if values.dtype != object:  # An encoder that was fitted on objects, such as bools with gaps, needs them.
         first = (r for r in readers if not r.before and hasattr(r.step, "categories_"))
@@ -266,85 +221,3 @@ def _series(values: Any, readers: list[structure.Reader]) -> Any:
             return values
         return pd.Series(np.where(values != values, np.array(missing_text(readers), object), values))
     return pd.Series(np.where(values == "", np.array(missing_text(readers), object), values), dtype=object)
-
-
-def _reads_text(step: Any) -> bool:
-    return hasattr(step, "build_analyzer")
-
-
-def _type_for(readers: list[structure.Reader]) -> ir.DataType | None:
-    """The type that a feature's readers demand, if they do."""
-    if _long_ids(readers):
-        return _D.INT64
-    for reader in readers:
-        step = reader.step
-        if _reads_text(step):
-            return _D.STRING
-        if hasattr(step, "categories_"):
-            categories = step.categories_[reader.place]
-            if any(isinstance(value, str) for value in categories):
-                return _D.STRING
-            if not reader.before and categories.dtype.kind in "iub":
-                return _D.BOOL if categories.dtype.kind == "b" else _D.INT64
-        elif hasattr(step, "statistics_") and isinstance(step.statistics_[reader.place], str):
-            if not _has_encoder(readers):  # One text may be the fill value of numbers too.
-                return _D.STRING
-    return None
-
-
-def _long_ids(readers: list[structure.Reader]) -> list[Any]:
-    """The lists of categories that hold a whole number which a double would round."""
-    lists = (r.step.categories_[r.place] for r in readers if hasattr(r.step, "categories_"))
-    return [known for known in lists if _has_long_ids(known)]
-
-
-def _has_long_ids(known: Any) -> bool:
-    return any(isinstance(value, int) and abs(value) > 2**53 for value in known.tolist())
-
-
-def _may_take_text(reader: structure.Reader) -> bool:
-    """Whether it passes its input on to other models, or is the user's own code."""
-    step = reader.step
-    is_own = not (type(step).__module__.startswith("sklearn.") or library_of(step)) or hasattr(step, "func")
-    return is_own or any(structure.parts(model) is not None for model in structure.wrapped_models(step))
-
-
-def _expects_nan(reader: structure.Reader) -> bool:
-    """Whether it is an imputer of NaN, or an encoder that knows NaN. Later rows may then have gaps."""
-    step = reader.step
-    known = step.categories_[reader.place] if hasattr(step, "categories_") else []
-    return any(map(is_blank, [*known[-1:], getattr(step, "missing_values", 0)]))
-
-
-def _has_gaps(values: Any) -> bool:
-    if is_text(values):
-        words = pc.utf8_lower(pc.utf8_trim_whitespace(values.cast(pa.string())))
-        return bool(values.null_count or pc.any(pc.is_in(words, _GAPS)).as_py())
-    return bool(pc.any(values.is_null(nan_is_null=True)).as_py())
-
-
-def _unread_type(values: Any) -> ir.DataType:
-    """No value may stop a run if no step reads it. It keeps a type, since a user's graph may take it."""
-    if is_text(values):
-        are_numbers = pc.match_substring_regex(values.cast(pa.string()), _PLAIN_NUMBER)
-        return _D.DOUBLE if pc.all(are_numbers).as_py() else _D.STRING
-    is_number = any(test(values.type) for test in (pa.types.is_floating, pa.types.is_signed_integer))
-    return _stored_type(values) if is_number or values.type == pa.bool_() else _D.UNDEFINED
-
-
-def _stored_type(values: Any) -> ir.DataType:
-    """Whole numbers in a text file are double, since other rows may have fractions or gaps.
-
-    Those that a double would round, such as 64-bit ids, stay whole, as they do in pandas.
-    """
-    values = take_apart(values)[0] if is_list(values) else values
-    if is_text(values):
-        words = pc.is_in(pc.utf8_lower(values), pa.array(["true", "false"], values.type))
-        return _D.BOOL if pc.all(words).as_py() else _D.INT64 if has_long_integers(values) else _D.DOUBLE
-    if pa.types.is_temporal(values.type):
-        return _D.UNDEFINED
-    if values.null_count and not pa.types.is_floating(values.type):
-        return _D.DOUBLE
-    if pa.types.is_integer(values.type):
-        return _D.INT64
-    return {pa.float32(): _D.FLOAT, pa.bool_(): _D.BOOL}.get(values.type, _D.DOUBLE)

@@ -159,7 +159,11 @@ def open_memory(data: Any) -> RawTable:
         raise InvalidTypeError(
             f"expected a pyarrow, pandas or polars table or a dict, got {type(data).__name__}"
         )
-    shapes = {place: array.shape[1:] for place, array in enumerate(arrays) if isinstance(array, np.ndarray)}
+    shapes = {
+        place: a.shape[1:]
+        for place, a in enumerate(arrays)
+        if isinstance(a, np.ndarray) or hasattr(a, "toarray")
+    }
     raw = replace(_open_arrow(table.schema, iter(table.to_batches())), shapes=shapes)
     if isinstance(data, Mapping):  # It means the DataFrame of its columns, or its only matrix.
         is_matrix = len(arrays) == 1 and getattr(arrays[0], "ndim", 1) == 2

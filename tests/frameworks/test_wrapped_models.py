@@ -112,6 +112,14 @@ class Shifted(Ridge):
         return super()._decision_function(rows) + 1
 
 
+class CappedTrees(Capped, lightgbm.Booster): ...
+
+
+def bare_booster():
+    trained = lightgbm.train({"verbose": -1}, lightgbm.Dataset(AGES, AMOUNTS), 2)
+    return CappedTrees(model_str=trained.model_to_string())
+
+
 def with_replaced_method():
     model = make_pipeline(StandardScaler(), Ridge()).fit(AGES, AMOUNTS)
     scale = model[0].transform
@@ -128,6 +136,7 @@ OVERRIDING = {
     "CappedSearch": fitted(CappedSearch(Ridge(), {}, cv=2)),
     "CappedBooster": fitted(CappedBooster(n_estimators=2)),
     "CappedColumns": fitted(make_pipeline(CappedColumns([("age", "passthrough", [0])]), Ridge())),
+    "CappedTrees": bare_booster,
     "Shifted": fitted(ensemble.BaggingRegressor(Shifted(), n_estimators=2)),
     "StandardScaler": with_replaced_method,
 }

@@ -142,7 +142,7 @@ def customers(rng):
 def report(outcomes):
     counts = Counter(ending for ending, _ in outcomes)
     print("", *(f"{count:4} {ending}" for ending, count in counts.most_common()), sep="\n")
-    print(*(case for case in outcomes if not case[0].startswith(("agrees, and is right", "the m"))), sep="\n")
+    print(*(case for case in outcomes if case[0] in ("differs", "run-failed", "export-failed")), sep="\n")
     assert [case for ending, case in outcomes if "WRONG" in ending] == []
     assert counts["agrees, and is right"] > len(outcomes) / 4
 

@@ -25,7 +25,8 @@ def library_of(model: Any) -> str | None:
 
 def as_estimator(model: Any) -> Any:
     """A bare Booster as an estimator. Anything else is returned as it is."""
-    if hasattr(model, "fit") or not library_of(model) or type(model).__name__ != "Booster":
+    is_booster = any(kind.__name__ == "Booster" for kind in type(model).__mro__)
+    if hasattr(model, "fit") or not library_of(model) or not is_booster:
         return model
     require("sklearn")
     from bridge.frameworks.boosters.bare import wrapped

@@ -13,7 +13,7 @@ from bridge.building.finishing import finish, prune, pruned
 from bridge.errors import UnsupportedError
 from bridge.frameworks import answers, converters, structure
 from bridge.frameworks.answers import FEATURES
-from bridge.frameworks.inputs import missing_text
+from bridge.frameworks.blanks import missing_text
 from bridge.frameworks.private import private
 from bridge.frameworks.repairs import catalog, folding, monotone_steps
 from bridge.frameworks.repairs.features import Block, Features

@@ -11,7 +11,7 @@ from bridge import ir
 from bridge.building.builder import DOUBLE, FLOAT, INT64, Builder
 from bridge.errors import UnsupportedError
 from bridge.frameworks import answers
-from bridge.frameworks.inputs import is_blank, is_same_blank
+from bridge.frameworks.blanks import is_blank, is_same_blank
 from bridge.frameworks.private import private
 from bridge.frameworks.repairs.features import Block, Features
 from bridge.frameworks.repairs.step import Made, Step, repair

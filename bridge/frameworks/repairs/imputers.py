@@ -7,8 +7,8 @@ import numpy as np
 from bridge import ir
 from bridge.building.builder import DOUBLE, FLOAT, Builder
 from bridge.frameworks import answers
+from bridge.frameworks.blanks import is_blank, is_same_blank
 from bridge.frameworks.extras import release
-from bridge.frameworks.inputs import is_blank, is_same_blank
 from bridge.frameworks.private import private
 from bridge.frameworks.repairs.features import Block, Features
 from bridge.frameworks.repairs.step import Made, Step, repair

@@ -71,9 +71,9 @@ class Held:
     @classmethod
     def of(cls, own: Any, ours: Any) -> "Held | None":
         """None if the function's argument `ours` is not the same kind of thing as the user's rows."""
-        shape = getattr(own, "shape", ())
+        shape = [*getattr(own, "shape", ())]
         is_table = hasattr(own, "columns")
-        if len(shape) != 2 or shape[1:] != ours.shape[1:] or is_table != isinstance(ours, pd.DataFrame):
+        if len(shape) != 2 or shape[1:] != [*ours.shape[1:]] or is_table != isinstance(ours, pd.DataFrame):
             return None
         if not is_table:
             return cls(Container.of(own))
@@ -83,6 +83,11 @@ class Held:
         return cls(Container.of(own.set_axis(ours.columns, axis=1)), blanks)
 
 
+def leaves_out_nan(dtype: Any) -> bool:
+    """Whether it is sparse with NaN for an absent cell, which scikit-learn reads as 0 all the same."""
+    return isinstance(dtype, pd.SparseDtype) and bool(pd.isna(dtype.fill_value))
+
+
 def _first_blank(column: Any) -> Any:
     cells = column.astype(object) if column.dtype.kind in "OU" else column[:0]
     return next(iter(cells[cells.isna() | cells.isin([""])]), np.nan)
@@ -90,7 +95,7 @@ def _first_blank(column: Any) -> Any:
 
 def _in_dtype(values: Any, dtype: Any, is_single: bool) -> Any:
     """A column stays as it is if the user's dtype is for another kind of value."""
-    if dtype is None or dtype == values.dtype or values.dtype == "category":
+    if dtype is None or dtype == values.dtype or values.dtype == "category" or leaves_out_nan(dtype):
         return values
     # To scikit-learn, None, NaN and pd.NA are three values, and each dtype holds only one of them.
     blanks = values[values.isna()] if values.dtype == object else ()

@@ -1,5 +1,6 @@
 """The type of a model's input, from the steps that read it and from the values that the data has."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ def type_for(readers: list[structure.Reader]) -> ir.DataType | None:
             categories = step.categories_[reader.place]
             if any(isinstance(value, str) for value in categories):
                 return _D.STRING
+            if categories.dtype == np.float64 and (abs(categories) > 2**53).any():
+                return _D.DOUBLE  # It rounds whole numbers too, such as those of pandas' Int64.
             if not reader.before and categories.dtype.kind in "iub":
                 return _D.BOOL if categories.dtype.kind == "b" else _D.INT64
         elif hasattr(step, "statistics_") and isinstance(step.statistics_[reader.place], str):
@@ -61,6 +64,13 @@ def expects_nan(reader: structure.Reader) -> bool:
     step = reader.step
     known = step.categories_[reader.place] if hasattr(step, "categories_") else []
     return any(map(is_blank, [*known[-1:], getattr(step, "missing_values", 0)]))
+
+
+def are_computed_as_float32(columns: Sequence[Any]) -> bool:
+    """Whether numpy joins these columns as float32, which it does with small integers too."""
+    types = {values.type for values in columns}
+    narrow = {pa.float32(), pa.bool_(), pa.int8(), pa.uint8(), pa.int16(), pa.uint16()}
+    return pa.float32() in types and types <= narrow
 
 
 def has_gaps(values: Any) -> bool:

@@ -1,5 +1,6 @@
 """A fitted estimator's input columns, and a table's rows in the form that it was fitted on."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -125,6 +126,11 @@ class Inputs:
         return Schema(read, required, known=known, named=named, loader="pandas", by_name_only=named)
 
     def for_table(self, table: Table) -> "Inputs":
+        read_together = defaultdict(list)
+        for column, readers in zip(self.columns, self.readers, strict=False):
+            if readers and column.name in table.first_values:
+                read_together[id(readers[0].step)].append(table.first_values[column.name])
+
         def settled(column: Column, readers: list[structure.Reader]) -> Column:
             if column.name not in table.first_values or column.name in self.stated:
                 return column
@@ -146,7 +152,8 @@ class Inputs:
                 and any(map(input_types.expects_nan, readers))
                 and not has_long_integers(values)
             ):
-                return column
+                is_single = input_types.are_computed_as_float32(read_together[id(readers[0].step)])
+                return replace(column, dtype=_D.FLOAT) if is_single else column
             applies = dtype is _D.FLOAT or (dtype and not self.is_matrix)
             return replace(column, dtype=dtype) if applies else column
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bridge.errors import InvalidValueError
+from bridge.frameworks.containers import leaves_out_nan
 from bridge.ir.tensors import Array
 from bridge.validation.source import RefusedRowsError
 
@@ -145,7 +146,7 @@ def _changed(theirs: Any, ours: Any) -> Array:
     if object in (ours.dtype, theirs.dtype) and ours.dtype != "category":
         both = blank & also
         changed[both] = [_kind(a) != _kind(b) for a, b in zip(left[both], right[both], strict=True)]
-    return np.asarray(changed)
+    return np.asarray(changed | blank if leaves_out_nan(theirs.dtype) else changed)
 
 
 def _kind(blank: Any) -> tuple[bool, bool]:
@@ -161,7 +162,9 @@ def _message(cells: Sequence[tuple[Any, Any, Any]], row: int, number: int, is_sp
             f"{where}: the model tells a stored 0 from an absent cell, and an ONNX input cannot. Call "
             "eliminate_zeros() on the matrix, or give a dense one with NaN for each absent cell"
         )
-    if not _changed(theirs, ours)[row]:
+    if leaves_out_nan(theirs.dtype):
+        given, advice = "absent", "Give the column the dtype pd.SparseDtype(float, 0)"
+    elif not _changed(theirs, ours)[row]:
         given, made, advice = str(theirs.dtype), str(ours.dtype), f"Convert the column to {ours.dtype}"
     elif any(pd.isna(cell) or cell == "" for cell in (given, made)):
         advice = (

@@ -39,7 +39,7 @@ def as_fitted(inputs: Inputs, table: Table, differs: Callable[[Inputs], bool]) -
     if rows is None or not rows.num_rows:
         return inputs
     names = [column.name for column in inputs.columns for _ in range(column.size)]
-    values = {}
+    values: dict[int, Array] = {}
     for column in free:
         matrix = Flat.of(rows.column(column.name)).items.reshape(rows.num_rows, -1)
         values |= dict(enumerate(matrix.T, names.index(column.name)))

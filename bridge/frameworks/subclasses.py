@@ -25,7 +25,7 @@ _PLAIN = (str, bytes, int, float, np.generic, type)
 def override_in(model: Any) -> tuple[str, str] | None:
     """The name of the first class in `model` that has a predicting method of its own, and what it changes."""
     for part in _parts(model, set()):
-        kind, base = type(part), _base(type(part))
+        kind, base = part.__class__, _base(part.__class__)
         if base is None or (kind is not base and _has_converter(kind)):
             continue
         if replaced := _replaced(part):
@@ -43,12 +43,12 @@ def as_bases(model: Any) -> Any:
     for part in [*filter(_is_altered, _parts(model, set()))]:
         for name in _replaced(part):
             delattr(part, name)
-        part.__class__ = _base(type(part))
+        part.__class__ = _base(part.__class__)
     return model
 
 
 def _is_altered(part: Any) -> bool:
-    kind, base = type(part), _base(type(part))
+    kind, base = part.__class__, _base(part.__class__)
     return base is not None and (bool(_replaced(part)) if kind is base else not _has_converter(kind))
 
 
@@ -57,7 +57,7 @@ def _is_librarys(kind: type) -> bool:
 
 
 @cache
-def _base(kind: type) -> type | None:
+def _base(kind: Any) -> type | None:
     """The nearest class of a library that predicts or transforms. A mixin is no model."""
     bases = (base for base in kind.__mro__ if _is_librarys(base) and not base.__name__.endswith("Mixin"))
     return next((base for base in bases if any(getattr_static(base, n, None) for n in _PREDICTING)), None)
@@ -69,7 +69,7 @@ def _has_converter(kind: type) -> bool:
 
 
 @cache
-def _overridden(kind: type, base: type) -> str:
+def _overridden(kind: Any, base: Any) -> str:
     names = () if kind is base else (*_PREDICTING, *dir(base), "__getattr__")
     changed = (n for n in names if getattr_static(kind, n, None) is not getattr_static(base, n, None))
     return next((name for name in changed if not _HARMLESS.fullmatch(name)), "")

@@ -69,6 +69,28 @@ def test_a_stored_zero_that_the_model_tells_from_an_absent_cell_is_refused():
         bridge.export(model, matrix, "model.onnx")
 
 
+def test_a_sparse_frame_is_refused_only_where_its_absent_cells_are_nan_and_the_model_reads_0():
+    rows = NUMBERS.where(NUMBERS > 5)
+    zeros, gaps = rows.fillna(0).astype(pd.SparseDtype(float, 0)), rows.astype(pd.SparseDtype(float, np.nan))
+    model = Ridge().fit(zeros, AMOUNTS)
+    np.testing.assert_allclose(exported(model, zeros, rows.fillna(0))[1], model.predict(zeros))
+    with pytest.raises(InvalidValueError, match=r"column 'size': .*SparseDtype\(float, 0\)"):
+        bridge.export(model, gaps, "model.onnx")
+
+
+def test_small_integers_beside_float32_are_imputed_in_float32():
+    rows = NUMBERS.astype({"age": "int8", "size": "f"})
+    model = make_pipeline(SimpleImputer(), StandardScaler(), xgboost.XGBRegressor(n_estimators=9))
+    expected = model.fit(rows, AMOUNTS).predict(rows)
+    np.testing.assert_allclose(exported(model, rows[:20], rows)[1], expected, 1e-5)
+
+
+def test_nullable_ids_are_rounded_as_scikit_learn_rounds_them():
+    rows = pd.DataFrame({"id": pd.array(2**60 + 1 + np.arange(60) % 4 * 200, "Int64")})
+    model = make_pipeline(OneHotEncoder(), Ridge()).fit(rows, np.arange(60) % 4)
+    np.testing.assert_allclose(exported(model, rows, rows)[1], model.predict(rows))
+
+
 def towns(*blanks):
     return pd.DataFrame({"age": NUMBERS["age"][:60], "town": pd.Series(["Oslo", *blanks] * 20, dtype=object)})
 

@@ -233,3 +233,10 @@ def test_edge_rows_that_differ_are_left_out_and_counted(tmp_path):
     assert result.exit_code == 0 and "edge rows, which the C# tests leave out" in " ".join(result.notes)
     _, edges = testdata.load_case(tmp_path / "src/Churn.Tests/case").data_sets
     assert not (edges.inputs["x"].numpy() < 0).any()
+
+
+def test_a_text_of_mlnet_may_be_null_and_its_categories_are_documented(trained, tmp_path):
+    given = (trained / "text_linear" / name for name in ("model.zip", "data.csv"))
+    bridge.export(*given, tmp_path / "m.onnx", csharp=tmp_path, name="Shop.Churn")
+    text = (tmp_path / "Churn/Churn.Input.cs").read_text()
+    assert "public required string? Colour " in text and '<c>"pink"</c>' in text

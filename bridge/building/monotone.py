@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from bridge import ir
-from bridge.building.bisection import from_ranks, narrow, ranks
+from bridge.bisection import from_ranks, narrow, ranks
 from bridge.building.builder import FLOAT, Builder
 from bridge.ir.tensors import Array
 

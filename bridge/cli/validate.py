@@ -15,6 +15,8 @@ from bridge.text import printable
 if TYPE_CHECKING:
     from bridge.validation import Source
 
+_WITHIN_SPREAD = "within a thousandth of the spread."
+
 Model = Annotated[
     Path,
     typer.Argument(
@@ -50,8 +52,13 @@ class SharedFlags:
         typer.Option(metavar="COLUMN=TYPE", help="A column's type, where the model stores none."),
     ] = None
     probe: Annotated[
-        bool, typer.Option("--probe", help="Also try edge rows: unseen text, NaN, thresholds and extremes.")
-    ] = False
+        bool | None,
+        typer.Option(
+            "--probe/--no-probe",
+            help="Add far extremes to the rows that are made from the model, or check only your own.",
+            show_default=False,
+        ),
+    ] = None
     from_stage: Annotated[
         str | None,
         typer.Option("--from", metavar="STAGE", help="Start the export at this stage, by number or name."),
@@ -59,8 +66,12 @@ class SharedFlags:
     assembly: Annotated[
         list[Path] | None, typer.Option(metavar="FILE.dll", help="A library of yours that the model needs.")
     ] = None
-    rtol: options.Rtol = 1e-4
-    atol: options.Atol = 1e-5
+    rtol: Annotated[
+        float | None, typer.Option(metavar="X", help=f"The relative tolerance: 1e-4, {_WITHIN_SPREAD}")
+    ] = None
+    atol: Annotated[
+        float | None, typer.Option(metavar="X", help=f"The absolute tolerance: 1e-5, {_WITHIN_SPREAD}")
+    ] = None
     save_case: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Write a test case with the model's own answers.")
     ] = None

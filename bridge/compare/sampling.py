@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bridge import ir
-from bridge.compare.elements import Array, differing
-from bridge.compare.tolerance import Tolerance
+from bridge.compare.elements import Array
 
 LIMIT = 1000
 
@@ -27,12 +25,10 @@ class Point(NamedTuple):
         return cls(x, y, _magnitude(actual - expected), differs)
 
 
-def sample_points(
-    actual: Array, expected: Array, dtype: ir.DataType, tolerance: Tolerance, limit: int = LIMIT
-) -> list[Point]:
-    """Sample two flat arrays: up to `limit` elements that differ, then up to `limit` that agree."""
+def sample_points(actual: Array, expected: Array, differing: Array, limit: int = LIMIT) -> list[Point]:
+    """Sample two flat arrays: up to `limit` of the places that are `differing`, then as many that agree."""
     wrong = np.zeros(expected.size, bool)
-    wrong[differing(actual, expected, dtype, tolerance)] = True
+    wrong[differing] = True
     at = _chosen(wrong, limit)
     return list(map(Point.of, expected[at].tolist(), actual[at].tolist(), wrong[at].tolist()))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge import compare, ir
+from bridge.compare.elements import differing
 from bridge.compare.sampling import Point, sample_points
 
 # A run may have thousands of mismatches, and they all go on one page.
@@ -36,7 +37,8 @@ def sample(output: str, actual: ir.Data, expected: ir.Data, found: compare.Diffe
             np.concatenate([t.numpy().ravel() for t in side]) if len(side) > 1 else side[0].numpy().ravel()
             for side in zip(*pairs, strict=True)
         )
-        spread = sample_points(got, wanted, pairs[0][1].dtype, found.tolerance or compare.Tolerance(), _LIMIT)
+        wrong = differing(got, wanted, pairs[0][1].dtype, found.tolerance or compare.Tolerance())
+        spread = sample_points(got, wanted, wrong, _LIMIT)
         # If the sample cannot hold every mismatch, the first and the worst take the place of others.
         points = spread if found.mismatched <= _LIMIT else points + spread[len(points) :]
     return Sample(output, found.total, tuple(points))

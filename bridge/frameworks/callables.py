@@ -82,6 +82,7 @@ class CallableSource(Source):
             label_rule=LabelRule(zipped.name, frozenset(), None, zipped.classes) if zipped else None,
             versions={"torch": str(sys.modules["torch"].__version__)} if is_torch else {},
             fixed_layout=False,
+            is_opaque=True,
         )
 
     def score(self, batch: Any, outputs: Sequence[Column]) -> Any:

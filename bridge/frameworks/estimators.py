@@ -16,11 +16,11 @@ from bridge.errors import InvalidValueError
 from bridge.frameworks import answers, precision, repairs, stock, structure, subclasses
 from bridge.frameworks.boosters.files import LIBRARIES, library_of
 from bridge.frameworks.containers import Container
+from bridge.frameworks.forests import forests_of, last_bit_cause
 from bridge.frameworks.inputs import Inputs
 from bridge.frameworks.learned import routes
 from bridge.frameworks.lost_values import check_nothing_is_lost, differing_rows
 from bridge.frameworks.probe_texts import with_texts
-from bridge.frameworks.thresholds import last_bit_cause, with_cuts
 from bridge.tables.arrays import assemble, item_type
 from bridge.tables.columns import Column
 from bridge.tables.reading import ROW, Table
@@ -29,6 +29,7 @@ from bridge.validation import Export, Signature, Source, Stage, StageFault
 from bridge.validation.probes import probe_rows
 from bridge.validation.results import Verdict
 from bridge.validation.source import RefusedRowsError
+from bridge.validation.trees import Forest
 
 _SAMPLE_ROWS = 100
 _MOST_ITEMS = 1 << 21
@@ -88,7 +89,7 @@ class EstimatorSource(Source):
         stages = tuple(Stage(index, path) for index, (path, _) in enumerate(steps))
         if self.refusal and self.refusal.stage:
             stages = (self.refusal.stage,)
-        schema = with_texts(with_cuts(self.inputs), self.inputs)
+        schema = with_texts(self.inputs.schema, self.inputs)
         return Signature(
             LIBRARIES[min(packages)] if packages and len(steps) == 1 else "scikit-learn",
             replace(schema, routes=routes(self.inputs.columns, self.inputs.readers)),
@@ -101,6 +102,7 @@ class EstimatorSource(Source):
                 name: sys.modules[name].__version__ for name in ("sklearn", "skl2onnx", *sorted(packages))
             },
             fixed_layout=False,
+            targets=frozenset([answers.PREDICTION]),
         )
 
     def score(self, batch: Any, outputs: Sequence[Column]) -> Any:
@@ -127,6 +129,12 @@ class EstimatorSource(Source):
             return self.refusal
         sample = self.inputs.native(self.sample)
         return repairs.repaired_export(self.estimator, self.inputs.exported, sample, outputs, self.opset)
+
+    def forests(self, outputs: Sequence[Column]) -> Iterator[Forest]:
+        def held(batch: Any) -> Any:
+            return self.held.held(self.inputs.native(batch))
+
+        return forests_of(self.estimator, held, lambda step: EstimatorSource.of(step, "the step"))
 
     def isolated_export(self, stage: Stage, outputs: Sequence[Column]) -> Export | None:
         # A model that was cut inside a branch lacks the other branches, so the stage's number may differ.

@@ -1,4 +1,4 @@
-"""Collects what a model has learned about its inputs: categories, words, usual ranges and thresholds."""
+"""Collects what a model has learned about its inputs: categories, words and usual ranges."""
 
 import math
 from collections import defaultdict
@@ -89,7 +89,6 @@ class _Tracer:
             tuple(dict.fromkeys(_in_type(self.values[column.name], column.dtype))),
             tuple(dict.fromkeys(self.words[column.name])),
             tuple(_usual_range(ranges.get(slot), ordered[slot]) for slot in slots),
-            ordered if cuts else (),
         )
 
     def follow(self, step: Transformer) -> None:

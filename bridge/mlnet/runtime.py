@@ -36,6 +36,7 @@ class _Call(IntEnum):
     KEY_VALUES = 7
     NORMALIZED = 8
     STOP_WORDS = 9
+    LAST_ALONE = 10
 
 
 class SavedModel:
@@ -66,11 +67,18 @@ class SavedModel:
         """The model with stages such as FeaturizeText split into steps, which keep their stage's index."""
         request = Request(Operation.MLNET, _Call.SPLIT)
         request.handle(self.handle)
-        reply, steps = request.send(), object.__new__(SavedModel)
-        steps.name, steps.schema, steps.handle = self.name, self.schema, reply.handle()
-        steps.handle.roots = self.handle
-        steps.stages = tuple(Stage(reply.word(), reply.text()) for _ in range(reply.word()))
-        return steps
+        reply = request.send()
+        handle = reply.handle()
+        return self.part(
+            handle, tuple(Stage(reply.word(), reply.text()) for _ in range(reply.word())), self.schema
+        )
+
+    def part(self, handle: Any, stages: tuple[Stage, ...], schema: tuple[Column, ...] | None) -> "SavedModel":
+        """A model of some of this one's transformers, which .NET holds under `handle`. It does not pickle."""
+        part = object.__new__(SavedModel)
+        part.name, part.schema, part.stages, part.handle = self.name, schema, stages, handle
+        handle.roots = self.handle
+        return part
 
 
 @lru_cache(maxsize=2)  # A worker is sent the same model with each chunk of the data.
@@ -157,6 +165,13 @@ class Chain:
         for count, step in enumerate(self.model.steps.stages, 1):
             if start <= step.index < self.count:
                 yield step.index, Chain(self.model.steps, self.inputs, count)
+
+    def last_alone(self, inputs: tuple[Column, ...]) -> "Chain":
+        """The last stage as a pipeline of its own, whose `inputs` are some of the columns that reach it."""
+        stage = Stage(0, self.model.stages[self.count - 1].name)
+        return Chain(
+            self.model.part(self._request(_Call.LAST_ALONE).send().handle(), (stage,), inputs), inputs, 1
+        )
 
     def transform(self, batch: Any, outputs: Sequence[Column]) -> Any:
         """Return a RecordBatch of `outputs`, for a RecordBatch that holds the inputs in their own types."""

@@ -1,6 +1,6 @@
 """An ML.NET model as a Source for validation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,6 +9,7 @@ from bridge.building import opsets
 from bridge.dotnet.assemblies import load_mlnet
 from bridge.errors import RunError
 from bridge.mlnet import known_defects, picture_files
+from bridge.mlnet.forests import forests_of
 from bridge.mlnet.inputs import describe_inferred, fitted_to, input_schema
 from bridge.mlnet.knowledge import Knowledge
 from bridge.mlnet.repairs import repaired_export
@@ -19,6 +20,7 @@ from bridge.tables.reading import Table
 from bridge.validation import Export, LabelRule, Signature, Source
 from bridge.validation.faulty_stage import StageFault
 from bridge.validation.source import find_stage
+from bridge.validation.trees import Forest
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,9 @@ class MLNetSource(Source):
         inputs = replace(self.inputs, columns=(*self.inputs.columns, *(p.fed for p in self._pictures)))
         inputs = Schema(self.signature.fed, frozenset()) if self.start else inputs
         return repaired_export(self.chain, inputs, outputs, self.start, self.opset)
+
+    def forests(self, outputs: Sequence[Column]) -> Iterator[Forest]:
+        return forests_of(self._scoring, self.start, outputs, MLNetSource.of)
 
     def with_options(self, *, opset: int | None, from_stage: str | int | None) -> "MLNetSource":
         start = self.start if from_stage is None else find_stage(self.signature.stages, from_stage).index

@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from bridge import ir
 from bridge.compare import Tolerance
+from bridge.compare.elements import differing
 from bridge.compare.sampling import sample_points
 from bridge.diffing.statistics import real_numbers
 from bridge.report.formats import Content
@@ -83,7 +84,9 @@ class Sections:
             return Markup()
         floats = getattr(section.values[1], "dtype", ir.DataType.FLOAT).is_floating_point()
         tolerance = self.tolerance if floats else Tolerance(0, 0)
-        points = sample_points(a.ravel(), b.ravel(), ir.DataType.DOUBLE, tolerance)
+        points = sample_points(
+            a.ravel(), b.ravel(), differing(a.ravel(), b.ravel(), ir.DataType.DOUBLE, tolerance)
+        )
         # The second side is the expected one, but the first goes on the x axis.
         flipped = [point._replace(expected=point.actual, actual=point.expected) for point in points]
         return error_plots(flipped, *self.labels, "absolute error, in a sample")

@@ -45,6 +45,7 @@ def _document(validation: Validation) -> dict[str, object]:
         **_part(validation, validation.data or Findings()),
         "sampled": validation.sampled,
         "made_up": validation.data is None,
+        "coverage": asdict(validation.coverage),
         "engines": engines,
         "stage": validation.stage and asdict(validation.stage),
         "stages": [stage.name for stage in validation.stages],

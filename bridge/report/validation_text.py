@@ -19,12 +19,35 @@ _MEANINGS = {
 def headline(validation: Validation) -> Headline:
     verdict = validation.verdict
     text = f"{verdict.upper()}: {_MEANINGS[verdict].format(framework=validation.framework)}"
+    if reach := reached(validation):
+        text += f", on rows that reach {reach}"
     if validation.data and validation.sampled:
         singles = min(tally.single_rows for tally in validation.data.engines.values())
         text += f" (only a sample of {singles} of the {validation.rows} rows ran alone; --all-rows runs all)"
     if validation.data is None and not validation.export_failure:
         text += " (on made-up rows only; --data checks your own)"
+    if validation.probes is None and not validation.exit_code:
+        text += " (on your rows only)"
     return Headline("good" if verdict is Verdict.AGREES else "bad" if validation.exit_code else "warn", text)
+
+
+def reached(validation: Validation) -> str:
+    """How much of the model the rows reached, such as "3,094 of 3,100 leaves, all 41 categories", or ""."""
+    if validation.verdict.severity > Verdict.DIFFERS.severity:
+        return ""
+    found = validation.coverage
+    leaves = _share(found.reached, found.leaves, "leaf", "leaves")
+    if found.reached_alone:
+        leaves += f" ({found.reached_alone:,} on their stage's own inputs)"
+    return ", ".join(
+        filter(None, [leaves, _share(found.categories_reached, found.categories, "category", "categories")])
+    )
+
+
+def _share(count: int, total: int, one: str, several: str) -> str:
+    if total < 2:
+        return (f"its one {one}" if count else f"no {one}") * total
+    return f"all {total:,} {several}" if count == total else f"{count:,} of {total:,} {several}"
 
 
 def explanation(validation: Validation) -> Iterator[str]:
@@ -82,7 +105,7 @@ def examples(part: Findings) -> list[Example]:
     )
 
 
-def coverage(name: str, part: Findings) -> str:
+def summary(name: str, part: Findings) -> str:
     if not part.engines:
         return f"{counted(part.rows, PART_NAMES[name])} read"
     verdicts = ", ".join(f"{engine} {tally.verdict}" for engine, tally in part.engines.items())
@@ -93,7 +116,7 @@ def coverage(name: str, part: Findings) -> str:
 def lines(validation: Validation) -> list[str]:
     found = [f"note: {note}" for note in validation.notes]
     for name, part in validation.parts.items():
-        found += ["", coverage(name, part), *_part_lines(validation, name, part)]
+        found += ["", summary(name, part), *_part_lines(validation, name, part)]
     found += ["", *explanation(validation), listed_versions(validation.versions)]
     return found if found[0] else found[1:]
 

@@ -64,14 +64,12 @@ class Known:
         values: The categories that it knows.
         words: The words that it knows, if it reads the column as free text.
         ranges: For each slot, the lowest and highest usual value, or None.
-        cuts: For each slot, the ascending values at which its answer jumps, such as a tree's thresholds.
         texts: Whole texts that an export may misread, if it reads the column as free text.
     """
 
     values: tuple[Any, ...] = ()
     words: tuple[str, ...] = ()
     ranges: tuple[tuple[float, float] | None, ...] = ()
-    cuts: tuple[tuple[float, ...], ...] = ()
     texts: tuple[str, ...] = ()
 
 

@@ -58,9 +58,9 @@ class Table:
     checks: list[Callable[[Any], None]] = field(default_factory=list)
 
     @classmethod
-    def empty(cls, schema: Schema, note: str) -> "Table":
+    def empty(cls, schema: Schema) -> "Table":
         """A table that has every column, and no rows."""
-        return cls(IN_MEMORY, frozenset(c.name for c in schema.columns), [note], lambda _: iter(()), {})
+        return cls(IN_MEMORY, frozenset(c.name for c in schema.columns), [], lambda _: iter(()), {})
 
     def holds_words(self, column: str) -> bool:
         """Whether most of a column's first values are text that is not a number."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -21,9 +21,10 @@ from bridge.tables.columns import Column
 from bridge.tables.reading import ROW
 from bridge.validation import row_checks
 from bridge.validation.onnx_scorer import Candidate
-from bridge.validation.refusals import score_accepted
+from bridge.validation.refusals import Scored, score_accepted
 from bridge.validation.results import ENGINES, Findings
 from bridge.validation.source import Source
+from bridge.validation.spread import Spread
 from bridge.worker import Lost
 
 T = TypeVar("T")
@@ -41,30 +42,64 @@ class Settings:
     ort_dir: StrPath | None
     timeout: float
     fields: Mapping[str, Sequence[str]]
+    follows_spread: bool
+    extremes: bool
 
 
 @dataclass(frozen=True)
 class Outcome:
     """What one chunk of rows showed. `suspects` is a batch of some of the rows that differ.
 
-    `blank` names the float outputs in which the Source gave only NaN, or numbers too close to 0 or to
-    each other to compare.
+    `blank` names the float outputs in which the Source gave only NaN, or numbers that any constant would
+    match. `compared` are the indices of the rows that were compared, or None if all were.
     """
 
     findings: Findings
     suspects: Any
     versions: Versions
     blank: frozenset[str] = frozenset()
+    compared: Array | None = None
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """An export, and the Source whose `outputs` it must match. It pickles, so any process can run it."""
+    """An export, and the Source whose `outputs` it must match. It pickles, so any process can run it.
+
+    Attributes:
+        spreads: Those of the float outputs, over rows that were scored beforehand. A chunk's own add to them.
+        made_up: Whether the rows are probe rows.
+    """
 
     source: Source
     content: bytes
     outputs: tuple[Column, ...]
     settings: Settings
+    spreads: Mapping[str, Spread] = field(default_factory=dict)
+    made_up: bool = False
+
+    def knowing(self, answers: Any) -> "Comparison":
+        """The same comparison, with spreads that hold this batch of the Source's answers too."""
+        if answers is None or not self.settings.follows_spread:
+            return self
+        targets, spreads = self.source.signature.targets, {}
+        for column in (column for column in self.outputs if column.dtype.is_floating_point()):
+            known = self.spreads.get(column.name) or Spread.of(column, column.name not in targets)
+            spreads[column.name] = known.widened(Flat.of(answers.column(column.name)).items)
+        return replace(self, spreads=spreads)
+
+    def scored(self, batch: Any) -> Scored:
+        """The Source's answers. A made-up row for which it predicts NaN is none that it takes."""
+        scored, signature = score_accepted(self.source, batch, self.outputs), self.source.signature
+        predictions = signature.predictions | signature.targets
+        predictions |= {signature.label_rule.score} if signature.label_rule else set()
+        columns = [
+            c for c in self.outputs if c.name in predictions and c.dtype.is_floating_point() and c.size
+        ]
+        if not self.made_up or self.settings.extremes or scored.answers is None or not columns:
+            return scored
+        tables = [Flat.of(scored.answers.column(c.name)).items.reshape(-1, c.size) for c in columns]
+        taken = np.flatnonzero(~np.isnan(np.hstack(tables)).any(axis=1))
+        return replace(scored, kept=scored.kept[taken], answers=scored.answers.take(taken))
 
     @property
     def task(self) -> row_checks.Task:
@@ -84,11 +119,16 @@ class Comparison:
         )
         # Batches are tried even for a user who runs none, so that the verdict says what the graph can do.
         size = DEFAULT_BATCH_SIZE if settings.batch_size == 1 else settings.batch_size
-        return row_checks.Task(candidate, rule, settings.tolerance, size)
+        return row_checks.Task(candidate, rule, settings.tolerance, size, self.spreads, self.made_up)
 
     def of(self, content: bytes) -> "Comparison":
         """The same comparison, for another export."""
         return replace(self, content=content)
+
+    def of_part(self, source: Source, content: bytes, outputs: tuple[Column, ...]) -> "Comparison":
+        """The same comparison, for the first stages of the Source."""
+        spreads = self.spreads if source.signature.stages == self.source.signature.stages else {}
+        return replace(self, source=source, content=content, outputs=outputs, spreads=spreads)
 
     def fed(self, batch: Any) -> Any:
         """The rows as the export takes them."""
@@ -104,18 +144,20 @@ class Comparison:
 
         `turn` is held while the engines work. Calls that overlap there each need their own processes.
         """
-        task, scored = self.task, score_accepted(self.source, batch, self.outputs)
-        findings = Findings(len(scored.kept), {}, batch.num_rows - len(scored.kept), scored.refusal)
+        scored = self.scored(batch)
+        refused = batch.num_rows - len(scored.kept)
+        # The model's refusal of a row that we made up is nothing that a user needs to know.
+        findings = Findings(len(scored.kept), {}, *((0, "") if self.made_up else (refused, scored.refusal)))
         if not findings.rows:
-            return Outcome(findings, batch[:0], {}, frozenset(column.name for column in self.outputs))
-        if findings.refused:
+            return Outcome(findings, batch[:0], {}, frozenset(c.name for c in self.outputs), scored.kept)
+        if refused:
             batch = batch.take(scored.kept)
             alone = None if alone is None else np.union1d(np.flatnonzero(np.isin(scored.kept, alone)), [0])
         expected = scored.answers
         if expected.num_rows != batch.num_rows:
             counts = f"{expected.num_rows} rows of scores for {batch.num_rows} rows of input"
             raise RunError(f"{self.source.signature.framework} gave {counts}")
-        suspects, versions = set[int](), Versions()
+        task, suspects, versions = self.knowing(expected).task, set[int](), Versions()
         work = partial(row_checks.check, task, self.fed(batch), expected, alone)
         with turn or nullcontext():
             answers = self.on_engines(work)
@@ -127,13 +169,16 @@ class Comparison:
             suspects.update(answer[1])
             versions |= found
         blank = frozenset(c.name for c in self.outputs if self._is_blank(c, expected))
-        return Outcome(findings, batch.take(sorted(suspects)) if suspects else batch[:0], versions, blank)
+        differing = batch.take(sorted(suspects)) if suspects else batch[:0]
+        return Outcome(findings, differing, versions, blank, scored.kept if refused else None)
 
     def _is_blank(self, column: Column, expected: Any) -> bool:
         if column.name not in self.source.signature.computed or not column.dtype.is_floating_point():
             return False
         values, tolerance = Flat.of(expected.column(column.name)).items, self.settings.tolerance
         values = values[~np.isnan(values)]
+        if self.settings.follows_spread:
+            return not values.size
         if not (abs(values) > tolerance.atol).any():
             return True
         low, high = float(values.min()), float(values.max())

@@ -129,7 +129,7 @@ def _traced_to_rounding(whole: Comparison, rows: Any, fault: StageFault) -> list
     def verdict(export: Export | None) -> Verdict | None:
         if export is None or export.failure:
             return None
-        return Comparison(prefix, export.content, outputs, whole.settings).run(rows).findings.verdict
+        return whole.of_part(prefix, export.content, outputs).run(rows).findings.verdict
 
     def differs_alone(stage: Stage) -> bool:
         return verdict(prefix.isolated_export(stage, outputs)) is Verdict.DIFFERS
@@ -160,6 +160,6 @@ def _check_prefix(whole: Comparison, rows: Any, stage: Stage, repaired: bool) ->
     fault = StageFault(stage, Verdict.AGREES, repaired, export.drops_a_stage, export.failure, rows[:0])
     if export.failure or not outputs:
         return replace(fault, verdict=Verdict.EXPORT_FAILED) if export.failure else fault
-    outcome = Comparison(prefix, export.content, outputs, whole.settings).run(_few_enough(rows, outputs))
+    outcome = whole.of_part(prefix, export.content, outputs).run(_few_enough(rows, outputs))
     details = (tally.failure or tally.batch_failure for tally in outcome.findings.engines.values())
     return replace(fault, verdict=outcome.findings.verdict, detail=" ".join(details), rows=outcome.suspects)

@@ -7,6 +7,7 @@ from itertools import accumulate, islice, pairwise
 from typing import Any
 
 import numpy as np
+import onnx
 
 from bridge import ir
 from bridge.errors import RunError
@@ -14,6 +15,8 @@ from bridge.ir.tensors import Array
 from bridge.names import doubt_about_order, match, numbers
 from bridge.tables.arrays import Flat
 from bridge.tables.columns import Column
+
+_DTYPES = {int(dtype): dtype for dtype in ir.DataType if dtype}
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,22 @@ class GraphInput:
     @property
     def width(self) -> int | None:
         return None if self.row is None else math.prod(self.row)
+
+
+def graph_inputs(content: bytes) -> list[GraphInput]:
+    """The inputs of a serialized model."""
+    graph = onnx.ModelProto.FromString(content).graph
+    defaults = {tensor.name for tensor in graph.initializer}
+    tensors = {value.name: value.type.tensor_type for value in graph.input}
+    return [
+        GraphInput(
+            name,
+            _DTYPES.get(own.elem_type),
+            [dim.dim_value or None for dim in own.shape.dim],
+            name in defaults,
+        )
+        for name, own in tensors.items()
+    ]
 
 
 @dataclass(frozen=True)

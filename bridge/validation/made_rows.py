@@ -1,4 +1,4 @@
-"""Makes up rows from what a model knows of its inputs: usual ones, extreme ones, and ones at thresholds."""
+"""Makes up rows from what a model knows of its inputs: usual ones and extreme ones."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +11,7 @@ from bridge.ir.tensors import Array
 from bridge.tables.arrays import Flat, assemble, item_type
 from bridge.tables.columns import Column, Known, Schema
 
-_USUAL_ROWS, _EXTREME_ROWS, _CUTS_PER_SLOT = 300, 128, 128
+_USUAL_ROWS, _EXTREME_ROWS = 300, 128
 _MAX_ITEMS, _LEAST_ROWS = 1 << 20, 3
 _VARYING_SIZE, _MAX_WORDS = 5, 12
 _BEYOND = 3
@@ -39,11 +39,6 @@ class RowMaker:
         """Mixes of categories, empty cells and numbers beyond their ranges, which give tiny probabilities."""
         return self._rows(_EXTREME_ROWS, self._extreme)
 
-    def at_cuts(self) -> dict[str, Any]:
-        """Rows in threes: every slot that has thresholds is just below one, then at it, then just above."""
-        counts = (len(cuts) for column in self._schema.columns for cuts in self._known(column).cuts)
-        return self._rows(3 * min(_CUTS_PER_SLOT, max(counts, default=0)), self._at_cuts)
-
     def _known(self, column: Column) -> Known:
         return self._schema.known.get(column.name, Known())
 
@@ -64,7 +59,8 @@ class RowMaker:
             return self._each_in_turn(np.array(known.values, _numpy_type(column)), shape)
         if known.words:
             return self._texts(known.words, shape)
-        if any(known.ranges):
+        is_number = not (column.dtype.is_string() or column.dtype is ir.DataType.BOOL or column.key_count)
+        if any(known.ranges) or (is_number and column.size):
             return _in_type(self._within_ranges(column, count), column)
         if (seen := self._seen(column)).size:
             return self._each_in_turn(seen, shape)
@@ -88,15 +84,6 @@ class RowMaker:
         at_high = self._random.random((count, len(low))) < 0.5
         return _in_type(np.where(at_high, high + beyond, low - beyond), column)
 
-    def _at_cuts(self, column: Column, count: int) -> Array:
-        table, triples = self._usual(column, count), -(-count // 3)
-        sides = np.tile([-1, 0, 1], triples)[:count]
-        for slot, cuts in enumerate(self._known(column).cuts):
-            if cuts:
-                at = np.repeat(self._each_in_turn(np.array(cuts), (triples,)), 3)[:count]
-                table[:, slot] = _in_type(_beside(at, sides, column), column)
-        return table
-
     def _each_in_turn(self, values: Array, shape: tuple[int, ...]) -> Array:
         """Draw the values in a random order, and none twice until each has been drawn."""
         size = int(np.prod(shape))
@@ -114,26 +101,30 @@ class RowMaker:
     def _seen(self, column: Column) -> Array:
         return np.empty(0) if self._data is None else Flat.of(self._data.column(column.name)).items
 
+    def _numbers(self, column: Column) -> Array:
+        """The data's numbers for each slot, with NaN for all that are not finite. There may be no rows."""
+        if not column.size or column.dtype.is_string():
+            return np.empty((0, _width(column)))
+        seen = self._seen(column).astype(np.float64).reshape(-1, column.size)
+        return np.where(np.isfinite(seen), seen, np.nan)
+
     def _ranges(self, column: Column) -> tuple[Array, Array]:
+        """The model's own ranges, or else the data's. Where the data is never negative, neither are they."""
         plain = _PLAIN_INTEGERS if column.dtype.is_integer() else _PLAIN_FLOATS
-        ends = np.tile(plain, (_width(column), 1))
-        if column.size and column.dtype.is_floating_point() and (seen := self._seen(column)).size:
-            seen = np.where(np.isfinite(seen), seen, np.nan).reshape(-1, column.size)
-            found = np.stack([np.fmin.reduce(seen), np.fmax.reduce(seen)], axis=1)
-            ends = np.where(np.isnan(found), ends, found)
+        seen = self._numbers(column)
+        least, most = (find.reduce(seen, initial=np.nan) for find in (np.fmin, np.fmax))
+        most = np.where(most > least, most, least + np.maximum(1, abs(least) / 10))
+        ends = np.where(np.isnan(least)[:, None], plain, np.stack([least, most], axis=1))
         for slot, span in enumerate(self._known(column).ranges):
             ends[slot] = span or ends[slot]
-        return ends[:, 0], ends[:, 1]
+        return np.where((least >= 0) & (ends[:, 0] < 0), least, ends[:, 0]), ends[:, 1]
 
     def _within_ranges(self, column: Column, count: int) -> Array:
-        """Thresholds are densest where the training data was, so every other row lies between two of them."""
-        low, high = self._ranges(column)
-        shares = self._random.random((count, len(low)))
-        table: Array = low + shares * (high - low)
-        for slot, cuts in enumerate(self._known(column).cuts):
-            edges = [low[slot], *cuts, high[slot]]
-            table[::2, slot] = np.interp(shares[::2, slot], np.linspace(0, 1, len(edges)), edges)
-        return table
+        """Where the data has only whole numbers, so have these."""
+        (low, high), seen = self._ranges(column), self._numbers(column)
+        table = low + self._random.random((count, len(low))) * (high - low)
+        is_whole = ~(seen % 1 > 0).any(axis=0) & (len(seen) > 0)
+        return np.where(is_whole, table.round(), table)
 
 
 def _width(column: Column) -> int:
@@ -142,16 +133,6 @@ def _width(column: Column) -> int:
 
 def _numpy_type(column: Column) -> Any:
     return object if column.dtype.is_string() else column.dtype.numpy()
-
-
-def _beside(cuts: Array, sides: Array, column: Column) -> Array:
-    """For a side of -1 or 1, the next value of the column's type below or above the cut."""
-    if column.dtype.is_integer() or column.dtype is ir.DataType.BOOL:
-        return np.floor(cuts) + sides
-    kind = ir.DataType.DOUBLE if column.dtype is ir.DataType.DOUBLE else ir.DataType.FLOAT
-    at = np.clip(cuts, kind.min, kind.max).astype(kind.numpy())
-    towards = np.choose(sides + 1, [kind.min, at, kind.max]).astype(at.dtype)
-    return np.asarray(np.nextafter(at, towards))
 
 
 def _in_type(numbers: Array, column: Column) -> Array:

@@ -3,37 +3,33 @@
 import json
 import os
 from dataclasses import asdict
-from typing import Any
 
 import onnx
 
 from bridge import ir
 from bridge.names import match
+from bridge.validation.feeds import graph_inputs
 from bridge.validation.input_rules import INPUTS, Rules, as_json
-from bridge.validation.refused_values import learn_rules
 from bridge.validation.results import Validation
-from bridge.validation.source import Source
+from bridge.validation.source import Signature
 
 CLASSES, PROOF, CALLER_MUST = "onnx_bridge.classes", "onnx_bridge.proof", "onnx_bridge.caller_must"
 
 
-def with_metadata(result: Validation, source: Source, rows: Any, data_name: str | None) -> bytes:
-    """The proven model with its metadata. Protobuf merges joined messages, so the graph's bytes stay.
-
-    `rows` is a batch of ordinary rows.
-    """
-    signature = source.signature
+def with_metadata(result: Validation, signature: Signature, rules: Rules, data_name: str | None) -> bytes:
+    """The proven model with its metadata. Protobuf merges joined messages, so the graph's bytes stay."""
     proof = {
         "data": data_name and os.path.basename(data_name),
         "rows": result.rows,
         "probe_rows": result.probes.rows if result.probes else 0,
+        "coverage": asdict(result.coverage),
         "columns": [column.name for column in result.columns],
         "verdict": result.verdict,
         "batch_size": result.batch_size,
         "tolerance": asdict(result.tolerance),
         "versions": result.versions,
     }
-    entries: dict[str, object] = {PROOF: proof, INPUTS: as_json(_rules(result, source, rows))}
+    entries: dict[str, object] = {PROOF: proof, INPUTS: as_json(_by_input(result, rules))}
     if signature.label_rule and signature.label_rule.classes:
         entries[CLASSES] = signature.label_rule.classes
     if signature.caller_must:
@@ -44,10 +40,9 @@ def with_metadata(result: Validation, source: Source, rows: Any, data_name: str 
     return result.export.content + extra.SerializeToString()
 
 
-def _rules(result: Validation, source: Source, rows: Any) -> Rules:
+def _by_input(result: Validation, rules: Rules) -> Rules:
     """The rules for each input of the graph, whose name may be spelled otherwise than its column's."""
-    rules = learn_rules(source, rows, result.columns)
-    names = [value.name for value in onnx.ModelProto.FromString(result.export.content).graph.input]
+    names = [given.name for given in graph_inputs(result.export.content)]
     return {
         name: rules[found] for name, found in zip(names, match(names, rules), strict=True) if found in rules
     }

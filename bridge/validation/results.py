@@ -9,6 +9,7 @@ from bridge.compare import Tolerance
 from bridge.compare.sampling import Point, thinned
 from bridge.tables.columns import Column
 from bridge.validation.source import Export, Repair, Stage
+from bridge.validation.ties import are_rare
 
 ENGINES = ("dotnet", "python")
 MAX_EXAMPLES = 3
@@ -68,10 +69,15 @@ class Tally:
     """For each float column, a sample of its values for a plot. The Source's are the expected ones."""
 
     @property
+    def frequent_flips(self) -> Counter[str]:
+        """The near ties of each column in which they are too many to excuse."""
+        return Counter({name: n for name, n in self.near_ties.items() if not are_rare(n, self.rows)})
+
+    @property
     def verdict(self) -> Verdict:
         if self.failure:
             return Verdict.RUN_FAILED
-        if self.mismatched.total():
+        if self.mismatched.total() or self.frequent_flips:
             return Verdict.DIFFERS
         if self.batch_failure or self.mismatched_in_batches.total():
             return Verdict.AGREES_ROW_BY_ROW
@@ -118,6 +124,14 @@ class Findings:
         """One of a Tally's counts, on the engine where it is highest."""
         return max((getattr(tally, counter)[column] for tally in self.engines.values()), default=0)
 
+    def count_frequent_flips(self) -> bool:
+        """Once all rows are in, count the flips that are not rare as mismatches. Return whether there are."""
+        flips = [(tally, tally.frequent_flips) for tally in self.engines.values()]
+        for tally, frequent in flips:
+            tally.mismatched += frequent
+            tally.near_ties -= frequent
+        return any(frequent for _, frequent in flips)
+
     def add(self, other: "Findings") -> None:
         self.rows += other.rows
         self.refused += other.refused
@@ -131,11 +145,28 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 @dataclass(frozen=True)
+class Coverage:
+    """How much of the model the compared rows reached.
+
+    Attributes:
+        leaves, reached: The leaves of all its trees, and those at which some row ended.
+        reached_alone: Those of `reached` that were proven only on their stage's own inputs.
+        categories, categories_reached: The categories that it knows, and those that some row held.
+    """
+
+    leaves: int = 0
+    reached: int = 0
+    reached_alone: int = 0
+    categories: int = 0
+    categories_reached: int = 0
+
+
+@dataclass(frozen=True)
 class Validation:
     """The result of `validate`.
 
     Attributes:
-        data, probes: What was found on the user's rows, and on the edge rows; None where there were none.
+        data, probes: What was found on the user's rows, and on the probe rows; None where there were none.
         columns: The columns that were compared.
         computed: The names of the columns that some stage makes.
         stage: The first stage at fault, if one is.
@@ -145,6 +176,7 @@ class Validation:
         notes: How the data was read, and what was left out.
         framework: The name of the Source's framework.
         fixed_layout: Whether the framework's exports give each column in one usual shape.
+        follows_spread: Whether `tolerance` was narrowed to a thousandth of each output's spread.
     """
 
     data: Findings | None
@@ -162,6 +194,8 @@ class Validation:
     versions: dict[str, str]
     framework: str = "ML.NET"  # The default serves callers that build a result themselves.
     fixed_layout: bool = True
+    coverage: Coverage = Coverage()
+    follows_spread: bool = False
 
     @property
     def export_failure(self) -> str:

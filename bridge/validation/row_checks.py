@@ -1,6 +1,6 @@
 """Compares an export's answers with the Source's, in batches and row by row. This runs in a worker."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -16,6 +16,7 @@ from bridge.tables.columns import Column
 from bridge.tables.reading import ROW
 from bridge.validation.onnx_scorer import Answers, Candidate, OnnxScorer
 from bridge.validation.results import MAX_EXAMPLES, Example, Tally
+from bridge.validation.spread import Spread
 from bridge.validation.ties import LabelRule
 
 _SHOWN_ITEMS = 6
@@ -32,6 +33,15 @@ class Task:
     label_rule: LabelRule | None
     tolerance: Tolerance
     batch_size: int
+    spreads: Mapping[str, Spread]
+    """For the float outputs, unless the user chose the tolerance. They hold all the expected answers."""
+    made_up: bool
+
+    def differing(self, column: Column, actual: Array, expected: Array) -> Array:
+        """The places at which whole rows of one output differ."""
+        if spread := self.spreads.get(column.name):
+            return spread.wrong(actual, expected, self.tolerance, self.made_up)
+        return differing(actual, expected, column.dtype, self.tolerance)
 
 
 @dataclass(frozen=True)
@@ -88,7 +98,7 @@ def check(task: Task, given: Any, expected: Any, alone: Array | None, engine: st
         tally.shapes[name] = batched.answers.shapes[name] | single.answers.shapes[name]
         tally.mismatched[name] = int(single.wrong[name].sum())
         tally.mismatched_in_batches[name] = min(count, int(batched.wrong[name].sum()))
-        tally.near_ties[name] = int((single if len(chosen) == count else batched).tied[name].sum())
+        tally.near_ties[name] = max(int(single.tied[name].sum()), int(batched.tied[name][:count].sum()))
     for row, message in list(single.answers.errors.items())[:1]:
         tally.failure = f"on row {sample[0].column(ROW)[row]}: {message}"
     tally.batch_failure = next(iter(batched.answers.errors.values()), "")
@@ -132,7 +142,7 @@ def judge(scorer: OnnxScorer, task: Task, given: Any, expected: Any, groups: lis
         comparable = ours.lengths == theirs.lengths
         comparable[[*answers.errors, *answers.misfits[column.name]]] = False
         ours, theirs = ours.where(comparable), theirs.where(comparable)
-        places = differing(theirs.items, ours.items, column.dtype, task.tolerance)
+        places = task.differing(column, theirs.items, ours.items)
         wrong[column.name], tied[column.name] = ~comparable, np.zeros(len(comparable), bool)
         if places.size:
             rows = np.flatnonzero(comparable)[np.searchsorted(ours.starts(), places, "right") - 1]
@@ -156,7 +166,7 @@ def _example(task: Task, judged: Judged, given: Any, row: int, in_batch: bool) -
         if column.name in judged.wrong and judged.wrong[column.name][row]:
             ours, theirs = judged.expected[column.name].row(row), judged.answers.columns[column.name].row(row)
             same_size = ours.size == theirs.size > 0
-            start = differing(theirs, ours, column.dtype, task.tolerance)[0] if same_size else 0
+            start = [*task.differing(column, theirs, ours), 0][0] if same_size else 0
             misfit = judged.answers.misfits[column.name].get(row)
             answers[column.name] = _shown(column, ours, start), misfit or _shown(column, theirs, start)
     inputs = {
@@ -178,6 +188,5 @@ def _shown(column: Column, items: Array, start: int = 0) -> str:
 def _points(column: Column, judged: Judged, task: Task, limit: int) -> list[Point]:
     ours, theirs = judged.expected[column.name], judged.answers.columns[column.name]
     same = ours.lengths == theirs.lengths
-    return sample_points(
-        theirs.where(same).items, ours.where(same).items, column.dtype, task.tolerance, limit
-    )
+    actual, expected = theirs.where(same).items, ours.where(same).items
+    return sample_points(actual, expected, task.differing(column, actual, expected), limit)

@@ -3,22 +3,23 @@
 import math
 import os
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import onnx
 
 from bridge import ir, serde, testdata
+from bridge.compare import Tolerance
 from bridge.errors import RunError
 from bridge.files import StrPath
 from bridge.tables.arrays import Flat
 from bridge.validation import row_checks
 from bridge.validation.comparison import Comparison
-from bridge.validation.feeds import Feeds, GraphInput, shaped
+from bridge.validation.feeds import Feeds, graph_inputs, shaped
 from bridge.validation.onnx_scorer import OnnxScorer
-from bridge.validation.refusals import score_accepted
+from bridge.validation.spread import for_a_case
 from bridge.worker import Lost
 
 _SINGLE_ROWS = 20
@@ -30,7 +31,8 @@ _Shapes = dict[range, dict[str, tuple[int, ...]]]
 
 def save_case(comparison: Comparison, rows: Any, folder: StrPath) -> None:
     """Save the first rows one by one and, unless the batch size is 1, together. Tied rows are left out."""
-    task, (rows, expected) = comparison.task, _scored(comparison, rows[:_BATCH_ROWS])
+    rows, expected = _scored(comparison, rows[:_BATCH_ROWS])
+    task = comparison.knowing(expected).task
     views = comparison.on_engines(partial(_tied_rows, task, rows, expected))
     tied = {row for view, _ in views if not isinstance(view, Lost) for row in view}
     kept = [row for row in range(rows.num_rows) if row not in tied] or [0]
@@ -40,25 +42,31 @@ def save_case(comparison: Comparison, rows: Any, folder: StrPath) -> None:
     model = serde.from_proto(onnx.ModelProto.FromString(comparison.content))
     data_sets = _data_sets(comparison, model, rows.take(kept), expected.take(kept), groups)
     name = os.path.basename(os.path.abspath(folder))
-    testdata.save_case(testdata.Case(name, model, None, data_sets, task.tolerance), folder)
+    testdata.save_case(testdata.Case(name, model, None, data_sets, _tolerance(task)), folder)
 
 
-def passing_case(comparison: Comparison, usual: Any, edges: Any) -> tuple[testdata.Case, list[str]]:
-    """A case of usual rows and of edge rows, without those that some engine gets wrong, and notes on it."""
-    task, model = comparison.task, serde.from_proto(onnx.ModelProto.FromString(comparison.content))
-    sizes = [column.size for column in (*task.candidate.inputs, *task.candidate.outputs)]
+def passing_case(comparison: Comparison, usual: Any, probes: Any) -> tuple[testdata.Case, list[str]]:
+    """A case of some of the proven rows, and a note on it. `usual` or `probes` may have no rows.
+
+    A case has one plain tolerance and no near ties, so a row that the proof excused is left out.
+    """
+    candidate, model = (
+        comparison.task.candidate,
+        serde.from_proto(onnx.ModelProto.FromString(comparison.content)),
+    )
+    sizes = [column.size for column in (*candidate.inputs, *candidate.outputs)]
     # Rows of varying length would be padded in a batch.
     together = all(sizes) and comparison.settings.batch_size > 1
     most = min(_PASSING_ROWS, max(3, _PASSING_ITEMS // sum(sizes))) if together else _VARYING_ROWS
-    data_sets, counts, wrong = list[testdata.DataSet](), [], 0
-    for chosen in (usual[: min(most, _BATCH_ROWS)], _thinned(edges, most)):
-        rows, expected = _scored(comparison, chosen)
-        everyone = set(range(rows.num_rows))
-        work = partial(_failing_rows, task, rows, expected, together)
+    data_sets, counts = list[testdata.DataSet](), []
+    for chosen, made_up in (usual[: min(most, _BATCH_ROWS)], False), (_thinned(probes, most), True):
+        rows, expected = (
+            _scored(replace(comparison, made_up=made_up), chosen) if len(chosen) else (chosen, None)
+        )
+        comparison, everyone = comparison.knowing(expected), set(range(rows.num_rows))
+        work = partial(_excused_rows, comparison.task, rows, expected, together)
         views = [view for view, _ in comparison.on_engines(work)] if everyone else []
-        found = [(everyone, set()) if isinstance(view, Lost) else view for view in views]
-        wrong += len(set().union(*(differing for differing, _ in found)))
-        kept = sorted(everyone.difference(*chain.from_iterable(found)))
+        kept = sorted(everyone.difference(*(everyone if isinstance(view, Lost) else view for view in views)))
         counts.append(len(kept))
         if kept:
             groups = [range(len(kept))] if together else _alone(len(kept))
@@ -66,13 +74,12 @@ def passing_case(comparison: Comparison, usual: Any, edges: Any) -> tuple[testda
     if not data_sets:
         raise RunError("no row is fit for a test, since each one's label is a near tie: give other rows")
     framework = comparison.source.signature.framework
-    notes = [f"the C# tests hold {framework}'s own answers for {counts[0]} rows and {counts[1]} edge rows"]
-    if wrong:
-        notes.append(
-            f"the export differs from {framework} on {wrong} more edge rows, which the C# tests leave out: "
-            "--probe checks such rows, and explains the difference"
-        )
-    return testdata.Case("case", model, None, data_sets, task.tolerance), notes
+    note = f"the C# tests hold {framework}'s own answers for {counts[0]} rows and {counts[1]} probe rows"
+    return testdata.Case("case", model, None, data_sets, _tolerance(comparison.task)), [note]
+
+
+def _tolerance(task: row_checks.Task) -> Tolerance:
+    return for_a_case(task.tolerance, task.spreads.values())
 
 
 def _alone(count: int) -> list[range]:
@@ -89,7 +96,7 @@ def _thinned(rows: Any, most: int) -> Any:
 
 def _scored(comparison: Comparison, rows: Any) -> tuple[Any, Any]:
     """The rows that the Source accepts, as the export takes them, and the Source's answers."""
-    scored = score_accepted(comparison.source, rows, comparison.outputs)
+    scored = comparison.scored(rows)
     return comparison.fed(rows.take(scored.kept)) if len(scored.kept) else rows[:0], scored.answers
 
 
@@ -100,12 +107,8 @@ def _data_sets(
     candidate = task.candidate
     views_of_shapes = comparison.on_engines(partial(_shapes, task, rows, groups))
     shapes = next((view for view, _ in views_of_shapes if view and not isinstance(view, Lost)), {})
-    taken = [
-        GraphInput(value.name or "", value.dtype, value.shape or (), value.const_value is not None)
-        for value in model.graph.inputs
-    ]
     zipped = {value.name for value in model.graph.outputs if isinstance(value.type, ir.SequenceType)}
-    feeds = Feeds(candidate.bind(taken), rows)
+    feeds = Feeds(candidate.bind(graph_inputs(comparison.content)), rows)
     data_sets = []
     for group in groups:
         outputs: dict[str, Any] = {}
@@ -128,21 +131,15 @@ def _data_sets(
     return data_sets
 
 
-def _failing_rows(
-    task: row_checks.Task, rows: Any, expected: Any, together: bool, engine: str
-) -> tuple[set[int], set[int]]:
-    """The rows that are wrong, and those whose label flips near a tie."""
-    scorer = OnnxScorer(engine, task.candidate)
-    wrong, tied, left = set[int](), set[int](), list(range(rows.num_rows))
-    # A row that the graph cannot run would fail its whole batch, so rows run alone first.
-    for in_batch in (False, True) if together else (False,):
-        if left:
-            groups = [range(len(left))] if in_batch else _alone(len(left))
-            judged = row_checks.judge(scorer, task, rows.take(left), expected.take(left), groups)
-            wrong.update(left[row] for row in judged.suspects())
-            tied.update(left[row] for mask in judged.tied.values() for row in np.flatnonzero(mask))
-            left = [row for row in left if row not in wrong and row not in tied]
-    return wrong, tied
+def _excused_rows(task: row_checks.Task, rows: Any, expected: Any, together: bool, engine: str) -> set[int]:
+    """The rows whose label flips near a tie, or whose answer cancels to near 0, alone or in a batch."""
+    scorer, everyone = OnnxScorer(engine, task.candidate), range(rows.num_rows)
+    judged = [
+        row_checks.judge(scorer, task, rows, expected, groups)
+        for groups in [_alone(len(everyone)), *[[everyone]] * together]
+    ]
+    masks = [mask for found in judged for mask in (*found.wrong.values(), *found.tied.values())]
+    return set(np.flatnonzero(np.any(masks, axis=0)).tolist())
 
 
 def _tied_rows(task: row_checks.Task, rows: Any, expected: Any, engine: str) -> list[int]:

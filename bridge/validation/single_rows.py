@@ -11,23 +11,23 @@ from bridge.ir.tensors import Array
 from bridge.tables.arrays import take_apart
 from bridge.tables.columns import Column
 
-ALL_ROWS_UP_TO = 100_000
+ALL_ROWS_UP_TO, _PROBE_ROWS_UP_TO = 100_000, 512
 _EVENLY_SPREAD = 16
 # A column with more distinct values than this holds measurements, identifiers or free text.
 _MAX_CATEGORIES, _MAX_FLOAT_CATEGORIES = 100_000, 1000
 
 
 class RowSampler:
-    """Takes the first rows whole, and of the later ones each that shows something new."""
+    """Takes the first rows whole, and of the data's later ones each that shows something new."""
 
-    def __init__(self, columns: Sequence[Column]) -> None:
-        self._columns = [_Seen(column) for column in columns]
-        self._rows = 0
+    def __init__(self, columns: Sequence[Column], made_up: bool = False) -> None:
+        self._columns = [] if made_up else [_Seen(column) for column in columns]
+        self._rows, self._all_up_to = 0, _PROBE_ROWS_UP_TO if made_up else ALL_ROWS_UP_TO
 
     def choose(self, chunk: Any) -> Array:
         """Return the indices of the chosen rows. The chunks must be given in order."""
         count = chunk.num_rows
-        chosen = np.arange(count) < ALL_ROWS_UP_TO - self._rows
+        chosen = np.arange(count) < self._all_up_to - self._rows
         chosen[:: max(1, count // _EVENLY_SPREAD)] = True
         for seen in self._columns:
             chosen[seen.news(chunk.column(seen.column.name))] = True

@@ -1,6 +1,6 @@
 """What validation needs to know of a trained model, whatever its framework."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -11,6 +11,7 @@ from bridge.validation.ties import LabelRule
 
 if TYPE_CHECKING:
     from bridge.validation.faulty_stage import StageFault
+    from bridge.validation.trees import Forest
 
 
 class RefusedRowsError(RunError):
@@ -73,6 +74,8 @@ class Signature:
         caller_must: What the caller of such an export must do to make those columns, step by step.
         fixed_layout: Whether an export must take and give each column under its name and in its type. If not,
             it may take them joined in one matrix, and in the types and shapes that its converter chose.
+        is_opaque: Whether the model shows nothing of what it takes, so that no rows can be made from it.
+        targets: The outputs whose slots are separate predictions, each on a scale of its own.
     """
 
     framework: str
@@ -88,6 +91,8 @@ class Signature:
     fed: tuple[Column, ...] = ()
     caller_must: tuple[str, ...] = ()
     fixed_layout: bool = True
+    is_opaque: bool = False
+    targets: frozenset[str] = frozenset()
 
     def inputs_of(self, output: Column) -> frozenset[str]:
         return self.reads.get(output.name, self.inputs.required)
@@ -120,6 +125,10 @@ class Source(Protocol):
 
     def repaired_export(self, outputs: Sequence[Column]) -> Export:
         """Export `outputs`, with the known defects of the stock export repaired."""
+
+    def forests(self, outputs: Sequence[Column]) -> Iterable["Forest"]:
+        """The trees and bin edges behind `outputs`, in running order. Probe rows are made for them."""
+        return ()
 
     def open_data(self, data: Any, open_table: Callable[[Any], Table]) -> Table:
         """Open the user's data. A Source whose rows name files finds those files here."""

@@ -1,4 +1,4 @@
-"""Excuses a label that flips only because its score lies within tolerance of a threshold or of a tie."""
+"""Excuses a label that flips only because its score lies near a threshold or a tie, and not exactly at it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -51,4 +51,9 @@ class LabelRule:
 
 def _near(scores: Array, mark: float, tolerance: Tolerance) -> bool:
     apart = differing(scores, np.full_like(scores, mark), ir.DataType.DOUBLE, tolerance)
-    return bool(np.isfinite(scores).all()) and not apart.size
+    return bool(np.isfinite(scores).all() and (scores != mark).any()) and not apart.size
+
+
+def are_rare(flips: int, rows: int) -> bool:
+    """Whether so few labels flip that rounding explains it: one in a hundred, or a lone one in ten."""
+    return flips * 100 <= rows or (flips == 1 and rows >= 10)

@@ -104,6 +104,9 @@ internal sealed class Chain(ITransformer[] stages, DataViewSchema schema)
         return new(stages[^1..], builder.ToSchema());
     }
 
+    /// <summary>Replies with these stages as a model of their own. The model that they come from still owns them.</summary>
+    public void Hand(Request request, Reply reply) => reply.Hand(new SavedModel(stages, schema, OwnsStages: false));
+
     public void Parameter(Request request, Reply reply) => reply.Bytes(Parameters.Read(stages[^1], request.Text()));
 
     public void KeyValues(Request request, Reply reply) => reply.Bytes(Parameters.Read(Parameters.KeyValues(SchemaAfter(stages)[request.Text()]), ""));

@@ -8,7 +8,7 @@ namespace OnnxBridge.MLNet;
 /// <summary>What bridge.mlnet calls. Its requests come through the same function as all others.</summary>
 public static class Entry
 {
-    private enum Operation { Load, Describe, Transform, Export, Split, ExportLast, Parameter, KeyValues, Normalized, StopWords }
+    private enum Operation { Load, Describe, Transform, Export, Split, ExportLast, Parameter, KeyValues, Normalized, StopWords, LastAlone }
 
     /// <summary>Makes the operations available, and gives ML.NET's release.</summary>
     public static string Register()
@@ -36,6 +36,7 @@ public static class Entry
                 Operation.Transform => Given().Transform,
                 Operation.Export => Given().Export,
                 Operation.ExportLast => Given().Last().Export,
+                Operation.LastAlone => Given().Last().Hand,
                 Operation.Parameter => Given().Parameter,
                 Operation.KeyValues => Given().KeyValues,
                 Operation.Normalized => TextTables.Normalized,

@@ -19,9 +19,7 @@ def train():
         {"age": random.uniform(18, 80, 300), "city": random.choice(["Oslo", "Bergen", "Tromsø"], 300)}
     )
     risk = (45 - customers["age"]) / 10 + (customers["city"] == "Oslo") + random.normal(size=300)
-    features = make_column_transformer(
-        (StandardScaler(), ["age"]), (OneHotEncoder(), ["city"])
-    )
+    features = make_column_transformer((StandardScaler(), ["age"]), (OneHotEncoder(), ["city"]))
     model = make_pipeline(features, LogisticRegression())
     return model.fit(customers, np.where(risk > 0, "leaves", "stays")), customers
 

@@ -24,7 +24,7 @@ def _order(model: Any) -> Array:
     return np.argsort(~model.is_categorical_, kind="stable")
 
 
-def _trees(model: Any) -> Iterator[Tree]:
+def read(model: Any) -> Iterator[Tree]:
     for predictors in private(model, "_predictors"):
         for output, predictor in enumerate(predictors):
             nodes, bands = predictor.nodes, {}
@@ -44,11 +44,6 @@ def _trees(model: Any) -> Iterator[Tree]:
                 output,
                 bands,
             )
-
-
-def splits(model: Any) -> tuple[Array, Array]:
-    features, thresholds = forests.splits(_trees(model))
-    return _order(model)[features], thresholds
 
 
 def _encoded(step: Step) -> Features:
@@ -75,7 +70,7 @@ def _encoded(step: Step) -> Features:
 def histogram_trees(step: Step) -> Made:
     model, b = step.estimator, step.b
     raw = tree_sums.centered(
-        b, [*_trees(model)], _encoded(step).matrix(b, DOUBLE), private(model, "_baseline_prediction")
+        b, [*read(model)], _encoded(step).matrix(b, DOUBLE), private(model, "_baseline_prediction")
     )
     link = type(private(model, "_loss.link")).__name__
     if is_classifier(model) and link in ("LogitLink", "MultinomialLogit", "HalfLogitLink"):

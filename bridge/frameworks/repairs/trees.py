@@ -31,13 +31,6 @@ def read(fitted: Any, values: Array) -> Tree:
     return forests.after_rounding(Tree(*splits, values.reshape(tree.node_count, -1)))
 
 
-def splits(fitted: Any) -> tuple[Array, Array]:
-    """Each split's feature twice, with the float32 values on the two sides of its threshold."""
-    tree = fitted.tree_
-    inner = tree.children_left >= 0
-    return np.tile(tree.feature[inner], 2), np.concatenate(forests.float32_neighbours(tree.threshold[inner]))
-
-
 def _total(step: Step, trees: Sequence[Tree], base: Any) -> ir.Value:
     return tree_sums.rounded(step.b, trees, step.matrix(DOUBLE), base)
 

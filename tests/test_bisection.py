@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bridge.building.bisection import bisect, narrow
+from bridge.bisection import bisect, narrow
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

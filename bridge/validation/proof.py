@@ -1,0 +1,238 @@
+"""Compares an export with its Source: on the user's rows, on probe rows, and stage by stage where needed."""
+
+import platform
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bridge import __version__
+from bridge.errors import BridgeError, FormatError, InvalidValueError
+from bridge.tables.columns import Column
+from bridge.tables.reading import Table, open_table
+from bridge.validation.choice import Request, choose_export
+from bridge.validation.chunks import CHUNK_ITEMS, in_chunks, outcomes
+from bridge.validation.comparison import DEFAULT_BATCH_SIZE, Comparison, Settings
+from bridge.validation.feeds import graph_inputs
+from bridge.validation.input_rules import Rules
+from bridge.validation.options import Options
+from bridge.validation.probes import describe_made_up, probe_rows
+from bridge.validation.probing.cells import Domain
+from bridge.validation.probing.plan import Plan
+from bridge.validation.refused_values import learn_rules
+from bridge.validation.results import Findings, Verdict, worst
+from bridge.validation.source import Signature, Source, Stage
+
+_SAMPLE_ROWS, _SPREAD_ROWS, _ROWS_FOR_A_STAGE = 100, 1000, 16
+
+
+class Proof:
+    """One run. Making it opens the data and the export, and `check` fills in what was found.
+
+    Attributes:
+        found: What the rows of the "data" and the "probes" showed, where there are such.
+        ordinary: The first rows of the data, or made-up usual ones.
+        blank: The outputs in which any export would have agreed.
+        wrong_alone: The stage whose export is wrong on its own inputs, if there is one.
+        flips_often: Whether labels flipped near ties too often to be excused.
+    """
+
+    def __init__(self, source: Source, data: Any, request: Request, options: Options) -> None:
+        if data is None and options.probe is False:
+            raise InvalidValueError("--no-probe leaves no rows to check: give --data")
+        self.table = _opened(source, data, options)
+        self.source = source = source.for_table(self.table)
+        self.export, outputs, self.notes = choose_export(source, self.table.given, request)
+        self.notes += [f"the caller must first {step}" for step in source.signature.caller_must]
+        self._options = options = replace(
+            options, batch_size=_batch_size(source.signature, options.batch_size)
+        )
+        self._is_ours = request.repaired and request.onnx is None
+        settings = Settings(
+            self.table.given,
+            options.tolerance,
+            options.batch_size,
+            options.ort_dir,
+            options.timeout,
+            self.table.fields,
+            options.follows_spread,
+            bool(options.probe),
+        )
+        self.comparison = Comparison(source, self.export.content, outputs, settings)
+        self._chunks = self._in_chunks(self.table.batches(source.signature.inputs.columns))
+        self._first = next(self._chunks, None)
+        if data is not None and self._first is None:
+            raise FormatError(f"{self.table.name}: has no rows")
+        made_up = data is None and source.with_made_up_files(probe_rows(source.signature.inputs))
+        self.ordinary = (made_up if data is None else self._first)[:_SAMPLE_ROWS]
+        self.probes = self.ordinary[:0]
+        self.versions = {
+            "bridge": __version__,
+            "python": platform.python_version(),
+            **source.signature.versions,
+        }
+        self.found: dict[str, Findings] = {}
+        self.blank = {column.name for column in outputs}
+        self.wrong_alone: Stage | None = None
+        self.flips_often = False
+        self._suspects: dict[tuple[str, Verdict], Any] = {}
+
+    @cached_property
+    def rules(self) -> Rules:
+        return learn_rules(self.source, self.ordinary, self.comparison.outputs)
+
+    @cached_property
+    def plan(self) -> Plan:
+        schema = self.source.signature.inputs
+        given = replace(
+            schema, required=schema.required & self.table.given, optional=schema.optional & self.table.given
+        )
+        is_probed = (
+            self._is_probed and not self.source.signature.fed
+        )  # Both are about the inputs of the export.
+        domain = Domain(given, self.rules if is_probed else {}, self._held_types() if is_probed else {})
+        return Plan(self.source, domain, self.comparison.outputs)
+
+    @property
+    def worst_part(self) -> str:
+        """Where the user's own rows are wrong, that is the fault to explain, whatever the probe rows add."""
+        if "data" in self.found and self.found["data"].verdict.severity >= Verdict.DIFFERS.severity:
+            return "data"
+        return max(self.found, key=lambda name: self.found[name].verdict.severity)
+
+    @property
+    def verdict(self) -> Verdict:
+        """That of the `worst_part`."""
+        return Verdict.EXPORT_FAILED if self.export.failure else self.found[self.worst_part].verdict
+
+    @property
+    def sample(self) -> Any:
+        """Some rows that differ, and then ordinary ones."""
+        key = self.worst_part, self.found[self.worst_part].verdict
+        return pa.concat_batches([self._suspects.get(key, self.ordinary[:0]), self.ordinary])
+
+    @property
+    def _is_probed(self) -> bool:
+        by_default = self._first is None or not self.source.signature.is_opaque
+        return by_default if self._options.probe is None else self._options.probe
+
+    def check(self) -> None:
+        self._make_probes()
+        framework = self.source.signature.framework
+        if self._first is not None:
+            found = self._check("data", chain([self._first], self._chunks))
+            if found.refused > found.rows:
+                share = (
+                    f"{found.refused} of the {found.refused + found.rows} rows" if found.rows else "every row"
+                )
+                raise InvalidValueError(f"{framework} itself refuses {share}, {found.refusal}")
+        else:
+            self.table.notes.append(describe_made_up(self.source.signature.inputs, self.plan.has_trees))
+        if self._is_probed:
+            chunks = (chunk for rows in self._near_and_far() for chunk in self._in_chunks([rows]))
+            if not self._check("probes", chunks).rows and self._first is None:
+                raise InvalidValueError(f"{framework} itself refuses every made-up row: give --data")
+            if self._is_ours and self.export.content and self._agrees:
+                self._check_stages_alone()
+
+    @property
+    def _agrees(self) -> bool:
+        return worst(part.verdict for part in self.found.values()).severity < Verdict.DIFFERS.severity
+
+    def _make_probes(self) -> None:
+        """The tolerance follows the spread of the answers, so some rows of both kinds are scored first."""
+        given = None
+        if self._first is not None and self._is_probed:
+            scored = self.comparison.scored(self.ordinary)
+            if not len(scored.kept):
+                scored = self.comparison.scored(self._first[:_SPREAD_ROWS])
+            given = self._first.take(scored.kept) if len(scored.kept) else None
+            self.comparison = self.comparison.knowing(scored.answers)
+        if self._is_probed:
+            self.probes = self.plan.rows(given, bool(self._options.probe))
+            usual, _ = self._near_and_far()
+            most = min(_SPREAD_ROWS, max(2, CHUNK_ITEMS // sum(c.size or 1 for c in self.comparison.outputs)))
+            some = usual.take(np.unique(np.linspace(0, len(usual) - 1, most).astype(int)))
+            self.comparison = self.comparison.knowing(self.comparison.scored(some).answers)
+
+    def _near_and_far(self) -> tuple[Any, Any]:
+        """The probe rows in two parts, since the answers for far extremes must not widen the spread."""
+        count = len(self.probes) - self.plan.far_rows
+        return self.probes[:count], self.probes[count:]
+
+    def _check(self, name: str, chunks: Iterable[Any]) -> Findings:
+        found = self.found[name] = Findings()
+        for chunk, outcome in outcomes(
+            replace(self.comparison, made_up=name == "probes"), chunks, self._options
+        ):
+            found.add(outcome.findings)
+            self._suspects.setdefault((name, outcome.findings.verdict), outcome.suspects)
+            self.versions |= outcome.versions
+            self.blank &= outcome.blank
+            if outcome.findings.engines:
+                self.plan.add(
+                    chunk if outcome.compared is None else chunk.take(outcome.compared), name == "probes"
+                )
+            self._options.on_rows(outcome.findings.rows)
+        self.flips_often |= found.count_frequent_flips()
+        return found
+
+    def _check_stages_alone(self) -> None:
+        """Prove each stage whose trees the probe rows could not steer, on inputs of its own."""
+        options = replace(self._options, probe=None, map=None, executor=None)
+        accepted = self.ordinary.take(self.comparison.scored(self.ordinary).kept)
+        by_stage = {count.forest.stage: count.forest.alone for count in self.plan.indirect}
+        for stage, alone in by_stage.items():
+            if alone and len(accepted):
+                with suppress(BridgeError):  # The coverage then shows that its leaves were not reached.
+                    proof = Proof(*alone(accepted[:_ROWS_FOR_A_STAGE]), Request(True, None, None), options)
+                    proof._is_ours = False
+                    proof.check()
+                    if proof.export.content:
+                        self.plan.add_own_inputs(stage, proof.plan)
+                        self.found["probes"].add(proof.found["probes"])
+                        self.wrong_alone = self.wrong_alone or (None if self._agrees else stage)
+
+    def _in_chunks(self, batches: Iterable[Any]) -> Iterator[Any]:
+        signature = self.source.signature
+        columns = (*signature.inputs.columns, *signature.fed, *self.comparison.outputs)
+        return in_chunks(batches, columns, self._options.batch_size)
+
+    def _held_types(self) -> dict[str, np.dtype[Any]]:
+        """The types in which the export takes numeric columns, where they cannot hold all of their values."""
+        try:
+            bindings = self.comparison.task.candidate.bind(graph_inputs(self.export.content))
+        except BridgeError:  # The verdict says why.
+            return {}
+        return {
+            column.name: binding.dtype.numpy()
+            for binding in bindings
+            for column in binding.columns
+            if _is_narrower(binding.dtype.numpy(), column)
+        }
+
+
+def _is_narrower(held: np.dtype[Any], column: Column) -> bool:
+    own = column.dtype.numpy()
+    return held.kind in "biuf" and own.kind in "iuf" and not np.can_cast(own, held)
+
+
+def _opened(source: Source, data: Any, options: Options) -> Table:
+    schema = source.signature.inputs
+    if data is None:
+        return Table.empty(schema)
+    return source.open_data(data, lambda rows: open_table(rows, schema, options.map or {}, options.encoding))
+
+
+def _batch_size(signature: Signature, wanted: int) -> int:
+    """The default is lowered for very wide rows. A vectorizer's outputs may be a million wide."""
+    taken = signature.fed or (() if signature.fixed_layout else signature.inputs.columns)
+    taken += () if signature.fixed_layout else signature.outputs
+    if wanted == DEFAULT_BATCH_SIZE and (width := sum(column.size for column in taken)):
+        return min(DEFAULT_BATCH_SIZE, max(2, CHUNK_ITEMS // width))
+    return wanted

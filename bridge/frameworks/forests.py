@@ -108,7 +108,7 @@ def _in_members(step: Any, feed: Feed) -> Iterator[_Found]:
     subsets, plain, others = getattr(step, "estimators_features_", None), [], []
     for index, member in enumerate(structure.wrapped_models(step) or structure.members(step)):
         # An IsolationForest that draws every feature leaves them in their order.
-        places = subsets and subsets[index]
+        places: Any = subsets and subsets[index]
         if type(step).__name__ == "IsolationForest" and len(places) == step.n_features_in_:
             places = None
         if hasattr(step, "order_"):

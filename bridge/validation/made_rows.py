@@ -124,7 +124,7 @@ class RowMaker:
         (low, high), seen = self._ranges(column), self._numbers(column)
         table = low + self._random.random((count, len(low))) * (high - low)
         is_whole = ~(seen % 1 > 0).any(axis=0) & (len(seen) > 0)
-        return np.where(is_whole, table.round(), table)
+        return np.asarray(np.where(is_whole, table.round(), table))
 
 
 def _width(column: Column) -> int:

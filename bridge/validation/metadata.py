@@ -43,9 +43,8 @@ def with_metadata(result: Validation, signature: Signature, rules: Rules, data_n
 def _by_input(result: Validation, rules: Rules) -> Rules:
     """The rules for each input of the graph, whose name may be spelled otherwise than its column's."""
     names = [given.name for given in graph_inputs(result.export.content)]
-    return {
-        name: rules[found] for name, found in zip(names, match(names, rules), strict=True) if found in rules
-    }
+    pairs = zip(names, match(names, rules), strict=True)
+    return {name: rules[found] for name, found in pairs if found is not None}
 
 
 def proven_columns(model: ir.Model) -> list[str]:

@@ -65,11 +65,11 @@ class Proof:
         )
         self.comparison = Comparison(source, self.export.content, outputs, settings)
         self._chunks = self._in_chunks(self.table.batches(source.signature.inputs.columns))
-        self._first = next(self._chunks, None)
+        self._first: Any = next(self._chunks, None)
         if data is not None and self._first is None:
             raise FormatError(f"{self.table.name}: has no rows")
-        made_up = data is None and source.with_made_up_files(probe_rows(source.signature.inputs))
-        self.ordinary = (made_up if data is None else self._first)[:_SAMPLE_ROWS]
+        rows = source.with_made_up_files(probe_rows(source.signature.inputs)) if data is None else self._first
+        self.ordinary: Any = rows[:_SAMPLE_ROWS]
         self.probes = self.ordinary[:0]
         self.versions = {
             "bridge": __version__,
@@ -92,9 +92,8 @@ class Proof:
         given = replace(
             schema, required=schema.required & self.table.given, optional=schema.optional & self.table.given
         )
-        is_probed = (
-            self._is_probed and not self.source.signature.fed
-        )  # Both are about the inputs of the export.
+        # The rules and the types are both about the inputs of the export.
+        is_probed = self._is_probed and not self.source.signature.fed
         domain = Domain(given, self.rules if is_probed else {}, self._held_types() if is_probed else {})
         return Plan(self.source, domain, self.comparison.outputs)
 

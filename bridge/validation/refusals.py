@@ -32,7 +32,7 @@ def score_accepted(source: Source, batch: Any, outputs: Sequence[Column]) -> Sco
     """
     everyone = np.arange(batch.num_rows)
     kept, parts, refusals = [], [], {}
-    pending = [(everyone, 0)]
+    pending = [(everyone, 0)] if batch.num_rows else []
     while pending:
         rows, ways = pending.pop()
         try:

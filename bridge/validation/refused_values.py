@@ -112,7 +112,7 @@ def _cells(column: Column, rows: Any) -> Array:
 def _never_seen(refusal: Refusal, slots: _Slots, accepted: Array) -> list[int]:
     """The places at which no accepted row has a value of this kind."""
     is_seen = refusal.among(accepted[:, slots.places], slots.route.categories).any(axis=0)
-    return [place for place, seen in zip(slots.places, is_seen.tolist(), strict=True) if not seen]
+    return [slots.places[at] for at in np.flatnonzero(~is_seen)]
 
 
 def _is_unknown(refusal: Refusal, slots: _Slots) -> bool:

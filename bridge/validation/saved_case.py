@@ -60,9 +60,7 @@ def passing_case(comparison: Comparison, usual: Any, probes: Any) -> tuple[testd
     most = min(_PASSING_ROWS, max(3, _PASSING_ITEMS // sum(sizes))) if together else _VARYING_ROWS
     data_sets, counts = list[testdata.DataSet](), []
     for chosen, made_up in (usual[: min(most, _BATCH_ROWS)], False), (_thinned(probes, most), True):
-        rows, expected = (
-            _scored(replace(comparison, made_up=made_up), chosen) if len(chosen) else (chosen, None)
-        )
+        rows, expected = _scored(replace(comparison, made_up=made_up), chosen)
         comparison, everyone = comparison.knowing(expected), set(range(rows.num_rows))
         work = partial(_excused_rows, comparison.task, rows, expected, together)
         views = [view for view, _ in comparison.on_engines(work)] if everyone else []

@@ -35,7 +35,8 @@ class Spread:
 
     @classmethod
     def of(cls, column: Column, is_joint: bool) -> "Spread":
-        return cls(column, is_joint, *(np.full(column.size or 1, end) for end in (np.inf, -np.inf)))
+        ends = np.full(column.size or 1, np.inf)
+        return cls(column, is_joint, ends, -ends)
 
     def widened(self, items: Array) -> "Spread":
         """The spread with these further answers, given row after row."""

@@ -117,7 +117,7 @@ class Nodes:
         """The distinct finite values at which these splits change sides, in ascending order."""
         bands = self.band_of[splits]
         found = np.union1d(self.thresholds[splits[bands < 0]], self.bands[bands[bands >= 0]])
-        return found[np.isfinite(found)]
+        return np.asarray(found[np.isfinite(found)])
 
     def goes_left(self, splits: Array, values: Array) -> Array:
         """Whether each split sends the value of its feature left. The two arrays broadcast."""

@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline as pipe
 from sklearn.pipeline import make_union
 from xgboost import XGBClassifier, XGBRegressor
 
-from bridge.building.bisection import bisect, from_ranks, ranks
+from bridge.bisection import bisect, from_ranks, ranks
 from bridge.frameworks import answers
 from bridge.frameworks.repairs import repaired_export
 from bridge.tables.columns import Column

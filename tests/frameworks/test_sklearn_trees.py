@@ -16,7 +16,9 @@ import bridge
 from bridge.engines.pool import engines_kept
 from bridge.frameworks import load
 from bridge.frameworks.extras import release
-from bridge.validation.probes import probe_rows
+from bridge.validation.choice import Request
+from bridge.validation.options import Options
+from bridge.validation.proof import Proof
 
 SMALL = {"n_estimators": 5, "random_state": 0}
 _random = np.random.default_rng(0)
@@ -110,25 +112,33 @@ def test_the_trees_run_on_the_oldest_runtime(build_output, tmp_path):
         exported(model, rows, tmp_path, ort_dir=build_output("1.20.1"))
 
 
+def probes_of(model, rows):
+    proof = Proof(load(model), rows, Request(False, None, None), Options())
+    proof.check()
+    return proof.probes
+
+
 def test_probes_lie_on_both_sides_of_a_threshold_behind_an_imputer_and_a_scaler():
     rows = pd.DataFrame({"other": [1.0, 2, 1, 2], "age": [10.0, 20, 40, 90]})
     scaled = make_column_transformer((make_pipeline(SimpleImputer(), StandardScaler()), ["age", "other"]))
     model = make_pipeline(scaled, tree.DecisionTreeClassifier()).fit(rows, [0, 0, 1, 1])
-    probes = probe_rows(load(model).signature.inputs).to_pandas()[rows.columns]
+    probes = probes_of(model, rows).to_pandas()[rows.columns]
     assert {*model.predict(probes[abs(probes["age"] - 30) < 1e-5])} == {0, 1}
 
 
-def test_probes_lie_at_and_beside_bin_edges():
-    model = KBinsDiscretizer(4, strategy="uniform").fit([[0.0], [8.0]])
-    probes = {row[0] for row in probe_rows(load(model).signature.inputs).column("X").to_pylist()}
-    assert probes >= {np.nextafter(edge, towards) for edge in (2.0, 4.0, 6.0) for towards in (0, edge, 9)}
+def test_probes_lie_at_and_below_bin_edges():
+    rows = np.array([[0.0], [8.0]], np.float32)
+    model = KBinsDiscretizer(4, strategy="uniform").fit(rows)
+    probes = {row[0] for row in probes_of(model, rows).column("X").to_pylist()}
+    edges = np.float32([2, 4, 6])
+    assert probes >= {*edges.tolist(), *np.nextafter(edges, 0).tolist()}
 
 
 def test_the_thresholds_of_an_ensemble_are_those_of_the_features_that_its_members_drew():
     rows = np.array([[0.0, 100], [2, 300]] * 20)
     model = ensemble.BaggingClassifier(max_features=1, random_state=0).fit(rows, [0, 1] * 20)
-    first, second = load(model).signature.inputs.known["X"].cuts
-    assert (first, second) == (pytest.approx((1, 1)), pytest.approx((200, 200)))
+    probes = np.array(probes_of(model, rows).column("X").to_pylist())
+    assert np.isclose(probes, [1, 200], rtol=1e-6).any(axis=0).all()
 
 
 def test_a_scaler_whose_last_bit_flips_a_tree_is_blamed_and_the_tree_is_not():

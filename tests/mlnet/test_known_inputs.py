@@ -35,14 +35,9 @@ def test_a_normalizers_range_is_traced_back_to_each_slot(trained):
     assert [span[1] if span else 0 for span in ranges] == pytest.approx(largest, rel=0.25)
 
 
-def test_a_trees_score_jumps_only_at_the_known_cuts(trained):
-    pipeline = mlnet.load(trained / "bare_trees/model.zip")
-    known = pipeline._source.inputs.known["X"]
-    x = np.linspace(*known.ranges[0], 2000, dtype=np.float32)
-    rows = {"X": x, "Colour": ["red"] * len(x), "Gaps": np.zeros((len(x), 4), np.float32)}
-    jumps = set(np.flatnonzero(np.diff(pipeline.transform(rows, ["Score"])["Score"].to_numpy())))
-    assert len(jumps) > 2
-    assert jumps <= set(np.searchsorted(x, known.cuts[0]) - 1)
+def test_probes_reach_every_leaf_behind_one_hot_columns_and_gaps(trained, tmp_path):
+    coverage = mlnet.export(trained / "bare_trees/model.zip", None, tmp_path / "m.onnx").coverage
+    assert coverage.reached == coverage.leaves > 10
 
 
 def test_probes_find_a_wrong_comparison_at_the_thresholds(trained, tmp_path):

@@ -44,31 +44,20 @@ def test_extreme_rows_reach_every_corner_with_every_category():
     assert {kind for kind, *_ in rows} == {"a", "b", ""}
 
 
-@pytest.mark.parametrize(
-    ("dtype", "expected"),
-    [(FLOAT, [2.5 - 2**-22, 2.5, 2.5 + 2**-22]), (ir.DataType.DOUBLE, [2.5 - 2**-51, 2.5, 2.5 + 2**-51])],
-)
-def test_a_cut_is_probed_with_its_neighbours(dtype, expected):
-    assert (
-        RowMaker(schema(Column("X", dtype), X=Known(cuts=((2.5,),)))).at_cuts()["X"].to_pylist() == expected
-    )
-
-
-def test_many_cuts_and_wide_rows_give_a_bounded_number_of_rows():
-    assert probe_rows(schema(Column("X", FLOAT), X=Known(cuts=(tuple(np.arange(1e5)),)))).num_rows < 1000
+def test_wide_rows_are_few():
     assert probe_rows(schema(Column("Pixels", FLOAT, (3, 224, 224)))).num_rows < 30
 
 
 @pytest.mark.parametrize("shape", [(), (2,), (0,)])
-def test_ranges_and_cuts_beyond_a_type_are_kept_within_it(shape):
+def test_ranges_beyond_a_type_are_kept_within_it(shape):
     columns = [Column(dtype.name, dtype, shape) for dtype in ITEM_TYPES]
-    known = Known(ranges=((-1e300, 1e300),), cuts=((-1e299, 0.5, 1e299),))
+    known = Known(ranges=((-1e300, 1e300),))
     wanted = schema(*columns, **dict.fromkeys((column.name for column in columns), known))
     with np.errstate(over="raise", invalid="raise"):
-        assert probe_rows(wanted, probe_rows(wanted)).num_rows > 128
+        assert probe_rows(wanted).num_rows > 128
 
 
 def test_the_note_names_the_columns_that_the_model_knows_nothing_of():
     columns = Column("A", FLOAT), Column("B", FLOAT)
-    assert "it holds none for B" in describe_made_up(schema(*columns, A=Known(ranges=((0, 1),))))
-    assert "with arbitrary values" in describe_made_up(schema(*columns))
+    assert "it holds none for B" in describe_made_up(schema(*columns, A=Known(ranges=((0, 1),))), False)
+    assert "with arbitrary values" in describe_made_up(schema(*columns), False)

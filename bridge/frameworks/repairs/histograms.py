@@ -46,6 +46,11 @@ def read(model: Any) -> Iterator[Tree]:
             )
 
 
+def splits(model: Any) -> tuple[Array, Array]:
+    features, thresholds = forests.splits(read(model))
+    return _order(model)[features], thresholds
+
+
 def _encoded(step: Step) -> Features:
     """The trees' features. The model's own encoder turns a missing or unseen category into NaN."""
     if (encoder := structure.own_encoder(step.estimator)) is None:

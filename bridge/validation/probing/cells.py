@@ -95,7 +95,7 @@ class Domain:
     @cached_property
     def categories(self) -> dict[int, tuple[Any, ...]]:
         """For each slot that has some, the categories that the model knows."""
-        found, start = {}, 0
+        found, start = dict[int, tuple[Any, ...]](), 0
         for column in self.columns:
             known = self.schema.known.get(column.name, Known()).values
             routes = self.schema.routes.get(column.name, ())

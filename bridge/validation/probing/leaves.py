@@ -73,8 +73,8 @@ class LeafSearch:
         return clear
 
     def rows(self, most: int) -> LeafRows:
-        of_slots, of_mixed = self._axes_of_slots(), [*map(self._axis_of_mixed, self._mixed)]
-        fixed = {feature: self._seen[:1, feature] for feature in np.flatnonzero(self._origins == CONSTANT)}
+        of_slots, of_mixed = self._axes_of_slots(), [*map(self._axis_of_mixed, self._mixed.tolist())]
+        fixed = {at: self._seen[:1, at] for at in np.flatnonzero(self._origins == CONSTANT).tolist()}
         axes = [*of_slots.values(), *of_mixed, Axis(np.zeros(1), 0, fixed, False)]
         most = max(1, min(most, 2 * _MOST_ITEMS // len(axes)))
         packer = Packer([len(axis.values) for axis in axes], most)

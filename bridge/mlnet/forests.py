@@ -48,7 +48,7 @@ def _in_step(step: Transformer, stage: Stage, source_of: Callable[[Chain], Sourc
                 bounds = step.get(f"{path}.UpperBounds")
                 edges = {slot: own[:-1] for slot, own in enumerate(bounds if column.shape else [bounds])}
                 yield forest(column, [Splits.of_edges(edges)])
-    if "<" not in step.name:
+    if "<" not in step.name or "<Prior" in step.name:
         return
     featurizes = step.name.startswith("TreeEnsembleFeaturization")
     column = step.source(step.get("_featureDetachedColumn.Name" if featurizes else "FeatureColumnName"))

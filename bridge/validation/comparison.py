@@ -90,6 +90,9 @@ class Comparison:
     def scored(self, batch: Any) -> Scored:
         """The Source's answers. A made-up row for which it predicts NaN is none that it takes."""
         scored, signature = score_accepted(self.source, batch, self.outputs), self.source.signature
+        if scored.answers is not None and scored.answers.num_rows != len(scored.kept):
+            counts = f"{scored.answers.num_rows} rows of scores for {len(scored.kept)} rows of input"
+            raise RunError(f"{signature.framework} gave {counts}")
         predictions = signature.predictions | signature.targets
         predictions |= {signature.label_rule.score} if signature.label_rule else set()
         columns = [
@@ -154,9 +157,6 @@ class Comparison:
             batch = batch.take(scored.kept)
             alone = None if alone is None else np.union1d(np.flatnonzero(np.isin(scored.kept, alone)), [0])
         expected = scored.answers
-        if expected.num_rows != batch.num_rows:
-            counts = f"{expected.num_rows} rows of scores for {batch.num_rows} rows of input"
-            raise RunError(f"{self.source.signature.framework} gave {counts}")
         task, suspects, versions = self.knowing(expected).task, set[int](), Versions()
         work = partial(row_checks.check, task, self.fed(batch), expected, alone)
         with turn or nullcontext():

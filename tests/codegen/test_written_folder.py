@@ -182,7 +182,9 @@ def test_the_case_of_an_export_holds_the_models_own_answers(tmp_path):
     frame = pd.DataFrame({"age": np.linspace(18, 80, 30)})
     fitted = LogisticRegression().fit(frame, frame["age"] > 41)
     for folder in ("src", "again"):
-        bridge.export(fitted, frame, tmp_path / "m.onnx", csharp=tmp_path / folder, name="Shop.Churn")
+        bridge.export(
+            fitted, frame, tmp_path / "m.onnx", csharp=tmp_path / folder, name="Shop.Churn", probe=True
+        )
 
     assert contents(tmp_path / "src") == contents(tmp_path / "again")
     assert (tmp_path / "src/Churn/model.onnx").read_bytes() == (tmp_path / "m.onnx").read_bytes()
@@ -228,11 +230,10 @@ def test_nothing_is_written_for_an_export_that_is_not_proven(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_edge_rows_that_differ_are_left_out_and_counted(tmp_path):
+def test_the_case_of_a_function_holds_only_the_rows_that_were_proven(tmp_path):
     result = export_relu(lambda x: np.abs(x), tmp_path)
-    assert result.exit_code == 0 and "edge rows, which the C# tests leave out" in " ".join(result.notes)
-    _, edges = testdata.load_case(tmp_path / "src/Churn.Tests/case").data_sets
-    assert not (edges.inputs["x"].numpy() < 0).any()
+    assert (result.exit_code, result.probes) == (0, None)
+    assert len(testdata.load_case(tmp_path / "src/Churn.Tests/case").data_sets) == 1
 
 
 def test_a_text_of_mlnet_may_be_null_and_its_categories_are_documented(trained, tmp_path):

@@ -216,8 +216,8 @@ def test_zeros_of_a_sparse_matrix_are_missing_to_xgboost(tmp_path):
 
 def test_probes_find_the_thresholds_that_onnxmltools_rounds():
     model, off_grid = lgbm(LGBMRegressor).fit(X, SIGNAL), X[:20] + 0.01
-    assert bridge.validate(model, off_grid).exit_code == 0
-    probed = bridge.validate(model, off_grid, probe=True)
+    assert bridge.validate(model, off_grid, probe=False).exit_code == 0
+    probed = bridge.validate(model, off_grid)
     assert probed.exit_code == 1
     assert "LightGBM compares and adds in double" in " ".join(lines(probed))
 
@@ -246,9 +246,8 @@ def test_xgboost_file_stops_early_only_if_an_estimator_saved_it(tmp_path, name):
 
 def test_bare_boosters_are_validated():
     settings = {"objective": "multiclass", "num_class": 3, "verbose": -1}
-    assert (
-        bridge.validate(lightgbm.train(settings, lightgbm.Dataset(X, THREE), 3), X[:9] + 0.01).exit_code == 0
-    )
+    trained = lightgbm.train(settings, lightgbm.Dataset(X, THREE), 3)
+    assert bridge.validate(trained, X[:9] + 0.01).data.verdict == "agrees"
     named = pd.DataFrame(X, columns=[*"abcd"])
     booster = xgboost.train({"base_score": 0.5}, xgboost.DMatrix(named, SIGNAL), 3)
     assert bridge.validate(booster, named[:9]).exit_code == 0

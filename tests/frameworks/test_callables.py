@@ -128,11 +128,11 @@ def test_a_graph_that_is_right_only_alone_and_at_the_datas_size_is_caught(saved)
 
 def test_rows_that_the_function_refuses_are_counted_apart(saved):
     def careful(x):
-        assert (x[:, 0] < 0).all()
+        assert (x[:, 0] >= 0).all()
         return relu(x)
 
     result = bridge.validate(careful, X, onnx=saved(RELU))
-    assert (result.verdict, result.data.refused) == ("agrees", (X[:, 0] >= 0).sum())
+    assert (result.verdict, result.data.refused) == ("agrees", (X[:, 0] < 0).sum())
 
 
 def test_rows_with_gaps_cost_about_one_call_each(saved):

@@ -101,6 +101,6 @@ def test_scores_of_the_opposite_sign_are_explained():
 
 
 @pytest.mark.parametrize(("offset", "is_noted"), [(1e6, True), (0, False)])
-def test_predictions_that_vary_by_less_than_the_tolerance_get_a_note(offset, is_noted):
-    result = bridge.validate(LinearRegression().fit(ROWS, ROWS["X"] + offset), ROWS)
+def test_predictions_that_vary_by_less_than_a_given_tolerance_get_a_note(offset, is_noted):
+    result = bridge.validate(LinearRegression().fit(ROWS, ROWS["X"] + offset), ROWS, rtol=1e-4)
     assert any("agreement shows little" in note for note in result.notes) is is_noted

@@ -164,8 +164,8 @@ def test_probes_catch_an_export_that_knows_only_ascii(tmp_path):
     model = CountVectorizer(lowercase=False, token_pattern="[a-z]{2,}").fit(rows)
     (tmp_path / "m.onnx").write_bytes(converted(model).content)
     model.token_pattern = r"[^\W\d_A-Z]{2,}"
-    assert bridge.validate(model, rows, onnx=tmp_path / "m.onnx").exit_code == 0
-    assert bridge.validate(model, rows, onnx=tmp_path / "m.onnx", probe=True).exit_code == 1
+    assert bridge.validate(model, rows, onnx=tmp_path / "m.onnx", probe=False).exit_code == 0
+    assert bridge.validate(model, rows, onnx=tmp_path / "m.onnx").exit_code == 1
 
 
 @pytest.mark.slow(suite="python-exports")

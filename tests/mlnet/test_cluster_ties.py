@@ -30,5 +30,7 @@ def test_a_tie_between_clusters_is_one_between_the_nearest(trained):
         model = tampered(
             pipeline.to_onnx(), "PredictedLabel", key, "size = Shape(right)", "wrong = Expand(key, size)"
         )
-        verdicts.append(mlnet.validate(pipeline, table.take([row]), onnx=model, atol=atol).verdict)
+        # One flip among these rows is rare, since the others all belong to that cluster.
+        rows = table.take([row, *np.resize(np.flatnonzero(distances.argmin(axis=1) == cluster), 10)])
+        verdicts.append(mlnet.validate(pipeline, rows, onnx=model, atol=atol, probe=False).verdict)
     assert verdicts == ["agrees", "differs"]

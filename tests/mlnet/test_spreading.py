@@ -49,7 +49,7 @@ def test_conform_outlives_a_killed_worker(client, tmp_path):
 
 
 def test_validate_outlives_a_killed_worker(client, trained, monkeypatch):
-    monkeypatch.setattr("bridge.validation.run._CHUNK_ITEMS", 3 * 1024)
+    monkeypatch.setattr("bridge.validation.chunks.CHUNK_ITEMS", 3 * 1024)
     colours = np.random.default_rng(0).choice(["red", "blue", "unseen"], 40_000, p=[0.5, 0.4999, 0.0001])
     run = partial(mlnet.validate, trained / "key_to_value_unseen/model.zip", {"Colour": colours})
     local = run()

@@ -4,6 +4,7 @@ import sys
 from xml.etree import ElementTree
 
 import numpy as np
+import pyarrow.csv
 import pytest
 
 import bridge
@@ -53,21 +54,32 @@ def test_a_column_that_the_graph_lacks_is_a_finding_unless_left_out(trained, che
 
 
 def test_a_label_that_flips_within_tolerance_is_counted_apart(trained, check, tmp_path):
-    moved = edit(export(trained, "averaged_perceptron"), "Binarizer", "threshold", lambda _: 0.5)
-    near = check("averaged_perceptron", onnx=moved, atol=0.5, save_case=tmp_path / "case")
-    flips = near.data.most("near_ties", "PredictedLabel")
-    assert (near.verdict, flips > 0) == ("agrees", True)
-    assert check("averaged_perceptron", onnx=moved).data.most("mismatched", "PredictedLabel") == flips
-    assert len(testdata.load_case(tmp_path / "case").data_sets[-1].inputs["Flag"].numpy()) == 60 - flips
+    folder = trained / "averaged_perceptron"
+    scores = mlnet.load(folder / "model.zip").transform(pyarrow.csv.read_csv(folder / "data.csv"))["Score"]
+    above = sorted(score for score in scores.to_pylist() if score > 0)
+
+    def flipping(count, **options):
+        middle = (above[count - 1] + above[count]) / 2
+        moved = edit(export(trained, "averaged_perceptron"), "Binarizer", "threshold", lambda _: middle)
+        result = check("averaged_perceptron", onnx=moved, probe=False, **options)
+        return result.verdict, *(
+            result.data.most(kind, "PredictedLabel") for kind in ("near_ties", "mismatched")
+        )
+
+    assert flipping(1, atol=above[5], save_case=tmp_path / "case") == ("agrees", 1, 0)
+    assert len(testdata.load_case(tmp_path / "case").data_sets[-1].inputs["Flag"].numpy()) == 59
+    assert flipping(1) == ("differs", 0, 1)
+    assert flipping(5, atol=above[5]) == ("differs", 0, 5)
 
 
-def test_a_tie_between_classes_excuses_only_close_scores(trained, check):
+def test_a_tie_between_classes_is_not_excused_on_most_rows(trained, check):
     wrong = edit(
         export(trained, "sdca_maximum_entropy"), "LinearClassifier", "classlabels_ints", lambda c: c[::-1]
     )
-    assert check("sdca_maximum_entropy", onnx=wrong).verdict == "differs"
+    strict = check("sdca_maximum_entropy", onnx=wrong)
+    assert (strict.verdict, "nearly tie" in strict.cause) == ("differs", False)
     loose = check("sdca_maximum_entropy", onnx=wrong, atol=1)
-    assert (loose.verdict, loose.data.most("near_ties", "PredictedLabel") > 0) == ("agrees", True)
+    assert (loose.verdict, "nearly tie" in loose.cause) == ("differs", True)
 
 
 def test_batches_are_checked_even_with_one_row_and_pass_with_batch_size_1(trained, check):
@@ -76,7 +88,7 @@ def test_batches_are_checked_even_with_one_row_and_pass_with_batch_size_1(traine
 
 
 def test_one_wrong_row_far_into_long_data_is_found(trained, monkeypatch):
-    monkeypatch.setattr("bridge.validation.run._CHUNK_ITEMS", 3 * 4096)
+    monkeypatch.setattr("bridge.validation.chunks.CHUNK_ITEMS", 3 * 4096)
     colours = np.full(20_000, "red", object)
     colours[17_001] = "unseen"
     result = mlnet.validate(trained / "key_to_value_unseen/model.zip", {"Colour": colours})
@@ -92,8 +104,8 @@ def test_nothing_to_compare_never_agrees(trained, tmp_path):
 
 
 def test_probe_rows_stand_apart_and_decide(trained, check):
-    assert check("key_to_value").verdict == "agrees"
-    result = check("key_to_value", probe=True)
+    assert check("key_to_value", probe=False).verdict == "agrees"
+    result = check("key_to_value")
     assert (result.verdict, result.rows, result.data.verdict) == ("differs", 60, "agrees")
     alone = mlnet.validate(trained / "with_schema/model.zip")
     assert (alone.verdict, alone.rows, alone.probes.rows > 10) == ("agrees", 0, True)
@@ -133,7 +145,7 @@ def test_the_command_writes_its_reports_whatever_the_verdict(trained, tmp_path):
         "Score": 0,
     }
     assert [report["engines"][engine]["verdict"] for engine in ("dotnet", "python")] == ["differs"] * 2
-    assert ElementTree.parse(tmp_path / "junit").getroot().get("failures") == "3"
+    assert ElementTree.parse(tmp_path / "junit").getroot().get("failures") == "5"
     done = subprocess.run([*command[:4], "data.csv"], cwd=trained / "kmeans", capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert done.stderr.startswith("error: data.csv: is no model. A model is an ML.NET .zip")

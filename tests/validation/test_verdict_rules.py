@@ -104,14 +104,17 @@ def test_an_export_that_is_wrong_in_batches_is_accepted_only_for_single_rows(bat
 
 @pytest.mark.parametrize(("score", "tied", "wrong"), [("Identity(x)", 2, 0), ("Add(x, five)", 0, 2)])
 def test_a_flipped_label_is_a_near_tie_only_where_the_score_agrees(score, tied, wrong):
-    source = Sign(f"score = {score}", "label = Less(x, zero)")
-    found = validation.validate(source, {"x": [-1e-6, 1e-6]}).data
+    label = "edge = Constant<value_float = 1e-5>() label = Greater(x, edge)"
+    rows = {"x": [1e-6, 2e-6, *np.linspace(-3, 3, 198)]}
+    found = validation.validate(Sign(f"score = {score}", label), rows).data
     assert (found.most("near_ties", "label"), found.most("mismatched", "label")) == (tied, wrong)
 
 
 @pytest.fixture
 def agreeing_and_failed():
-    results = [validation.validate(Sign(FAILS_PAST_ZERO), {"x": [value]}) for value in (0.0, 7.0)]
+    results = [
+        validation.validate(Sign(FAILS_PAST_ZERO), {"x": [value]}, probe=False) for value in (0.0, 7.0)
+    ]
     assert [result.verdict for result in results] == ["agrees", "run-failed"]
     return results
 
@@ -145,6 +148,6 @@ def test_a_single_row_of_data_still_shows_wrong_batches():
     ],
 )
 def test_scores_that_a_wrong_export_would_match_too_are_named(x, atol, noted):
-    result = validation.validate(Sign(), {"x": np.float32(x)}, atol=atol)
+    result = validation.validate(Sign(), {"x": np.float32(x)}, atol=atol, probe=False)
     assert result.verdict == "agrees"
     assert any(note.startswith("score: every value is NaN or within") for note in result.notes) == noted

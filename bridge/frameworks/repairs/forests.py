@@ -99,23 +99,23 @@ def ensemble(
     return node.outputs[0]
 
 
-def from_logits(step: Step, raw: ir.Value, *, scale: float = 1, zero_is_positive: bool = False) -> Made:
-    """What is wanted of a classifier whose probabilities are the softmax of `raw` times `scale`.
+def from_logits(step: Step, scores: Features, *, scale: float = 1, zero_is_positive: bool = False) -> Made:
+    """What is wanted of a classifier whose probabilities are the softmax of `scores` times `scale`.
 
-    For two classes, `raw` has one column, which is the second class's. The first one's is 0.
+    For two classes, `scores` has one column, which is the second class's. The first one's is 0.
     """
-    b = step.b
-    made: dict[str, Features] = {}
+    b, dtype = step.b, scores.blocks[0].dtype if step.is_member else FLOAT
+    raw, made = scores.matrix(b, dtype), dict[str, Features]()
     is_binary = len(step.estimator.classes_) == 2
     factors = [0.0, float(scale)] if is_binary else [float(scale)]
-    logits = raw if factors == [1] else b("Mul", raw, factors)
+    logits = raw if factors == [1] else b("Mul", raw, b.constant(factors, dtype))
     for name in step.wanted:
         if name == answers.LABEL:
             ties = {"select_last_index": 1} if is_binary and zero_is_positive else {}
             made |= step.label(b("ArgMax", logits, axis=1, **ties))
         else:
             value = b("Softmax", logits, axis=1) if name == answers.PROBABILITIES else raw
-            made |= step.gives(value, name, FLOAT)
+            made |= step.gives(value, name, dtype)
     return made
 
 

@@ -74,12 +74,12 @@ def _encoded(step: Step) -> Features:
 )
 def histogram_trees(step: Step) -> Made:
     model, b = step.estimator, step.b
-    raw = tree_sums.centered(
+    raw = (tree_sums.precise if step.is_member else tree_sums.centered)(
         b, [*read(model)], _encoded(step).matrix(b, DOUBLE), private(model, "_baseline_prediction")
     )
     link = type(private(model, "_loss.link")).__name__
     if is_classifier(model) and link in ("LogitLink", "MultinomialLogit", "HalfLogitLink"):
-        return forests.from_logits(step, raw.matrix(b, FLOAT), scale=2 if link == "HalfLogitLink" else 1)
+        return forests.from_logits(step, raw, scale=2 if link == "HalfLogitLink" else 1)
     if link == "IdentityLink":
         return {answers.PREDICTION: raw}
     if link == "LogLink":

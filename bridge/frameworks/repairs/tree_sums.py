@@ -42,6 +42,12 @@ def centered(b: Builder, trees: Sequence[Tree], features: ir.Value, base: Any) -
     return Features.of(b("Add", rest, middle * is_far), DOUBLE, len(base))
 
 
+def precise(b: Builder, trees: Sequence[Tree], features: ir.Value, base: Any) -> Features:
+    """The sums as doubles, for an estimator that goes on computing with them."""
+    base = np.asarray(base, np.float64).ravel()
+    return Features.of(b("Add", in_double(b, trees, features, len(base)), base), DOUBLE, len(base))
+
+
 def in_double(b: Builder, trees: Sequence[Tree], features: ir.Value, count: int) -> ir.Value:
     """The `count` sums, to the precision of a double.
 

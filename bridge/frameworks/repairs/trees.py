@@ -127,12 +127,14 @@ def boosted_trees(step: Step) -> Made:
     if _is_constant(model.init_):
         with answers.quietly():
             base = private(model, "_raw_predict_init")(np.zeros((1, model.n_features_in_)))
-        raw = tree_sums.centered(b, trees, step.matrix(DOUBLE), base)
+        raw = (tree_sums.precise if step.is_member else tree_sums.centered)(
+            b, trees, step.matrix(DOUBLE), base
+        )
     else:
         added = tree_sums.centered(b, trees, step.matrix(DOUBLE), np.zeros(model.estimators_.shape[1]))
         raw = Features.of(b("Add", added.matrix(b, DOUBLE), _first_guess(step, scale)), DOUBLE, added.width)
     if is_classifier(model):
-        return forests.from_logits(step, raw.matrix(b, FLOAT), scale=scale, zero_is_positive=True)
+        return forests.from_logits(step, raw, scale=scale, zero_is_positive=True)
     return {answers.PREDICTION: raw}
 
 

@@ -36,7 +36,9 @@ def of_lightgbm(step: Step) -> Made:
     features = given.matrix(b, DOUBLE)
     if model.formulas:
         return _outputs(step, model, linear_leaves.scores(b, model, features), DOUBLE)
-    [raw] = tree_sums.centered(b, model.trees, features, model.base).blocks
+    [raw] = (tree_sums.precise if step.is_member else tree_sums.centered)(
+        b, model.trees, features, model.base
+    ).blocks
     return _outputs(step, model, raw.value, raw.dtype)
 
 
@@ -123,12 +125,12 @@ def _outputs(step: Step, model: Boosted, raw: ir.Value, dtype: ir.DataType = FLO
     if model.link is None:
         raise UnsupportedError(f"Its objective, {model.objective}, is not supported. Train with another one")
     is_classifier = hasattr(step.estimator, "classes_")
+    if is_classifier and model.link == "sigmoid" and count == 1:
+        return forests.from_logits(step, Features.of(raw, dtype, 1), scale=model.factor)
     if dtype is DOUBLE and (is_classifier or model.link == "softplus"):  # Softplus takes no doubles.
         raw, dtype = b.cast(raw, FLOAT), FLOAT
     if not is_classifier:
         return {name: Features.of(_linked(b, model, raw, dtype), dtype, count) for name in step.wanted}
-    if model.link == "sigmoid" and count == 1:
-        return forests.from_logits(step, raw, scale=model.factor)
     shares = _linked(b, model, raw)
     if count > 1 and step.call("predict").ndim > 1:  # One binary label for each target.
         label: Made = {answers.LABEL: Features.of(b.cast(b("Greater", shares, 0.5), FLOAT), FLOAT, count)}

@@ -95,6 +95,21 @@ class Paths:
         yield self._boxes(wanted & is_exact & ~(leaves & has_room), beside, spans)
         gaps = self._others & self._missing
         yield self._boxes(wanted & gaps.astype(bool), self._spans(gaps, self._low, self._high), spans)
+        for ends in self._beside_in_no_order(wanted):
+            yield self._boxes(ends.astype(bool), self._spans(ends, self._low, self._high), spans)
+
+    def _beside_in_no_order(self, wanted: Array) -> Iterator[Array]:
+        """Where a feature rises and falls: each node's first and last value next to one of its sibling's."""
+        nodes, turns = self._nodes, np.array([axis.is_exact and not axis.ordered for axis in self._axes])
+        if (chosen := np.flatnonzero(wanted & turns[self._axis])).size:
+            theirs = self._others[
+                nodes.left[nodes.parent[chosen]] + nodes.right[nodes.parent[chosen]] - chosen
+            ]
+            beside = self._others[chosen] & (theirs << 1 | theirs >> 1)
+            first, last = np.zeros((2, len(wanted)), object)
+            first[chosen] = beside & -beside
+            last[chosen] = [1 << bits.bit_length() >> 1 for bits in beside ^ first[chosen]]
+            yield from (first, last)
 
     def _split(self, splits: Array, index: int, seen: Array) -> None:
         nodes, count = self._nodes, self._axes[index].ordered

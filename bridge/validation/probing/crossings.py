@@ -11,6 +11,7 @@ from bridge.ir.tensors import Array
 # The first calls look this many numbers to either side of where a straight line would cross.
 _AROUND_THE_GUESS = ((-1, 0, 1), (-(2**16), -(2**5), -2, -1, 0, 1, 2, 2**5, 2**16))
 _ROWS_IN_A_CALL = 2048
+_CLEARANCE, _CLEARANCE_IN_STEPS = 1e-10, 16
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,24 @@ def narrowed(brackets: Brackets, compute: Callable[[Array, Array, Array], Array]
         low[going], at_low[going] = points[each, after - 1], seen[each, after - 1]
         high[going], at_high[going] = points[each, after], seen[each, after]
     return from_ranks(low, dtype), from_ranks(high, dtype)
+
+
+def are_curves(values: Array, seen: Array) -> Array:
+    """Which of the features that the ascending `values` give are curves, such as the splines of one input.
+
+    Some of those both rise and fall. An export can match them only to all but the last bit of a double.
+    """
+    is_whole = (np.isnan(seen) | (seen == np.round(seen))).all(axis=0)
+    is_smooth = ~is_whole & (seen != values[:, None]).any(axis=0)
+    turns = (seen[1:] > seen[:-1]).any(axis=0) & (seen[1:] < seen[:-1]).any(axis=0)
+    return np.asarray(is_smooth & (is_smooth & turns).any())
+
+
+def clearance(usual: Array, crossings: Array) -> Array:
+    """How far a double keeps from where a curve crosses a threshold. It is far less than a float32's step."""
+    finite = usual[np.isfinite(usual)]
+    spread = np.ptp(finite) if finite.size else 0
+    return np.asarray(np.maximum(_CLEARANCE * spread, _CLEARANCE_IN_STEPS * np.spacing(abs(crossings))))
 
 
 def _guess(bound: Array, low: Array, high: Array, at_low: Array, at_high: Array) -> Array:

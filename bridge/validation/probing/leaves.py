@@ -6,6 +6,8 @@ Nothing here knows what the steps before the trees do. It watches the features t
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -72,8 +74,12 @@ class LeafSearch:
                 clear &= mixing.is_clear(values, self._nodes.bounds(self._splits[feature]))
         return clear
 
+    def find_thresholds(self) -> None:
+        """Add to `found` at once, and not only when the rows are made."""
+        _ = self._axes_of_slots
+
     def rows(self, most: int) -> LeafRows:
-        of_slots, of_mixed = self._axes_of_slots(), [*map(self._axis_of_mixed, self._mixed.tolist())]
+        of_slots, of_mixed = self._axes_of_slots, [*map(self._axis_of_mixed, self._mixed.tolist())]
         fixed = {at: self._seen[:1, at] for at in np.flatnonzero(self._origins == CONSTANT).tolist()}
         axes = [*of_slots.values(), *of_mixed, Axis(np.zeros(1), 0, fixed, False)]
         most = max(1, min(most, 2 * _MOST_ITEMS // len(axes)))
@@ -142,6 +148,7 @@ class LeafSearch:
 
         return passes
 
+    @cached_property
     def _axes_of_slots(self) -> dict[int, Axis]:
         features = defaultdict(list)
         for feature in np.flatnonzero(self._origins >= 0).tolist():
@@ -167,12 +174,14 @@ class LeafSearch:
 
     def _values_beside_thresholds(self, features: dict[int, list[int]]) -> dict[int, Array]:
         """For each slot: those values, its usual ones, and 0 and NaN where the model takes them."""
-        by_type, kept = defaultdict(list), {}
+        by_type, kept, curved = defaultdict(list), {}, list[int]()
         for slot, own in features.items():
             values, rows = np.unique(self._grid.slot(slot), return_index=True)
             kept[slot] = [self._usual.slot(slot), values[(values == 0) | np.isnan(values)]]
             kept[slot] += [self._found[slot]] if slot in self._found else []
             values, rows = values[~np.isnan(values)], rows[~np.isnan(values)]
+            if values.dtype == np.float64:
+                curved += compress(own, crossings.are_curves(values, self._seen[np.ix_(rows, own)]))
             for feature in own:
                 bounds, seen = self._nodes.bounds(self._splits[feature]), self._seen[rows, feature]
                 by_type[values.dtype].append(crossings.Brackets.of(slot, feature, bounds, values, seen))
@@ -182,6 +191,10 @@ class LeafSearch:
             for slot in np.unique(brackets.slot).tolist():
                 own_part = slice(*brackets.slot.searchsorted([slot, slot + 1]))
                 column = self._usual.column_of(slot)
+                if (is_curved := np.isin(brackets.feature[own_part], curved)).any():
+                    gaps = is_curved * crossings.clearance(self._usual.slot(slot), below[own_part])
+                    below[own_part] -= gaps
+                    above[own_part] += gaps
                 sides = (
                     self._domain.rounded(column, below[own_part], -1),
                     self._domain.rounded(column, above[own_part], 1),

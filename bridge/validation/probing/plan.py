@@ -138,6 +138,10 @@ class Plan:
             if count.nodes.places.size and own.columns:
                 with suppress(RefusedRowsError):
                     searches[count] = LeafSearch(count.nodes, count.features, self._domain, own, found)
+                    if (
+                        not count.forest.has_leaves
+                    ):  # A later stage must see the bins that no given row is in.
+                        searches[count].find_thresholds()
             if count.nodes.places.size and (count not in searches or searches[count].is_indirect):
                 self.indirect.append(count)
         return searches

@@ -107,7 +107,12 @@ def test_the_commands_of_a_page_parse(page, tmp_path, monkeypatch):
 
 @each(page for page in PAGES if page.stem in COMMANDS)
 def test_a_command_s_page_names_only_flags_that_exist(page):
-    flags = {flag for command in COMMANDS.values() for option in command.params for flag in option.opts}
+    flags = {
+        flag
+        for command in COMMANDS.values()
+        for option in command.params
+        for flag in (*option.opts, *option.secondary_opts)
+    }
     assert set(re.findall(r"`(--?[a-z][a-z-]*)", prose_of(page))) - flags == set()
 
 

@@ -1,6 +1,6 @@
 """Compares one export with its Source on a chunk of rows, on every engine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -77,12 +77,15 @@ class Comparison:
     spreads: Mapping[str, Spread] = field(default_factory=dict)
     made_up: bool = False
 
-    def knowing(self, answers: Any) -> "Comparison":
-        """The same comparison, with spreads that hold this batch of the Source's answers too."""
+    def knowing(self, answers: Any, but: Collection[str] = ()) -> "Comparison":
+        """The same comparison, with spreads that hold this batch of the Source's answers too.
+
+        The spreads of the outputs `but` stay as they are.
+        """
         if answers is None or not self.settings.follows_spread:
             return self
-        targets, spreads = self.source.signature.targets, {}
-        for column in (column for column in self.outputs if column.dtype.is_floating_point()):
+        targets, spreads = self.source.signature.targets, dict(self.spreads)
+        for column in (c for c in self.outputs if c.dtype.is_floating_point() and c.name not in but):
             known = self.spreads.get(column.name) or Spread.of(column, column.name not in targets)
             spreads[column.name] = known.widened(Flat.of(answers.column(column.name)).items)
         return replace(self, spreads=spreads)

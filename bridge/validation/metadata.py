@@ -27,6 +27,7 @@ def with_metadata(result: Validation, signature: Signature, rules: Rules, data_n
         "verdict": result.verdict,
         "batch_size": result.batch_size,
         "tolerance": asdict(result.tolerance),
+        "follows_spread": result.follows_spread,
         "versions": result.versions,
     }
     entries: dict[str, object] = {PROOF: proof, INPUTS: as_json(_by_input(result, rules))}

@@ -1,7 +1,7 @@
 """Compares an export with its Source: on the user's rows, on probe rows, and stage by stage where needed."""
 
 import platform
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -27,8 +27,9 @@ from bridge.validation.probing.plan import Plan
 from bridge.validation.refused_values import learn_rules
 from bridge.validation.results import Findings, Verdict, worst
 from bridge.validation.source import Signature, Source, Stage
+from bridge.validation.spread import Spread
 
-_SAMPLE_ROWS, _SPREAD_ROWS, _ROWS_FOR_A_STAGE = 100, 1000, 16
+_SAMPLE_ROWS, _SPREAD_ROWS, _ROWS_FOR_A_SPREAD, _ROWS_FOR_A_STAGE = 100, 1000, 20, 16
 
 
 class Proof:
@@ -133,6 +134,7 @@ class Proof:
         else:
             self.table.notes.append(describe_made_up(self.source.signature.inputs, self.plan.has_trees))
         if self._is_probed:
+            self.comparison = self.comparison.knowing(self._probe_answers)
             chunks = (chunk for rows in self._near_and_far() for chunk in self._in_chunks([rows]))
             if not self._check("probes", chunks).rows and self._first is None:
                 raise InvalidValueError(f"{framework} itself refuses every made-up row: give --data")
@@ -144,20 +146,25 @@ class Proof:
         return worst(part.verdict for part in self.found.values()).severity < Verdict.DIFFERS.severity
 
     def _make_probes(self) -> None:
-        """The tolerance follows the spread of the answers, so some rows of both kinds are scored first."""
-        given = None
+        """The tolerance follows the spread of the answers, so some rows of both kinds are scored first.
+
+        Where the user's own rows show a spread, an outlier among the probe rows must not widen it for them.
+        """
+        given, varied = None, frozenset[str]()
         if self._first is not None and self._is_probed:
             scored = self.comparison.scored(self.ordinary)
             if not len(scored.kept):
                 scored = self.comparison.scored(self._first[:_SPREAD_ROWS])
             given = self._first.take(scored.kept) if len(scored.kept) else None
             self.comparison = self.comparison.knowing(scored.answers)
+            varied = _varied(scored.answers, self.comparison.spreads)
         if self._is_probed:
             self.probes = self.plan.rows(given, bool(self._options.probe))
             usual, _ = self._near_and_far()
             most = min(_SPREAD_ROWS, max(2, CHUNK_ITEMS // sum(c.size or 1 for c in self.comparison.outputs)))
             some = usual.take(np.unique(np.linspace(0, len(usual) - 1, most).astype(int)))
-            self.comparison = self.comparison.knowing(self.comparison.scored(some).answers)
+            self._probe_answers = self.comparison.scored(some).answers
+            self.comparison = self.comparison.knowing(self._probe_answers, but=varied)
 
     def _near_and_far(self) -> tuple[Any, Any]:
         """The probe rows in two parts, since the answers for far extremes must not widen the spread."""
@@ -214,6 +221,13 @@ class Proof:
             for column in binding.columns
             if _is_narrower(binding.dtype.numpy(), column)
         }
+
+
+def _varied(answers: Any, spreads: Mapping[str, Spread]) -> frozenset[str]:
+    """The outputs of one slot whose answers are not all alike, in enough rows to show their spread."""
+    if answers is None or len(answers) < _ROWS_FOR_A_SPREAD:
+        return frozenset()
+    return frozenset(name for name, s in spreads.items() if len(s.low) == 1 and s.low[0] < s.high[0])
 
 
 def _is_narrower(held: np.dtype[Any], column: Column) -> bool:

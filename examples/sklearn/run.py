@@ -22,6 +22,7 @@ print(f"skl2onnx's export: {stock.verdict}, on {wrong} of {len(rows)} rows")
 print(f"first step at fault: {stock.stage.name}")
 print(textwrap.fill(f"cause: {stock.cause}", 110, subsequent_indent="  "))
 
-ours = bridge.export(model, rows, "model.onnx", probe=True)
-print(f"model.onnx: {ours.verdict}, on {ours.data.rows} rows and on rows at the trees' thresholds")
+ours = bridge.export(model, rows, "model.onnx")
+leaves = ours.coverage
+print(f"model.onnx: {ours.verdict}, on rows that reach {leaves.reached} of {leaves.leaves} leaves")
 sys.exit(ours.exit_code)

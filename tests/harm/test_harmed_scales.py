@@ -8,7 +8,8 @@ import pytest
 from onnx import helper, numpy_helper
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from xgboost import XGBRegressor
 
 import bridge
 from bridge.engines.pool import engines_kept
@@ -99,3 +100,20 @@ def test_one_exact_tie_among_many_rows_must_break_as_the_model_breaks_it(classes
     assert np.flatnonzero(first_output(wrong, given) != model.predict(given)).tolist() == [len(ROWS)]
     assert bridge.validate(model, given, onnx=wrong, probe=False).verdict == "differs"
     assert bridge.validate(model, given[:20], onnx=wrong).verdict == "differs"
+
+
+def test_an_outlier_among_the_probe_rows_does_not_widen_the_tolerance_for_the_users_rows(tmp_path):
+    age = np.linspace(18, 80, 200)[:, None]
+    model, coarse = (DecisionTreeRegressor().fit(age, step * (age > 50) + (age > 78)) for step in (1e-6, 0))
+    assert bridge.export(coarse, age, tmp_path / "m.onnx").verdict == "agrees"
+    assert bridge.validate(model, age[age[:, 0] < 70], onnx=tmp_path / "m.onnx").verdict == "differs"
+
+
+def test_xgboost_far_from_zero_has_the_same_answers_on_several_threads(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(400, 3))
+    model = XGBRegressor(n_estimators=100, max_depth=3).fit(rows, 1.7e9 + 1e4 * rows.sum(axis=1))
+    assert bridge.export(model, rows[:20], tmp_path / "m.onnx").verdict == "agrees"
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 2
+    [answers] = onnxruntime.InferenceSession(tmp_path / "m.onnx", options).run(None, {"X": rows})
+    assert np.array_equal(answers, model.predict(rows))

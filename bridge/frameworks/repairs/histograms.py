@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from bridge.building.builder import DOUBLE, FLOAT
+from bridge.building.builder import DOUBLE
 from bridge.errors import UnsupportedError
 from bridge.frameworks import answers, structure
 from bridge.frameworks.private import private

@@ -89,6 +89,17 @@ def in_order(b: Builder, trees: Sequence[Tree], features: ir.Value) -> ir.Value:
     return b("Gather", b("CumSum", b("Gather", table, b("Transpose", reached, perm=[1, 0])), 0), -1)
 
 
+def in_float32(b: Builder, trees: Sequence[Tree], features: ir.Value, count: int) -> ir.Value:
+    """The `count` sums in float32, added tree by tree. Far from 0, another order gives other answers."""
+    taken, apart = np.zeros(count, int), []
+    for tree in trees:
+        for output, values in enumerate(tree.values.T, tree.first_output):
+            apart.append(replace(tree, values=values[:, None], first_output=taken[output] * count + output))
+            taken[output] += 1
+    terms = rounded(b, apart, features, np.zeros(taken.max() * count), FLOAT)
+    return b("Gather", b("CumSum", b("Reshape", terms, [-1, int(taken.max()), count]), 1), -1, axis=1)
+
+
 def _leaves(tree: Tree) -> Array:
     return tree.values[tree.left < 0]
 

@@ -58,6 +58,8 @@ def of_xgboost(step: Step) -> Made:
         trees = [with_missing(tree, np.flatnonzero(tree.left >= 0).tolist(), *span) for tree in trees]
     # XGBoost starts its float32 sum from the base score, whereas the operator would add that last.
     start = replace(forests.empty_tree(), values=model.base[None])
+    if np.abs(model.base).max() > tree_sums.FAR * sum(np.abs(t.values[t.left < 0]).max() for t in trees) > 0:
+        return _outputs(step, model, tree_sums.in_float32(b, [start, *trees], features, len(model.base)))
     dtype = FLOAT
     if hasattr(step.estimator, "classes_") and not step.is_member and not folding.is_exact(b, features):
         # Trees of doubles take their folded thresholds with no lookup, and a probability hides the rounding.

@@ -29,7 +29,7 @@ from bridge.validation.results import Findings, Verdict, worst
 from bridge.validation.source import Signature, Source, Stage
 from bridge.validation.spread import Spread
 
-_SAMPLE_ROWS, _SPREAD_ROWS, _ROWS_FOR_A_SPREAD, _ROWS_FOR_A_STAGE = 100, 1000, 20, 16
+_SAMPLE_ROWS, _SPREAD_ROWS, _ROWS_FOR_A_SPREAD, _ROWS_FOR_A_STAGE = 100, 256, 20, 16
 
 
 class Proof:
@@ -69,8 +69,10 @@ class Proof:
         self._first: Any = next(self._chunks, None)
         if data is not None and self._first is None:
             raise FormatError(f"{self.table.name}: has no rows")
-        rows = source.with_made_up_files(probe_rows(source.signature.inputs)) if data is None else self._first
-        self.ordinary: Any = rows[:_SAMPLE_ROWS]
+        rows: Any = (
+            source.with_made_up_files(probe_rows(source.signature.inputs)) if data is None else self._first
+        )
+        self.ordinary = rows[:_SAMPLE_ROWS]
         self.probes = self.ordinary[:0]
         self.versions = {
             "bridge": __version__,
@@ -152,19 +154,20 @@ class Proof:
         """
         given, varied = None, frozenset[str]()
         if self._first is not None and self._is_probed:
-            scored = self.comparison.scored(self.ordinary)
-            if not len(scored.kept):
-                scored = self.comparison.scored(self._first[:_SPREAD_ROWS])
-            given = self._first.take(scored.kept) if len(scored.kept) else None
+            some = self._some(self._first)
+            scored = self.comparison.scored(some)
+            given = some.take(scored.kept) if len(scored.kept) else None
             self.comparison = self.comparison.knowing(scored.answers)
             varied = _varied(scored.answers, self.comparison.spreads)
         if self._is_probed:
             self.probes = self.plan.rows(given, bool(self._options.probe))
-            usual, _ = self._near_and_far()
-            most = min(_SPREAD_ROWS, max(2, CHUNK_ITEMS // sum(c.size or 1 for c in self.comparison.outputs)))
-            some = usual.take(np.unique(np.linspace(0, len(usual) - 1, most).astype(int)))
-            self._probe_answers = self.comparison.scored(some).answers
+            self._probe_answers = self.comparison.scored(self._some(self._near_and_far()[0])).answers
             self.comparison = self.comparison.knowing(self._probe_answers, but=varied)
+
+    def _some(self, rows: Any) -> Any:
+        """Evenly spaced rows, since a file may be sorted."""
+        most = min(_SPREAD_ROWS, max(2, CHUNK_ITEMS // sum(c.size or 1 for c in self.comparison.outputs)))
+        return rows.take(np.unique(np.linspace(0, len(rows) - 1, most).astype(int)))
 
     def _near_and_far(self) -> tuple[Any, Any]:
         """The probe rows in two parts, since the answers for far extremes must not widen the spread."""

@@ -16,6 +16,7 @@ from bridge.errors import InvalidValueError
 from bridge.frameworks import answers, precision, repairs, stock, structure, subclasses
 from bridge.frameworks.boosters.files import LIBRARIES, library_of
 from bridge.frameworks.containers import Container
+from bridge.frameworks.distance_ties import tied_rows
 from bridge.frameworks.forests import forests_of, last_bit_cause
 from bridge.frameworks.inputs import Inputs
 from bridge.frameworks.learned import routes
@@ -131,10 +132,14 @@ class EstimatorSource(Source):
         return repairs.repaired_export(self.estimator, self.inputs.exported, sample, outputs, self.opset)
 
     def forests(self, outputs: Sequence[Column]) -> Iterator[Forest]:
-        def held(batch: Any) -> Any:
-            return self.held.held(self.inputs.native(batch))
+        return forests_of(self.estimator, self._held, lambda step: EstimatorSource.of(step, "the step"))
 
-        return forests_of(self.estimator, held, lambda step: EstimatorSource.of(step, "the step"))
+    def tied_rows(self, batch: Any) -> Any:
+        with _refusals():
+            return tied_rows(self.estimator, self._held, batch)
+
+    def _held(self, batch: Any) -> Any:
+        return self.held.held(self.inputs.native(batch))
 
     def isolated_export(self, stage: Stage, outputs: Sequence[Column]) -> Export | None:
         # A model that was cut inside a branch lacks the other branches, so the stage's number may differ.

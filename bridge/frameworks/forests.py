@@ -105,28 +105,46 @@ def _edges(step: Any) -> list[Any]:
 
 def _in_members(step: Any, feed: Feed) -> Iterator[_Found]:
     """The plain trees of an ensemble make one forest."""
-    subsets, plain, others = getattr(step, "estimators_features_", None), [], []
+    plain = []
+    for member, places in _members(step):
+        if hasattr(member, "tree_") and not hasattr(step, "order_"):
+            tree = _splits(trees.read(member, member.tree_.value))
+            plain.append(tree if places is None else replace(tree, features=places[tree.features.clip(0)]))
+    yield from [_Found(plain, feed)] if plain else []
+    for member, own in _other_members(step, feed):
+        for inner, inner_feed in _fed_steps(structure.unwrapped(member), own):
+            yield from _in_step(inner, inner_feed)
+
+
+def fed_models(estimator: Any, feed: Feed) -> Iterator[tuple[Any, Feed]]:
+    """Each single step and each model inside one, but for the plain trees of an ensemble."""
+    for step, own in _fed_steps(structure.unwrapped(estimator), feed):
+        yield step, own
+        for member in _other_members(step, own):
+            yield from fed_models(*member)
+
+
+def _members(step: Any) -> Iterator[tuple[Any, Any]]:
+    """Each member, with the places of its features if it gets only some."""
+    subsets = getattr(step, "estimators_features_", None)
     for index, member in enumerate(structure.wrapped_models(step) or structure.members(step)):
         # An IsolationForest that draws every feature leaves them in their order.
         places: Any = subsets and subsets[index]
-        if type(step).__name__ == "IsolationForest" and len(places) == step.n_features_in_:
-            places = None
+        is_whole = type(step).__name__ == "IsolationForest" and len(places) == step.n_features_in_
+        yield member, None if is_whole else places
+
+
+def _other_members(step: Any, feed: Feed) -> Iterator[tuple[Any, Feed]]:
+    for index, (member, places) in enumerate(_members(step)):
         if hasattr(step, "order_"):
-            others.append((member, _then(feed, partial(_chained, step, index))))
-        elif hasattr(member, "tree_"):
-            tree = _splits(trees.read(member, member.tree_.value))
-            plain.append(tree if places is None else replace(tree, features=places[tree.features.clip(0)]))
-        else:
+            yield member, _then(feed, partial(_chained, step, index))
+        elif not hasattr(member, "tree_"):
             select = partial(private("sklearn.utils", "_safe_indexing"), indices=places, axis=1)
-            others.append((member, feed if places is None else _then(feed, select)))
+            yield member, feed if places is None else _then(feed, select)
     if hasattr(step, "final_estimator_"):
-        others.append((step.final_estimator_, _then(feed, step.transform)))
+        yield step.final_estimator_, _then(feed, step.transform)
     if type(step).__name__ in ("RFE", "RFECV") and hasattr(step, "predict"):
-        others.append((step.estimator_, _then(feed, step.transform)))
-    yield from [_Found(plain, feed)] if plain else []
-    for member, own in others:
-        for inner, inner_feed in _fed_steps(structure.unwrapped(member), own):
-            yield from _in_step(inner, inner_feed)
+        yield step.estimator_, _then(feed, step.transform)
 
 
 def _chained(chain: Any, index: int, rows: Any) -> Array:

@@ -1,4 +1,4 @@
-"""Makes the texts that `--probe` gives to a vectorizer: its own words, in the forms that exports misread."""
+"""Makes the texts that probe rows give to a vectorizer: its own words, in the forms that exports misread."""
 
 import unicodedata
 from dataclasses import replace

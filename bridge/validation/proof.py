@@ -98,7 +98,9 @@ class Proof:
         # The rules and the types are both about the inputs of the export.
         is_probed = self._is_probed and not self.source.signature.fed
         domain = Domain(given, self.rules if is_probed else {}, self._held_types() if is_probed else {})
-        return Plan(self.source, domain, self.comparison.outputs)
+        return Plan(
+            self.source, domain, self.comparison.outputs, b"" if self._is_ours else self.export.content
+        )
 
     @property
     def worst_part(self) -> str:

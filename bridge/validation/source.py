@@ -130,6 +130,10 @@ class Source(Protocol):
         """The trees and bin edges behind `outputs`, in running order. Probe rows are made for them."""
         return ()
 
+    def tied_rows(self, batch: Any) -> Any:
+        """A mask of the rows whose answer hangs on a tie of distances, or False. They make no probe rows."""
+        return False
+
     def open_data(self, data: Any, open_table: Callable[[Any], Table]) -> Table:
         """Open the user's data. A Source whose rows name files finds those files here."""
         return open_table(data)

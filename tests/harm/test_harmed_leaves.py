@@ -19,10 +19,20 @@ import xgboost
 from onnx import helper, numpy_helper
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
-from sklearn.impute import SimpleImputer
+from sklearn.ensemble import BaggingRegressor, HistGradientBoostingRegressor, RandomForestRegressor
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.impute import KNNImputer, SimpleImputer
+from sklearn.linear_model import Ridge
+from sklearn.neighbors import KNeighborsRegressor, RadiusNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, SplineTransformer, StandardScaler
+from sklearn.preprocessing import (
+    KBinsDiscretizer,
+    OneHotEncoder,
+    PolynomialFeatures,
+    SplineTransformer,
+    StandardScaler,
+)
+from sklearn.tree import DecisionTreeRegressor
 
 import bridge
 from bridge import mlnet
@@ -30,6 +40,7 @@ from bridge.cli import main
 from bridge.dotnet.assemblies import load_mlnet
 from bridge.engines.pool import engines_kept
 from bridge.validation import proof
+from bridge.validation.probing import climbing
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 NUMBERS, TOWNS = ["age", "debt", "rent"], [f"town {number}" for number in range(30)]
@@ -229,7 +240,9 @@ def test_the_right_file_agrees_on_rows_that_reach_every_leaf(name, exported):
     assert (result.verdict, result.coverage.reached) == ("agrees", leaves_in(export.file))
 
 
-@pytest.mark.parametrize(("name", "harm"), [(name, harm) for name in STEERED for harm in harms_of(name)])
+@pytest.mark.parametrize(
+    ("name", "harm"), [(name, harm) for name in STEERED for harm in harms_of(name)] + [("pca", leaf)]
+)
 def test_twenty_rows_are_enough_to_find_one_harmful_change(name, harm, exported, rng, rounds, tmp_path):
     export, count = exported(name), rounds * (2 if harm is leaf else 1)
     files = [*islice(harmed_files(export, harm, rng, tmp_path, 40 * count), count)]
@@ -293,9 +306,10 @@ def test_no_probe_leaves_only_the_users_rows(exported, capsys, tmp_path):
 
 
 @pytest.mark.parametrize("name", BEHIND_PCA)
-def test_export_proves_trees_behind_pca_on_their_own_inputs(name, exported):
+def test_export_proves_trees_behind_pca_on_their_own_inputs(name, exported, monkeypatch, tmp_path):
     export = exported(name)
-    coverage = export.result.coverage
+    monkeypatch.setattr(climbing, "_ROUNDS", 0)  # The search alone may reach every leaf.
+    coverage = bridge.export(export.model, GIVEN, tmp_path / "model.onnx").coverage
     assert coverage.reached == coverage.leaves == leaves_in(export.file) and coverage.reached_alone
     # Rounding may take a rare row across a threshold, since no export computes PCA to the last bit.
     assert len(wrong_rows(export.file, export.expected)) < len(WITNESSES) / 1000
@@ -329,3 +343,59 @@ def test_nothing_is_written_if_the_model_refuses_most_rows(refused, code, capsys
     found, text, errors = run(capsys, "export", model, "--data", data, "-o", file := tmp_path / "model.onnx")
     assert (found, file.exists(), "AGREES" in text) == (code, not code, not code)
     assert not code or ("refuses" in errors and "Atlantis" in errors)
+
+
+def reviews():
+    rng = np.random.default_rng(0)
+    words = [f"word{number}" for number in range(60)]
+    return pd.DataFrame({"text": [" ".join(rng.choice(words, 6)) for _ in range(300)]})
+
+
+@pytest.mark.parametrize(
+    ("step", "rows"),
+    [
+        (PolynomialFeatures(), TRAINING[["age", "rent"]][:300]),
+        (make_pipeline(encoded(SimpleImputer()), PCA(6, random_state=0)), TRAINING[:300]),
+        (make_column_transformer((CountVectorizer(), "text")), reviews()),
+        (make_column_transformer((TfidfVectorizer(), "text")), reviews()),
+    ],
+    ids=["polynomial", "pca", "counts", "tf-idf"],
+)
+def test_rows_reach_most_leaves_behind_mixed_columns_and_words(step, rows, tmp_path):
+    tree = DecisionTreeRegressor(max_leaf_nodes=150, random_state=0)
+    model, file = make_pipeline(step, tree).fit(rows, AMOUNTS[rows.index]), tmp_path / "model.onnx"
+    assert bridge.export(model, rows[:20], file).verdict == "agrees"
+    result = bridge.validate(model, rows[:20], onnx=file)
+    assert result.verdict == "agrees" and result.coverage.reached >= 0.9 * leaves_in(file)
+
+
+@pytest.mark.parametrize("values", [["Bern", "Oslo", "Rome"], [40, 3, 7]])
+def test_a_file_that_knows_one_more_category_differs(values, tmp_path):
+    def fitted(rows):
+        encoder = OneHotEncoder(handle_unknown="ignore")
+        return make_pipeline(encoder, Ridge(fit_intercept=False)).fit(rows, rows.index % 3 + 1.0)
+
+    rows, file = pd.DataFrame({"kind": values * 10}), tmp_path / "other.onnx"
+    assert bridge.export(fitted(rows), rows, file).verdict == "agrees"
+    fewer = rows[rows.kind != values[0]]
+    verdicts = [bridge.validate(fitted(fewer), fewer, onnx=file, probe=p).verdict for p in (False, None)]
+    assert verdicts == ["agrees", "differs"]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [SimpleImputer(), KNeighborsRegressor(3)],
+        [SimpleImputer(), BaggingRegressor(KNeighborsRegressor(3), 2, bootstrap=False, random_state=0)],
+        [SimpleImputer(), StandardScaler(), RadiusNeighborsRegressor(5 / 24**0.5, algorithm="brute")],
+        [KNNImputer(n_neighbors=3), Ridge()],
+    ],
+    ids=["neighbors", "bagged", "radius", "imputer"],
+)
+def test_no_probe_row_lies_at_a_tie_of_distances(steps, tmp_path):
+    """The training rows lie on a grid around 0, and the given rows lie off it."""
+    grid = np.random.default_rng(0).permutation(np.mgrid[-8:9, -8:9].reshape(2, -1).T / 10)
+    model = make_pipeline(*steps).fit(grid, AMOUNTS[: len(grid)])
+    given = np.random.default_rng(1).uniform(-0.7, 0.7, (20, 2))
+    result = bridge.export(model, given, tmp_path / "model.onnx")
+    assert result.verdict == "agrees" and result.probes.rows > 20

@@ -103,8 +103,7 @@ def _inverse(m: Algebra, distances: ir.Value) -> ir.Value:
     "not always weigh neighbors by distance as scikit-learn does.",
     classes="KNeighborsClassifier KNeighborsRegressor",
     limit="Where several training rows are equally near, scikit-learn's choice depends on the order of its "
-    "search, and the export takes the earliest. Rounded features cause such ties, and so do the extreme "
-    "values of --probe, beside which rounding hides the other features.",
+    "search, and the export takes the earliest. Rounded features cause such ties.",
 )
 def nearest_neighbors(step: Step) -> Made:
     model, m = step.estimator, Algebra(step)

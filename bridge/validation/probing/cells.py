@@ -59,6 +59,10 @@ class Cells:
     def take(self, rows: Array) -> "Cells":
         return Cells(self.columns, tuple(table[rows] for table in self.tables), self.rest.take(rows))
 
+    def then(self, other: "Cells") -> "Cells":
+        tables = tuple(map(np.concatenate, zip(self.tables, other.tables, strict=True)))
+        return Cells(self.columns, tables, pa.concat_batches([self.rest, other.rest]))
+
     def where(self, mask: Array, other: "Cells") -> "Cells":
         """These rows, with the cells of `other` wherever `mask`, of a column for each slot, is true."""
         parts = zip(np.split(mask, self.starts[1:-1], axis=-1), other.tables, self.tables, strict=False)

@@ -5,6 +5,7 @@ Nothing here knows what the steps before the trees do. It watches the features t
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -17,6 +18,7 @@ from bridge.tables.columns import Known
 from bridge.validation.probing import crossings, mixing
 from bridge.validation.probing.boxes import Axis, Paths
 from bridge.validation.probing.cells import Cells, Domain
+from bridge.validation.probing.climbing import Climber
 from bridge.validation.probing.origins import CONSTANT, MIXED, find_origins
 from bridge.validation.probing.packing import Packer
 from bridge.validation.source import RefusedRowsError
@@ -25,7 +27,7 @@ from bridge.validation.trees import Nodes
 # A threshold is sought between the usual values and these. No row keeps them.
 _RUNGS = (0, *(sign * size for size in (1e-12, 1e-3, 1, 1e3, 1e6, 1e12, 1e18) for sign in (1, -1)))
 _MOST_ITEMS = 1 << 23
-_WORDS = 512
+_WORDS, _MOST_CHECKED = 512, 4096
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,50 @@ class LeafSearch:
             free = [s for s in range(cells.starts[-1]) if s not in of_slots and s not in self._choices]
             mixing.steer(cells, self._usual, free, wanted, self._mixed_features)
             cells = self._domain.fitted(cells, self._usual)
-        return LeafRows(cells, rows[rows >= 0], leaves.nodes[rows >= 0])
+        made = LeafRows(cells, rows[rows >= 0], leaves.nodes[rows >= 0])
+        with suppress(RefusedRowsError):
+            return self._with_missed_leaves(made) if self._mixed.size or self._words else made
+        return made
+
+    @cached_property
+    def _words(self) -> dict[int, tuple[str, ...]]:
+        """For each slot of free text, the words that the model knows."""
+        known, slots = (
+            self._domain.schema.known,
+            sorted(self._choices.keys() - self._domain.categories.keys()),
+        )
+        return {s: words for s in slots if (words := known.get(self._usual.column_of(s).name, Known()).words)}
+
+    def _with_missed_leaves(self, made: LeafRows) -> LeafRows:
+        nodes, count = self._nodes, min(len(made.cells), _MOST_CHECKED, _MOST_ITEMS // len(self._everything))
+        pool = made.cells.take(np.arange(count)).then(self._usual)
+        seen, checked = self._features(pool), np.flatnonzero(made.rows < count)
+        rows, leaves = made.rows[checked], made.leaves[checked]
+        is_missed = nodes.is_leaf & (nodes.depth > 0)
+        is_missed[made.leaves] = False
+        is_missed[leaves] = (nodes.leaves(seen, rows, nodes.root[leaves]) != leaves) | ~self._are_clear(seen)[
+            rows
+        ]
+        if not is_missed.any():
+            return made
+        parts = self._domain, self._usual, self._choices, self._words, self._features, self._are_clear
+        cells, reached = Climber(nodes, *parts).rows(np.flatnonzero(is_missed), pool, seen)
+        rows = np.append(made.rows, len(made.cells) + np.arange(len(cells)))
+        return LeafRows(made.cells.then(cells), rows, np.append(made.leaves, reached))
+
+    def _are_clear(self, seen: Array) -> Array:
+        """As `is_clear`, for all features of some rows. Words have weights that are rounded too."""
+        clear = np.ones(len(seen), bool)
+        for feature, bounds in self._inexact_bounds.items():
+            values = seen[:, feature]
+            is_count = (self._origins[feature] != MIXED) & (values == values.round())
+            clear &= is_count | mixing.is_clear(values, bounds)
+        return clear
+
+    @cached_property
+    def _inexact_bounds(self) -> dict[int, Array]:
+        features = np.flatnonzero(np.isin(self._origins, [MIXED, CONSTANT, *self._words])).tolist()
+        return {feature: self._nodes.bounds(self._splits[feature]) for feature in features}
 
     def _features(self, cells: Cells, features: Array | None = None) -> Array:
         return self._compute(cells.batch(), self._everything if features is None else features)

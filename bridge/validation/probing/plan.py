@@ -15,6 +15,7 @@ from bridge.validation.made_rows import RowMaker
 from bridge.validation.probes import edge_rows
 from bridge.validation.probing.cells import Cells, Domain
 from bridge.validation.probing.coverage import CategoryCount, LeafCount
+from bridge.validation.probing.file_keys import listed_keys, unknown_keys
 from bridge.validation.probing.leaves import LeafSearch
 from bridge.validation.refusals import score_accepted
 from bridge.validation.results import Coverage
@@ -29,12 +30,15 @@ _WORDS_IN_A_ROW, _MOST_ROWS_OF_WORDS = 12, 256
 class Plan:
     """Makes the probe rows, and is then shown all rows that were compared.
 
+    `file` is an ONNX model whose own categories are tried too, or empty.
+
     Attributes:
         indirect: The forests whose features the probe rows cannot steer exactly.
         far_rows: How many of the probe rows, at their end, are far extremes.
     """
 
-    def __init__(self, source: Source, domain: Domain, outputs: Sequence[Column]) -> None:
+    def __init__(self, source: Source, domain: Domain, outputs: Sequence[Column], file: bytes = b"") -> None:
+        self._keys = listed_keys(file) if domain.categories else []
         self._source, self._domain, self._outputs = source, domain, outputs
         self._counts = [LeafCount(forest) for forest in source.forests(outputs) if forest.trees]
         self._categories, self._on_own_inputs = CategoryCount(domain), 0
@@ -74,6 +78,7 @@ class Plan:
         source, domain, schema = self._source, self._domain, self._domain.schema
         maker = RowMaker(schema, given)
         made_up = self._batch(maker.usual())
+        has_data = given is not None
         if given is None and not len(
             given := made_up.take(score_accepted(source, made_up, self._outputs).kept)
         ):
@@ -93,20 +98,34 @@ class Plan:
         usual = fitted(made_up)
         searches = self._searches(own)
         parts = [cells.batch() for cells in (*plain, usual.take(np.flatnonzero(_are_clear(usual, searches))))]
+        tied = self._are_tied(first := pa.concat_batches(parts))
+        # Made-up rows that stand in for the data and mostly tie show that real rows will tie too.
+        parts = [first.filter(~tied) if tied.mean() < (1 if has_data else 0.5) else first]
         for left, (count, search) in zip(range(len(searches), 0, -1), searches.items(), strict=True):
             taken = sum(map(len, parts))
             with suppress(RefusedRowsError):  # The count then shows that its leaves were not reached.
                 made = search.rows(max(_LEAST_ROWS, (most - taken) // left))
-                is_kept = _are_clear(made.cells, searches)
+                is_kept = _are_clear(made.cells, searches) & ~self._are_tied(made.cells.batch())
                 numbers, is_meant = taken + np.cumsum(is_kept), is_kept[made.rows]
                 count.expect(numbers[made.rows[is_meant]], made.leaves[is_meant])
                 parts.append(made.cells.take(np.flatnonzero(is_kept)).batch())
         self.far_rows = -sum(map(len, parts))
         if extremes:
-            parts += [self._batch(edge_rows(schema, own.batch(), far=True)), self._batch(maker.extreme())]
+            far = self._batch(edge_rows(schema, own.batch(), far=True)), self._batch(maker.extreme())
+            parts += [batch.filter(~self._are_tied(batch)) for batch in far]
         rows = pa.concat_batches(parts)
         self.far_rows += len(rows)
         return source.with_made_up_files(rows.set_column(0, ROW, pa.array(np.arange(1, len(rows) + 1))))
+
+    def _are_tied(self, batch: Any) -> Array:
+        tied = np.zeros(len(batch), bool)
+        try:
+            tied[:] = self._source.tied_rows(batch)
+        except RefusedRowsError:
+            kept = score_accepted(self._source, batch, self._outputs).kept
+            with suppress(RefusedRowsError):
+                tied[kept] = self._source.tied_rows(batch.take(kept))
+        return tied
 
     def _batch(self, arrays: dict[str, Any]) -> Any:
         count = len(next(iter(arrays.values())))
@@ -115,7 +134,7 @@ class Plan:
     def _known_rows(self, own: Cells, most: int) -> Iterator[Cells]:
         """Rows that hold every known category, rows of the known words, and rows with several gaps."""
         domain, known = self._domain, self._domain.schema.known
-        listed = {slot: domain.choices(own.column_of(slot), slot) for slot in domain.categories}
+        listed = {slot: self._categories_to_try(own.column_of(slot), slot) for slot in domain.categories}
         for column, start in zip(own.columns, own.starts, strict=False):
             if words := known.get(column.name, Known()).words:
                 size = max(_WORDS_IN_A_ROW, math.ceil(len(words) / _MOST_ROWS_OF_WORDS))
@@ -131,6 +150,14 @@ class Plan:
             if column.dtype.is_string() or domain.holds_nan(column):
                 table[random.random(table.shape) < _GAPS] = "" if column.dtype.is_string() else np.nan
         yield cells
+
+    def _categories_to_try(self, column: Column, slot: int) -> Array | None:
+        values, dtype = self._domain.choices(column, slot), column.dtype
+        if values is None or values.dtype.kind == "b" or column.key_count:
+            return values
+        keys = unknown_keys(self._keys, self._domain.categories[slot])
+        keys = [key for key in keys if dtype.is_string() or dtype.min <= key <= dtype.max]
+        return np.concatenate([values, np.array(keys, values.dtype)])
 
     def _searches(self, own: Cells) -> dict[LeafCount, LeafSearch]:
         searches, found = {}, dict[int, Array]()

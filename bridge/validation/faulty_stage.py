@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bridge.errors import BridgeError
+import onnx
+from google.protobuf.message import DecodeError
+
+from bridge.errors import BridgeError, RunError
 from bridge.tables.columns import Column
 from bridge.validation import users_exports
 from bridge.validation.comparison import Comparison
+from bridge.validation.feeds import graph_inputs
 from bridge.validation.results import Verdict
 from bridge.validation.source import Export, Source, Stage
 
@@ -48,6 +52,8 @@ def diagnose(comparison: Comparison, rows: Any, verdict: Verdict, repaired: bool
     `rows` begin with some that differ. `repaired` says which export was compared; None is a user's file.
     """
     source = comparison.source
+    if repaired is None and verdict is Verdict.RUN_FAILED and (cause := _unmatched_names(comparison)):
+        return Diagnosis(None, cause)
     if repaired is None and not source.signature.fixed_layout:
         cause = "" if verdict is Verdict.DIFFERS else users_exports.fixed_batch_size(comparison.content)
         if cause or not source.signature.stages:
@@ -73,6 +79,19 @@ def diagnose(comparison: Comparison, rows: Any, verdict: Verdict, repaired: bool
     if not repaired and not (better := _export(source, comparison.outputs, True)).failure:
         repairable = comparison.of(better.content).run(rows).findings.verdict is Verdict.AGREES
     return Diagnosis(faults[0].stage if faults else None, " ".join(filter(None, sentences)), repairable)
+
+
+def _unmatched_names(comparison: Comparison) -> str:
+    """Say why the graph's inputs or outputs cannot be matched to the columns, or return ""."""
+    candidate = comparison.task.candidate
+    try:
+        candidate.bind(graph_inputs(candidate.content))
+        candidate.names_among([each.name for each in onnx.load_from_string(candidate.content).graph.output])
+    except RunError as error:
+        return f"The file was not run, because its names do not match the model's columns: {error}."
+    except DecodeError:  # The engines have said so.
+        pass
+    return ""
 
 
 def _export(source: Source, outputs: Sequence[Column], repaired: bool) -> Export:

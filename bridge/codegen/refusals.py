@@ -55,7 +55,10 @@ def _sentences(member: Member, rule: Rule) -> Iterator[str]:
         yield f"It cannot be missing: Predict throws for {missing}."
     else:
         yield f"Pass {missing} for a missing value."
-    if words := [word for refusal, word in _WORDS.items() if refusal in rule.refuses]:
+    words = [word for refusal, word in _WORDS.items() if refusal in rule.refuses]
+    ends = {"below": rule.least, "above": rule.most}
+    words += [f"a number {side} {end}".removesuffix(".0") for side, end in ends.items() if end is not None]
+    if words:
         yield f"Predict throws for {' or '.join(filter(None, [', '.join(words[:-1]), words[-1]]))}."
     if len(rule.categories) > FEW_CATEGORIES:
         yield f"The model knows {len(rule.categories):,} categories."

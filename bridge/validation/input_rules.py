@@ -80,18 +80,24 @@ class Rule:
         categories: The values that it knows. They are listed if they are few, or if it refuses all others.
         slots: The places in a row to which the rule applies. If there are none, it applies to all.
         is_key: Whether the values are ML.NET's keys, among which 0 is missing.
+        least, most: The ends of the range of finite numbers that it takes, where that has an end.
     """
 
     refuses: tuple[Refusal, ...] = ()
     categories: tuple[Any, ...] = ()
     slots: tuple[int, ...] = ()
     is_key: bool = False
+    least: float | None = None
+    most: float | None = None
 
     def refused(self, rows: Array) -> Array:
         """A mask of the cells that break the rule, in a matrix with a column for each slot."""
         mask, chosen = np.zeros(rows.shape, bool), list(self.slots) or slice(None)
         for refusal in self.refuses:
             mask[:, chosen] |= refusal.among(rows[:, chosen], self.categories)
+        for end, is_beyond in ((self.least, np.less), (self.most, np.greater)):
+            if end is not None:
+                mask[:, chosen] |= is_beyond(rows[:, chosen], end) & np.isfinite(rows[:, chosen])
         return mask
 
 
@@ -100,7 +106,10 @@ Rules = Mapping[str, Sequence[Rule]]
 
 
 def as_json(rules: Rules) -> dict[str, Any]:
-    return {name: [{k: v for k, v in vars(rule).items() if v} for rule in own] for name, own in rules.items()}
+    return {
+        name: [{k: v for k, v in vars(rule).items() if v is not getattr(Rule, k) and v != ()} for rule in own]
+        for name, own in rules.items()
+    }
 
 
 def stored_rules(model: ir.Model) -> Rules:
@@ -122,4 +131,5 @@ def _rule(stored: Mapping[str, Any]) -> Rule:
         tuple(stored.get("categories", ())),
         tuple(map(int, stored.get("slots", ()))),
         bool(stored.get("is_key")),
+        *(float(stored[end]) if end in stored else None for end in ("least", "most")),
     )

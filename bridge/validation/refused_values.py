@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from bridge import ir
+from bridge.bisection import bisect
 from bridge.errors import RunError
 from bridge.ir.tensors import Array
 from bridge.tables.arrays import Flat, from_items
@@ -22,6 +23,8 @@ from bridge.validation.source import Source
 _MADE_UP_ROWS = 100
 # How many slots of one route must refuse a value, before the others are taken to refuse it too.
 _WITNESSES_OF_MISSING, _WITNESSES = 12, 3
+_FAR, _MOST_RANGES, _ROWS_OF_A_RANGE = 10**6, 200, 4
+_STEPS_BEYOND = np.unique(np.concatenate([np.geomspace(1, 1000, 28), [1e4, 1e5]]).round()).tolist()
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,18 +66,87 @@ def learn_rules(source: Source, rows: Any, outputs: Sequence[Column]) -> dict[st
         witnesses = _WITNESSES_OF_MISSING if refusal is Refusal.MISSING else _WITNESSES
         for cell in _refusing(cells, accepts, witnesses):
             refused[cell].append(refusal)
+    least, most = (_range_ends(source, rows, outputs, groups, refused, sign) for sign in (-1, 1))
 
     places: defaultdict[str, defaultdict[Rule, list[int]]] = defaultdict(lambda: defaultdict(list))
     for slots in groups:
         by_refusals = defaultdict(list)
         for place in slots.places:
-            by_refusals[tuple(refused.get((slots, place), ()))].append(place)
-        for refuses, own in by_refusals.items():
-            places[slots.column.name][_rule(slots, refuses)] += own
+            cell = slots, place
+            by_refusals[tuple(refused.get(cell, ())), least.get(cell), most.get(cell)].append(place)
+        for (refuses, low, high), own in by_refusals.items():
+            places[slots.column.name][replace(_rule(slots, refuses), least=low, most=high)] += own
     return {
         name: [replace(rule, slots=tuple(sorted(at))) if len(own) > 1 else rule for rule, at in own.items()]
         for name, own in places.items()
     }
+
+
+def _range_ends(
+    source: Source,
+    rows: Any,
+    outputs: Sequence[Column],
+    groups: Sequence[_Slots],
+    refused: defaultdict[_Cell, list[Refusal]],
+    sign: int,
+) -> dict[_Cell, float]:
+    """The last number that each cell takes in the direction of `sign`, if it refuses one that is far out.
+
+    A cell that takes the far negative number loses that kind in `refused`.
+    """
+    far, starts = {}, {}
+    for slots in groups:
+        column, dtype = slots.column, slots.column.dtype
+        is_number = (dtype.is_integer() or dtype.is_floating_point()) and not column.key_count
+        if is_number and column.size and column.name in source.signature.inputs.required:
+            far[slots] = dtype.numpy().type(min(max(sign * _FAR, dtype.min), dtype.max)).item()
+            seen = (np.fmax if sign > 0 else np.fmin).reduce(_cells(column, rows)[:, slots.places])
+            for place, start in zip(slots.places, seen.tolist(), strict=True):
+                is_listed = slots.route.categories and Refusal.UNKNOWN in refused[slots, place]
+                if sign * start < sign * far[slots] and not is_listed:
+                    starts[slots, place] = start
+    bounded = set(_refusing([*starts], partial(_accepts, source, rows[:1], outputs, far), _WITNESSES))
+    for cell in [cell for cell in starts if sign < 0 and Refusal.NEGATIVE in refused[cell]]:
+        if cell in bounded:
+            bounded.remove(cell)
+        else:
+            refused[cell].remove(Refusal.NEGATIVE)
+
+    def takes(cell: _Cell, value: Any, row: int = 0) -> bool:
+        value = cell[0].column.dtype.numpy().type(value).item()
+        return _accepts(source, rows[row : row + 1], outputs, {cell[0]: value}, [cell])
+
+    ends, some_rows = {}, range(0, len(rows), -(-len(rows) // _ROWS_OF_A_RANGE))
+    edges: defaultdict[Any, list[tuple[Any, Any]]] = defaultdict(list)
+    for cell in [cell for cell in starts if cell in bounded][:_MOST_RANGES]:
+        own, dtype = partial(takes, cell), cell[0].column.dtype
+        kind = np.dtype(np.int64) if dtype.is_integer() else dtype.numpy()
+        span = np.array([starts[cell], far[cell[0]]], kind)
+        known = edges[dtype, cell[0].route.steps]
+        if (end := _range_end(own, span, some_rows, known)) is not None:
+            ends[cell] = end
+    return ends
+
+
+def _range_end(takes: Callable[..., bool], span: Array, rows: range, edges: list[tuple[Any, Any]]) -> Any:
+    """The number in `span` beyond which all are refused, or None if that depends on the row or has gaps.
+
+    `edges` are the last number taken and the first refused in similar cells. A new pair is added to them.
+    """
+    start, far = span.tolist()
+    sign = 1 if far > start else -1
+
+    def is_edge(last: Any, first: Any) -> bool:
+        return sign * last >= sign * start and all(takes(last, at) and not takes(first, at) for at in rows)
+
+    if edge := next((edge for edge in edges if is_edge(*edge)), None):
+        return edge[0]
+    last, first = (one.item() for one in bisect(lambda at: np.array(takes(at.item())), span[:1], span[1:]))
+    beyond = (last + sign * step for step in _STEPS_BEYOND if step <= abs(far - last))
+    if not is_edge(last, first) or any(map(takes, beyond)):
+        return None
+    edges.append((last, first))
+    return last
 
 
 def _accepted(source: Source, rows: Any, outputs: Sequence[Column]) -> Any:

@@ -63,6 +63,18 @@ public sealed class UserRefusalTests
         Assert.Equal(fault is null ? null : $"X[{slot}] of row 0 {fault}", Record.Exception(() => model.Predict(row))?.Message);
     }
 
+    [Theory]
+    [InlineData(-1, "is -1, but the model takes no number below 0 there.")]
+    [InlineData(0, null)]
+    [InlineData(3, null)]
+    [InlineData(4, "is 4, but the model takes no number above 3 there.")]
+    public void ANumberMustLieInTheModelsRange(long kids, string? fault)
+    {
+        using var model = new Counts.Model();
+        var row = new Counts.Model.Input { Kids = kids };
+        Assert.Equal(fault is null ? null : $"Kids of row 0 {fault}", Record.Exception(() => model.Predict(row))?.Message);
+    }
+
     [Fact]
     public void ARetrainedFileBringsItsOwnCategories()
     {

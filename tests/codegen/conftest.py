@@ -7,6 +7,7 @@ import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import CategoricalNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PowerTransformer, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
@@ -57,12 +58,15 @@ def exports(tmp_path_factory):
         assert not bridge.export(*matrix(), folder / "matrix.onnx").exit_code
         assert not bridge.generate(folder / "matrix.onnx", folder, "Matrix").exit_code
         assert not bridge.generate(folder / "loans.onnx", folder, "MadeUp").exit_code
+        kids = pd.DataFrame({"kids": np.arange(40) % 4})
+        counts = CategoricalNB().fit(kids, kids.kids // 3)
+        assert not bridge.export(counts, kids, folder / "counts.onnx", csharp=folder, name="Counts").exit_code
     return folder
 
 
 @pytest.fixture
 def exported_cases(exports):
-    names = "Loans", "Matrix", "MadeUp"
+    names = "Loans", "Matrix", "MadeUp", "Counts"
     return {f"{name}.Model": testdata.load_case(exports / f"{name}.Tests" / "case") for name in names}
 
 

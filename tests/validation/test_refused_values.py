@@ -8,13 +8,16 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import VotingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
+from sklearn.naive_bayes import CategoricalNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBRegressor
 
 import bridge
 from bridge.engines.pool import engines_kept
+from bridge.frameworks.estimators import EstimatorSource
+from bridge.tables.reading import open_table
 from bridge.validation import refused_values
 from bridge.validation.input_rules import Refusal, stored_rules
 
@@ -30,8 +33,8 @@ ROWS = pd.DataFrame(
 )
 NUMBERS = ROWS[["net income", "age"]]
 TRIED = {
-    "f": [np.nan, np.inf, -np.inf, 1e300, -5.0, 0.0, 2.5],
-    "i": [-1, 0, 2, 77],
+    "f": [np.nan, np.inf, -np.inf, 1e300, -5.0, -1.0, -0.999, 0.0, 2.5],
+    "i": [-5, -1, 0, 2, 3, 4, 77],
     "O": [np.nan, "Oslo", "cook", "?", "Paris"],
 }
 
@@ -69,6 +72,7 @@ MODELS = {
     ),
     "an imputer of its own marker": (encoded((MARKED, ["town"])), ROWS),
     "a wrapper": (VotingRegressor([("one", STRICT)]), ROWS),
+    "a logarithm": (make_pipeline(FunctionTransformer(np.log1p), Ridge()), ROWS[["age", "rooms"]]),
     "a tree": (DecisionTreeRegressor(max_depth=2), NUMBERS),
     "LightGBM": (LGBMRegressor(n_estimators=2, min_child_samples=2, verbose=-1), NUMBERS),
     "XGBoost": (XGBRegressor(n_estimators=2), NUMBERS),
@@ -97,6 +101,35 @@ def test_a_few_imputed_slots_are_found_among_many_in_few_calls(tmp_path, monkeyp
     rules = rules_of(model, rows, tmp_path)["X"]
     assert [rule.slots for rule in rules if Refusal.MISSING not in rule.refuses] == [imputed]
     assert sum(len(rule.slots) for rule in rules) == 500 and len(calls) < 60
+
+
+def test_each_column_has_its_own_range(tmp_path):
+    rows = pd.DataFrame(
+        {name: np.arange(40) % count for name, count in zip("abcd", (4, 9, 4, 1), strict=True)}
+    )
+    rules = rules_of(CategoricalNB().fit(rows, ROWS.rooms), rows[:2], tmp_path)
+    for column, (rule,) in rules.items():
+        values = np.arange(-2, 12)[:, None]
+        assert (rule.refused(values) == ~np.isin(values, rows[column])).all(), column
+
+
+def test_no_range_refuses_what_the_model_takes_in_another_row_or_beyond_a_gap():
+    def checked(rows):
+        if (rows.age < rows["net income"]).any() or not rows.rooms.isin([1, 2, 3, 5, 40]).all():
+            raise ValueError("refused")
+        return rows
+
+    rows = ROWS[["age", "net income", "rooms"]]
+    source = EstimatorSource.of(
+        make_pipeline(FunctionTransformer(checked), Ridge()).fit(rows, rows.age), "it"
+    )
+    table = open_table(rows, source.signature.inputs, {}, "utf-8")
+    source = source.for_table(table)
+    batch = table.head(source.signature.inputs.columns, 40)
+    rules = refused_values.learn_rules(source, batch, source.signature.outputs)
+    (age,), (income,), (rooms,) = rules.values()
+    assert (age.least, income.most, rooms.least) == (None, None, 1)
+    assert not rooms.refused(np.array([[1], [2], [3], [5], [40]])).any()
 
 
 def test_generate_leaves_out_the_rows_that_the_model_refuses(tmp_path):

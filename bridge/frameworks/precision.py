@@ -47,7 +47,8 @@ def as_fitted(inputs: Inputs, table: Table, differs: Callable[[Inputs], bool]) -
         computed, origins = shown_without_rows(inputs.readers, [*values])
         single, widened = shown_by_thresholds(inputs.readers, values if count else origins)
     single |= computed
-    single |= set() if inputs.is_matrix else widened  # A matrix has one type for all that it holds.
+    if count and not inputs.is_matrix:  # Only text is yet to be rounded, and a matrix has one type.
+        single |= widened
     single |= _shown_by_categories(inputs.readers)
     single |= {at for at, listed in inputs.categories.items() if _is_rounded(listed)}
     learned = _shown_by_attributes(inputs.readers)

@@ -127,8 +127,10 @@ def _short_decimals(cuts: Array) -> Array:
     """The numbers of few decimals around the cuts, if most cuts are such numbers or halfway between two."""
     for scale in 10.0 ** np.arange(_MOST_DECIMALS + 1):
         halves = np.round(2 * scale * cuts.astype(float))
-        if (is_near := abs(halves - 2 * scale * cuts) < 0.01).sum() > 0.9 * len(cuts):
-            return np.asarray(np.concatenate([halves[is_near] // 2 - 1, halves[is_near] // 2 + 1]) / scale)
+        near = halves[abs(halves - 2 * scale * cuts) < 0.01] // 2
+        # A large float32 has few decimals whatever it was rounded from, and so may a few cuts by chance.
+        if len(near) > max(0.9 * len(cuts), _MAJORITY) and abs(near).max() < MOST_VALUES:
+            return np.asarray(np.arange(near.min() - 1, near.max() + 2) / scale)
     return np.empty(0)
 
 

@@ -18,6 +18,8 @@ VALUES = {
     "integers": RANDOM.integers(18, 80, (400, 3)),
     "any": RANDOM.normal(size=(400, 3)),
     "widened": RANDOM.normal(5, size=(400, 3)).astype(np.float32),
+    "eighths": RANDOM.integers(0, 64, (400, 3)) / 8,
+    "millions": RANDOM.normal(size=(400, 3)) * 1e7,
 }
 TREES = {
     "XGBoost": lambda: XGBRegressor(n_estimators=20),
@@ -39,7 +41,7 @@ def types_found(scaler, trees, values, dtype, path=None):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("values", VALUES)
+@pytest.mark.parametrize("values", ["tenths", "integers", "any", "widened"])
 @pytest.mark.parametrize("trees", TREES)
 def test_thresholds_show_the_precision_with_no_rows(trees, values, dtype):
     shows_nothing = trees == "forest" and values in ("any", "widened")
@@ -50,3 +52,10 @@ def test_thresholds_show_the_precision_with_no_rows(trees, values, dtype):
 def test_other_rows_or_a_learned_array_show_it_too(dtype, tmp_path):
     assert types_found(StandardScaler(), "XGBoost", "any", dtype, tmp_path / "rows.csv") == {dtype}
     assert types_found(MinMaxScaler(), "forest", "any", dtype) == {dtype}
+
+
+@pytest.mark.parametrize("trees", TREES)
+@pytest.mark.parametrize("scaler", [StandardScaler(with_std=False), MinMaxScaler()])
+@pytest.mark.parametrize("values", ["eighths", "millions"])
+def test_doubles_that_look_like_float32_stay_doubles(values, scaler, trees):
+    assert types_found(scaler, trees, values, "float64") == {"float64"}

@@ -16,6 +16,7 @@ dependencies:
   - rich=13.1
   - typer=0.17
   - pandas=2.2
+  - polars
   - pyarrow
   - scikit-learn=1.5
   - skl2onnx=1.20

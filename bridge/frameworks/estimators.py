@@ -59,8 +59,9 @@ class EstimatorSource(Source):
         own, estimator = estimator, structure.unwrapped(subclasses.as_bases(estimator))
         try:
             check_is_fitted(estimator)
-        except NotFittedError:
-            raise InvalidValueError(f"{name} is not fitted: call fit before you save it") from None
+        except NotFittedError:  # Before 1.6, scikit-learn says so of a step that has nothing to learn.
+            if type(structure.last_step(estimator)).__name__ != "HashingVectorizer":
+                raise InvalidValueError(f"{name} is not fitted: call fit before you save it") from None
         if not answers.methods(estimator):
             kind = type(structure.last_step(estimator)).__name__
             raise InvalidValueError(f"{name} cannot score new rows: {kind} has neither predict nor transform")

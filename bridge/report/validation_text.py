@@ -11,7 +11,7 @@ _MEANINGS = {
     Verdict.AGREES: "the export predicts what {framework} predicts",
     Verdict.AGREES_ROW_BY_ROW: "the export is right one row at a time, and wrong in batches",
     Verdict.DIFFERS: "the export does not predict what {framework} predicts",
-    Verdict.RUN_FAILED: "ONNX Runtime cannot load or run the export",
+    Verdict.RUN_FAILED: "the export cannot be loaded, matched to the model's columns, or run",
     Verdict.EXPORT_FAILED: "the model cannot be exported",
 }
 

@@ -23,6 +23,6 @@ print(f"first step at fault: {stock.stage.name}")
 print(textwrap.fill(f"cause: {stock.cause}", 110, subsequent_indent="  "))
 
 ours = bridge.export(model, rows, "model.onnx")
-leaves = ours.coverage
-print(f"model.onnx: {ours.verdict}, on rows that reach {leaves.reached} of {leaves.leaves} leaves")
+share = ours.coverage.reached / ours.coverage.leaves
+print(f"model.onnx: {ours.verdict}, on rows that reach {share:.0%} of the leaves")
 sys.exit(ours.exit_code)

@@ -21,7 +21,9 @@ MODELS = {
     "imputer of NA": lambda: make_pipeline(
         SimpleImputer(missing_values="NA", strategy="most_frequent"), OneHotEncoder(), Ridge()
     ),
-    "histograms": lambda: HistGradientBoostingRegressor(max_iter=3, min_samples_leaf=1),
+    "histograms": lambda: HistGradientBoostingRegressor(
+        max_iter=3, min_samples_leaf=1, categorical_features="from_dtype"
+    ),
     "lightgbm": lambda: lightgbm.LGBMRegressor(n_estimators=3, min_data_per_group=1, verbose=-1),
 }
 

@@ -1,1 +1,1 @@
-"""Writes ONNX graphs node by node, for the repairs of every framework."""
+"""Typed columns, and the operations that models are made of, each with its expansion to standard ONNX."""

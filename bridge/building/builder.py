@@ -1,148 +1,149 @@
-"""Adds nodes to a graph, which is sorted afterwards. They take their opset 12 form, if they have one."""
+"""Adds typed nodes and operations to a graph, which is sorted afterwards."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
 from bridge import ir
+from bridge.building.values import DOUBLE, FLOAT, INT64, STRING, Value, domain_of, operand_types, results
+from bridge.validation import Stage
 
-INT64, FLOAT, DOUBLE = ir.DataType.INT64, ir.DataType.FLOAT, ir.DataType.DOUBLE
 END = 2**63 - 1
-LATER = "onnx_bridge.later"
-"""The domain of the placeholders that `Builder.later` adds."""
-_DOMAINS = {
-    "LabelEncoder": "ai.onnx.ml",
-    "OneHotEncoder": "ai.onnx.ml",
-    "Tokenizer": "com.microsoft",
-    "MurmurHash3": "com.microsoft",
-}
-# ONNX Runtime's Where takes no others.
-_CHOOSABLE = {ir.DataType.STRING, FLOAT, DOUBLE, INT64}
+OPERATIONS = "onnx_bridge"
+"""The domain of the nodes that stand for operations."""
 
-_Write = Callable[[ir.Model, list[ir.Value]], list[ir.Value]]
+
+class Operation(Protocol):
+    """A computation that is larger than an operator, such as a forest. It stays one node until the end."""
+
+    def expand(self, b: "Builder", inputs: Sequence[Any]) -> Sequence[Any]:
+        """Add standard nodes, and return a Value for each output.
+
+        For a ragged output it returns any object, which the operations that read that output then get.
+        """
+
+
+class OperationNode(ir.Node):
+    __slots__ = ("operation",)
+
+    def __init__(self, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
+        super().__init__(OPERATIONS, type(operation).__name__, inputs, outputs=outputs)
+        self.operation = operation
 
 
 class Builder:
-    def __init__(self, opset: int | None = None) -> None:
-        self._opset = opset
-        self.placeholders: dict[ir.Node, _Write] = {}
-        self.graph = ir.Graph()
-        self.flat: dict[ir.Value, Any] = {}  # A value's cheaper form: see flat.py and sparse.py.
-        self.pending: dict[ir.Value, list[Any]] = {}  # Its columns as functions of others: see monotone.py.
-        self.widths: dict[ir.Value, int] = {}  # Of the values that hold columns. It is 0 where rows vary.
-        self.row_factors: set[ir.Value] = set()  # Values [N, 1] by which a matrix may be multiplied.
+    """Nodes are written in their opset 12 form, if they have one.
+
+    Attributes:
+        stage: The stage that is being converted. `stages` keeps it for each node.
+        expands: Whether an operation is expanded at once, as it is inside another's expansion.
+    """
+
+    def __init__(self, opset: int | None = None, *, expands: bool = False) -> None:
+        self.opset, self.expands, self.graph = opset, expands, ir.Graph()
+        self.stage: Stage | None = None
+        self.stages: dict[ir.Node, Stage | None] = {}
 
     def allows(self, opset: int) -> bool:
         """Whether a quicker graph may need `opset`: not if the user asked for a lower one."""
-        return self._opset is None or self._opset >= opset
+        return self.opset is None or self.opset >= opset
 
-    def __call__(self, op_type: str, *inputs: Any, **attributes: Any) -> ir.Value:
-        """Add a node and return its last output. Python ints and floats become int64 and float32."""
-        node = ir.node(
-            op_type,
-            [given if isinstance(given, ir.Value) else self.constant(given) for given in inputs],
-            attributes,
-            domain=_DOMAINS.get(op_type, ""),
-            num_outputs=2 if op_type in ("TopK", "StringSplit") else 1,
-        )
+    def __call__(self, op_type: str, *inputs: Any, **attributes: Any) -> Value:
+        """Add a standard node, and return its last output.
+
+        An input that is no Value becomes a constant of the type that the operator needs beside the other
+        inputs. Where nothing settles that, it has the type that NumPy gives it.
+        """
+        return self.all(op_type, *inputs, **attributes)[-1]
+
+    def all(self, op_type: str, *inputs: Any, **attributes: Any) -> Sequence[Value]:
+        """The same, for all of the node's outputs."""
+        values = [
+            given if isinstance(given, Value) else self.constant(given, dtype)
+            for given, dtype in zip(inputs, operand_types(op_type, inputs), strict=True)
+        ]
+        return self.add(op_type, values, results(op_type, values, attributes), **attributes)
+
+    def add(
+        self, op_type: str, inputs: Sequence[Value | None], outputs: Sequence[Value], **attributes: Any
+    ) -> Sequence[Value]:
+        """Add a node whose `outputs` the caller makes, since their types do not follow from the inputs."""
+        self.append(ir.node(op_type, inputs, attributes, domain=domain_of(op_type), outputs=outputs))
+        return outputs
+
+    def apply(self, operation: Operation, inputs: Sequence[Value], *outputs: Value) -> Sequence[Value]:
+        """Add an operation. `outputs` are new values, which declare the types and widths of its results."""
+        if not self.expands:
+            self.append(OperationNode(operation, inputs, outputs))
+            return outputs
+        made = operation.expand(self, inputs)
+        for declared, value in zip(outputs, made, strict=True):
+            if isinstance(value, Value):
+                assert value.dtype is declared.dtype, f"{type(operation).__name__} gave {value.dtype}"
+                value.width = declared.width
+        return made
+
+    def append(self, node: ir.Node) -> None:
         self.graph.append(node)
-        declare_hashes([node])
-        return node.outputs[-1]
+        self.stages[node] = self.stage
 
-    def later(self, inputs: list[ir.Value], types: Sequence[ir.TensorType], write: _Write) -> list[ir.Value]:
-        """Add a placeholder for nodes that `write(model, inputs)` adds once the model's opset is known."""
-        node = ir.node("Network", inputs, domain=LATER, num_outputs=len(types))
-        for value, kind in zip(node.outputs, types, strict=True):
-            value.type = kind
-        self.graph.append(node)
-        self.placeholders[node] = write
-        return list(node.outputs)
+    def constant(self, data: Any, dtype: ir.DataType | None = None) -> Value:
+        array = np.asarray(data, object if dtype is STRING or isinstance(data, str) else None)
+        if dtype is not None:
+            assert array.dtype.kind != "f" or dtype.is_floating_point() or not (array % 1).any()
+            with np.errstate(over="ignore"):
+                array = array.astype(dtype.numpy(), copy=False)
+        tensor = ir.tensor(array)
+        value = Value(tensor.dtype)
+        value.name, value.type, value.const_value = self.graph.unique_name("const"), tensor.type, tensor
+        self.graph.register_initializer(value)
+        return value
 
-    def fill(self, placeholder: ir.Node, model: ir.Model) -> None:
-        written = self.placeholders[placeholder](model, [*filter(None, placeholder.inputs)])
-        for old, new in zip(placeholder.outputs, written, strict=True):
-            old.replace_all_uses_with(new)
-        self.graph.remove(placeholder)
-        self.graph.sort()
+    def input(self, name: str, dtype: ir.DataType, shape: Sequence[int | str | None]) -> Value:
+        value = Value(dtype, shape[1] if len(shape) == 2 and isinstance(shape[1], int) else 0)
+        value.name, value.type = name, ir.TensorType(dtype, shape)
+        self.graph.inputs.append(value)
+        return value
 
-    def constant(self, data: Any, dtype: ir.DataType | None = None) -> ir.Value:
-        array = np.asarray(data, dtype.numpy() if dtype else object if isinstance(data, str) else None)
-        plain = dtype is None and array.dtype == np.float64 and not isinstance(data, np.ndarray | np.generic)
-        return self.graph.add_initializer(array.astype(np.float32) if plain else array)
+    def output(self, name: str, value: Value, shape: Sequence[int | str | None]) -> None:
+        output = self("Identity", value)
+        output.name, output.type = name, ir.TensorType(value.dtype, shape)
+        self.graph.outputs.append(output)
 
-    def splice(self, piece: ir.Graph, inputs: Sequence[ir.Value]) -> list[ir.Value]:
-        """Copy another graph into this one, without its names and declared types. Return its outputs."""
-        values: dict[ir.Value, ir.Value | None] = {
-            value: self.graph.add_initializer(value.const_value) for value in piece.initializers.values()
-        }
-        values |= zip([value for value in piece.inputs if value not in values], inputs, strict=True)
-        nodes = ir.clone_nodes(piece, values)
-        for node in nodes:
-            node.name = None
-            for value in node.outputs:
-                value.name, value.type = None, None
-        declare_hashes(nodes)
-        self.graph.extend(nodes)
-        return [made for value in piece.outputs if (made := values[value]) is not None]
+    def cast(self, value: Value, dtype: ir.DataType) -> Value:
+        return value if value.dtype is dtype else self("Cast", value, to=int(dtype))
 
-    def cast(self, value: ir.Value, dtype: ir.DataType) -> ir.Value:
-        return self("Cast", value, to=int(dtype))
+    def joined(self, values: Sequence[Value], axis: int = 1) -> Value:
+        return values[0] if len(values) == 1 else self("Concat", *values, axis=axis)
 
-    def where(self, mask: ir.Value, chosen: ir.Value, other: object, dtype: ir.DataType) -> ir.Value:
+    def added(self, values: Sequence[Value]) -> Value:
+        return values[0] if len(values) == 1 else self("Sum", *values)
+
+    def where(self, mask: Value, chosen: Value, other: object) -> Value:
         """`chosen` where `mask` is true, and elsewhere the constant `other`."""
-        if dtype in _CHOOSABLE:
-            return self("Where", mask, chosen, self.constant(other, dtype))
-        return self.cast(self.where(mask, self.cast(chosen, INT64), other, INT64), dtype)
+        if chosen.dtype in (STRING, FLOAT, DOUBLE, INT64):  # ONNX Runtime's Where takes no others.
+            return self("Where", mask, chosen, other)
+        return self.cast(self("Where", mask, self.cast(chosen, INT64), other), chosen.dtype)
 
-    def without_nan(self, value: ir.Value, other: object, dtype: ir.DataType) -> ir.Value:
-        return self.where(self("Not", self("IsNaN", value)), value, other, dtype)
+    def without_nan(self, value: Value, other: object) -> Value:
+        return self("Where", self("IsNaN", value), other, value)
 
-    def cut(self, value: ir.Value, start: int, end: int, axis: int, step: int = 1) -> ir.Value:
-        return self("Slice", value, [start], [end], [axis], [step])
+    def cut(self, value: Value, start: int, end: int, axis: int, step: int = 1) -> Value:
+        part = self("Slice", value, [start], [end], [axis], [step])
+        part.width = len(range(value.width)[start:end:step]) if axis == 1 else value.width
+        return part
 
-    def size(self, value: ir.Value, axis: int) -> ir.Value:
+    def size(self, value: Value, axis: int) -> Value:
         """The size of one axis, as a tensor of shape [1]."""
         return self("Gather", self("Shape", value), [axis])
 
-    def filled(self, like: ir.Value, rank: int, item: object, dtype: ir.DataType) -> ir.Value:
+    def zeros(self, shape: Value, dtype: ir.DataType = INT64) -> Value:
+        return self("ConstantOfShape", shape, value=ir.tensor(np.zeros(1, dtype.numpy())))
+
+    def filled(self, like: Value, rank: int, item: object, dtype: ir.DataType) -> Value:
         """A tensor full of `item`, shaped as the first `rank` axes of `like` and an axis of size 1."""
         shape = self("Concat", self.cut(self("Shape", like), 0, rank, 0), [1], axis=0)
-        return self("Expand", self.constant(item, dtype), shape)
-
-    def place_in(self, value: ir.Value, keys: Iterable[str] | Iterable[int]) -> ir.Value:
-        """Look up each string or int64 in `keys`. Positions count from 1, and 0 means not found."""
-        return self.look_up(
-            value, {key: place for place, key in reversed([*enumerate(keys, 1)])} or {"": 0}, 0
-        )
-
-    def look_up(self, value: ir.Value, table: Mapping[Any, int], default: int) -> ir.Value:
-        """Map each string or int64 to an int64. An empty table is taken to be one of int64."""
-        table = table or {0: default}
-        listed = {"keys_strings" if isinstance(next(iter(table)), str) else "keys_int64s": [*table]}
-        return self("LabelEncoder", value, **listed, values_int64s=[*table.values()], default_int64=default)
-
-    def count_below(self, value: ir.Value, bounds: Sequence[Sequence[float]], dtype: ir.DataType) -> ir.Value:
-        """For each item of rows [N, C], how many of its slot's ascending `bounds` are less than it."""
-        steps = max(1, *map(len, bounds)).bit_length()
-        table, starts = self.table(bounds, np.inf, dtype, 2**steps)
-        found = starts
-        for step in (2**power for power in reversed(range(steps))):
-            below = self("Less", self("Gather", table, self("Add", found, step - 1)), value)
-            found = self("Add", found, self("Mul", self.cast(below, INT64), step))
-        return self("Sub", found, starts)
-
-    def table(
-        self, rows: Sequence[Sequence[float]], filler: float, dtype: ir.DataType, width: int = 0
-    ) -> tuple[ir.Value, ir.Value]:
-        """Store rows of different lengths as one flat constant. Return it and the rows' offsets."""
-        width = width or max(map(len, rows))
-        flat = [item for row in rows for item in (*row, *[filler] * (width - len(row)))]
-        return self.constant(flat, dtype), self.constant(np.arange(len(rows)) * width, INT64)
-
-
-def declare_hashes(nodes: Iterable[ir.Node]) -> None:
-    """onnx cannot infer the type of a com.microsoft operator, and its checker crashes on what follows."""
-    for node in nodes:
-        if node.op_type == "MurmurHash3":
-            node.outputs[0].type = ir.TensorType(ir.DataType.UINT32, [None] * 2)
+        value = self("Expand", self.constant(item, dtype), shape)
+        value.width = int(rank == 1)
+        return value

@@ -1,71 +1,86 @@
-"""Turns a built graph into an export: prunes it, gives it its opset, and serializes it."""
+"""Turns a built graph into an export: prunes it, expands its operations, and gives it its opset."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from typing import Any
 
 from bridge import __version__, ir, passes, serde
 from bridge.building import opsets
-from bridge.building.builder import LATER, Builder
+from bridge.building.builder import OPERATIONS, Builder, OperationNode
+from bridge.building.operations.foreign import Network
+from bridge.building.values import Value
 from bridge.errors import UnsupportedError
-from bridge.validation import Export, Repair, Stage
-
-Makers = Mapping[ir.Node, tuple[Stage, int]]
-"""For each node, the stage that added it and the lowest opset that the stage asks for."""
+from bridge.validation import Export, Repair
 
 
 def pruned(b: Builder) -> ir.Model:
-    """The model, without what its outputs do not need."""
+    """The model, with its operations whole and without what its outputs do not need."""
     model = ir.Model(
         b.graph,
         ir_version=7,
-        opset_imports={"": opsets.USUAL, "ai.onnx.ml": 2, "com.microsoft": 1, LATER: 1},
+        opset_imports={"": opsets.USUAL, "ai.onnx.ml": 2, "com.microsoft": 1, OPERATIONS: 1},
         producer_name="onnx-dotnet-bridge",
         producer_version=__version__,
     )
-    prune(model)
+    _prune(model)
     return model
 
 
-def prune(model: ir.Model) -> None:
-    model.graph.sort()
-    passes.remove_unused_nodes(model)
-    passes.remove_unused_inputs(model)
-    passes.remove_unused_initializers(model)
-
-
-def finish(
-    model: ir.Model,
-    b: Builder,
-    makers: Makers,
-    opset: int | None,
-    repairs: Iterable[Repair],
-    caveats: Iterable[str] = (),
-) -> Export:
-    """With no `opset`, the export gets the usual one, or the lowest above it that its nodes allow."""
-    needed, neediest = _needed_opset(model, makers, exact=opset is not None)
-    if opset is not None and opset < needed:
-        stage = makers[neediest][0] if neediest in makers else None
-        subject = stage.name if stage else "The export"
-        return Export(b"", f"{subject} needs opset {needed}, for {neediest.op_type}.", stage=stage)
-    opsets.set_opset(model, b, opset or max(needed, opsets.USUAL))
-    for node in [node for node in b.graph if node.domain == LATER]:
-        try:
-            b.fill(node, model)
-        except UnsupportedError as error:
-            return Export(b"", f"{makers[node][0].name} cannot be exported. {error}.", stage=makers[node][0])
-    for tidy in (passes.remove_unused_opsets, passes.deduplicate_initializers, passes.eliminate_identities):
-        tidy(model)
+def finish(model: ir.Model, b: Builder, repairs: Iterable[Repair], caveats: Iterable[str] = ()) -> Export:
+    """Unless the builder has an opset, the export gets the usual one, or the lowest that its nodes allow."""
+    try:
+        _expand(model, b, networks=False)
+        neediest = max(
+            (node for node in model.graph.all_nodes() if node.domain in ("", OPERATIONS)), key=_need
+        )
+        if b.opset is not None and b.opset < _need(neediest):
+            stage = b.stages.get(neediest)
+            subject = stage.name if stage else "The export"
+            return Export(
+                b"", f"{subject} needs opset {_need(neediest)}, for {neediest.op_type}.", stage=stage
+            )
+        opsets.set_opset(model, b, b.opset or max(_need(neediest), opsets.USUAL))
+        _expand(model, b, networks=True)
+    except UnsupportedError as error:
+        return Export(b"", f"{b.stage.name if b.stage else 'It'} cannot be exported. {error}.", stage=b.stage)
+    passes.remove_unused_opsets(model)
+    passes.deduplicate_initializers(model)
+    passes.eliminate_common_subexpressions(model)
+    passes.eliminate_identities(model)
     content = serde.to_proto(model).SerializeToString()
     return Export(content, repairs=tuple(dict.fromkeys(repairs)), caveats=tuple(dict.fromkeys(caveats)))
 
 
-def _needed_opset(model: ir.Model, makers: Makers, exact: bool) -> tuple[int, ir.Node]:
-    """The lowest opset for the graph, and the first node that needs it. `exact` takes types into account."""
-    nodes = [node for node in model.graph.all_nodes() if node.domain in ("", LATER)]
+def _expand(model: ir.Model, b: Builder, *, networks: bool) -> None:
+    b.expands, ragged = True, dict[ir.Value | None, Any]()
+    nodes = [
+        n for n in b.graph if isinstance(n, OperationNode) and isinstance(n.operation, Network) == networks
+    ]
+    for node in nodes:
+        b.stage, operation = b.stages[node], node.operation
+        inputs: list[Any] = [ragged.get(value, value) for value in node.inputs]
+        outputs = [value for value in node.outputs if isinstance(value, Value)]
+        made = (
+            operation.write(model, inputs)
+            if isinstance(operation, Network)
+            else b.apply(operation, inputs, *outputs)
+        )
+        for old, new in zip(node.outputs, made, strict=True):
+            if isinstance(new, Value):
+                old.replace_all_uses_with(new)
+            else:
+                ragged[old] = new
+    if nodes:
+        _prune(model)
 
-    def need(node: ir.Node) -> int:
-        return max(opsets.lowest_opset(node), makers[node][1] if node in makers else 0)
 
-    if exact and max(map(need, nodes)) < opsets.USUAL:
-        passes.infer_shapes(model, strict=False)
-    neediest = max(nodes, key=need)
-    return need(neediest), neediest
+def _need(node: ir.Node) -> int:
+    if isinstance(node, OperationNode) and isinstance(node.operation, Network):
+        return node.operation.opset
+    return opsets.lowest_opset(node)
+
+
+def _prune(model: ir.Model) -> None:
+    model.graph.sort()
+    passes.remove_unused_nodes(model)
+    passes.remove_unused_inputs(model)
+    passes.remove_unused_initializers(model)

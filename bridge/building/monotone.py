@@ -1,7 +1,7 @@
 """Columns that are a monotone function of other columns, and what a comparison with them means for those.
 
 The last bit of a logarithm or a power differs between libraries, and it decides for a value at a threshold.
-So a step that maps each column alone notes its own function beside the nodes that it adds. Whoever only
+So a step that maps each column alone keeps its own function beside the nodes that it adds. Whoever only
 compares the result can then compare the step's input, and the nodes are pruned if nobody else reads them.
 """
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from bridge import ir
 from bridge.bisection import from_ranks, narrow, ranks
-from bridge.building.builder import FLOAT, Builder
+from bridge.building.values import FLOAT, Value
 from bridge.ir.tensors import Array
 
 # How many neighbours are tried on each side of a change: fewest, most, and in all.
@@ -28,27 +28,25 @@ class Function:
         call: Takes a list of values, and for each the place of its column. It must accept every float.
         is_exact: Whether the step's nodes give the same to the last bit.
         breaks: It is monotone, or NaN throughout, up to the first of these, from there up to the next, and
-            so on.
+            so on. None says that it rises and falls in ways that are not known.
     """
 
     call: Callable[[Array, Array], Array]
     is_exact: bool
-    breaks: tuple[float, ...] = ()
+    breaks: tuple[float, ...] | None = ()
 
 
 _ROUNDING = Function(lambda values, _: values.astype(np.float32), is_exact=True)
 
 
 @dataclass(frozen=True)
-class Columns:
+class Slots:
     """Some columns of a value [N, width]."""
 
-    value: ir.Value
-    dtype: ir.DataType
-    width: int
+    value: Value
     places: Array
 
-    def take(self, chosen: Array) -> "Columns":
+    def take(self, chosen: Array) -> "Slots":
         return replace(self, places=self.places[chosen])
 
 
@@ -64,8 +62,8 @@ class Pending:
     """
 
     places: Array
-    source: Columns
-    computed: Columns
+    source: Slots
+    computed: Slots
     functions: tuple[tuple[Function, Array], ...] = ()
     is_rounded: bool = False
 
@@ -88,51 +86,36 @@ class Pending:
         return replace(self, source=self.computed, functions=())
 
 
-def pending(b: Builder, value: ir.Value, dtype: ir.DataType, width: int) -> list[Pending]:
-    """All the columns of a value [N, width]. Those that no step has mapped are their own source."""
-    whole = Columns(value, dtype, width, np.arange(width))
-    return b.pending.get(value) or [Pending(whole.places, whole, whole)]
+def parts_of(value: Value, pending: Sequence[Pending]) -> Sequence[Pending]:
+    """All the columns of a value. Those that no step has mapped are their own source."""
+    whole = Slots(value, np.arange(value.width))
+    return pending or [Pending(whole.places, whole, whole)]
 
 
-def note(b: Builder, value: ir.Value, parts: Sequence[Pending]) -> None:
-    if any(part.functions for part in parts):
-        b.pending[value] = list(parts)
-    else:
-        b.pending.pop(value, None)
+def selected(parts: Sequence[Pending], places: Array) -> tuple[Pending, ...]:
+    chosen = ((part, np.flatnonzero(np.isin(places, part.places))) for part in parts)
+    return tuple(part.take(part.places.searchsorted(places[new]), new) for part, new in chosen if len(new))
 
 
-def selected(parts: Sequence[Pending], places: Sequence[int] | Array) -> list[Pending]:
-    found = []
-    for part in parts:
-        if len(new := np.flatnonzero(np.isin(places, part.places))):
-            found.append(part.take(part.places.searchsorted(np.asarray(places)[new]), new))
-    return found
+def mapped(
+    given: Value, pending: Sequence[Pending], function: Function, start: int, made: Value
+) -> tuple[Pending, ...]:
+    """The columns of `made`, which is `function` of `given`. Its places for them begin at `start`."""
+    return tuple(
+        Pending(p.places, p.source, Slots(made, p.places), (*p.chain, (function, p.places + start)))
+        for p in (() if function.breaks is None else parts_of(given, pending))
+    )
 
 
-def mapped(parts: Sequence[Pending], function: Function) -> list[Pending]:
-    """The columns after `function`. Pass the result to `note_output`."""
-    return [replace(p, functions=(*p.chain, (function, p.places)), is_rounded=False) for p in parts]
-
-
-def note_output(b: Builder, value: ir.Value, dtype: ir.DataType, parts: Sequence[Pending]) -> None:
-    """Note that a step's nodes compute these columns as `value`."""
-    width = sum(len(part.places) for part in parts)
-    note(b, value, [replace(part, computed=Columns(value, dtype, width, part.places)) for part in parts])
-
-
-def note_joined(
-    b: Builder, value: ir.Value, dtype: ir.DataType, blocks: Sequence[tuple[ir.Value, ir.DataType, int]]
-) -> None:
-    """Note that `value` holds these blocks side by side, cast to `dtype`."""
-    if not dtype.is_floating_point() or not any(block in b.pending for block, *_ in blocks):
-        return
-    parts, start = [], 0
-    for block, own, width in blocks:
-        rounds = dtype is FLOAT and own is not FLOAT
-        for part in pending(b, block, own, width):
+def joined(blocks: Sequence[tuple[Value, Sequence[Pending]]], dtype: ir.DataType) -> tuple[Pending, ...]:
+    """The columns of these values side by side, cast to `dtype`."""
+    parts, start = list[Pending](), 0
+    for value, pending in blocks:
+        rounds = dtype is FLOAT and value.dtype is not FLOAT
+        for part in parts_of(value, pending):
             parts.append(replace(part, places=part.places + start, is_rounded=part.is_rounded or rounds))
-        start += width
-    note(b, value, parts)
+        start += value.width
+    return tuple(parts)
 
 
 def _ways(count: int) -> int:
@@ -174,10 +157,10 @@ class Curves:
     def points(self) -> Array:
         """For each column, ascending source values. Between two, it is monotone or NaN throughout."""
         every = np.arange(len(self.part.places))
-        dtype = np.float32 if self.part.source.dtype is FLOAT else np.float64
+        dtype = np.float32 if self.part.source.value.dtype is FLOAT else np.float64
         points = np.tile(np.array([-np.inf, np.inf], dtype), (len(every), 1))
         for steps, (function, _) in enumerate(self.part.chain):
-            for cut in function.breaks:
+            for cut in function.breaks or ():
                 above = self(points, every[:, None], steps) > cut
                 columns, at = np.nonzero(above[:, :-1] != above[:, 1:])
                 found = np.full((2, *points.shape), np.inf, dtype)

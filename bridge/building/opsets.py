@@ -1,4 +1,4 @@
-"""Moves a graph from the forms of opset 12, in which repairs are written, to the opset that is wanted."""
+"""Moves a graph from the forms of opset 12, in which converters write, to the opset that is wanted."""
 
 import onnx
 
@@ -43,7 +43,7 @@ def set_opset(model: ir.Model, b: Builder, version: int) -> None:
         for name in _MOVED:
             if name in node.attributes and name not in known:
                 node.resize_inputs(2)
-                node.replace_input_with(1, b.constant(node.attributes.pop(name).value))
+                node.replace_input_with(1, b.constant(node.attributes.pop(name).value, ir.DataType.INT64))
         if "num_outputs" in known and len(node.inputs) == 1:
             node.attributes["num_outputs"] = ir.Attr("num_outputs", ir.AttributeType.INT, len(node.outputs))
 
@@ -54,10 +54,11 @@ def _fits(node: ir.Node, version: int) -> bool:
     schema = onnx.defs.get_schema(node.op_type, version, node.domain)
     if node.attributes.keys() - schema.attributes.keys() - {*_MOVED} or len(node.inputs) > schema.max_input:
         return False
+    if version < 18 and "reduction" in node.attributes and node.attributes["reduction"].value != "add":
+        return False
     if version < 11 and "axis" in node.attributes and node.attributes["axis"].as_int() < 0:
         return False
     return all(
         value is None or value.dtype is None or f"tensor({value.dtype.name.lower()})" in formal.types
         for value, formal in zip(node.inputs, schema.inputs, strict=False)
-        if isinstance(value and value.type, ir.TensorType)
     )

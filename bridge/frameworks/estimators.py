@@ -13,9 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from bridge.building import opsets
 from bridge.errors import InvalidValueError
-from bridge.frameworks import answers, precision, repairs, stock, structure, subclasses
+from bridge.frameworks import answers, precision, stock, structure, subclasses
 from bridge.frameworks.boosters.files import LIBRARIES, library_of
 from bridge.frameworks.containers import Container
+from bridge.frameworks.converters.assembly import repaired_export, stock_defects
 from bridge.frameworks.distance_ties import tied_rows
 from bridge.frameworks.forests import forests_of, last_bit_cause
 from bridge.frameworks.inputs import Inputs
@@ -130,7 +131,7 @@ class EstimatorSource(Source):
         if self.refusal:
             return self.refusal
         sample = self.inputs.native(self.sample)
-        return repairs.repaired_export(self.estimator, self.inputs.exported, sample, outputs, self.opset)
+        return repaired_export(self.estimator, self.inputs.exported, sample, outputs, self.opset)
 
     def forests(self, outputs: Sequence[Column]) -> Iterator[Forest]:
         return forests_of(self.estimator, self._held, lambda step: EstimatorSource.of(step, "the step"))
@@ -152,7 +153,7 @@ class EstimatorSource(Source):
         ):  # It would be blamed for the rounding of the inputs themselves.
             return None
         sample = self.inputs.native(self.sample)
-        return repairs.repaired_export(
+        return repaired_export(
             self.estimator, self.inputs.columns, sample, outputs, None, [*steps].index(stage.name)
         )
 
@@ -234,7 +235,7 @@ class EstimatorSource(Source):
         if fault.repaired and fault.verdict is Verdict.DIFFERS and (cause := last_bit_cause(self.estimator)):
             return cause
         sample = self.inputs.native(self.sample)
-        return repairs.stock_defects(self.estimator, self.inputs.columns, sample, fault.repaired)
+        return stock_defects(self.estimator, self.inputs.columns, sample, fault.repaired)
 
 
 def _copy(rows: Any) -> Any:

@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from bridge.frameworks import answers, structure
-from bridge.frameworks.boosters import categories
+from bridge.frameworks import answers, sklearn_trees, structure
+from bridge.frameworks.boosters import categories, reading
 from bridge.frameworks.boosters.files import library_of
 from bridge.frameworks.private import private
-from bridge.frameworks.repairs import forests, histograms, trees
-from bridge.frameworks.repairs.boosters import reading
 from bridge.ir.tensors import Array
 from bridge.text import first_line
 from bridge.validation import Source, Stage
@@ -87,12 +85,12 @@ def _in_step(step: Any, feed: Feed) -> Iterator[_Found]:
     elif name.startswith("HistGradientBoosting"):
         encoder = private(step, "_preprocessor", None)
         yield _Found(
-            [*map(_splits, histograms.read(step))], _then(feed, encoder.transform) if encoder else feed
+            [*sklearn_trees.of_histograms(step)], _then(feed, encoder.transform) if encoder else feed
         )
     elif name in ("KBinsDiscretizer", "Binarizer"):
         yield _Found([Splits.of_edges(dict(enumerate(_edges(step))))], feed, has_leaves=False)
     elif hasattr(step, "tree_"):
-        yield _Found([_splits(trees.read(step, step.tree_.value))], feed)
+        yield _Found([sklearn_trees.of_estimator(step, step.tree_.value)], feed)
     else:
         yield from _in_members(step, feed)
 
@@ -108,7 +106,7 @@ def _in_members(step: Any, feed: Feed) -> Iterator[_Found]:
     plain = []
     for member, places in _members(step):
         if hasattr(member, "tree_") and not hasattr(step, "order_"):
-            tree = _splits(trees.read(member, member.tree_.value))
+            tree = sklearn_trees.of_estimator(member, member.tree_.value)
             plain.append(tree if places is None else replace(tree, features=places[tree.features.clip(0)]))
     yield from [_Found(plain, feed)] if plain else []
     for member, own in _other_members(step, feed):
@@ -156,9 +154,9 @@ def _chained(chain: Any, index: int, rows: Any) -> Array:
 def _of_booster(model: Any, feed: Feed) -> _Found:
     found, coded = reading.read(model).trees, _then(feed, partial(_with_codes, model))
     if library_of(model) == "lightgbm":
-        return _Found([*map(_splits, found)], coded)
+        return _Found([*found], coded)
     own = [model.missing] if getattr(model, "missing", None) is not None else []
-    rounding = [_splits(forests.after_rounding(tree)) for tree in found]
+    rounding = [tree.after_rounding() for tree in found]
     return _Found(rounding, coded, missing=lambda rows: own + [0.0] * hasattr(rows, "toarray"))
 
 
@@ -169,13 +167,6 @@ def _with_codes(model: Any, rows: Any) -> Any:
         codes = listed.get_indexer(rows.iloc[:, place].astype(object))
         rows.isetitem(place, np.where(codes < 0, np.nan, codes))
     return rows
-
-
-def _splits(tree: forests.Tree) -> Splits:
-    shape = {
-        name: getattr(tree, name) for name in ("left", "right", "features", "thresholds", "nan_left", "bands")
-    }
-    return Splits(**shape)
 
 
 def _features(feed: Feed, missing: Callable[[Any], list[float]], batch: Any, places: Array) -> Array:

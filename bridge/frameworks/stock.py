@@ -7,8 +7,8 @@ from bridge.errors import SetupError
 from bridge.frameworks import answers
 from bridge.frameworks.boosters import stock as boosters
 from bridge.frameworks.boosters.files import library_of
-from bridge.frameworks.converters import convert
 from bridge.frameworks.inputs import MATRIX, Inputs
+from bridge.frameworks.stock_converters import convert
 from bridge.frameworks.structure import last_step, selects_columns
 from bridge.validation import Export
 

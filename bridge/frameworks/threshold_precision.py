@@ -9,10 +9,10 @@ import numpy as np
 from scipy.stats import poisson
 
 from bridge.bisection import bisect
-from bridge.frameworks import answers, structure
+from bridge.building.trees import plain_splits
+from bridge.frameworks import answers, sklearn_trees, structure
+from bridge.frameworks.boosters import reading
 from bridge.frameworks.boosters.files import library_of
-from bridge.frameworks.repairs import forests, histograms
-from bridge.frameworks.repairs.boosters import reading
 from bridge.frameworks.structure import Reader
 from bridge.ir.tensors import Array
 
@@ -196,11 +196,11 @@ def _thresholds(step: Any, is_direct: bool) -> Iterator[tuple[Array, Array, bool
     Trees that round the inputs themselves answer alike in both precisions, and are left out.
     """
     if (library := library_of(step)) == "lightgbm":
-        yield *forests.splits(reading.read(step).trees), False
+        yield *plain_splits(reading.read(step).trees), False
     elif hasattr(step, "is_categorical_"):
-        yield *histograms.splits(step), False
+        yield *sklearn_trees.histogram_splits(step), False
     elif library and not is_direct:  # XGBoost's trees are read with the float32 below each threshold.
-        places, cuts = forests.splits(reading.read(step).trees)
+        places, cuts = plain_splits(reading.read(step).trees)
         yield places, np.nextafter(cuts.astype(np.float32), np.float32(np.inf)).astype(float), True
     elif hasattr(step, "tree_") and not is_direct:
         yield step.tree_.feature, step.tree_.threshold, True

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from bridge.validation.source import Source, Stage
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class Splits:
     """The shape of a tree, as arrays with an item for each node.
 
@@ -30,8 +30,8 @@ class Splits:
     features: Array
     thresholds: Array
     nan_left: Array
-    bands: Mapping[int, Sequence[float]] = field(default_factory=dict)
-    roots: Sequence[int] = (0,)
+    bands: Mapping[int, Sequence[float]] = field(default_factory=dict, kw_only=True)
+    roots: Sequence[int] = field(default=(0,), kw_only=True)
 
     @classmethod
     def of_edges(cls, edges: Mapping[int, Any]) -> "Splits":

@@ -7,45 +7,44 @@ from functools import reduce
 import numpy as np
 
 from bridge import ir
-from bridge.building import monotone
-from bridge.building.builder import DOUBLE, FLOAT, INT64, Builder
-from bridge.building.monotone import Columns, Curves, Pending
-from bridge.frameworks.repairs import forests
-from bridge.frameworks.repairs.features import Block, Features
-from bridge.frameworks.repairs.forests import Tree
+from bridge.building.builder import Builder
+from bridge.building.columns import Column, Dense, Features
+from bridge.building.monotone import Curves, Pending, Slots
+from bridge.building.operations.bins import count_below
+from bridge.building.operations.forest import Forest
+from bridge.building.trees import Tree
+from bridge.building.values import DOUBLE, FLOAT, INT64, Value
 from bridge.ir.tensors import Array
 
-_MOST_CELLS = 10_000
-"""An exact step stays in the graph if folding it takes a larger matrix. Beside such trees it costs little."""
-_Input = tuple[Array, Columns, ir.DataType, Array | None]
+_Input = tuple[Array, Slots, ir.DataType, Array | None]
 """Some features, the columns in their place, their precision, and the values below which they are NaN."""
 
 
-def folded(
-    b: Builder, trees: Sequence[Tree], features: ir.Value, dtype: ir.DataType
-) -> tuple[Sequence[Tree], ir.Value]:
-    """Trees and their input, of `dtype`, that decide as `trees` do on the framework's own features."""
-    if features not in b.pending or not trees:
-        return trees, features
-    tests, of_trees = _tests(trees)
+def folded(b: Builder, trees: Sequence[Tree], features: Dense) -> tuple[Sequence[Tree], Value]:
+    """Trees and their input that decide as `trees` do on the framework's own features.
+
+    A feature beyond the width of the input stays as far beyond it.
+    """
+    if not features.pending:
+        return trees, features.value
+    (tests, of_trees), dtype = _tests(trees), features.value.dtype
     columns, cuts, nan_above = tests.real.astype(int) // 2, tests.imag, tests.real % 2 == 1
     first, of_nan, is_moved = np.zeros(len(tests), bool), nan_above.copy(), np.zeros(len(tests), bool)
     inputs: list[_Input] = []
     owners, bounds, is_folded = [], [], False
-    for part in b.pending[features]:
+    for part in features.pending:
         if not len(own := np.flatnonzero(np.isin(columns, part.places))):
             continue
         used, inside = np.unique(columns[own], return_inverse=True)
         part = part.take(part.places.searchsorted(used), used)
-        is_too_fine = dtype is FLOAT and part.source.dtype is not FLOAT
-        is_large = np.bincount(inside).max() * part.source.width > _MOST_CELLS
-        if not part.functions or (part.is_exact and (is_too_fine or is_large)):
+        is_too_fine = dtype is FLOAT and part.source.value.dtype is not FLOAT
+        if not part.functions or (part.is_exact and is_too_fine):
             inputs.append((used, part.computed, FLOAT if part.is_rounded else dtype, None))
             continue
         is_folded = True
         if is_too_fine:  # Trees that add in float32 also compare in it, so others look their features up.
             value = _looked_up(b, part, inside, cuts[own], lambda _, values: values)
-            inputs.append((used, Columns(value, FLOAT, len(used), np.arange(len(used))), FLOAT, None))
+            inputs.append((used, Slots(value, np.arange(len(used))), FLOAT, None))
             continue
         curves = Curves(part)
         changes = curves.changes(inside, cuts[own], nan_above[own])
@@ -54,27 +53,42 @@ def folded(
         bounds.append(changes.bounds)
         inputs.append((used, part.source, dtype, curves.lowest))
     if not is_folded:
-        return trees, features
+        return trees, features.value
     owner = np.concatenate([*owners, np.flatnonzero(~is_moved)])
     order = owner.argsort(kind="stable")
     bound = np.append(np.concatenate([*bounds, cuts[~is_moved]])[order], np.inf)
     starts = owner[order].searchsorted(np.arange(len(tests) + 1))
-    matrix, places = _joined(b, inputs, dtype, columns.max() + 1)
+    matrix, places = _joined(b, inputs, dtype, features.value.width)
+    places = np.append(places, matrix.width + np.arange(columns.max() + 1 - len(places)))
     return [
         _moved(*pair, places, first, of_nan, starts, bound) for pair in zip(trees, of_trees, strict=True)
     ], matrix
 
 
-def is_exact(b: Builder, value: ir.Value) -> bool:
-    """Whether no monotone step before this value can differ from the framework's in the last bit."""
-    return all(part.is_exact for part in b.pending.get(value, ()))
+def is_exact(features: Features) -> bool:
+    """Whether no monotone step before these features can differ from the framework's in the last bit."""
+    forms = (column.form for column in features.columns)
+    return all(part.is_exact for form in forms if isinstance(form, Dense) for part in form.pending)
 
 
-def count_below(b: Builder, value: ir.Value, bounds: Sequence[Sequence[float]]) -> ir.Value:
-    """`Builder.count_below` for doubles, on the values that the framework has in place of `value`."""
-    if is_exact(b, value):
-        return b.count_below(value, bounds, DOUBLE)
-    counts, parts = [], b.pending[value]
+def settled(features: Features) -> Features:
+    """Leave the exact steps before these features in the graph, since several estimators may read them."""
+
+    def of(column: Column) -> Column:
+        if not isinstance(form := column.form, Dense):
+            return column
+        return replace(
+            column, form=Dense(form.value, tuple(p.settled() if p.is_exact else p for p in form.pending))
+        )
+
+    return Features(tuple(map(of, features.columns)))
+
+
+def bins(b: Builder, features: Features, bounds: Sequence[Array], dtype: ir.DataType = DOUBLE) -> Value:
+    """How many of its slot's `bounds` lie below each feature, as the framework computes that in `dtype`."""
+    if is_exact(features):
+        return count_below(b, features.matrix(b, dtype), bounds)
+    counts, parts = [], features.dense(b, dtype).pending
     for part in parts:
         cuts = [np.asarray(bounds[place], np.float64) for place in part.places]
 
@@ -82,9 +96,9 @@ def count_below(b: Builder, value: ir.Value, bounds: Sequence[Sequence[float]]) 
             return np.where(np.isnan(values), 0, cuts[column].searchsorted(values))
 
         columns = np.repeat(np.arange(len(cuts)), [*map(len, cuts)])
-        counts.append(Block(_looked_up(b, part, columns, np.concatenate(cuts), count), FLOAT, len(cuts)))
+        counts.append(_looked_up(b, part, columns, np.concatenate(cuts), count))
     order = np.concatenate([part.places for part in parts]).argsort()
-    return Features(tuple(counts)).select(b, order.tolist()).matrix(b, INT64)
+    return Features.of(*counts).select(b, order).matrix(b, INT64)
 
 
 def _tests(trees: Sequence[Tree]) -> tuple[Array, list[Array]]:
@@ -140,38 +154,28 @@ def _moved(
     )
 
 
-def _joined(
-    b: Builder,
-    inputs: Sequence[_Input],
-    dtype: ir.DataType,
-    count: int,
-) -> tuple[ir.Value, Array]:
+def _joined(b: Builder, inputs: Sequence[_Input], dtype: ir.DataType, count: int) -> tuple[Value, Array]:
     """The trees' new input, and the place of each old feature in it."""
-    blocks: list[Block] = []
-    starts: dict[tuple[ir.Value, ir.DataType], int] = {}
-    places = np.zeros(count, int)
-    for used, columns, rounded, lowest in inputs:
-        block, inside = Block(columns.value, columns.dtype, columns.width), columns.places
+    values, starts, places = list[Value](), dict[tuple[Value, ir.DataType], int](), np.zeros(count, int)
+    for used, slots, rounded, lowest in inputs:
+        value, inside = slots.value, slots.places
         if lowest is not None and (lowest > -np.inf).any():
             if len(set(inside.tolist())) < len(inside):
-                block, inside = (
-                    Features((block,)).select(b, inside.tolist()).blocks[0],
-                    np.arange(len(inside)),
-                )
-            ends = np.full(block.width, -np.inf, lowest.dtype)
+                value, inside = b("Gather", value, inside, axis=1), np.arange(len(inside))
+            ends = np.full(value.width, -np.inf, lowest.dtype)
             ends[inside] = lowest
-            nan = b.constant(np.nan, block.dtype)
-            block = replace(block, value=b("Where", b("Less", block.value, ends), nan, block.value))
-        if (key := (block.value, rounded)) not in starts:
-            starts[key] = sum(earlier.width for earlier in blocks)
-            blocks += Features((block,)).cast(b, FLOAT).blocks if rounded is not dtype else [block]
-        places[used] = starts[key] + inside
-    return Features(tuple(blocks)).matrix(b, dtype), places
+            value = b.cast(value, ir.DataType.from_numpy(ends.dtype))
+            value = b("Where", b("Less", value, ends), np.nan, value)
+        if (value, rounded) not in starts:
+            starts[value, rounded] = sum(earlier.width for earlier in values)
+            values.append(value if rounded is dtype else b.cast(value, FLOAT))
+        places[used] = starts[value, rounded] + inside
+    return Features.of(*values).matrix(b, dtype), places
 
 
 def _looked_up(
     b: Builder, part: Pending, columns: Array, cuts: Array, leaf: Callable[[int, Array], Array]
-) -> ir.Value:
+) -> Value:
     """`leaf(column, values)` for each column, as float32. It may depend only on the sides of the cuts.
 
     Each column has a search tree over its source, whose last leaf is for NaN.
@@ -189,8 +193,8 @@ def _looked_up(
         replace(_search_tree(place, ends[column][:-1], leaf(column, values[column])), first_output=column)
         for column, place in enumerate(source.places)
     ]
-    matrix = Features.of(source.value, source.dtype, source.width).matrix(b, DOUBLE)
-    return forests.ensemble(b, trees, matrix, np.zeros(len(trees)))
+    forest = Forest(trees, np.zeros(len(trees)), DOUBLE, source.value.width)
+    return b.apply(forest, [b.cast(source.value, DOUBLE)], Value(FLOAT, len(trees)))[0]
 
 
 def _search_tree(feature: int, bounds: Array, values: Array) -> Tree:
@@ -202,10 +206,3 @@ def _search_tree(feature: int, bounds: Array, values: Array) -> Tree:
     thresholds[order[1::2]], leaves[order[::2], 0] = bounds, values
     left = np.where(numbers < len(values), 2 * numbers - 1, -1)
     return Tree(left, left + 1, np.full_like(left, feature), thresholds, np.zeros_like(left), leaves)
-
-
-def settle_exact(b: Builder, given: Features) -> None:
-    """Leave the exact steps before these features in the graph, since several estimators may read them."""
-    for block in given.blocks:
-        parts = b.pending.get(block.value, ())
-        monotone.note(b, block.value, [part.settled() if part.is_exact else part for part in parts])

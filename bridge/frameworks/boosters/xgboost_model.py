@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from bridge.building.trees import Tree, category_bands, float32_neighbours
+from bridge.frameworks.boosters.model import Boosted, Link
 from bridge.frameworks.extras import require
-from bridge.frameworks.repairs.boosters.model import Boosted, Link
-from bridge.frameworks.repairs.forests import Tree, category_bands, float32_neighbours
 from bridge.ir.tensors import Array
 
 _PLAIN = ("squarederror", "squaredlogerror", "pseudohubererror", "absoluteerror", "linear", "quantileerror")

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bridge.frameworks.repairs.boosters.model import Boosted, Formula, Link, with_missing
-from bridge.frameworks.repairs.forests import Tree, category_bands
+from bridge.building.trees import Tree, category_bands
+from bridge.frameworks.boosters.model import Boosted, Formula, Link, with_missing
 from bridge.ir.tensors import Array
 
 _ZERO = float(np.float32(1e-35))

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from bridge.frameworks.repairs.forests import Tree
+from bridge.building.trees import Tree
 from bridge.ir.tensors import Array
 
 Link = Literal["identity", "sigmoid", "softmax", "exp", "softplus", "square", "step", "sort"]

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from bridge.frameworks.boosters import lightgbm_model, xgboost_model
 from bridge.frameworks.boosters.bare import booster_of
 from bridge.frameworks.boosters.files import library_of
-from bridge.frameworks.repairs.boosters import lightgbm_model, xgboost_model
-from bridge.frameworks.repairs.boosters.model import Boosted
+from bridge.frameworks.boosters.model import Boosted
 
 
 def read(estimator: Any) -> Boosted:

@@ -1,0 +1,95 @@
+"""Rows of different lengths. In standard ONNX they are padded on the right, and carry their lengths."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bridge import ir
+from bridge.building.builder import END, Builder
+from bridge.building.values import INT64, Value
+
+
+def zero(dtype: ir.DataType) -> object:
+    return "" if dtype.is_string() else 0
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`items` is [N, T], where T is at least 1 and the padding may be anything. `lengths` is [N, 1]."""
+
+    items: Value
+    lengths: Value | None = None
+
+    @classmethod
+    def of(cls, b: Builder, ragged: Value) -> "Rows":
+        """A ragged value as ordinary tensors, for a step that has no operation of its own."""
+        return cls(*b.apply(Pad(), [ragged], Value(ragged.dtype), Value(INT64, 1)))
+
+    @classmethod
+    def of_input(cls, b: Builder, items: Value) -> "Rows":
+        """A graph input of unknown width. One column of padding is added, since the width may be 0."""
+        wider = b("Concat", items, b.filled(items, 1, zero(items.dtype), items.dtype), axis=1)
+        return cls(wider, b("Mul", b.filled(items, 1, 1, INT64), b.size(items, 1)))
+
+    @classmethod
+    def kept(cls, b: Builder, items: Value, keep: Value) -> "Rows":
+        """The items where `keep` is true, moved to the left in their order."""
+        width, ones = b.size(items, 1), b.cast(keep, INT64)
+        rank = b("Sub", _places(b, items), b("Mul", ones, width))
+        order = b("TopK", rank, width, axis=1, largest=0)
+        return cls(b("GatherElements", items, order, axis=1), b("ReduceSum", ones, axes=[1]))
+
+    def ragged(self, b: Builder) -> Value:
+        assert self.lengths is not None
+        return b.apply(Unpad(), [self.items, self.lengths], Value(self.items.dtype))[0]
+
+    def mask(self, b: Builder) -> Value:
+        """True at each item, and false at the padding."""
+        if self.lengths is None:
+            return b("Expand", True, b("Shape", self.items))
+        return b("Less", _places(b, self.items), self.lengths)
+
+    def padded(self, b: Builder, padding: object = None) -> Value:
+        """The items, with `padding` after each row's: by default zero, or the empty text."""
+        if self.lengths is None:
+            return self.items
+        return b.where(self.mask(b), self.items, zero(self.items.dtype) if padding is None else padding)
+
+    def trimmed(self, b: Builder) -> Value:
+        """The rows, padded to the length of the longest one."""
+        return b("Slice", self.padded(b), [0], b("Reshape", b("ReduceMax", self.lengths), [1]), [1])
+
+
+@dataclass(frozen=True)
+class Pad:
+    def expand(self, b: Builder, inputs: Sequence[Rows]) -> Sequence[Value | None]:
+        return inputs[0].items, inputs[0].lengths
+
+
+@dataclass(frozen=True)
+class Unpad:
+    def expand(self, b: Builder, inputs: Sequence[Value]) -> Sequence[Rows]:
+        return [Rows(*inputs)]
+
+
+def _places(b: Builder, items: Value) -> Value:
+    return b("Range", 0, b("Gather", b("Shape", items), 1), 1)
+
+
+def take_empty_batches(b: Builder) -> None:
+    """Run a batch of no rows as one blank row, whose results are cut off.
+
+    Some of ONNX Runtime's text kernels fail on no rows.
+    """
+    counts = []
+    for value in b.graph.inputs:
+        assert isinstance(value, Value)
+        uses, shape = list(value.uses()), b("Shape", value)
+        counts.append(b("Gather", shape, [0]))
+        spare = b("Concat", b.cast(b("Equal", counts[-1], 0), INT64), b.cut(shape, 1, END, 0), axis=0)
+        rows = b("Concat", value, b("Expand", b.constant(zero(value.dtype), value.dtype), spare), axis=0)
+        for node, place in uses:
+            node.replace_input_with(place, rows)
+    for output in b.graph.outputs:
+        last = output.producer()
+        assert last is not None
+        last.replace_input_with(0, b("Slice", last.inputs[0], [0], counts[0], [0]))

@@ -1,0 +1,1 @@
+"""What the expansions of the text operations are written with."""

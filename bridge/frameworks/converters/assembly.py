@@ -1,0 +1,132 @@
+"""Walks a pipeline, converts each single step, and joins the results into one model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sklearn.pipeline import FeatureUnion, Pipeline
+
+from bridge.building import folding
+from bridge.building.builder import Builder
+from bridge.building.columns import Column, Dense, Features
+from bridge.building.finishing import finish, pruned
+from bridge.building.mapping import arithmetic
+from bridge.building.values import FLOAT
+from bridge.errors import UnsupportedError
+from bridge.frameworks import answers, structure
+from bridge.frameworks.answers import FEATURES
+from bridge.frameworks.blanks import missing_text
+from bridge.frameworks.converters.catalog import converter_for
+from bridge.frameworks.converters.step import Defect, Made, Step
+from bridge.frameworks.converters.stock import stock
+from bridge.frameworks.private import private
+from bridge.tables import columns as tables
+from bridge.validation import Export, Repair, Stage
+
+
+def repaired_export(
+    estimator: Any,
+    inputs: Sequence[tables.Column],
+    sample: Any,
+    outputs: Sequence[tables.Column],
+    opset: int | None,
+    unrepaired: int | None = None,
+) -> Export:
+    """The single step with the index `unrepaired` is converted as in the stock export, in float32."""
+    walk = _Walk(estimator, inputs, b := Builder(opset), unrepaired)
+    try:
+        made = walk.run(sample, [column.name for column in outputs])
+        values = [made[column.name].matrix(b, column.dtype) for column in outputs]
+    except UnsupportedError as error:
+        return Export(b"", f"{walk.stage.name} cannot be exported. {error}.", stage=walk.stage)
+    for column, value in zip(outputs, values, strict=True):
+        name = column.name + ".output" * any(column.name == other.name for other in inputs)
+        b.output(name, value if column.shape else b("Reshape", value, [-1]), ["N", *column.shape])
+    return finish(pruned(b), b, (Repair(found.repair, found.detail, stage) for stage, found in walk.defects))
+
+
+def stock_defects(
+    estimator: Any, inputs: Sequence[tables.Column], sample: Any, repaired: bool = False
+) -> str:
+    """What the converters of the last single step say of its stock export or, if `repaired`, of ours."""
+    walk = _Walk(estimator, inputs)
+    try:
+        walk.run(sample, [*answers.methods(estimator)])
+    except UnsupportedError as error:
+        return f"{error}." if walk.stage == walk.stages[-1] and not repaired else ""
+    said = (d.limit if repaired else d.cause for stage, d in walk.defects if stage == walk.stages[-1])
+    return " ".join(dict.fromkeys(filter(None, said)))
+
+
+@dataclass
+class _Walk:
+    estimator: Any
+    inputs: Sequence[tables.Column]
+    b: Builder = field(default_factory=Builder)
+    unrepaired: int | None = None
+    defects: list[tuple[Stage, Defect]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        paths = [path for path, _ in structure.single_steps(self.estimator)] or ["passthrough"]
+        self.stages = [Stage(index, path) for index, path in enumerate(paths)]
+        self.stage, self._later, self._depth = self.stages[0], iter(self.stages), 0
+
+    def run(self, sample: Any, names: Sequence[str]) -> Made:
+        readers = structure.readers(self.estimator, sum(column.size for column in self.inputs), wrapped=True)
+        given = tuple(
+            Column(Dense(self.b.input(c.name, c.dtype, ["N", c.size])), c.name, missing_text(own))
+            for c, own in zip(self.inputs, readers, strict=False)
+        )
+        wanted = {name: answers.methods(self.estimator)[name] for name in names}
+        return self._add(
+            Step(self.estimator, Features(given), sample, wanted, self.b, self._add, self._report)
+        )
+
+    def _report(self, defect: Defect) -> None:
+        self.defects.append((self.stage, defect))
+
+    def _add(self, step: Step) -> Made:
+        if (unwrapped := structure.unwrapped(step.estimator)) is not step.estimator:
+            return step.inner(unwrapped, step.wanted)
+        if structure.passes_through(step.estimator):
+            return {FEATURES: step.given}
+        if (parts := structure.parts(step.estimator)) is None:
+            return self._single(step)
+        if type(step.estimator) is not Pipeline:
+            return {FEATURES: Features.joined([self._branch(step, name, part) for name, part in parts])}
+        given, sample = step.given, step.sample
+        for _, part in parts[:-1]:
+            if not structure.passes_through(part):
+                given = step.ask(part, "transform", given=given, sample=sample)
+                with answers.quietly():
+                    sample = part.transform(sample)
+        return step.inner(parts[-1][1], step.wanted, given=given, sample=sample)
+
+    def _branch(self, step: Step, name: str, part: Any) -> Features:
+        whole, given, sample = step.estimator, step.given, step.sample
+        if type(whole) is not FeatureUnion:
+            given = given.select(self.b, structure.places_read(whole, name))
+            columns = next(c for key, _, c in whole.transformers_ if key == name)
+            sample = private("sklearn.utils", "_safe_indexing")(sample, columns, axis=1)
+        made = step.inner(part, {FEATURES: "transform"}, given=given, sample=sample)[FEATURES]
+        if (weight := (whole.transformer_weights or {}).get(name)) is None:
+            return made
+        with answers.quietly():
+            answer = answers.matrix(part.transform(sample) if hasattr(part, "transform") else sample)
+        return arithmetic(self.b, made, answers.item_type(answer * float(weight)), [("Mul", float(weight))])
+
+    def _single(self, step: Step) -> Made:
+        if not self._depth:  # An estimator inside another belongs to that one's stage.
+            self.stage = self.b.stage = next(self._later)
+        if self.stage.index == self.unrepaired:
+            return stock(step, FLOAT)
+        if self._depth:
+            step = replace(step, is_member=True, given=folding.settled(step.given))
+        self._depth += 1
+        own, place = converter_for(step.estimator), len(self.defects)
+        made = own and own.convert(step)
+        if own and own.defect and made:
+            self.defects.insert(place, (self.stage, own.defect))  # Before those of inner estimators.
+        made = made or stock(step)
+        self._depth -= 1
+        return made

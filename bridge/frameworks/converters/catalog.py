@@ -1,0 +1,35 @@
+"""Finds the converter for an estimator, in the module that is named as the estimator's own is."""
+
+import pkgutil
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from bridge.frameworks.boosters.files import library_of
+from bridge.frameworks.converters.step import Converter
+
+_ROOT = __name__.rpartition(".")[0]
+
+
+def converter_for(estimator: Any) -> Converter | None:
+    """A user's class gets none, whatever its name or base, since it may compute something else."""
+    library, *inside = type(estimator).__module__.split(".")
+    if library == "bridge":  # A bare booster is wrapped in an estimator of ours.
+        library = library_of(estimator.booster) or ""
+    if library == "sklearn":
+        library += f".{inside[0]}"
+    elif library not in ("lightgbm", "xgboost"):
+        return None
+    return _converters(f"{_ROOT}.{library}").get(type(estimator).__name__)
+
+
+@cache
+def _converters(name: str) -> dict[str, Converter]:
+    if find_spec(name) is None:
+        return {}
+    module = import_module(name)
+    found = {kind: own for own in vars(module).values() if isinstance(own, Converter) for kind in own.classes}
+    for inner in pkgutil.iter_modules(getattr(module, "__path__", ())):
+        found |= _converters(f"{name}.{inner.name}")
+    return found

@@ -1,0 +1,41 @@
+"""Has skl2onnx convert a rare step, for which there is no converter of ours."""
+
+from bridge import ir, serde
+from bridge.building.columns import Features
+from bridge.building.operations.foreign import Spliced
+from bridge.building.values import STRING, Value
+from bridge.errors import UnsupportedError
+from bridge.frameworks import answers
+from bridge.frameworks.converters.step import Made, Step
+
+_WAY_ROUND = "Use a step that ONNX can hold, or do its work before the model and export the rest"
+
+
+def stock(step: Step, dtype: ir.DataType | None = None) -> Made:
+    """`dtype` is the type in which numbers are given to it."""
+    from bridge.frameworks import stock_converters
+
+    estimator, b = step.estimator, step.b
+    is_text = all(column.dtype.is_string() for column in step.given.columns)
+    dtype = STRING if is_text else dtype or step.float_type
+    is_raw = "decision_function" in step.wanted.values() or not hasattr(estimator, "predict_proba")
+    options = {"zipmap": False, "nocl": False, "raw_scores": is_raw}
+    opset = min(b.opset or stock_converters.OPSET, stock_converters.OPSET)
+    try:
+        proto = stock_converters.convert(
+            estimator, [("X", dtype, step.given.width)], estimator, options, opset
+        )
+    except Exception as error:  # The converters raise whatever they meet.
+        reason = " ".join(str(error).split()).partition(". ")[0]
+        raise UnsupportedError(f"skl2onnx says: {reason:.200}. {_WAY_ROUND}") from None
+    graph, expected = serde.from_proto(proto).graph, {name: step.expected(name) for name in step.wanted}
+    chosen = [graph.outputs[0 if name in (answers.LABEL, answers.PREDICTION) else -1] for name in expected]
+    dtypes = [answers.item_type(answer) for answer in expected.values()]
+    values = b.apply(Spliced(graph, chosen, dtypes), [step.given.matrix(b, dtype)], *map(Value, dtypes))
+    made = {}
+    for (name, answer), value in zip(expected.items(), values, strict=True):
+        # skl2onnx gives a label as [N], and a binary decision function as its negative and itself.
+        if name == answers.SCORES and answer.shape[1] == 1 and hasattr(estimator, "classes_"):
+            value = b("Gather", b("Flatten", value, axis=1), [-1], axis=1)
+        made[name] = Features.of(b("Reshape", value, [-1, answer.shape[1]]))
+    return made

@@ -7,6 +7,7 @@ from bridge import __version__, ir, passes, serde
 from bridge.building import opsets
 from bridge.building.builder import OPERATIONS, Builder, OperationNode
 from bridge.building.operations.foreign import Network
+from bridge.building.operations.ragged import take_empty_batches
 from bridge.building.values import Value
 from bridge.errors import UnsupportedError
 from bridge.validation import Export, Repair
@@ -29,6 +30,9 @@ def finish(model: ir.Model, b: Builder, repairs: Iterable[Repair], caveats: Iter
     """Unless the builder has an opset, the export gets the usual one, or the lowest that its nodes allow."""
     try:
         _expand(model, b, networks=False)
+        if any(node.op_type == "Tokenizer" for node in model.graph):
+            take_empty_batches(b)
+            _prune(model)
         neediest = max(
             (node for node in model.graph.all_nodes() if node.domain in ("", OPERATIONS)), key=_need
         )

@@ -9,6 +9,7 @@ import numpy as np
 from bridge import ir
 from bridge.building.builder import Builder
 from bridge.building.operations.bins import count_below
+from bridge.building.operations.ragged import Rows
 from bridge.building.values import DOUBLE, FLOAT, INT64, STRING, Value
 from bridge.ir.tensors import Array
 
@@ -18,7 +19,7 @@ _DOUBLE_KEYS = 20  # The opset that came out with the first LabelEncoder that ta
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
-    """Each item's value, for an input of strings, int64 or doubles. NaN may be a key.
+    """Each item's value, for an input that may be ragged. `keys` are strings, int64 or doubles, NaN included.
 
     `values` has an item for each of the distinct `keys`, and then one for all other items.
     """
@@ -26,12 +27,21 @@ class Lookup:
     keys: Array
     values: Array
 
-    def expand(self, b: Builder, inputs: Sequence[Value]) -> Sequence[Value]:
-        [value], dtype = inputs, ir.DataType.from_numpy(self.values.dtype)
+    def expand(self, b: Builder, inputs: Sequence[Value | Rows]) -> Sequence[Value | Rows]:
+        if isinstance(rows := inputs[0], Value):
+            return [self._found(b, rows)]
+        flat, (*values, default) = None, self.values.tolist()
+        if rows.flat and self.values.dtype.kind in "iu" and default == 0 == min(0, *values):
+            flat = rows.flat.looked_up(b, dict(zip(self.keys.tolist(), values, strict=True)))
+        return [Rows(self._found(b, rows.items), rows.lengths, flat)]
+
+    def _found(self, b: Builder, value: Value) -> Value:
+        value = b.cast(value, ir.DataType.from_numpy(self.keys.dtype))
+        dtype = ir.DataType.from_numpy(self.values.dtype)
         is_direct = dtype is INT64 or (dtype is FLOAT and value.dtype is not DOUBLE)
         values = self.values if is_direct else np.arange(len(self.values))
         found = self._doubles(b, value, values) if value.dtype is DOUBLE else self._plain(b, value, values)
-        return [found if is_direct else b("Gather", self.values, found)]
+        return found if is_direct else b("Gather", self.values, found)
 
     def _plain(self, b: Builder, value: Value, values: Array) -> Value:
         dtype, (*listed, default) = ir.DataType.from_numpy(values.dtype), values.tolist()
@@ -58,12 +68,15 @@ class Lookup:
 def look_up(
     b: Builder, value: Value, table: Mapping[Any, Any], default: Any, dtype: ir.DataType = INT64
 ) -> Value:
-    """The table's value, of `dtype`, for each item. Its keys are values that the item's type can hold."""
+    """The table's value, of `dtype`, for each item. Its keys are values that the item's type can hold.
+
+    The result is ragged if `value` is.
+    """
     kind = STRING if value.dtype.is_string() else DOUBLE if value.dtype.is_floating_point() else INT64
     table = table or {"" if kind is STRING else 0: default}
     keys = np.array([*table], value.dtype.numpy()).astype(kind.numpy())
     operation = Lookup(keys, np.array([*table.values(), default], dtype.numpy()))
-    return b.apply(operation, [b.cast(value, kind)], Value(dtype, value.width))[0]
+    return b.apply(operation, [value], Value(dtype, value.width))[0]
 
 
 def place_in(b: Builder, value: Value, keys: Iterable[Any]) -> Value:

@@ -1,6 +1,6 @@
 """Rows of different lengths. In standard ONNX they are padded on the right, and carry their lengths."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from bridge import ir
@@ -12,12 +12,26 @@ def zero(dtype: ir.DataType) -> object:
     return "" if dtype.is_string() else 0
 
 
+class Flat:
+    """The items of all rows in one list, which is cheaper than padding. See text/flat.py."""
+
+    def looked_up(self, b: Builder, table: Mapping[str, int]) -> "Flat | None":
+        """The key that `table` gives each item, or else 0, if this form can find it."""
+        return None
+
+
 @dataclass(frozen=True)
 class Rows:
     """`items` is [N, T], where T is at least 1 and the padding may be anything. `lengths` is [N, 1]."""
 
     items: Value
     lengths: Value | None = None
+    flat: Flat | None = None
+
+    @classmethod
+    def given(cls, column: "Rows | Value") -> "Rows":
+        """An input of an expansion, which may be ragged or dense."""
+        return column if isinstance(column, Rows) else cls(column)
 
     @classmethod
     def of(cls, b: Builder, ragged: Value) -> "Rows":

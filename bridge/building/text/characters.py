@@ -6,29 +6,40 @@ ONNX cannot read a string's bytes, but a hash of four can be undone.
 from collections.abc import Mapping
 
 from bridge import ir
-from bridge.building import murmur
-from bridge.building.builder import INT64, Builder
+from bridge.building.builder import Builder
+from bridge.building.operations.lookup import place_in
+from bridge.building.text import murmur
+from bridge.building.values import INT64, STRING, Value
 
 # The first code points that take two, three and four bytes of UTF-8.
 _WIDER = (0x80, 0x800, 0x10000)
 
 
-def tokenized(b: Builder, cells: ir.Value, **how: object) -> ir.Value:
+def tokenized(b: Builder, cells: Value, **how: object) -> Value:
     """Split a list of texts into [N, T], padded with "". With no `how`, each character is a token."""
-    tokens = b("Tokenizer", cells, mark=0, mincharnum=1, pad_value="", **(how or {"separators": [""]}))
-    # onnx's checker crashes on a LabelEncoder of no type.
-    tokens.type = ir.TensorType(ir.DataType.STRING, [None] * 2)
-    return tokens
+    tokens, how = Value(STRING), how or {"separators": [""]}
+    tokens.type = ir.TensorType(STRING, [None] * 2)  # onnx's checker crashes on a LabelEncoder of no type.
+    return b.add("Tokenizer", [cells], [tokens], mark=0, mincharnum=1, pad_value="", **how)[0]
 
 
-def replaced(b: Builder, strings: ir.Value, changes: Mapping[str, str]) -> ir.Value:
+def in_cells(b: Builder, cells: Value, **how: object) -> Value:
+    """Split [N, C] into [N, C, T], padded with "". A spare cell keeps T above 0, as many kernels need."""
+    tokens = tokenized(b, b("Concat", b("Reshape", cells, [-1]), ["\N{CHECK MARK}"], axis=0), **how)
+    return b("Reshape", b.cut(tokens, 0, -1, 0), b("Concat", b("Shape", cells), b.size(tokens, 1), axis=0))
+
+
+def is_filled(b: Builder, texts: Value) -> Value:
+    return b("Equal", place_in(b, texts, [""]), 0)
+
+
+def replaced(b: Builder, strings: Value, changes: Mapping[str, str]) -> Value:
     """Replace each string that is a key of `changes`."""
-    places = b.place_in(strings, changes)
-    changed = b("Gather", b.constant(["", *changes.values()], ir.DataType.STRING), places)
+    places = place_in(b, strings, changes)
+    changed = b("Gather", b.constant(["", *changes.values()], STRING), places)
     return b("Where", b("Equal", places, 0), strings, changed)
 
 
-def code_points(b: Builder, letters: ir.Value) -> ir.Value:
+def code_points(b: Builder, letters: Value) -> Value:
     """The int64 code point of each string of one character. That of any other string means nothing."""
     size = b.constant(1)
     for first in _WIDER:
@@ -42,7 +53,7 @@ def code_points(b: Builder, letters: ir.Value) -> ir.Value:
     return b("Div", points, b("Gather", [1, 64**3, 64**2, 64, 1], size))
 
 
-def utf16_pairs(b: Builder, points: ir.Value) -> tuple[ir.Value, ir.Value]:
+def utf16_pairs(b: Builder, points: Value) -> tuple[Value, Value]:
     """The first and the second UTF-16 unit of each code point. The second is -1 where there is none."""
     paired = b("Greater", points, 0xFFFF)
     high = b("Add", b("Div", points, 0x400), 0xD800 - 0x40)

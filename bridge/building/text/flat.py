@@ -1,7 +1,7 @@
 """Holds a batch of text as one flat list of numbers, so that its cost follows its total length.
 
-A text repair writes its column twice: padded, as every other repair reads it, and flat, in `Builder.flat`.
-Whichever form no output needs is pruned.
+A text operation expands its column twice: padded, as any node can read it, and flat, for the next text
+operation. Whichever form no output needs is pruned.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bridge import ir
-from bridge.building import characters, ragged, subgraphs
-from bridge.building.builder import END, FLOAT, INT64, Builder
-from bridge.building.ragged import Rows
+from bridge.building import subgraphs
+from bridge.building.builder import END, Builder
+from bridge.building.operations.lookup import look_up
+from bridge.building.operations.ragged import Flat, Rows
+from bridge.building.text import characters
+from bridge.building.values import BOOL, FLOAT, INT64, STRING, Value
 from bridge.errors import UnsupportedError
 
-_TEXT, _BOOL = ir.DataType.STRING, ir.DataType.BOOL
 OPSET = 20  # In which strings can be joined.
 EDGE = -1
 _EDGE_LETTER = "\uffff"
@@ -24,111 +25,100 @@ _COMMON = [*range(0x180), *range(0x2010, 0x2027)]
 
 
 @dataclass(frozen=True)
-class Text:
-    items: ir.Value
+class Text(Flat):
+    items: Value
     """The UTF-16 units of all cells, with an EDGE before and after each cell."""
-    shape: ir.Value
+    shape: Value
     """The numbers of rows, and of cells in a row."""
     skips_empty: bool = False
     """Whether the column lacks the cells that are empty here."""
 
 
 @dataclass(frozen=True)
-class Words:
-    items: ir.Value
+class Words(Flat):
+    items: Value
     """For each separator in `text`, whether a word follows it."""
     text: Text
-    starts: ir.Value
+    starts: Value
     """The place of each separator."""
-    owners: ir.Value
+    owners: Value
     """For each unit, the number of the last separator up to it."""
+
+    def looked_up(self, b: Builder, table: Mapping[str, int]) -> "Keys":
+        return self.with_keys(b, b("Compress", look_up_words(b, self, table), self.items))
+
+    def with_keys(self, b: Builder, keys: Value) -> "Keys":
+        """`keys` has an item for each word."""
+        rows = rows_of(b, self.text, b("Gather", self.text.items, self.starts))
+        return Keys(keys, b("Compress", rows, self.items), row_count(b, self.text))
 
 
 @dataclass(frozen=True)
-class Keys:
-    items: ir.Value
+class Keys(Flat):
+    items: Value
     """The keys of all rows, as int64. A row that has none may hold EDGEs."""
-    rows: ir.Value
+    rows: Value
     """The row of each item, in ascending order."""
-    count: ir.Value
+    count: Value
     """The number of rows, with shape [1]."""
 
 
-def origin(value: ir.Value) -> ir.Value:
-    """The value that `value` is a copy of."""
-    while (node := value.producer()) and node.op_type in ("Identity", "Cast", "Concat"):
-        first, *others = node.inputs
-        if first is None or others or (node.op_type == "Cast" and not _keeps_keys(node)):
-            break
-        value = first
-    return value
+class Cells(Value):
+    """Strings [N, C] whose flat form is known."""
+
+    __slots__ = ("text",)
+
+    def __init__(self, b: Builder, strings: Value, text: Text) -> None:
+        super().__init__(STRING, strings.width)
+        self.text = text
+        b.add("Identity", [strings], [self])
 
 
-def _keeps_keys(cast: ir.Node) -> bool:
-    return ir.DataType(cast.attributes["to"].as_int()) in (INT64, ir.DataType.UINT32, ir.DataType.UINT64)
-
-
-def text_of(b: Builder, rows: Rows) -> Text:
-    known = b.flat.get(origin(rows.items))
-    if isinstance(known, Text):
+def text_of(b: Builder, column: Rows | Value) -> Text:
+    rows = Rows.given(column)
+    if isinstance(known := column.text if isinstance(column, Cells) else rows.flat, Text):
         return known
-    cells = ragged.padded(b, rows)
-    text = Text(_units(b, b("Reshape", cells, [-1])), b("Shape", cells))
-    b.flat.setdefault(origin(rows.items), text)
-    return text
+    cells = rows.padded(b)
+    return Text(_units(b, b("Reshape", cells, [-1])), b("Shape", cells))
 
 
-def words_of(b: Builder, value: ir.Value) -> Words | None:
-    known = b.flat.get(origin(value))
-    return known if isinstance(known, Words) else None
-
-
-def keys_of(b: Builder, rows: Rows, key_count: int) -> Keys:
-    value = origin(rows.items)
-    if isinstance(known := b.flat.get(rows.items) or b.flat.get(value), Keys):
-        return known
-    node = value.producer()
-    if node and node.op_type == "LabelEncoder" and node.inputs[0] and (words := words_of(b, node.inputs[0])):
-        given = {name: attribute.value for name, attribute in node.attributes.items()}
-        if given.get("default_int64") == 0 and "values_int64s" in given:
-            return word_keys(b, words, dict(zip(given["keys_strings"], given["values_int64s"], strict=True)))
-    items, kept = b.cast(rows.items, INT64), b("Reshape", ragged.mask(b, rows), [-1])
-    items = b("Compress", b.where(b("Less", items, key_count + 1), items, 0, INT64), kept)
+def keys_of(b: Builder, column: Rows | Value, key_count: int) -> Keys:
+    """A number above `key_count` becomes the missing key."""
+    if isinstance((rows := Rows.given(column)).flat, Keys):
+        return rows.flat
+    items, kept = b.cast(rows.items, INT64), b("Reshape", rows.mask(b), [-1])
+    items = b("Compress", b.where(b("Less", items, key_count + 1), items, 0), kept)
     return Keys(items, b("Div", places(b, kept), b.size(rows.items, 1)), b.size(rows.items, 0))
 
 
-def places(b: Builder, mask: ir.Value) -> ir.Value:
+def places(b: Builder, mask: Value) -> Value:
     """The places at which a list of booleans is true."""
     return b("Reshape", b("NonZero", mask), [-1])
 
 
-def _numbered(b: Builder, items: ir.Value) -> ir.Value:
+def _numbered(b: Builder, items: Value) -> Value:
     return b("Range", 0, b("Size", items), 1)
 
 
-def _zeros(b: Builder, shape: ir.Value) -> ir.Value:
-    return b("ConstantOfShape", shape, value=ir.tensor(np.zeros(1, np.int64)))
-
-
-def joined(b: Builder, parts: ir.Value, rank: int) -> ir.Value:
+def joined(b: Builder, parts: Value, rank: int) -> Value:
     """Join the strings along the last axis, which is left with size 1. Each turn joins neighbours."""
     axis = rank - 1
 
-    def halved(b: Builder, parts: ir.Value) -> list[ir.Value]:
-        even = b("Concat", parts, b.filled(parts, axis, "", _TEXT), axis=axis)
+    def halved(b: Builder, parts: Value) -> list[Value]:
+        even = b("Concat", parts, b.filled(parts, axis, "", STRING), axis=axis)
         return [b("StringConcat", b.cut(even, 0, -1, axis, 2), b.cut(even, 1, END, axis, 2))]
 
-    return subgraphs.repeated(b, halved, [parts], lambda b, x: b("Greater", b.size(x, axis), 1), [_TEXT])[0]
+    return subgraphs.repeated(b, halved, [parts], lambda b, x: b("Greater", b.size(x, axis), 1))[0]
 
 
-def _units(b: Builder, cells: ir.Value) -> ir.Value:
+def _units(b: Builder, cells: Value) -> Value:
     """Tokenizer pads each string to the longest, so it is given the whole batch as one string."""
     framed = b("StringConcat", b("StringConcat", _EDGE_LETTER, cells), _EDGE_LETTER)
     letters = characters.tokenized(b, joined(b, framed, 1))
-    common = b("Reshape", b.look_up(letters, {chr(code): code for code in _COMMON}, EDGE), [-1])
+    common = b("Reshape", look_up(b, letters, {chr(code): code for code in _COMMON}, EDGE), [-1])
     others = places(b, b("Less", common, 0))
 
-    def with_others(b: Builder) -> ir.Value:
+    def with_others(b: Builder) -> Value:
         found = b("Reshape", characters.code_points(b, b("Gather", letters, others, axis=1)), [-1])
         return _as_utf16(b, b("ScatterElements", common, others, _with_edges(b, found, framed)))
 
@@ -136,7 +126,7 @@ def _units(b: Builder, cells: ir.Value) -> ir.Value:
     return subgraphs.choice(b, only_edges, lambda _: common, with_others)
 
 
-def _with_edges(b: Builder, points: ir.Value, framed: ir.Value) -> ir.Value:
+def _with_edges(b: Builder, points: Value, framed: Value) -> Value:
     """A cell may itself hold the letter that frames it: only its first and last are edges."""
     counts = b("Sub", b("StringSplit", framed, delimiter=_EDGE_LETTER), 1)
     totals = b("CumSum", counts, 0)
@@ -145,7 +135,7 @@ def _with_edges(b: Builder, points: ir.Value, framed: ir.Value) -> ir.Value:
     return b("ScatterElements", points, edges, b("Expand", EDGE, b("Shape", edges)))
 
 
-def _as_utf16(b: Builder, points: ir.Value) -> ir.Value:
+def _as_utf16(b: Builder, points: Value) -> Value:
     is_pair = b("Greater", points, 0xFFFF)
     pairs, lasts = places(b, is_pair), b("Add", _numbered(b, points), b("CumSum", b.cast(is_pair, INT64), 0))
     above, lows = b("Sub", b("Gather", points, pairs), 0x10000), b("Gather", lasts, pairs)
@@ -157,32 +147,40 @@ def _as_utf16(b: Builder, points: ir.Value) -> ir.Value:
 def translated(b: Builder, text: Text, changes: Mapping[str, str]) -> Text:
     """Replace single units as `changes` says, and remove those that it maps to the empty text."""
     if not changes:
-        return replace(text, items=b("Identity", text.items))
+        return text
     shifts = {ord(old): (ord(new) if new else EDGE - 1) - ord(old) for old, new in changes.items()}
-    units = b("Add", text.items, b.look_up(text.items, shifts, 0))
+    units = b("Add", text.items, look_up(b, text.items, shifts, 0))
     if not all(changes.values()):
         units = b("Compress", units, b("Greater", units, EDGE - 1))
     return replace(text, items=units)
 
 
-def rows_of(b: Builder, text: Text, units: ir.Value) -> ir.Value:
+def translated_cells(b: Builder, cells: Value, changes: Mapping[str, str]) -> Value:
+    """The same for strings [N, C]. ONNX has no such operator: split, look up, and join."""
+    if not changes:
+        return cells
+    letters = characters.replaced(b, characters.in_cells(b, cells), changes)
+    return b("Squeeze", joined(b, letters, 3), axes=[2])
+
+
+def rows_of(b: Builder, text: Text, units: Value) -> Value:
     """The row of each of `units`, which hold all of the text's edges."""
     edges_before = b("CumSum", b.cast(b("Less", units, 0), INT64), 0, exclusive=1)
     return b("Div", edges_before, b("Mul", b("Gather", text.shape, 1), 2))
 
 
-def row_count(b: Builder, text: Text) -> ir.Value:
+def row_count(b: Builder, text: Text) -> Value:
     return b("Gather", text.shape, [0])
 
 
 def split(b: Builder, text: Text, separators: Sequence[str]) -> Words:
-    breaks = b.look_up(text.items, dict.fromkeys([EDGE, *map(ord, separators)], 1), 0)
-    starts = places(b, b.cast(breaks, _BOOL))
+    breaks = look_up(b, text.items, dict.fromkeys([EDGE, *map(ord, separators)], 1), 0)
+    starts = places(b, b.cast(breaks, BOOL))
     follows = b("Gather", b("Concat", breaks, [1], axis=0), b("Add", starts, 1))
     return Words(b("Equal", follows, 0), text, starts, b("Sub", b("CumSum", breaks, 0), 1))
 
 
-def look_up_words(b: Builder, words: Words, table: Mapping[str, int]) -> ir.Value:
+def look_up_words(b: Builder, words: Words, table: Mapping[str, int]) -> Value:
     """For each separator, the number that `table` gives the word after it, or else 0.
 
     Making strings of the words again would cost more than all the rest. So a word is known by a 64-bit
@@ -198,14 +196,8 @@ def look_up_words(b: Builder, words: Words, table: Mapping[str, int]) -> ir.Valu
     units = words.text.items
     positions = b("Sub", _numbered(b, units), b("Gather", words.starts, words.owners))
     terms = b("Mul", b("Add", units, 1), b("Gather", factors, b("Min", positions, beyond)))
-    sums = b("ScatterElements", _zeros(b, b("Shape", words.starts)), words.owners, terms, reduction="add")
-    return b.look_up(sums, dict(zip(prints, table.values(), strict=True)), 0)
-
-
-def word_keys(b: Builder, words: Words, table: Mapping[str, int]) -> Keys:
-    rows = rows_of(b, words.text, b("Gather", words.text.items, words.starts))
-    keys, rows = (b("Compress", each, words.items) for each in (look_up_words(b, words, table), rows))
-    return Keys(keys, rows, row_count(b, words.text))
+    sums = b("ScatterElements", b.zeros(b("Shape", words.starts)), words.owners, terms, reduction="add")
+    return look_up(b, sums, dict(zip(prints, table.values(), strict=True)), 0)
 
 
 def without_edges(b: Builder, keys: Keys) -> Keys:
@@ -213,24 +205,24 @@ def without_edges(b: Builder, keys: Keys) -> Keys:
     return Keys(b("Compress", keys.items, kept), b("Compress", keys.rows, kept), keys.count)
 
 
-def to_rows(b: Builder, keys: Keys) -> tuple[ir.Value, ir.Value]:
+def to_rows(b: Builder, keys: Keys) -> tuple[Value, Value]:
     """The padded items and their lengths."""
     keys = without_edges(b, keys)
     ones = b("Expand", 1, b("Shape", keys.rows))
-    lengths = b("ScatterElements", _zeros(b, keys.count), keys.rows, ones, reduction="add")
+    lengths = b("ScatterElements", b.zeros(keys.count), keys.rows, ones, reduction="add")
     width = b("ReduceMax", b("Concat", lengths, [1], axis=0))
     columns = b("Sub", _numbered(b, ones), b("Gather", b("CumSum", lengths, 0, exclusive=1), keys.rows))
     at = b("Add", b("Mul", keys.rows, width), columns)
-    items = b("ScatterElements", _zeros(b, b("Mul", keys.count, width)), at, keys.items)
+    items = b("ScatterElements", b.zeros(b("Mul", keys.count, width)), at, keys.items)
     return b("Reshape", items, b("Concat", [-1], width, axis=0)), b("Unsqueeze", lengths, axes=[1])
 
 
-def counted(b: Builder, numbers: ir.Value, weights: ir.Value | None = None) -> tuple[ir.Value, ir.Value]:
+def counted(b: Builder, numbers: Value, weights: Value | None = None) -> tuple[Value, Value]:
     """The distinct numbers, and how often each occurs, or the sum of its int64 `weights`.
 
     Sorting is quicker than ONNX Runtime's Unique.
     """
-    ordered, order = subgraphs.outputs(b, "TopK", [numbers, b("Shape", numbers)], 2, axis=0, largest=0)
+    ordered, order = b.all("TopK", numbers, b("Shape", numbers), axis=0, largest=0)
     same = b("Equal", b("Concat", [-1], ordered, axis=0), b("Concat", ordered, [-1], axis=0))
     totals = bounds = places(b, b("Not", same))
     before = firsts = b.cut(bounds, 0, -1, 0)

@@ -1,16 +1,19 @@
 """The parts of Murmur3, and their inverses, on int64 tensors that hold 32-bit numbers."""
 
 from bridge import ir
-from bridge.building.builder import INT64, Builder
+from bridge.building.builder import Builder
+from bridge.building.values import INT64, Value
 
 LOW_BITS = 2**32 - 1
 _BLOCK_FACTORS, _MIX_FACTORS, _STEP = (0xCC9E2D51, 0x1B873593), (0x85EBCA6B, 0xC2B2AE35), 0xE6546B64
 
 
-def native(b: Builder, items: ir.Value, seed: int) -> ir.Value:
+def native(b: Builder, items: Value, seed: int) -> Value:
     """ONNX Runtime's own hash of each item's bytes."""
-    hashes = b("MurmurHash3", items, positive=1, seed=seed)
-    hashes.type = ir.TensorType(ir.DataType.UINT32)
+    hashes = Value(ir.DataType.UINT32, items.width)
+    # onnx cannot infer the type of a com.microsoft operator, and its checker crashes on what follows.
+    hashes.type = ir.TensorType(hashes.dtype)
+    b.add("MurmurHash3", [items], [hashes], positive=1, seed=seed)
     return b.cast(hashes, INT64)
 
 
@@ -25,27 +28,27 @@ def slot_seed(state: int, block: int) -> int:
     ) % 2**32
 
 
-def scrambled(b: Builder, block: ir.Value) -> ir.Value:
+def scrambled(b: Builder, block: Value) -> Value:
     return _times(b, _rotated(b, _times(b, block, _BLOCK_FACTORS[0]), 15), _BLOCK_FACTORS[1])
 
 
-def absorbed(b: Builder, state: ir.Value, scrambled_block: ir.Value) -> ir.Value:
+def absorbed(b: Builder, state: Value, scrambled_block: Value) -> Value:
     x = b("BitwiseXor", state, scrambled_block)
     # The bits that the rotation leaves above the lowest 32 fall to the mask at the end.
     turned = b("Add", b("Mul", x, 2**13), b("Div", x, 2**19))
     return b("BitwiseAnd", b("Add", b("Mul", turned, 5), _STEP), LOW_BITS)
 
 
-def round_of(b: Builder, state: ir.Value, block: ir.Value) -> ir.Value:
+def round_of(b: Builder, state: Value, block: Value) -> Value:
     return absorbed(b, state, scrambled(b, block))
 
 
-def mixed(b: Builder, state: ir.Value) -> ir.Value:
+def mixed(b: Builder, state: Value) -> Value:
     state = _times(b, _folded(b, state, 16), _MIX_FACTORS[0])
     return _folded(b, _times(b, _folded(b, state, 13), _MIX_FACTORS[1]), 16)
 
 
-def hashed_block(b: Builder, hashes: ir.Value, size: ir.Value) -> ir.Value:
+def hashed_block(b: Builder, hashes: Value, size: Value) -> Value:
     """Recover the `size` bytes, one to four, whose hash with seed 0 is given. The first is the lowest."""
     state = _over(b, _folded(b, hashes, 16), _MIX_FACTORS[1])
     state = _over(b, _folded(b, _folded(b, state, 13), 26), _MIX_FACTORS[0])
@@ -56,18 +59,18 @@ def hashed_block(b: Builder, hashes: ir.Value, size: ir.Value) -> ir.Value:
     return _over(b, _rotated(b, _over(b, block, _BLOCK_FACTORS[1]), 32 - 15), _BLOCK_FACTORS[0])
 
 
-def _times(b: Builder, x: ir.Value, factor: int) -> ir.Value:
+def _times(b: Builder, x: Value, factor: int) -> Value:
     """Multiply modulo 2^32. The factor is taken as signed, which keeps the product within int64."""
     return b("BitwiseAnd", b("Mul", x, (factor + 2**31) % 2**32 - 2**31), LOW_BITS)
 
 
-def _over(b: Builder, x: ir.Value, factor: int) -> ir.Value:
+def _over(b: Builder, x: Value, factor: int) -> Value:
     return _times(b, x, pow(factor, -1, 2**32))
 
 
-def _rotated(b: Builder, x: ir.Value, by: int) -> ir.Value:
+def _rotated(b: Builder, x: Value, by: int) -> Value:
     return b("Add", _times(b, x, 2**by), b("Div", x, 2 ** (32 - by)))
 
 
-def _folded(b: Builder, x: ir.Value, shift: int) -> ir.Value:
+def _folded(b: Builder, x: Value, shift: int) -> Value:
     return b("BitwiseXor", x, b("Div", x, 2**shift))

@@ -69,7 +69,7 @@ def measure(name: str, folder: Path, tables: dict[str, pa.Table]) -> list[Ratio]
     (title, batch), model, file = PIPELINES[name], folder / f"{name}.zip", folder / f"{name}.onnx"
     training, many, few = (Trip.Read(str(folder / f"{part}.tsv")) for part in ("training", "many", "few"))
     peer = Trained(name, training, str(model))
-    proof = mlnet.export(model, tables["many"][:PROOF_ROWS], file, all_outputs=False)
+    proof = mlnet.export(model, tables["many"][:PROOF_ROWS], file)
     assert proof.verdict == "agrees", proof
     ours = Export(str(file))
     scores = (np.frombuffer(found, np.float32) for found in (ours.InBatches(few, 1), peer.OneByOne(few)))

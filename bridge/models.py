@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Unpack
 
 from bridge import frameworks, validation
 from bridge.errors import InvalidValueError, RunError
@@ -10,23 +10,31 @@ from bridge.files import StrPath
 from bridge.frameworks import pickles
 from bridge.testdata import Case
 from bridge.validation import Source, Validation, Verdict
+from bridge.validation.choice import UsersExport
+from bridge.validation.keywords import ExportKeywords, ValidateKeywords, spelled_out
 from bridge.validation.metadata import PROOF
 from bridge.validation.run import OnProven
 
 
+@spelled_out
 def validate(
-    model: Any, data: Any = None, onnx: Any = None, *, types: Mapping[str, str] | None = None, **options: Any
+    model: Any,
+    data: Any = None,
+    onnx: UsersExport | None = None,
+    *,
+    types: Mapping[str, str] | None = None,
+    **options: Unpack[ValidateKeywords],
 ) -> Validation:
     """Check that a model's ONNX export predicts what the model predicts on `data`, a file or a table.
 
     `model` is a model's file, a fitted object or, with `onnx`, a callable, a PyTorch module or the text
     `package.module:function`. A file can run code as it loads, so you must trust it. `types` states the types
-    of columns, as in `{"age": "float32"}`. The other keywords are those of
-    `bridge.validation.validate`, such as `probe`.
+    of columns, as in `{"age": "float32"}`.
     """
     return validation.validate(source_of(model, onnx, types), data, onnx=onnx, **options)
 
 
+@spelled_out
 def export(
     model: Any,
     data: Any,
@@ -36,13 +44,12 @@ def export(
     name: str | None = None,
     force: bool = False,
     types: Mapping[str, str] | None = None,
-    **options: Any,
+    **options: Unpack[ExportKeywords],
 ) -> Validation:
     """Export and repair a model, and write it to `output` only if it agrees with the model on `data`.
 
     With `csharp`, a folder, and `name`, such as "Shop.Churn", a C# library and its tests are written too.
-    `force` lets that overwrite files which you have changed. `types` is as in `validate`. The other keywords
-    are those of `bridge.validation.export`, such as `outputs`, `opset` and `probe`.
+    `force` lets that overwrite files which you have changed. `types` is as in `validate`.
     """
     on_proven = csharp_writer(csharp, name, force)
     source = source_of(model, options.get("onnx"), types)
@@ -78,7 +85,7 @@ def is_mlnet(path: StrPath) -> bool:
     return "Model.key" in names or (is_named_so and not pickles.is_pythons(names))
 
 
-def source_of(model: Any, onnx: Any = None, types: Mapping[str, str] | None = None) -> Source:
+def source_of(model: Any, onnx: UsersExport | None = None, types: Mapping[str, str] | None = None) -> Source:
     """A callable needs `onnx`, the user's export, since that declares its inputs."""
     is_pipeline = type(model).__module__ == "bridge.mlnet.pipeline"  # ML.NET's layer is imported only for it.
     if is_pipeline or (isinstance(model, str | os.PathLike) and is_mlnet(model)):

@@ -14,6 +14,7 @@ from publish import ROOT, build_lock
 
 from bridge import mlnet
 from bridge.engines.pool import engines_kept
+from bridge.validation import Validation, Verdict
 
 PAGE = ROOT / "docs" / "mlnet-exports.md"
 PROJECT = ROOT / "dotnet" / "OnnxBridge.Fixtures"
@@ -43,17 +44,17 @@ def train(folder: Path, pattern: str = "") -> list[dict[str, str]]:
     return index
 
 
-def validate(folder: Path) -> tuple[mlnet.Validation, mlnet.Validation]:
+def validate(folder: Path) -> tuple[Validation, Validation]:
     """ML.NET's own export, and the repaired one, which goes to model.onnx in the folder if it agrees."""
     given = folder / "model.zip", folder / "data.csv"
     written = folder / "model.onnx"
-    repaired = mlnet.export(*given, written, probe=True, all_outputs=False)
+    repaired = mlnet.export(*given, written, probe=True)
     if not repaired.exit_code:
         repaired = mlnet.validate(folder / "model.zip", folder / "heldout.csv", onnx=written)
     return mlnet.validate(*given, probe=True), repaired
 
 
-def row(api: str, own: mlnet.Validation, repaired: mlnet.Validation) -> str:
+def row(api: str, own: Validation, repaired: Validation) -> str:
     cells = [verdict_cell(own.verdict if own.export_failure else part.verdict) for part in own.parts.values()]
     cells.append(verdict_cell(repaired.verdict))
     if repaired.exit_code and not repaired.export_failure and repaired.parts["data"].verdict == "agrees":
@@ -61,8 +62,8 @@ def row(api: str, own: mlnet.Validation, repaired: mlnet.Validation) -> str:
     return f"| {api} | {' | '.join(cells)} | {repaired.cause or repaired.export_failure or own.cause} |"
 
 
-def verdict_cell(verdict: mlnet.Verdict) -> str:
-    return verdict if verdict is mlnet.Verdict.AGREES else f"**{verdict}**"
+def verdict_cell(verdict: Verdict) -> str:
+    return verdict if verdict is Verdict.AGREES else f"**{verdict}**"
 
 
 def main(pattern: str = "") -> None:

@@ -81,7 +81,8 @@ class CallableSource(Source):
             frozenset(column.name for column in self.outputs),
             label_rule=LabelRule(zipped.name, frozenset(), None, zipped.classes) if zipped else None,
             versions={"torch": str(sys.modules["torch"].__version__)} if is_torch else {},
-            fixed_layout=False,
+            exact_columns=False,
+            vector_rows=False,
             is_opaque=True,
         )
 

@@ -23,13 +23,14 @@ from bridge.frameworks.inputs import Inputs
 from bridge.frameworks.learned import routes
 from bridge.frameworks.lost_values import check_nothing_is_lost, differing_rows
 from bridge.frameworks.probe_texts import with_texts
+from bridge.frameworks.users_files import converter_option
 from bridge.tables.arrays import assemble, item_type
 from bridge.tables.columns import Column
 from bridge.tables.reading import ROW, Table
 from bridge.text import first_line
 from bridge.validation import Export, Signature, Source, Stage, StageFault
 from bridge.validation.probes import probe_rows
-from bridge.validation.results import Verdict
+from bridge.validation.results import Findings, Verdict
 from bridge.validation.source import RefusedRowsError
 from bridge.validation.trees import Forest
 
@@ -104,7 +105,8 @@ class EstimatorSource(Source):
             versions={
                 name: sys.modules[name].__version__ for name in ("sklearn", "skl2onnx", *sorted(packages))
             },
-            fixed_layout=False,
+            exact_columns=False,
+            vector_rows=False,
             targets=frozenset([answers.PREDICTION]),
         )
 
@@ -230,6 +232,9 @@ class EstimatorSource(Source):
             return self
         cut = structure.cut_after(self.estimator, count)
         return replace(self, estimator=cut, own=cut)
+
+    def explain_file(self, findings: Findings, outputs: Sequence[Column]) -> str:
+        return converter_option(findings, outputs)
 
     def explain(self, fault: StageFault) -> str:
         if fault.repaired and fault.verdict is Verdict.DIFFERS and (cause := last_bit_cause(self.estimator)):

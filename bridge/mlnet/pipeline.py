@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pyarrow as pa
 
@@ -20,6 +20,8 @@ from bridge.mlnet.source import MLNetSource
 from bridge.tables.columns import Column
 from bridge.tables.reading import open_table
 from bridge.validation import Stage, Validation
+from bridge.validation.choice import UsersExport
+from bridge.validation.keywords import ExportKeywords, ValidateKeywords, spelled_out
 from bridge.validation.source import choose
 
 _MAX_BYTES = 2**31 - 1
@@ -117,21 +119,23 @@ def load(
     )
 
 
-def validate(model: StrPath | Pipeline, data: Any = None, **options: Any) -> Validation:
-    """Check that the model's ONNX export predicts what ML.NET predicts on `data`, a file or a table.
+@spelled_out
+def validate(
+    model: StrPath | Pipeline,
+    data: Any = None,
+    onnx: UsersExport | None = None,
+    **options: Unpack[ValidateKeywords],
+) -> Validation:
+    """Check that `onnx`, or else ML.NET's own export, predicts what ML.NET does on a file or a table."""
+    return validation.validate(source_of(model), data, onnx, **options)
 
-    The keywords are those of `bridge.validation.validate`, such as `onnx`, `probe` and `batch_size`.
-    """
-    return validation.validate(source_of(model), data, **options)
 
-
-def export(model: StrPath | Pipeline, data: Any, output: StrPath, **options: Any) -> Validation:
-    """Export and repair the model, and write it to `output` only if it agrees with ML.NET on `data`.
-
-    The keywords are those of `bridge.validation.export`, such as `outputs`, `probe` and `batch_size`.
-    Here `all_outputs` is true by default, so the file gives every column that can be exported.
-    """
-    return validation.export(source_of(model), data, output, **{"all_outputs": True, **options})
+@spelled_out
+def export(
+    model: StrPath | Pipeline, data: Any, output: StrPath, **options: Unpack[ExportKeywords]
+) -> Validation:
+    """Export and repair the model, and write it to `output` only if it agrees with ML.NET on `data`."""
+    return validation.export(source_of(model), data, output, **options)
 
 
 def source_of(model: StrPath | Pipeline) -> MLNetSource:

@@ -61,7 +61,7 @@ def explanation(validation: Validation) -> Iterator[str]:
         for column in reversed(validation.columns)
         if (shape := validation.shape_of(column)) is not None and shape != validation.expected_shape(column)
     ]
-    if reshaped and validation.fixed_layout:
+    if reshaped and validation.vector_rows:
         yield f"warning: the export gives {'; '.join(reshaped)}, and code for one breaks on the other"
     if stage := validation.stage:
         yield f"first stage at fault: {stage.index}, {stage.name}"

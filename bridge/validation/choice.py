@@ -46,6 +46,11 @@ class Request:
     all_outputs: bool = True
     plain_names: bool = False
 
+    @property
+    def is_ours(self) -> bool:
+        """Whether what is checked is a new repaired export."""
+        return self.repaired and self.onnx is None
+
 
 def choose_export(
     source: Source, given: frozenset[str], request: Request

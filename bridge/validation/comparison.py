@@ -120,7 +120,8 @@ class Comparison:
             self.outputs,
             signature.onnx_names,
             classes,
-            signature.fixed_layout,
+            signature.exact_columns,
+            signature.vector_rows,
             settings.fields,
         )
         # Batches are tried even for a user who runs none, so that the verdict says what the graph can do.

@@ -54,7 +54,7 @@ def diagnose(comparison: Comparison, rows: Any, verdict: Verdict, repaired: bool
     source = comparison.source
     if repaired is None and verdict is Verdict.RUN_FAILED and (cause := _unmatched_names(comparison)):
         return Diagnosis(None, cause)
-    if repaired is None and not source.signature.fixed_layout:
+    if repaired is None:
         cause = "" if verdict is Verdict.DIFFERS else users_exports.fixed_batch_size(comparison.content)
         if cause or not source.signature.stages:
             return Diagnosis(None, cause or users_exports.traced_batch_size(comparison, rows))

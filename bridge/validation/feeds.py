@@ -74,10 +74,10 @@ class Binding:
 def bind(
     columns: Sequence[Column],
     inputs: Sequence[GraphInput],
-    fixed_layout: bool,
+    exact: bool,
     fields: Mapping[str, Sequence[str]],
 ) -> list[Binding]:
-    """Find the columns for each input. With a fixed layout, it is the one of the same name, as it is.
+    """Find the columns for each input. If `exact`, it is the one of the same name, as it is.
 
     Otherwise letter case and punctuation do not count, and the inputs that no column's name fits share the
     remaining columns in order. Raises RunError if their names speak against that order. `fields` has
@@ -85,7 +85,7 @@ def bind(
     """
     by_name = {column.name: column for column in columns}
     inputs = [wanted for wanted in inputs if wanted.name in by_name or not wanted.has_default]
-    if fixed_layout:
+    if exact:
         if stranger := next((wanted for wanted in inputs if wanted.name not in by_name), None):
             raise RunError(f"the graph takes {stranger.name!r}, which is no column of the model")
         return [Binding(each.name, (by_name[each.name],), by_name[each.name].dtype) for each in inputs]

@@ -79,7 +79,7 @@ class Rule:
     Attributes:
         categories: The values that it knows. They are listed if they are few, or if it refuses all others.
         slots: The places in a row to which the rule applies. If there are none, it applies to all.
-        is_key: Whether the values are ML.NET's keys, among which 0 is missing.
+        is_key: Whether the values are keys of categories, among which 0 is missing.
         least, most: The ends of the range of finite numbers that it takes, where that has an end.
     """
 

@@ -29,7 +29,7 @@ class Candidate:
         inputs: The columns to feed. Any other input of the graph must have a default.
         onnx_names: For each output, the names under which the graph may give it.
         classes: For an output of class scores, the class of each score, by which a ZipMap is read.
-        fixed_layout: See `Signature`.
+        exact_columns, vector_rows: See `Signature`.
         fields: The data's names for the items of each column.
     """
 
@@ -38,12 +38,13 @@ class Candidate:
     outputs: tuple[Column, ...]
     onnx_names: Mapping[str, tuple[str, ...]]
     classes: Mapping[str, tuple[Any, ...]]
-    fixed_layout: bool = True
+    exact_columns: bool
+    vector_rows: bool
     fields: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def bind(self, graph_inputs: Sequence[GraphInput]) -> list[Binding]:
         """The columns for each input of the graph."""
-        return bind(self.inputs, graph_inputs, self.fixed_layout, self.fields)
+        return bind(self.inputs, graph_inputs, self.exact_columns, self.fields)
 
     def names_among(self, graph_outputs: Sequence[str | None]) -> dict[Column, str]:
         """The graph's name for each output column that it gives.
@@ -54,13 +55,13 @@ class Candidate:
         given = [name or "" for name in graph_outputs]
         wanted = {column: self.onnx_names.get(column.name, (column.name,)) for column in self.outputs}
         spelt = {name: name for name in given}
-        if not self.fixed_layout:
+        if not self.exact_columns:
             known = match(given, [name for names in wanted.values() for name in names])
             spelt = {alike: name for alike, name in zip(known, given, strict=True) if alike} | spelt
         found = {c: spelt[name] for c, names in wanted.items() for name in reversed(names) if name in spelt}
         unnamed = [column for column in self.outputs if column not in found]
         others = [name for name in given if name not in found.values()]
-        if not self.fixed_layout and len(others) == len(unnamed):
+        if not self.exact_columns and len(others) == len(unnamed):
             places = [column.name for column in unnamed]
             if doubt := doubt_about_order(others, places, "column", partly=bool(found)):
                 raise RunError(f"among the graph's outputs, {doubt}: name each output after its column")
@@ -94,9 +95,9 @@ class OnnxScorer:
         )
         self.bindings = candidate.bind(declared)
         self.inputs = [column for binding in self.bindings for column in binding.columns]
-        self._fixed_layout = candidate.fixed_layout
+        self._candidate = candidate
         names = candidate.names_among([arg.name for arg in session.get_outputs()])
-        self.outputs, self._names, self._classes = list(names), list(names.values()), candidate.classes
+        self.outputs, self._names = list(names), list(names.values())
 
     def run(self, feed: dict[str, Array]) -> list[Any]:
         # With no names, a session would give all its outputs.
@@ -160,17 +161,17 @@ class OnnxScorer:
         return [np.concatenate(parts)] if parts else []
 
     def _read(self, value: Any, column: Column) -> Any:
-        classes = self._classes.get(column.name, ())
+        classes = self._candidate.classes.get(column.name, ())
         if isinstance(value, list):
             value = _unzipped(value, classes)
-        return value if self._fixed_layout else _as_column(value, column, classes)
+        return value if self._candidate.exact_columns else _as_column(value, column, classes)
 
     def _fits(self, value: Any, column: Column, count: int) -> bool:
         return (
             isinstance(value, np.ndarray)
             and value.dtype == column.dtype.numpy()
             and (count == 1 or value.shape[:1] == (count,))
-            and (self._fixed_layout or _has_dimensions(value, column, count))
+            and (self._candidate.vector_rows or _has_dimensions(value, column, count))
         )
 
 
@@ -194,7 +195,7 @@ def _as_column(value: Any, column: Column, classes: tuple[Any, ...]) -> Any:
         return value
     wanted = column.dtype.numpy()
     is_binary_margin = not column.shape and len(classes) == 2 and value.shape[1:] == (2,)
-    value = value[:, 1:] if is_binary_margin else value  # skl2onnx gives its negative first.
+    value = value[:, 1:] if is_binary_margin else value  # The first column is the other class's.
     if value.dtype == wanted or "O" in (value.dtype.kind, wanted.kind):
         return value
     with np.errstate(all="ignore"):

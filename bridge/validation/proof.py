@@ -50,10 +50,10 @@ class Proof:
         self.source = source = source.for_table(self.table)
         self.export, outputs, self.notes = choose_export(source, self.table.given, request)
         self.notes += [f"the caller must first {step}" for step in source.signature.caller_must]
-        self._options = options = replace(
-            options, batch_size=_batch_size(source.signature, options.batch_size)
+        self.options = options = replace(
+            options, batch_size=_batch_size(source.signature, outputs, options.batch_size)
         )
-        self._is_ours = request.repaired and request.onnx is None
+        self.request, self._is_ours = request, request.is_ours
         settings = Settings(
             self.table.given,
             options.tolerance,
@@ -123,7 +123,7 @@ class Proof:
     @property
     def _is_probed(self) -> bool:
         by_default = self._first is None or not self.source.signature.is_opaque
-        return by_default if self._options.probe is None else self._options.probe
+        return by_default if self.options.probe is None else self.options.probe
 
     def check(self) -> None:
         self._make_probes()
@@ -162,7 +162,7 @@ class Proof:
             self.comparison = self.comparison.knowing(scored.answers)
             varied = _varied(scored.answers, self.comparison.spreads)
         if self._is_probed:
-            self.probes = self.plan.rows(given, bool(self._options.probe))
+            self.probes = self.plan.rows(given, bool(self.options.probe))
             self._probe_answers = self.comparison.scored(self._some(self._near_and_far()[0])).answers
             self.comparison = self.comparison.knowing(self._probe_answers, but=varied)
 
@@ -179,7 +179,7 @@ class Proof:
     def _check(self, name: str, chunks: Iterable[Any]) -> Findings:
         found = self.found[name] = Findings()
         for chunk, outcome in outcomes(
-            replace(self.comparison, made_up=name == "probes"), chunks, self._options
+            replace(self.comparison, made_up=name == "probes"), chunks, self.options
         ):
             found.add(outcome.findings)
             self._suspects.setdefault((name, outcome.findings.verdict), outcome.suspects)
@@ -189,13 +189,14 @@ class Proof:
                 self.plan.add(
                     chunk if outcome.compared is None else chunk.take(outcome.compared), name == "probes"
                 )
-            self._options.on_rows(outcome.findings.rows)
+            if self.options.on_rows:
+                self.options.on_rows(outcome.findings.rows)
         self.flips_often |= found.count_frequent_flips()
         return found
 
     def _check_stages_alone(self) -> None:
         """Prove each stage whose trees the probe rows could not steer, on inputs of its own."""
-        options = replace(self._options, probe=None, map=None, executor=None)
+        options = replace(self.options, probe=None, map=None, executor=None)
         accepted = self.ordinary.take(self.comparison.scored(self.ordinary).kept)
         by_stage = {count.forest.stage: count.forest.alone for count in self.plan.indirect}
         for stage, alone in by_stage.items():
@@ -212,7 +213,7 @@ class Proof:
     def _in_chunks(self, batches: Iterable[Any]) -> Iterator[Any]:
         signature = self.source.signature
         columns = (*signature.inputs.columns, *signature.fed, *self.comparison.outputs)
-        return in_chunks(batches, columns, self._options.batch_size)
+        return in_chunks(batches, columns, self.options.batch_size)
 
     def _held_types(self) -> dict[str, np.dtype[Any]]:
         """The types in which the export takes numeric columns, where they cannot hold all of their values."""
@@ -247,10 +248,9 @@ def _opened(source: Source, data: Any, options: Options) -> Table:
     return source.open_data(data, lambda rows: open_table(rows, schema, options.map or {}, options.encoding))
 
 
-def _batch_size(signature: Signature, wanted: int) -> int:
+def _batch_size(signature: Signature, outputs: Iterable[Column], wanted: int) -> int:
     """The default is lowered for very wide rows. A vectorizer's outputs may be a million wide."""
-    taken = signature.fed or (() if signature.fixed_layout else signature.inputs.columns)
-    taken += () if signature.fixed_layout else signature.outputs
+    taken = (*(signature.fed or signature.inputs.columns), *outputs)
     if wanted == DEFAULT_BATCH_SIZE and (width := sum(column.size for column in taken)):
         return min(DEFAULT_BATCH_SIZE, max(2, CHUNK_ITEMS // width))
     return wanted

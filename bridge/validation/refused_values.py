@@ -205,7 +205,7 @@ def _accepts(
     arrays |= {name: from_items(column, [items]) for name, (column, items) in changed.items()}
     try:
         source.score(pa.record_batch(arrays), outputs)
-    except RunError:  # ML.NET, which does not tell a refusal from a failure, raises this too.
+    except RunError:  # A Source that cannot tell a refusal from a failure raises this too.
         return False
     return True
 

@@ -175,7 +175,7 @@ class Validation:
         export: What was checked.
         notes: How the data was read, and what was left out.
         framework: The name of the Source's framework.
-        fixed_layout: Whether the framework's exports give each column in one usual shape.
+        vector_rows: See `Signature`.
         follows_spread: Whether `tolerance` was narrowed to a thousandth of each output's spread.
     """
 
@@ -192,10 +192,10 @@ class Validation:
     batch_size: int
     tolerance: Tolerance
     versions: dict[str, str]
-    framework: str = "ML.NET"  # The default serves callers that build a result themselves.
-    fixed_layout: bool = True
-    coverage: Coverage = Coverage()
-    follows_spread: bool = False
+    framework: str
+    vector_rows: bool
+    coverage: Coverage
+    follows_spread: bool
 
     @property
     def export_failure(self) -> str:
@@ -237,8 +237,7 @@ class Validation:
         return max(shapes - {self.expected_shape(column)} or shapes, key=str, default=None)
 
     def expected_shape(self, column: Column) -> Shape:
-        """Python's frameworks give one value for each row as [N]."""
-        return usual_shape(column) if self.fixed_layout or column.shape else ("N",)
+        return usual_shape(column) if self.vector_rows or column.shape else ("N",)
 
     def accepts(self, verdict: Verdict) -> bool:
         return verdict is Verdict.AGREES or (verdict is Verdict.AGREES_ROW_BY_ROW and self.batch_size == 1)

@@ -76,7 +76,7 @@ def check(task: Task, given: Any, expected: Any, alone: Array | None, engine: st
     # A lone row is doubled, or nothing would be known of batches.
     pair = [table.take([0, 0]) for table in (given, expected)] if count == 1 else [given, expected]
     batched = judge(scorer, task, pair[0], pair[1], _groups(scorer, pair[0], task.batch_size))
-    if not task.candidate.fixed_layout and count > 2 and not batched.suspects().size:
+    if count > 2 and not batched.suspects().size:
         # A traced model may be right only at the batch size that it was traced with, and alone.
         few = given[: _SMALL_BATCH_ENDS[-1]]
         small = _groups(scorer, few, task.batch_size, _SMALL_BATCH_ENDS)

@@ -1,9 +1,9 @@
 """Runs a validation from start to end, and writes an export once it is proven."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from bridge.engines import pool
 from bridge.errors import InvalidValueError
@@ -11,6 +11,7 @@ from bridge.files import StrPath, check_writable, replacing
 from bridge.testdata import Case
 from bridge.validation.choice import Request, UsersExport
 from bridge.validation.faulty_stage import Diagnosis, diagnose
+from bridge.validation.keywords import ExportKeywords, ValidateKeywords, spelled_out
 from bridge.validation.metadata import with_metadata
 from bridge.validation.options import Options
 from bridge.validation.proof import Proof
@@ -28,41 +29,31 @@ _BLANK = (
 OnProven = Callable[[Validation, Case], Iterable[str]]
 
 
+@spelled_out
 def validate(
-    source: Source,
-    data: Any = None,
-    *,
-    onnx: UsersExport | None = None,
-    columns: Sequence[str] | None = None,
-    **options: Any,
+    source: Source, data: Any = None, onnx: UsersExport | None = None, **options: Unpack[ValidateKeywords]
 ) -> Validation:
     """Score `data` with the Source, and with its ONNX export on .NET's and Python's ONNX Runtime.
 
     `data` is a file or a table. `onnx` is the export to check; by default that is a new stock export.
-    `columns` limits the outputs that are compared. For the other keywords, see `Options`.
     """
-    settings = Options.of(options)
+    settings = Options(**options)
     source = source.with_options(opset=None, from_stage=settings.from_stage)
-    return _validate(source, data, Request(False, onnx, columns), settings)
+    with pool.engines_kept():
+        return _result(Proof(source, data, Request(False, onnx, settings.columns), settings))
 
 
+@spelled_out
 def export(
     source: Source,
     data: Any,
     output: StrPath,
     *,
-    outputs: Sequence[str] | None = None,
-    all_outputs: bool = False,
-    opset: int | None = None,
-    plain_names: bool = False,
-    onnx: UsersExport | None = None,
     on_proven: OnProven | None = None,
-    **options: Any,
+    **options: Unpack[ExportKeywords],
 ) -> Validation:
     """Validate a repaired export on `data`, and write it to `output` only if the result's `exit_code` is 0.
 
-    `outputs` are the columns that the file gives; by default the predictions or, with `all_outputs`, all
-    that the data determines. `plain_names` names the outputs as their columns, where no input has the name.
     `on_proven` is called before the file is written, with the result and a case of some of the proven
     rows. It returns notes for the result.
     """
@@ -70,29 +61,37 @@ def export(
     for path in (*source.files, data):
         if isinstance(path, str | os.PathLike) and os.path.realpath(path) == os.path.realpath(output):
             raise InvalidValueError(f"{os.fspath(output)}: writing it would overwrite an input")
-    settings = Options.of(options)
-    source = source.with_options(opset=opset, from_stage=settings.from_stage)
-    request = Request(True, onnx, outputs, all_outputs, plain_names)
-    result = _validate(source, data, request, settings, on_proven)
-    if not result.exit_code:
-        with replacing(output) as file:
-            file.write(result.export.content)
+    settings = Options(**options)
+    source = source.with_options(opset=settings.opset, from_stage=settings.from_stage)
+    request = Request(True, settings.onnx, settings.outputs, settings.all_outputs, settings.plain_names)
+    with pool.engines_kept():
+        proof = Proof(source, data, request, settings)
+        result = _result(proof)
+        if result.exit_code:
+            return result
+        if request.is_ours:
+            data_name = None if data is None else proof.table.name
+            content = with_metadata(result, proof.source.signature, proof.rules, data_name)
+            result = replace(result, export=replace(result.export, content=content))
+        if on_proven:
+            comparison = proof.comparison.of(result.export.content)
+            case, notes = passing_case(comparison, proof.ordinary, proof.probes)
+            result = replace(result, notes=(*result.notes, *notes, *on_proven(result, case)))
+    with replacing(output) as file:
+        file.write(result.export.content)
     return result
 
 
-@pool.engines_kept()
-def _validate(
-    source: Source, data: Any, request: Request, options: Options, on_proven: OnProven | None = None
-) -> Validation:
-    proof = Proof(source, data, request, options)
+def _result(proof: Proof) -> Validation:
+    """Run the proof, and say what it found and why."""
     proof.check()
-    signature, export, notes = proof.source.signature, proof.export, proof.notes
-    diagnosis = _diagnosis(proof, request)
+    signature, options, notes = proof.source.signature, proof.options, proof.notes
+    diagnosis = _diagnosis(proof)
     if proof.blank and proof.verdict.severity < Verdict.DIFFERS.severity:
         notes.append(f"{', '.join(sorted(proof.blank))}: {_BLANK}")
     if options.save_case is not None:
         notes.append(_save_case(proof, options.save_case))
-    result = Validation(
+    return Validation(
         proof.found.get("data"),
         proof.found.get("probes"),
         proof.comparison.outputs,
@@ -101,26 +100,19 @@ def _validate(
         diagnosis.stage,
         diagnosis.cause,
         diagnosis.repairable,
-        export,
+        proof.export,
         (*proof.table.notes, *notes),
         proof.comparison.settings.batch_size,
         options.tolerance,
         proof.versions,
         signature.framework,
-        signature.fixed_layout,
+        signature.vector_rows,
         proof.plan.coverage,
         options.follows_spread,
     )
-    if request.repaired and request.onnx is None and not result.exit_code:
-        content = with_metadata(result, signature, proof.rules, None if data is None else proof.table.name)
-        result = replace(result, export=replace(export, content=content))
-    if on_proven and not result.exit_code:
-        case, notes = passing_case(proof.comparison.of(result.export.content), proof.ordinary, proof.probes)
-        result = replace(result, notes=(*result.notes, *notes, *on_proven(result, case)))
-    return result
 
 
-def _diagnosis(proof: Proof, request: Request) -> Diagnosis:
+def _diagnosis(proof: Proof) -> Diagnosis:
     if proof.found[proof.worst_part].timed_out:  # Every part of the model might time out too, and be blamed.
         return Diagnosis(None, _TIMED_OUT)
     if proof.verdict is Verdict.AGREES or proof.export.stage is not None:
@@ -130,9 +122,8 @@ def _diagnosis(proof: Proof, request: Request) -> Diagnosis:
             stage, "Its export is wrong on rows of its own inputs, which were made for its leaves."
         )
     comparison = replace(proof.comparison, made_up=proof.worst_part == "probes")
-    found = diagnose(
-        comparison, proof.sample, proof.verdict, request.repaired if request.onnx is None else None
-    )
+    repaired = proof.request.repaired if proof.request.onnx is None else None
+    found = diagnose(comparison, proof.sample, proof.verdict, repaired)
     return replace(found, cause=f"{_FREQUENT_FLIPS} {found.cause}".strip()) if proof.flips_often else found
 
 

@@ -112,7 +112,11 @@ def _data_sets(
         outputs: dict[str, Any] = {}
         for column, name in candidate.names_among([value.name for value in model.graph.outputs]).items():
             items = Flat.of(expected.column(column.name)[group.start : group.stop]).padded()
-            if not candidate.fixed_layout and name not in zipped and (dtype := model.graph.value(name).dtype):
+            if (
+                not candidate.exact_columns
+                and name not in zipped
+                and (dtype := model.graph.value(name).dtype)
+            ):
                 items = items.astype(dtype.numpy())
             shape = shapes.get(group, {}).get(column.name)
             if name in zipped and (classes := candidate.classes.get(column.name)):

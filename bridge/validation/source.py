@@ -11,6 +11,7 @@ from bridge.validation.ties import LabelRule
 
 if TYPE_CHECKING:
     from bridge.validation.faulty_stage import StageFault
+    from bridge.validation.results import Findings
     from bridge.validation.trees import Forest
 
 
@@ -72,8 +73,10 @@ class Signature:
         predictions: The outputs that a user scores with, if the model makes predictions.
         fed: The columns that the export takes, if those are not `inputs`: it starts later, or takes pixels.
         caller_must: What the caller of such an export must do to make those columns, step by step.
-        fixed_layout: Whether an export must take and give each column under its name and in its type. If not,
-            it may take them joined in one matrix, and in the types and shapes that its converter chose.
+        exact_columns: Whether an export must take and give each column under its name and in its type. If
+            not, it may take them joined in one matrix, and in the types that its converter chose.
+        vector_rows: Whether each row of an output is a flat vector, so that one value is given as [N, 1].
+            Other dimensions then only earn a warning. If not, they are another answer, and one value is [N].
         is_opaque: Whether the model shows nothing of what it takes, so that no rows can be made from it.
         targets: The outputs whose slots are separate predictions, each on a scale of its own.
     """
@@ -90,7 +93,8 @@ class Signature:
     predictions: frozenset[str] = frozenset()
     fed: tuple[Column, ...] = ()
     caller_must: tuple[str, ...] = ()
-    fixed_layout: bool = True
+    exact_columns: bool = True
+    vector_rows: bool = True
     is_opaque: bool = False
     targets: frozenset[str] = frozenset()
 
@@ -170,6 +174,10 @@ class Source(Protocol):
 
     def explain(self, fault: "StageFault") -> str:
         """Name the known cause of a fault in this Source's last stage, with its workaround, or return ""."""
+        return ""
+
+    def explain_file(self, findings: "Findings", outputs: Sequence[Column]) -> str:
+        """Say why a user's own file goes wrong where a new export does not, or return ""."""
         return ""
 
 

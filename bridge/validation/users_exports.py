@@ -1,6 +1,5 @@
 """Explains those faults of a user's own export that belong to no stage of the model."""
 
-import math
 import re
 from typing import Any
 
@@ -28,7 +27,7 @@ def fixed_batch_size(content: bytes) -> str:
         if value.name not in constants and dims and (size := dims[0].dim_value) > 0:
             return (
                 f"The batch size of input {value.name!r} is fixed at {size}. Export with an open first "
-                "dimension: dynamic_axes or dynamic_shapes in PyTorch, and None in skl2onnx's shapes."
+                "dimension, such as dynamic_axes or dynamic_shapes give in PyTorch, and None in skl2onnx."
             )
     return ""
 
@@ -40,26 +39,8 @@ def traced_batch_size(comparison: Comparison, rows: Any) -> str:
 
 def unlike_a_new_export(comparison: Comparison, rows: Any) -> str:
     """Say why the file goes wrong on `rows` although a new export does not."""
-    option = "" if comparison.source.signature.fixed_layout else _converter_option(comparison, rows)
-    return option or _NOT_THE_EXPORT
-
-
-def _converter_option(comparison: Comparison, rows: Any) -> str:
-    """Explain a user's file that differs because of an option that it was converted with."""
-    tallies = comparison.run(rows).findings.engines.values()
-    if any(re.search(r"tensor\(double\).*ZipMap", tally.failure) for tally in tallies):
-        return "ZipMap takes only float32. Convert a model of doubles with the option zipmap=False."
-    if missing := {name for tally in tallies for name in tally.missing}:
-        others = " ".join(f"--column {c.name}" for c in comparison.outputs if c.name not in missing)
-        advice = f", or check only the rest with {others}" if others else ""
-        return f"No output of the file holds all of {', '.join(sorted(missing))}. Export it as one{advice}."
-    points = [point for tally in tallies for point in tally.points.get("scores", ())]
-    if points and all(math.isclose(point.actual, -point.expected, abs_tol=1e-3) for point in points):
-        return (
-            "The file gives the scores with the opposite sign. skl2onnx does so for a support vector machine "
-            "of two classes, unless you convert it with the option raw_scores=True."
-        )
-    return ""
+    findings = comparison.run(rows).findings
+    return comparison.source.explain_file(findings, comparison.outputs) or _NOT_THE_EXPORT
 
 
 def _looks_traced(comparison: Comparison, rows: Any) -> bool:

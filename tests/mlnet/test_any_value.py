@@ -92,7 +92,7 @@ def table(name, count):
 )
 def test_random_values_agree_and_an_empty_batch_runs(trained, tmp_path, name):
     rows = table(name, 500 if "numbers" in name else 200)
-    result = mlnet.export(trained / name / "model.zip", rows, tmp_path / "m.onnx")
+    result = mlnet.export(trained / name / "model.zip", rows, tmp_path / "m.onnx", all_outputs=True)
     assert (result.verdict, result.export.caveats) == ("agrees", ())
 
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
@@ -110,7 +110,7 @@ def test_each_row_loses_the_stop_words_of_its_own_language(trained, tmp_path):
     rows = pa.table({"Kind": [*languages, "french", ""], "Messy": [text] * 18})
     model = trained / "stop_words_by_row" / "model.zip"
     assert len({tuple(words) for words in mlnet.load(model).transform(rows)["Out"]}) > 10
-    assert mlnet.export(model, rows, tmp_path / "m.onnx").verdict == "agrees"
+    assert mlnet.export(model, rows, tmp_path / "m.onnx", all_outputs=True).verdict == "agrees"
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,9 @@ from bridge.mlnet.runtime import Chain
 def test_a_member_that_mlnet_lacks_fails_by_name(trained, tmp_path, monkeypatch, name, member):
     read = Chain.parameter
     monkeypatch.setattr(Chain, "parameter", lambda self, path: read(self, path.replace(member, f"{member}2")))
-    result = mlnet.export(trained / name / "model.zip", trained / name / "data.csv", tmp_path / "m.onnx")
+    result = mlnet.export(
+        trained / name / "model.zip", trained / name / "data.csv", tmp_path / "m.onnx", all_outputs=True
+    )
     assert result.verdict == "export-failed" and f"has no {member}2" in result.export_failure
     assert not (tmp_path / "m.onnx").exists()
 

@@ -11,7 +11,9 @@ from bridge import mlnet
 def export(trained, tmp_path):
     def run(name):
         folder = trained / name
-        return mlnet.export(folder / "model.zip", folder / "data.csv", tmp_path / "m.onnx", probe=True)
+        return mlnet.export(
+            folder / "model.zip", folder / "data.csv", tmp_path / "m.onnx", probe=True, all_outputs=True
+        )
 
     return run
 

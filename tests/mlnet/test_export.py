@@ -66,6 +66,7 @@ RIGHT_ON_ORDINARY_ROWS_ONLY = {"hashed_ngrams"}
 def export(trained, tmp_path):
     def run(name, data=None, **options):
         data = trained / name / "data.csv" if data is None else data
+        options = {"all_outputs": True} | options
         return mlnet.export(trained / name / "model.zip", data, tmp_path / "m.onnx", **options)
 
     return run

@@ -45,7 +45,12 @@ def test_the_command_exports_the_predictions_and_needs_no_label(command):
 
 
 def test_the_function_exports_every_column(trained, tmp_path):
-    mlnet.export(trained / "with_schema/model.zip", trained / "with_schema/data.csv", tmp_path / "m.onnx")
+    mlnet.export(
+        trained / "with_schema/model.zip",
+        trained / "with_schema/data.csv",
+        tmp_path / "m.onnx",
+        all_outputs=True,
+    )
     graph = onnx.load(tmp_path / "m.onnx").graph
     assert "Target" in names(graph.input) and {"Features.output", "Target.output"} < names(graph.output)
 

@@ -36,13 +36,15 @@ def test_a_normalizers_range_is_traced_back_to_each_slot(trained):
 
 
 def test_probes_reach_every_leaf_behind_one_hot_columns_and_gaps(trained, tmp_path):
-    coverage = mlnet.export(trained / "bare_trees/model.zip", None, tmp_path / "m.onnx").coverage
+    coverage = mlnet.export(
+        trained / "bare_trees/model.zip", None, tmp_path / "m.onnx", all_outputs=True
+    ).coverage
     assert coverage.reached == coverage.leaves > 10
 
 
 def test_probes_find_a_wrong_comparison_at_the_thresholds(trained, tmp_path):
     model, data = trained / "fasttree_regression/model.zip", trained / "fasttree_regression/data.csv"
-    assert mlnet.export(model, data, tmp_path / "m.onnx", probe=True).verdict == "agrees"
+    assert mlnet.export(model, data, tmp_path / "m.onnx", probe=True, all_outputs=True).verdict == "agrees"
     proto = onnx.load(tmp_path / "m.onnx")
     (modes,) = (a for node in proto.graph.node for a in node.attribute if a.name == "nodes_modes")
     modes.strings[:] = [mode.replace(b"LEQ", b"LT") for mode in modes.strings]
@@ -86,7 +88,7 @@ def test_the_stages_give_types_widths_and_order_and_no_label_is_needed(
     assert " ".join(f"{c.name}={c.type}" for c in inputs(trained, name).columns) == expected
     rows = pyarrow.csv.read_csv(trained / name / "data.csv")
     data = rows.drop_columns([label] if label else [])
-    result = mlnet.export(trained / name / "model.zip", data, tmp_path / "m.onnx")
+    result = mlnet.export(trained / name / "model.zip", data, tmp_path / "m.onnx", all_outputs=True)
     assert result.verdict == "agrees"
     assert any("has no saved schema" in note for note in result.notes)
 

@@ -112,7 +112,9 @@ def test_a_damaged_configuration_beside_the_model_is_passed_over(project, conten
 def test_the_configuration_stands_for_its_model(project, tmp_path, name):
     model = project(model=name, outer={"Artifact": {"MLNetModelPath": r"C:\Temp\MLModel.zip"}}, Delimiter="~")
     (tmp_path / "rows.txt").write_text("1.25~7~red\n2.5~8~blue\n")
-    result = mlnet.export(tmp_path / "Prices.mbconfig", tmp_path / "rows.txt", tmp_path / "m.onnx")
+    result = mlnet.export(
+        tmp_path / "Prices.mbconfig", tmp_path / "rows.txt", tmp_path / "m.onnx", all_outputs=True
+    )
     assert (result.verdict, result.rows) == ("agrees", 2)
     model.unlink()
     with pytest.raises(bridge.FormatError, match=r"there is no Prices\.mlnet or Prices\.zip or MLModel\.zip"):

@@ -21,9 +21,7 @@ PAGE = (Path(__file__).parents[2] / "docs" / "pictures.md").read_text(encoding="
 def export(trained, tmp_path):
     def run(name, data=None, **options):
         data = trained / name / "data.csv" if data is None else data
-        return mlnet.export(
-            trained / name / "model.zip", data, tmp_path / "m.onnx", all_outputs=False, **options
-        )
+        return mlnet.export(trained / name / "model.zip", data, tmp_path / "m.onnx", **options)
 
     return run
 
@@ -71,7 +69,9 @@ def test_pixels_made_as_the_file_says_score_as_their_files_do(export, trained, t
 def test_a_folder_gives_labels_and_hidden_files_are_left_out(trained, tmp_path):
     folder = shutil.copytree(trained / "pictures", tmp_path / "all")
     (folder / "red" / "._0.jpg").write_text("not a picture")
-    result = mlnet.export(trained / "pictures_network" / "model.zip", folder, tmp_path / "m.onnx")
+    result = mlnet.export(
+        trained / "pictures_network" / "model.zip", folder, tmp_path / "m.onnx", all_outputs=True
+    )
     assert (result.verdict, result.rows) == ("agrees", 30)
     assert "Label" in [column.name for column in result.columns]
 
@@ -111,7 +111,9 @@ def test_a_folder_with_no_pictures_is_refused(export, tmp_path):
 
 
 def test_without_data_pictures_are_made_up(trained, tmp_path):
-    result = mlnet.export(trained / "pictures_gray_and_numbers" / "model.zip", None, tmp_path / "m.onnx")
+    result = mlnet.export(
+        trained / "pictures_gray_and_numbers" / "model.zip", None, tmp_path / "m.onnx", all_outputs=True
+    )
     assert result.verdict == "agrees" and result.probes.rows > 6
 
 
@@ -149,7 +151,7 @@ def test_other_networks_are_spliced_and_judged(trained, tmp_path, ir_version, op
         for name in old.namelist():
             is_network = name.endswith("OnnxModel")
             new.writestr(name, struct.pack("<i", len(network)) + network if is_network else old.read(name))
-    result = mlnet.export(tmp_path / "model.zip", folder / "data.csv", tmp_path / "m.onnx")
+    result = mlnet.export(tmp_path / "model.zip", folder / "data.csv", tmp_path / "m.onnx", all_outputs=True)
     assert result.verdict == verdict
     assert (tmp_path / "m.onnx").exists() == (verdict == "agrees")
 

@@ -15,7 +15,7 @@ def exported(trained, tmp_path):
 
     def run(name):
         model, file = trained / name / "model.zip", tmp_path / f"{name}.onnx"
-        assert not mlnet.export(model, trained / name / "data.csv", file, all_outputs=False).exit_code
+        assert not mlnet.export(model, trained / name / "data.csv", file).exit_code
         assert mlnet.validate(model, trained / name / "heldout.csv", onnx=file).verdict == "agrees"
         return file
 

@@ -35,7 +35,7 @@ def rows(trained, name):
 
 def exported(trained, name, folder, data=None, **options):
     data = rows(trained, name) if data is None else data
-    result = mlnet.export(trained / name / "model.zip", data, folder / "m.onnx", all_outputs=False, **options)
+    result = mlnet.export(trained / name / "model.zip", data, folder / "m.onnx", **options)
     assert result.verdict == "agrees"
     return folder / "m.onnx"
 

@@ -67,7 +67,7 @@ def test_a_matrix_input_is_not_taken_for_the_column_x():
 def test_an_output_is_read_by_its_name():
 
     columns = tuple(Column(name, bridge.ir.DataType.FLOAT) for name in ("label", "probabilities"))
-    candidate = Candidate(b"", (), columns, {}, {}, fixed_layout=False)
+    candidate = Candidate(b"", (), columns, {}, {}, exact_columns=False, vector_rows=False)
     assert list(candidate.names_among(["Probabilities", "LABEL"]).values()) == ["LABEL", "Probabilities"]
     assert list(candidate.names_among(["first", "second"]).values()) == ["first", "second"]
     with pytest.raises(bridge.BridgeError, match="'probs' is named like column 'probabilities'"):

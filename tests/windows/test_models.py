@@ -48,7 +48,7 @@ def trained_on_windows(python, build, tmp_path_factory):
 @pytest.mark.parametrize("name", PIPELINES)
 def test_a_model_trained_on_windows_exports_faithfully(trained_on_windows, name):
     folder = trained_on_windows / name
-    result = mlnet.export(folder / "model.zip", folder / "data.csv", folder / "model.onnx")
+    result = mlnet.export(folder / "model.zip", folder / "data.csv", folder / "model.onnx", all_outputs=True)
     assert result.verdict == "agrees"
 
 

@@ -1,53 +1,58 @@
-"""Lowers a text's case and strips its accents exactly as a vectorizer does, with no locale installed."""
+"""Lowers a text's case, strips its accents and merges its spaces as Python does, with no locale installed."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import dataclass
 from functools import cache
 
-from sklearn.feature_extraction.text import CountVectorizer
-
-from bridge import ir
-from bridge.building import characters, flat, patterns, subgraphs
+from bridge.building import subgraphs
 from bridge.building.builder import END, Builder
+from bridge.building.text import characters, flat, patterns
+from bridge.building.values import BOOL, STRING, Value
 from bridge.ir.tensors import Array
 
-_TEXT = ir.DataType.STRING
 _SIGMA, _INNER_SIGMA, _FINAL_SIGMA = "\u03a3", "\u03c3", "\u03c2"
-_BLOCK = 128
 # So many characters with one replacement are listed by a pattern, which is shorter than a table.
 _LARGE_GROUP = 200
 
-_Changes = Mapping[str, Sequence[int]]
-"""For each replacement, the code points that it replaces."""
+
+@dataclass(frozen=True)
+class Changes:
+    """What becomes of each character of a text.
+
+    Attributes:
+        lower: Whether A to Z become a to z.
+        table: For each replacement, the code points beyond ASCII that it replaces.
+        final_sigma: Whether a capital sigma at the end of a word becomes a final sigma, as in `str.lower`.
+    """
+
+    lower: bool
+    table: Mapping[str, Sequence[int]]
+    final_sigma: bool
 
 
-def preprocessed(
-    b: Builder,
-    cells: ir.Value,
-    lower: bool,
-    accents: str | None,
-    alphabet: Set[str] | None,
-    sets: Sequence[Array],
-) -> ir.Value:
+def normalized(
+    b: Builder, cells: Value, how: Changes, alphabet: Set[str] | None, sets: Sequence[Array]
+) -> Value:
     """`cells` is a list of texts. Those with a character beyond ASCII that changes take a slower branch.
 
     A word with a character outside `alphabet` is unknown, whichever character that is. Such characters are
     only kept apart as far as the tokenizer's `sets` part them, which keeps the tables small.
     """
-    if lower:  # The C locale is built into every system, and changes only A to Z.
+    if how.lower:  # The C locale is built into every system, and changes only A to Z.
         cells = b("StringNormalizer", cells, case_change_action="LOWER", locale="C")
     stand_in = _stand_ins(alphabet, sets)
     groups = defaultdict[str, list[int]](list)
-    for new, codes in _all_changes(lower, accents).items():
+    for new, codes in how.table.items():
         shown = "".join(map(stand_in, new))
         groups[shown] += (code for code in codes if stand_in(chr(code)) != shown) if len(new) == 1 else codes
     changes = {new: codes for new, codes in groups.items() if codes}
-    minds_sigma = lower and accents != "ascii" and stand_in(_INNER_SIGMA) != stand_in(_FINAL_SIGMA)
+    minds_sigma = how.final_sigma and stand_in(_INNER_SIGMA) != stand_in(_FINAL_SIGMA)
     changing = [code for codes in changes.values() for code in codes] + [ord(_SIGMA)] * minds_sigma
     if not changing:
         return cells
 
-    def changed(b: Builder, texts: ir.Value) -> ir.Value:
+    def changed(b: Builder, texts: Value) -> Value:
         texts = _with_small_sigmas(b, texts) if minds_sigma else texts
         pieces = characters.tokenized(b, texts, tokenexp=f"(?s){patterns.one_of(changing, negated=True)}+|.")
         return _joined(b, _replaced(b, pieces, changes))
@@ -55,44 +60,26 @@ def preprocessed(
     return _rewritten(b, cells, patterns.one_of(changing), changed)
 
 
-def with_single_spaces(b: Builder, cells: ir.Value, spaces: Array) -> ir.Value:
+def with_single_spaces(b: Builder, cells: Value, spaces: Array) -> Value:
     """Two or more characters of the mask `spaces` in a row become one space."""
     space, other = (patterns.one_of(spaces.nonzero()[0], negated) for negated in (False, True))
 
-    def changed(b: Builder, texts: ir.Value) -> ir.Value:
+    def changed(b: Builder, texts: Value) -> Value:
         pieces = characters.tokenized(b, texts, tokenexp=f"{space}+|(?:{space}?{other})+")
         return _joined(b, b("Where", b("RegexFullMatch", pieces, pattern=f"{space}{{2,}}"), " ", pieces))
 
     return _rewritten(b, cells, f"{space}{{2}}", changed)
 
 
-def _rewritten(
-    b: Builder, cells: ir.Value, pattern: str, change: Callable[[Builder, ir.Value], ir.Value]
-) -> ir.Value:
+def _rewritten(b: Builder, cells: Value, pattern: str, change: Callable[[Builder, Value], Value]) -> Value:
     """Run `change` on only those texts in which `pattern` occurs, if there are any."""
     places = b("NonZero", b("RegexFullMatch", cells, pattern=f"(?s).*{pattern}.*"))
 
-    def changed(b: Builder) -> ir.Value:
+    def changed(b: Builder) -> Value:
         at = b("Reshape", places, [-1])
         return b("ScatterElements", cells, at, change(b, b("Gather", cells, at)))
 
-    return subgraphs.choice(b, b.cast(b("Size", places), ir.DataType.BOOL), changed, lambda _: cells, _TEXT)
-
-
-@cache
-def _all_changes(lower: bool, accents: str | None) -> _Changes:
-    """What scikit-learn makes of each character beyond ASCII. Only the capital sigma minds its neighbours."""
-    change = CountVectorizer(lowercase=lower, strip_accents=accents).build_preprocessor()
-    letters, found = patterns.all_characters(), defaultdict[str, list[int]](list)
-    for start in range(_BLOCK, len(letters), _BLOCK):
-        block = letters[start : start + _BLOCK]
-        if not (result := change(block)):
-            found[""] += range(start, start + _BLOCK)
-        elif result != block:
-            for old in block:
-                if (new := change(old)) != old:
-                    found[new].append(ord(old))
-    return found
+    return subgraphs.choice(b, b.cast(b("Size", places), BOOL), changed, lambda _: cells)
 
 
 def _stand_ins(alphabet: Set[str] | None, sets: Sequence[Array]) -> Callable[[str], str]:
@@ -107,7 +94,7 @@ def _stand_ins(alphabet: Set[str] | None, sets: Sequence[Array]) -> Callable[[st
     return stand_in
 
 
-def _replaced(b: Builder, pieces: ir.Value, changes: _Changes) -> ir.Value:
+def _replaced(b: Builder, pieces: Value, changes: Mapping[str, Sequence[int]]) -> Value:
     few = {chr(code): new for new, codes in changes.items() if len(codes) < _LARGE_GROUP for code in codes}
     result = characters.replaced(b, pieces, few)
     for new, codes in changes.items():
@@ -116,7 +103,7 @@ def _replaced(b: Builder, pieces: ir.Value, changes: _Changes) -> ir.Value:
     return result
 
 
-def _joined(b: Builder, pieces: ir.Value) -> ir.Value:
+def _joined(b: Builder, pieces: Value) -> Value:
     return b("Reshape", flat.joined(b, pieces, 2), [-1])
 
 
@@ -130,13 +117,13 @@ def _sigma_contexts() -> tuple[str, str]:
     return patterns.one_of(cased), patterns.one_of(skipped)
 
 
-def _with_small_sigmas(b: Builder, texts: ir.Value) -> ir.Value:
+def _with_small_sigmas(b: Builder, texts: Value) -> Value:
     """A capital sigma takes its final form if a letter with a case stands before it, and none after it."""
     cased, skipped = _sigma_contexts()
-    parts, count = subgraphs.outputs(b, "StringSplit", [texts], 2, delimiter=_SIGMA)
+    parts, count = b.all("StringSplit", texts, delimiter=_SIGMA)
     numbers = b("Range", 1, b("Add", b("Gather", b("Shape", parts), 1), 1), 1)
     has_sigma = b("Less", numbers, b("Unsqueeze", count, axes=[1]))
-    sigmas, blank = b("Where", has_sigma, _SIGMA, ""), b.filled(parts, 1, "", _TEXT)
+    sigmas, blank = b("Where", has_sigma, _SIGMA, ""), b.filled(parts, 1, "", STRING)
     before = b("StringConcat", b.cut(b("Concat", blank, sigmas, axis=1), 0, -1, 1), parts)
     after = b.cut(b("Concat", b("StringConcat", parts, sigmas), blank, axis=1), 1, END, 1)
     is_final = b(

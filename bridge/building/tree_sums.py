@@ -102,6 +102,18 @@ def in_order(b: Builder, trees: Sequence[Tree], features: Features) -> Value:
     return total
 
 
+def in_float32(b: Builder, trees: Sequence[Tree], features: Features, count: int) -> Value:
+    """The `count` sums in float32, added tree by tree. Far from 0, another order gives other answers."""
+    taken, apart = np.zeros(count, int), []
+    for tree in trees:
+        for output, values in enumerate(tree.values.T, tree.first_output):
+            apart.append(replace(tree, values=values[:, None], first_output=taken[output] * count + output))
+            taken[output] += 1
+    terms = rounded(b, apart, features, np.zeros(taken.max() * count), FLOAT)
+    parts = [b.cut(terms, at, terms.width, 1, count) for at in range(count)] if count > 1 else [terms]
+    return b.joined([b("Gather", b("CumSum", part, 1), [-1], axis=1) for part in parts])
+
+
 def _outputs(tree: Tree) -> slice:
     return slice(tree.first_output, tree.first_output + tree.values.shape[1])
 

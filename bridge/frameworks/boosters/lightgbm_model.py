@@ -67,7 +67,7 @@ def _tree(fields: dict[str, str], output: int) -> Tree:
         for items in (left, right, _numbers(fields, "split_feature"), thresholds, nan_left | is_categorical)
     )
     values = np.concatenate([np.zeros(splits), leaves])[:, None]
-    tree = Tree(left, right, features, thresholds, nan_left, values, output, bands)
+    tree = Tree(left, right, features, thresholds, nan_left, values, output, bands=bands)
     zero_missing = np.flatnonzero((missing == _ZERO_MISSING) & ~is_categorical).tolist()
     return with_missing(tree, zero_missing, _BELOW_ZERO, _ZERO)
 

@@ -90,4 +90,4 @@ def _tree(tree: dict[str, Any], target: int, weight: float) -> Tree:
     # XGBoost goes left below its threshold, and not at it.
     thresholds = np.nextafter(conditions, np.float32(-np.inf))
     features, values = np.array(tree["split_indices"]), values * np.float32(weight)
-    return Tree(left, right, features, thresholds, missing_left, values, target, bands)
+    return Tree(left, right, features, thresholds, missing_left, values, target, bands=bands)

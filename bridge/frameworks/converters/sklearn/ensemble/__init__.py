@@ -1,0 +1,1 @@
+"""Converters for the estimators of `sklearn.ensemble`."""

@@ -6,11 +6,16 @@ from typing import Any
 from bridge import __version__, ir, passes, serde
 from bridge.building import opsets
 from bridge.building.builder import OPERATIONS, Builder, OperationNode
+from bridge.building.operations.drop_words import DropWords
 from bridge.building.operations.foreign import Network
+from bridge.building.operations.normalize_text import NormalizeText
 from bridge.building.operations.ragged import take_empty_batches
+from bridge.building.operations.tokenize import TokenizeCharacters, TokenizeWords
 from bridge.building.values import Value
 from bridge.errors import UnsupportedError
 from bridge.validation import Export, Repair
+
+_NEED_ROWS = NormalizeText, TokenizeWords, TokenizeCharacters, DropWords
 
 
 def pruned(b: Builder) -> ir.Model:
@@ -28,9 +33,10 @@ def pruned(b: Builder) -> ir.Model:
 
 def finish(model: ir.Model, b: Builder, repairs: Iterable[Repair], caveats: Iterable[str] = ()) -> Export:
     """Unless the builder has an opset, the export gets the usual one, or the lowest that its nodes allow."""
+    needs_rows = any(isinstance(n, OperationNode) and isinstance(n.operation, _NEED_ROWS) for n in b.graph)
     try:
         _expand(model, b, networks=False)
-        if any(node.op_type == "Tokenizer" for node in model.graph):
+        if needs_rows:
             take_empty_batches(b)
             _prune(model)
         neediest = max(

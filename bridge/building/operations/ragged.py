@@ -48,7 +48,7 @@ class Rows:
     def kept(cls, b: Builder, items: Value, keep: Value) -> "Rows":
         """The items where `keep` is true, moved to the left in their order."""
         width, ones = b.size(items, 1), b.cast(keep, INT64)
-        rank = b("Sub", _places(b, items), b("Mul", ones, width))
+        rank = b("Sub", cls(items).places(b), b("Mul", ones, width))
         order = b("TopK", rank, width, axis=1, largest=0)
         return cls(b("GatherElements", items, order, axis=1), b("ReduceSum", ones, axes=[1]))
 
@@ -56,11 +56,15 @@ class Rows:
         assert self.lengths is not None
         return b.apply(Unpad(), [self.items, self.lengths], Value(self.items.dtype))[0]
 
+    def places(self, b: Builder) -> Value:
+        """The numbers from 0 to T - 1."""
+        return b("Range", 0, b("Gather", b("Shape", self.items), 1), 1)
+
     def mask(self, b: Builder) -> Value:
         """True at each item, and false at the padding."""
         if self.lengths is None:
             return b("Expand", True, b("Shape", self.items))
-        return b("Less", _places(b, self.items), self.lengths)
+        return b("Less", self.places(b), self.lengths)
 
     def padded(self, b: Builder, padding: object = None) -> Value:
         """The items, with `padding` after each row's: by default zero, or the empty text."""
@@ -83,10 +87,6 @@ class Pad:
 class Unpad:
     def expand(self, b: Builder, inputs: Sequence[Value]) -> Sequence[Rows]:
         return [Rows(*inputs)]
-
-
-def _places(b: Builder, items: Value) -> Value:
-    return b("Range", 0, b("Gather", b("Shape", items), 1), 1)
 
 
 def take_empty_batches(b: Builder) -> None:

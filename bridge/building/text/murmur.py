@@ -18,7 +18,7 @@ def native(b: Builder, items: Value, seed: int) -> Value:
 
 
 def slot_seed(state: int, block: int) -> int:
-    """Compute one round in Python, as `round_of` does in the graph."""
+    """Compute one round in Python, as `rounds` does in the graph."""
 
     def rotated(number: int, by: int) -> int:
         return ((number % 2**32) << by | (number % 2**32) >> (32 - by)) % 2**32
@@ -39,8 +39,10 @@ def absorbed(b: Builder, state: Value, scrambled_block: Value) -> Value:
     return b("BitwiseAnd", b("Add", b("Mul", turned, 5), _STEP), LOW_BITS)
 
 
-def round_of(b: Builder, state: Value, block: Value) -> Value:
-    return absorbed(b, state, scrambled(b, block))
+def rounds(b: Builder, state: Value, *blocks: Value) -> Value:
+    for block in blocks:
+        state = absorbed(b, state, scrambled(b, block))
+    return state
 
 
 def mixed(b: Builder, state: Value) -> Value:

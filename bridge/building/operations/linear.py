@@ -41,7 +41,7 @@ class Linear:
                 )
             else:
                 found, items = (
-                    b("Gather", _stored(b, weights), entries.slots),
+                    b("Gather", stored(b, weights), entries.slots),
                     b("Unsqueeze", entries.items, axes=[1]),
                 )
                 terms.append(entries.row_sums(b, b("Mul", found, items), len(self.bias)))
@@ -50,12 +50,12 @@ class Linear:
         total = b.added(terms)
         # ONNX Runtime would merge a scalar factor into a MatMul, as a float32. It leaves Gemm alone.
         for matrix, weights in zip(matrices, self.dense, strict=True):
-            total = b("Gemm", matrix, _stored(b, weights), total)
+            total = b("Gemm", matrix, stored(b, weights), total)
         return [total]
 
     def _picked(self, b: Builder, codes: Sequence[Value]) -> list[Value]:
         """The terms of the tables, the first of which takes the bias in."""
-        tables = [table + self.bias * (not at) for at, table in enumerate(self.tables)]
+        tables = [table if at else table + self.bias for at, table in enumerate(self.tables)]
         is_single = len(self.bias) == 1
         tables = [table[:, 0] for table in tables] if is_single else tables
         if len(tables) <= _FEW:
@@ -81,7 +81,7 @@ def linear(
         if isinstance(form := column.form, OneHot) and np.isfinite(form.off).all():
             table = np.zeros((form.count, len(bias)))
             np.add.at(table, form.keys, (form.on.astype(np.float64) - form.off)[:, None] * own)
-            bias = bias + form.off @ own
+            bias = bias + form.off[form.off != 0] @ own[form.off != 0]  # A weight may be infinite.
             tables.append(table.astype(kind))
             codes.append(form.codes)
         elif isinstance(form, Sparse):
@@ -97,7 +97,7 @@ def linear(
     return b.apply(operation, [*matrices, *codes, *entries], Value(dtype, len(bias)))[0]
 
 
-def _stored(b: Builder, weights: Array) -> Value:
+def stored(b: Builder, weights: Array) -> Value:
     """A matrix that float32 holds exactly is stored so. ONNX Runtime widens it once, as it loads."""
     with np.errstate(over="ignore"):
         narrow = weights.astype(np.float32)

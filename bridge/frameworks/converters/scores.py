@@ -8,9 +8,10 @@ from bridge import ir
 from bridge.building.builder import Builder
 from bridge.building.operations.linear import linear
 from bridge.building.operations.lookup import place_in
+from bridge.building.operations.sigmoid import sigmoid
 from bridge.building.values import DOUBLE, Value
 from bridge.frameworks.answers import LABEL
-from bridge.frameworks.converters.step import Defect, Step
+from bridge.frameworks.converters.step import Defect, Made, Step
 from bridge.ir.tensors import Array
 
 
@@ -66,6 +67,30 @@ def squared_length(b: Builder, value: Value) -> Value:
 
 def with_complement(b: Builder, probability: Value) -> Value:
     return b.joined([b("Sub", 1, probability), probability])
+
+
+def logistic_pair(step: Step, score: Value) -> Value:
+    """The probabilities of two classes, from the log odds of the second."""
+    b = step.b
+    if step.is_member:  # Another estimator may take logarithms, so 1 - p must round as in scikit-learn.
+        return with_complement(b, sigmoid(b, score))
+    return b("Softmax", b("Mul", score, [0, 1]), axis=1)
+
+
+def weighted_squares(b: Builder, x: Value, centers: Any, weights: Any, offsets: Any) -> Value:
+    """`(x - center)² @ weights + offset` for each center."""
+    gaps = (b("Sub", x, center) for center in centers)
+    parts = zip(gaps, weights, offsets, strict=True)
+    return b.joined([linear(b, b("Mul", gap, gap), own[:, None], offset) for gap, own, offset in parts])
+
+
+def from_log_likelihoods(step: Step, scores: Value) -> Made:
+    """A classifier's answers, from a logarithm of each class's probability, up to a term that they share."""
+    return step.gives(
+        predict=lambda: step.best(scores),
+        predict_proba=lambda: step.b("Softmax", scores, axis=1),
+        decision_function=lambda: linear(step.b, scores, [[-1], [1]]) if scores.width == 2 else scores,
+    )
 
 
 def shares(b: Builder, value: Value, if_none: Any) -> Value:

@@ -13,7 +13,7 @@ from bridge.frameworks.private import private
 
 
 def kernel_values(step: Step, points: Any, kernel: Any, **settings: Any) -> Value:
-    """A kernel other than the linear one, of each row and each point. The settings are gamma, degree and coef0."""
+    """A nonlinear kernel of each row and each point. The settings are gamma, degree and coef0."""
     if kernel not in ("rbf", "poly", "polynomial", "sigmoid"):
         name = kernel if isinstance(kernel, str) else "a function of your own"
         raise UnsupportedError(f"Its kernel is {name}. Use 'linear', 'rbf', 'poly' or 'sigmoid'")

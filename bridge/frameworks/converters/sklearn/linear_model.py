@@ -21,11 +21,10 @@ _NO_INTERCEPT = Defect(
     "computes a regression that has no intercept in double",
     "skl2onnx computes this regression in float32, where large terms cancel.",
 )
-INNER_ESTIMATOR = Defect(
+_INNER = Defect(
     "inner estimator",
     "predicts with the estimator that this one has fitted",
-    "skl2onnx exports recursive elimination only as a selection of features, has no converter for "
-    "self-training, and computes RANSAC in float32.",
+    "skl2onnx has no converter for self-training, and computes RANSAC in float32.",
 )
 
 
@@ -113,6 +112,6 @@ def outliers(step: Step, scores: Value) -> Made:
     return step.gives(predict=label, decision_function=scores)
 
 
-@converter("RANSACRegressor SelfTrainingClassifier", INNER_ESTIMATOR)
+@converter("RANSACRegressor SelfTrainingClassifier", _INNER)
 def inner_estimator(step: Step) -> Made:
     return step.inner(step.estimator.estimator_, step.wanted)

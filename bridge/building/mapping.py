@@ -1,8 +1,7 @@
 """Steps that map each slot alone. They keep one-hot and sparse columns so, and later trees absorb them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,10 +15,23 @@ from bridge.building.operations.sparse import Sparse
 from bridge.building.values import Value
 from bridge.ir.tensors import Array
 
-PerSlot = Callable[[Array], Value]
-"""Takes an item for each slot of the whole input, and gives the items that line up with the value."""
-
 _ARITHMETIC = {"Add": (np.add, 0), "Sub": (np.subtract, 0), "Mul": (np.multiply, 1), "Div": (np.divide, 1)}
+
+
+@dataclass(frozen=True)
+class PerSlot:
+    """Takes an item for each slot of the whole input, and gives the items that line up with the value.
+
+    The value holds the slots `places`. If it is the items of a sparse column, `slots` says which each is in.
+    """
+
+    b: Builder
+    places: Array
+    slots: Value | None = None
+
+    def __call__(self, table: Array) -> Value:
+        own = self.b.constant(table[self.places])
+        return own if self.slots is None else self.b("Gather", own, self.slots)
 
 
 def mapped(
@@ -35,10 +47,6 @@ def mapped(
         with np.errstate(all="ignore"):
             return function.call(values, places).astype(dtype.numpy())
 
-    def of_slots(places: Array, slots: Value | None, table: Array) -> Value:
-        own = b.constant(table[places])
-        return own if slots is None else b("Gather", own, slots)
-
     forms: list[Form] = []
     for run, places in features.cast(b, dtype).runs():
         form = run.columns[0].form
@@ -49,10 +57,10 @@ def mapped(
             and function.is_exact
             and not computed(np.zeros(len(places), dtype.numpy()), places).any()
         ):
-            forms.append(replace(form, items=write(form.items, partial(of_slots, places, form.slots))))
+            forms.append(replace(form, items=write(form.items, PerSlot(b, places, form.slots))))
         else:
             given = run.dense(b, dtype)
-            value = write(given.value, partial(of_slots, places, None))
+            value = write(given.value, PerSlot(b, places))
             value.width = len(places)
             forms.append(
                 Dense(value, monotone.mapped(given.value, given.pending, function, places[0], value))

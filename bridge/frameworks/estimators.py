@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from importlib import metadata
 from typing import Any
 
 import pyarrow as pa
@@ -102,9 +103,7 @@ class EstimatorSource(Source):
             stages,
             onnx_names=answers.ONNX_NAMES,
             label_rule=answers.label_rule(self.estimator, outputs),
-            versions={
-                name: sys.modules[name].__version__ for name in ("sklearn", "skl2onnx", *sorted(packages))
-            },
+            versions=_versions(sorted(packages)),
             exact_columns=False,
             vector_rows=False,
             targets=frozenset([answers.PREDICTION]),
@@ -241,6 +240,14 @@ class EstimatorSource(Source):
             return cause
         sample = self.inputs.native(self.sample)
         return stock_defects(self.estimator, self.inputs.columns, sample, fault.repaired)
+
+
+def _versions(boosters: Sequence[str]) -> dict[str, str]:
+    """skl2onnx is not imported for its version, since an export may do without it."""
+    versions = {"sklearn": sys.modules["sklearn"].__version__}
+    with suppress(metadata.PackageNotFoundError):
+        versions["skl2onnx"] = metadata.version("skl2onnx")
+    return versions | {name: sys.modules[name].__version__ for name in boosters}
 
 
 def _copy(rows: Any) -> Any:

@@ -62,7 +62,7 @@ def _callable(function: Any, name: str, onnx: UsersExport | None) -> CallableSou
 def _estimator(model: Any, name: str) -> "EstimatorSource":
     if not (hasattr(model, "fit") and hasattr(model, "get_params")):
         raise InvalidTypeError(f"{name} holds no model, but {_described(model)}")
-    for package in ("sklearn", "pandas", "skl2onnx"):
+    for package in ("sklearn", "pandas"):
         require(package)
     from bridge.frameworks.estimators import EstimatorSource
 

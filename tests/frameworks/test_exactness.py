@@ -20,7 +20,7 @@ from xgboost import XGBClassifier, XGBRegressor
 
 from bridge.bisection import bisect, from_ranks, ranks
 from bridge.frameworks import answers
-from bridge.frameworks.repairs import repaired_export
+from bridge.frameworks.converters.assembly import repaired_export
 from bridge.tables.columns import Column
 
 pytestmark = pytest.mark.filterwarnings("ignore")

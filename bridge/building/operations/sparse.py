@@ -37,6 +37,10 @@ class Sparse:
         """Add up terms [entries], or [entries, width] if that is not 1, into [count, width]."""
         return b.apply(RowSums(width), [self.rows, terms, self.count], Value(terms.dtype, width))[0]
 
+    def row_maxima(self, b: Builder, terms: Value) -> Value:
+        """The largest of 0 and each row's terms [entries], as [count, 1]."""
+        return b.apply(RowMaxima(), [self.rows, terms, self.count], Value(terms.dtype, 1))[0]
+
     def by_row(self, b: Builder, column: Value) -> Value:
         """For each entry, its row's item in a value [count, 1]."""
         return b("Gather", b("Reshape", column, [-1]), self.rows)
@@ -74,13 +78,29 @@ class Densify:
 
 
 @dataclass(frozen=True)
+class RowMaxima:
+    def expand(self, b: Builder, inputs: Sequence[Value]) -> Sequence[Value]:
+        rows, terms, count = inputs
+        if not b.allows(18):  # In which ScatterElements can take the maximum.
+            padded = b("Pad", b("Where", _owners(b, rows, count), terms, 0), [0, 0, 0, 1])
+            return [b("ReduceMax", padded, axes=[1])]
+        maxima = b("ScatterElements", b.zeros(count, terms.dtype), rows, terms, reduction="max")
+        return [b("Unsqueeze", maxima, axes=[1])]
+
+
+def _owners(b: Builder, rows: Value, count: Value) -> Value:
+    """Whether each entry belongs to each row, as [count, entries]."""
+    return b("Equal", b("Unsqueeze", b("Range", 0, b("Squeeze", count), 1), axes=[1]), rows)
+
+
+@dataclass(frozen=True)
 class RowSums:
     width: int
 
     def expand(self, b: Builder, inputs: Sequence[Value]) -> Sequence[Value]:
         rows, terms, count = inputs
         if not b.allows(OPSET):
-            owners = b("Equal", b("Unsqueeze", b("Range", 0, b("Squeeze", count), 1), axes=[1]), rows)
+            owners = _owners(b, rows, count)
             if self.width > 1:
                 owners = b("Unsqueeze", owners, axes=[2])
             return [b("ReduceSum", b("Where", owners, terms, 0), axes=[1], keepdims=int(self.width == 1))]

@@ -1,14 +1,14 @@
 """The export that a user gets from onnxmltools, alone or as skl2onnx's converter for a pipeline's step."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from copy import deepcopy
-from functools import cache
 from importlib.util import find_spec
+from threading import RLock
 from typing import Any
 
 import onnx
-from skl2onnx import update_registered_converter
-from skl2onnx.common import shape_calculator
 
 from bridge.frameworks.answers import quietly
 from bridge.frameworks.boosters.bare import booster_of
@@ -23,6 +23,7 @@ _ESTIMATORS = {
     "xgboost": ("XGBClassifier", "XGBRFClassifier", "XGBRegressor", "XGBRFRegressor"),
 }
 _CONVERTERS = {"lightgbm": "LightGbm", "xgboost": "XGBoost"}
+_REGISTRY = RLock()
 
 
 def convert_alone(estimator: Any, name: str, width: int) -> onnx.ModelProto:
@@ -45,16 +46,20 @@ def alias_of(kind: type) -> str | None:
     return alias
 
 
-def register_imported() -> None:
-    """A model can hold a library's estimator only once that library has been imported."""
-    for library in _ESTIMATORS.keys() & sys.modules.keys():
-        if find_spec("onnxmltools"):
-            _register(library)
+@contextmanager
+def registered() -> Iterator[None]:
+    """Lend skl2onnx the converters of onnxmltools, and then leave its process-wide registry as it was."""
+    with _REGISTRY, ExitStack() as undo:
+        # A model can hold a library's estimator only once that library has been imported.
+        for library in _ESTIMATORS:
+            if sys.modules.get(library) and find_spec("onnxmltools"):
+                _register(library, undo)
+        yield
 
 
-@cache
-def _register(library: str) -> None:
-    """Make onnxmltools' converters known to skl2onnx, as its manual shows, unless the user has done so."""
+def _register(library: str, undo: ExitStack) -> None:
+    """Register them as skl2onnx's manual shows, unless the user has done so."""
+    shape_calculator = require("skl2onnx.common.shape_calculator")
     module = require(f"onnxmltools.convert.{library}.operator_converters.{_CONVERTERS[library]}")
     convert = getattr(module, f"convert_{library}")
     for name in _ESTIMATORS[library]:
@@ -65,4 +70,15 @@ def _register(library: str) -> None:
             options = {"nocl": [True, False], "zipmap": [True, False, "columns"]}
         else:
             shapes, options = shape_calculator.calculate_linear_regressor_output_shapes, None
-        update_registered_converter(kind, f"{_CONVERTERS[library]}{name}", shapes, convert, options=options)
+        alias = f"{_CONVERTERS[library]}{name}"
+        for table, key in (
+            (private("skl2onnx._supported_operators", "sklearn_operator_name_map"), kind),
+            (private("skl2onnx._parse", "sklearn_parsers_map"), kind),
+            (private("skl2onnx.common._registration", "_converter_pool"), alias),
+            (private("skl2onnx.common._registration", "_shape_calculator_pool"), alias),
+        ):
+            if key in table:
+                undo.callback(table.update, {key: table[key]})
+            else:
+                undo.callback(table.pop, key, None)
+        require("skl2onnx").update_registered_converter(kind, alias, shapes, convert, options=options)

@@ -4,8 +4,8 @@ from bridge import ir, serde
 from bridge.building.columns import Features
 from bridge.building.operations.foreign import Spliced
 from bridge.building.values import STRING, Value
-from bridge.errors import UnsupportedError
-from bridge.frameworks import answers
+from bridge.errors import SetupError, UnsupportedError
+from bridge.frameworks import answers, stock_converters
 from bridge.frameworks.converters.step import Made, Step
 
 _WAY_ROUND = "Use a step that ONNX can hold, or do its work before the model and export the rest"
@@ -13,8 +13,6 @@ _WAY_ROUND = "Use a step that ONNX can hold, or do its work before the model and
 
 def stock(step: Step, dtype: ir.DataType | None = None) -> Made:
     """`dtype` is the type in which numbers are given to it."""
-    from bridge.frameworks import stock_converters
-
     estimator, b = step.estimator, step.b
     is_text = all(column.dtype.is_string() for column in step.given.columns)
     dtype = STRING if is_text else dtype or step.float_type
@@ -25,6 +23,8 @@ def stock(step: Step, dtype: ir.DataType | None = None) -> Made:
         proto = stock_converters.convert(
             estimator, [("X", dtype, step.given.width)], estimator, options, opset
         )
+    except SetupError as error:
+        raise SetupError(f"{type(estimator).__name__} is converted by skl2onnx, so {error}") from None
     except Exception as error:  # The converters raise whatever they meet.
         reason = " ".join(str(error).split()).partition(". ")[0]
         raise UnsupportedError(f"skl2onnx says: {reason:.200}. {_WAY_ROUND}") from None

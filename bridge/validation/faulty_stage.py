@@ -95,11 +95,9 @@ def _unmatched_names(comparison: Comparison) -> str:
 
 
 def _export(source: Source, outputs: Sequence[Column], repaired: bool) -> Export:
-    if not repaired:
-        return source.stock_export(outputs)
     try:
-        return source.repaired_export(outputs)
-    except BridgeError as error:  # A repair that fails must not cost `validate` its verdict.
+        return source.repaired_export(outputs) if repaired else source.stock_export(outputs)
+    except BridgeError as error:  # A converter that fails or is absent must not cost `validate` its verdict.
         return Export(b"", str(error))
 
 

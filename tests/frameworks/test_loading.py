@@ -8,14 +8,20 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn.base
+from lightgbm import LGBMRegressor
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.random_projection import GaussianRandomProjection
+from xgboost import XGBRegressor
 
 import bridge
 from bridge.cli import main
+from bridge.frameworks.private import private
 
 X = np.arange(8.0).reshape(4, 2)
 
@@ -124,3 +130,50 @@ def test_no_framework_is_imported_before_a_model_needs_it():
     code = "import sys, bridge.cli; bridge.validate; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"sklearn", "skl2onnx", "joblib", "lightgbm", "xgboost", "torch"}.isdisjoint(loaded)
+
+
+WITHOUT_STOCK_CONVERTERS = """
+import sys
+sys.modules["skl2onnx"] = sys.modules["onnxmltools"] = None
+import bridge, pandas
+rows = pandas.read_pickle("rows.pkl")
+for name in ("linear", "lightgbm", "xgboost"):
+    print(bridge.export(f"{name}.joblib", rows, f"{name}.onnx").verdict)
+print(bridge.validate("linear.joblib", rows, onnx="xgboost.onnx").verdict)
+for verb, model, *target in [(bridge.validate, "linear.joblib"), (bridge.export, "rare.joblib", "rare.onnx")]:
+    try:
+        verb(model, rows, *target)
+    except bridge.errors.SetupError as error:
+        print(error)
+"""
+
+
+def test_common_pipelines_are_exported_without_skl2onnx_and_onnxmltools(tmp_path):
+    rows = pd.DataFrame({"size": np.arange(60.0), "plan": [*"abc"] * 20})
+    rows.to_pickle(tmp_path / "rows.pkl")
+    for name, last in {
+        "linear": LinearRegression(),
+        "lightgbm": LGBMRegressor(n_estimators=2, verbose=-1, n_jobs=1),
+        "xgboost": XGBRegressor(n_estimators=2, n_jobs=1),
+        "rare": GaussianRandomProjection(2, random_state=0),
+    }.items():
+        columns = make_column_transformer((StandardScaler(), ["size"]), (OneHotEncoder(), ["plan"]))
+        joblib.dump(make_pipeline(columns, last).fit(rows, rows["size"]), tmp_path / f"{name}.joblib")
+    command = [sys.executable, "-c", WITHOUT_STOCK_CONVERTERS]
+    *verdicts, stock, rare = subprocess.check_output(command, text=True, cwd=tmp_path).splitlines()
+    assert verdicts == ["agrees", "agrees", "agrees", "differs"]
+    assert "needs skl2onnx" in stock and "onnx-dotnet-bridge[sklearn]" in stock
+    assert rare.startswith("GaussianRandomProjection is converted by skl2onnx") and "pip install" in rare
+
+
+def test_validation_leaves_the_registry_of_skl2onnx_as_it_was():
+    tables = (
+        private("skl2onnx._supported_operators", "sklearn_operator_name_map"),
+        private("skl2onnx._parse", "sklearn_parsers_map"),
+        private("skl2onnx.common._registration", "_converter_pool"),
+        private("skl2onnx.common._registration", "_shape_calculator_pool"),
+    )
+    before = [*map(dict, tables)]
+    model = make_pipeline(StandardScaler(), LGBMRegressor(n_estimators=2, verbose=-1)).fit(X, X[:, 0])
+    assert bridge.validate(model, X).verdict == "agrees"
+    assert [*tables] == before

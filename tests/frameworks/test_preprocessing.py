@@ -1,15 +1,20 @@
 """Exports of preprocessing steps, against scikit-learn's own answers for rows that they never saw."""
 
+from dataclasses import replace
+
 import numpy as np
+import onnx
 import onnxruntime
 import pandas as pd
 import pytest
 from python_models.example import CATEGORIES, NUMBERS, cancer_with_gaps, customers
+from sklearn import feature_selection as selection
 from sklearn import preprocessing as prep
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer, MissingIndicator, SimpleImputer
+from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 import bridge
@@ -42,6 +47,15 @@ FUNCTIONS = (
     "sqrt square tanh"
 )
 
+
+def behind_one_hot(step, is_sparse):
+    """The step gets one-hot columns, one of which has no slot for some rows, and then two numbers."""
+    encoder = prep.OneHotEncoder(handle_unknown="ignore", drop="if_binary")
+    parts = [("hot", encoder, ["city", "flag"])]
+    columns = ColumnTransformer(parts, remainder="passthrough", sparse_threshold=float(is_sparse))
+    return make_pipeline(columns, step), ROWS[["city", "flag", *WHOLE]]
+
+
 EXACT = [
     *(
         (step, rows.astype(dtype))
@@ -60,6 +74,19 @@ EXACT = [
     ),
     (prep.QuantileTransformer(n_quantiles=64), GAPPY),
     (MissingIndicator(), GAPPY),
+    (selection.SelectKBest(k=3), MEASURED.fillna(0)),
+    *(
+        behind_one_hot(step, is_sparse)
+        for is_sparse in (False, True)
+        for step in [
+            prep.StandardScaler(with_mean=not is_sparse),
+            prep.Normalizer("max"),
+            prep.Binarizer(threshold=0.5),
+            prep.QuantileTransformer(n_quantiles=64),
+            SimpleImputer(),
+            selection.VarianceThreshold(0.1),
+        ]
+    ),
     (SimpleImputer(missing_values=0, strategy="most_frequent"), ROWS[["visits", "grade"]]),
     (ONE_HOT, ROWS[["city"]]),
     (prep.OneHotEncoder(handle_unknown="ignore", drop="if_binary"), MIXED),
@@ -80,6 +107,13 @@ EXACT = [
 ]
 CLOSE = [
     (prep.Normalizer(), WHOLE),
+    *(
+        behind_one_hot(prep.Normalizer(norm), is_sparse)
+        for norm in ("l1", "l2")
+        for is_sparse in (False, True)
+    ),
+    behind_one_hot(prep.PowerTransformer(), False),
+    behind_one_hot(prep.PolynomialFeatures(), True),
     (prep.PowerTransformer(), GAPPY),
     (prep.PowerTransformer("box-cox"), WHOLE.abs() + 1),
     (prep.QuantileTransformer(n_quantiles=300, output_distribution="normal"), GAPPY),
@@ -96,8 +130,8 @@ CLOSE = [
 ]
 
 
-def exported(model, rows):
-    source = source_of(model)
+def exported(model, rows, opset=None):
+    source = replace(source_of(model), opset=opset)
     source = source.for_table(open_table(rows, source.signature.inputs, {}))
     return source.repaired_export(source.signature.outputs)
 
@@ -133,6 +167,29 @@ def test_an_export_gives_the_same_bits_on_new_rows(step, rows):
 @pytest.mark.parametrize(("step", "rows"), CLOSE, ids=short)
 def test_an_export_agrees_far_beyond_float32_on_new_rows(step, rows):
     np.testing.assert_allclose(*both_answers(step, rows), rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("opset", [None, 13])
+@pytest.mark.parametrize(
+    "step",
+    [
+        prep.Normalizer("max"),
+        prep.Normalizer(),
+        prep.MaxAbsScaler(),
+        prep.Binarizer(),
+        selection.SelectKBest(k=5),
+    ],
+    ids=short,
+)
+def test_a_step_between_a_one_hot_column_and_a_linear_model_does_not_make_it_dense(step, opset):
+    first, rows = behind_one_hot(clone(step), True)
+    rows = rows.assign(city=[f"c{number % 211}" for number in range(len(rows))])
+    model = make_pipeline(first, Ridge()).fit(rows[:200], np.arange(200) % 3)
+    export = exported(model, rows[:200], opset)
+    np.testing.assert_allclose(run(export, rows[190:]), model.predict(rows[190:]), rtol=1e-9)
+    graph = onnx.shape_inference.infer_shapes(onnx.load_from_string(export.content)).graph
+    shapes = [value.type.tensor_type.shape.dim for value in graph.value_info]
+    assert max(shape[1].dim_value for shape in shapes if len(shape) == 2) < 10
 
 
 def test_donors_are_weighted_by_distance_and_an_equal_row_counts_alone():

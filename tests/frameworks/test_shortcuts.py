@@ -27,5 +27,7 @@ def test_a_linear_model_reads_its_columns_without_joining_them(classes):
     label, probabilities = dotnet.InferenceSession(content).run(["label", "probabilities"], rows)
     assert label.tolist() == model.predict(rows).tolist()
     np.testing.assert_allclose(probabilities, model.predict_proba(rows), rtol=1e-6)
-    operators = [node.op_type for node in onnx.load_from_string(content).graph.node]
-    assert operators.count("Gemm") == 2 and "Gather" not in operators
+    graph = onnx.shape_inference.infer_shapes(onnx.load_from_string(content)).graph
+    assert [node.op_type for node in graph.node].count("Gemm") == 1
+    shapes = [value.type.tensor_type.shape.dim for value in graph.value_info]
+    assert max(shape[-1].dim_value for shape in shapes if len(shape) > 1) <= classes

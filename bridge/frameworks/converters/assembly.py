@@ -12,7 +12,7 @@ from bridge.building.columns import Column, Dense, Features
 from bridge.building.finishing import finish, pruned
 from bridge.building.mapping import arithmetic
 from bridge.building.values import FLOAT
-from bridge.errors import UnsupportedError
+from bridge.errors import SetupError, UnsupportedError
 from bridge.frameworks import answers, structure
 from bridge.frameworks.answers import FEATURES
 from bridge.frameworks.blanks import missing_text
@@ -52,7 +52,7 @@ def stock_defects(
     walk = _Walk(estimator, inputs)
     try:
         walk.run(sample, [*answers.methods(estimator)])
-    except UnsupportedError as error:
+    except (SetupError, UnsupportedError) as error:
         return f"{error}." if walk.stage == walk.stages[-1] and not repaired else ""
     said = (d.limit if repaired else d.cause for stage, d in walk.defects if stage == walk.stages[-1])
     return " ".join(dict.fromkeys(filter(None, said)))

@@ -91,7 +91,7 @@ class Step:
         return self.inner(estimator, {name: method}, **changes)[name]
 
     def gives(self, **methods: Callable[[], Value | Features] | Value | Features) -> Made:
-        """The wanted outputs, from an answer for each of the estimator's methods, or a function that adds it."""
+        """The wanted outputs, from each method's answer or from a function that adds it."""
         made = {}
         for name, method in self.wanted.items():
             answer = own() if callable(own := methods[method]) else own

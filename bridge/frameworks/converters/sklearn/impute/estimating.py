@@ -39,7 +39,7 @@ def nearest_donors(step: Step) -> Made:
     # The donors are stored once. What follows from them is computed when the file is loaded.
     stored = b.constant(np.where(has, donors, np.nan).T.copy())
     lacks = b("IsNaN", stored)
-    theirs, barred = b("Where", lacks, 0, stored), b("Where", lacks, np.inf, 0)
+    theirs, barred = b("Where", lacks, 0, stored), b("Where", lacks, np.inf, 0.0)
     distances, filled = _distances(b, x, gaps, theirs, lacks), []
     for place, (values, is_known) in enumerate(zip(donors.T, has.T, strict=True)):
         if not is_known.any():

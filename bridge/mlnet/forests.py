@@ -10,20 +10,16 @@ import pyarrow as pa
 
 from bridge.errors import RunError, UnsupportedError
 from bridge.ir.tensors import Array
-from bridge.mlnet.repairs import forests
-from bridge.mlnet.repairs.step import Transformer
-from bridge.mlnet.repairs.trees import ensembles
+from bridge.mlnet.converters.catalog import converter_of
+from bridge.mlnet.converters.step import Transformer
 from bridge.mlnet.runtime import Chain
 from bridge.tables.arrays import Flat
 from bridge.tables.columns import Column
 from bridge.validation import Source, Stage
 from bridge.validation.source import RefusedRowsError
-from bridge.validation.trees import Forest, Splits
+from bridge.validation.trees import Forest
 
 _MOST_ITEMS = 1 << 22
-
-_Sets = dict[tuple[int, ...], int]
-"""The slots of each categorical split, with the number of the feature that says if a row has one of them."""
 
 
 def forests_of(
@@ -38,43 +34,10 @@ def forests_of(
 
 
 def _in_step(step: Transformer, stage: Stage, source_of: Callable[[Chain], Source]) -> Iterator[Forest]:
-    def forest(column: Column, trees: list[Splits], sets: _Sets | None = None) -> Forest:
-        features = partial(_features, step.before, column, list(sets or ()))
-        return Forest(stage, trees, features, sets is not None, partial(_alone, step, column, source_of))
-
-    if step.name.startswith("Normalizing"):
-        for place, column in enumerate(step.sources):
-            if step.kind(path := f"Columns.{place}.ModelParameters") == "Bin":
-                bounds = step.get(f"{path}.UpperBounds")
-                edges = {slot: own[:-1] for slot, own in enumerate(bounds if column.shape else [bounds])}
-                yield forest(column, [Splits.of_edges(edges)])
-    if "<" not in step.name or "<Prior" in step.name:
-        return
-    featurizes = step.name.startswith("TreeEnsembleFeaturization")
-    column = step.source(step.get("_featureDetachedColumn.Name" if featurizes else "FeatureColumnName"))
-    sets = _Sets()
-    trees = [tree for path in ensembles(step, "Model") for tree in forests.read(step, path)]
-    yield forest(column, [_splits(tree, column.size, sets) for tree in trees], sets)
-    if "<Gam" in step.name:
-        model = "Model.SubModel" if step.kind("Model") == "Calibrated" else "Model"
-        slots, bounds = (step.get(f"{model}._{name}") for name in ("shapeToInputMap", "binUpperBounds"))
-        yield forest(
-            column, [Splits.of_edges({slot: own[:-1] for slot, own in zip(slots, bounds, strict=True)})]
-        )
-
-
-def _splits(tree: forests.Tree, width: int, sets: _Sets) -> Splits:
-    splits = range(tree.splits)
-    tests = [
-        (sets.setdefault(tuple(tree.categories[at]), width + len(sets)), 0.5, False)
-        if tree.is_categorical[at]
-        else (tree.features[at], tree.thresholds[at], tree.nan_goes_left(at))
-        for at in splits
-    ]
-    children = [(tree.node_id(tree.left[at]), tree.node_id(tree.right[at])) for at in splits]
-    left, right = np.array(children + [(-1, -1)] * tree.leaves).T
-    features, thresholds, nan_left = np.array(tests + [(0, 0, False)] * tree.leaves, np.float64).T
-    return Splits(left=left, right=right, features=features, thresholds=thresholds, nan_left=nan_left)
+    for own in converter_of(step.name).decisions(step):
+        features = partial(_features, step.before, own.column, list(own.sets or ()))
+        alone = partial(_alone, step, own.column, source_of)
+        yield Forest(stage, own.trees, features, own.sets is not None, alone)
 
 
 def _features(before: Chain, column: Column, sets: list[tuple[int, ...]], batch: Any, places: Array) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bridge import ir
 from bridge.errors import InvalidValueError
-from bridge.mlnet.repairs.step import Transformer
+from bridge.mlnet.converters.step import Transformer
 from bridge.mlnet.runtime import Chain, SavedModel
 from bridge.mlnet.saved_types import SavedType, saved_types, written
 from bridge.tables.columns import ITEM_TYPES, Column, parse_column, plain_name

@@ -15,8 +15,8 @@ import pyarrow as pa
 
 from bridge import ir
 from bridge.errors import FormatError, InvalidValueError, RunError
-from bridge.mlnet.repairs.pixels import Picture
-from bridge.mlnet.repairs.step import Transformer
+from bridge.mlnet.converters.step import Transformer
+from bridge.mlnet.converters.transforms.pixels import Picture
 from bridge.mlnet.runtime import Chain
 from bridge.tables.arrays import Flat, assemble
 from bridge.tables.columns import Column, Schema, plain_name

@@ -8,12 +8,12 @@ from typing import Any
 from bridge.building import opsets
 from bridge.dotnet.assemblies import load_mlnet
 from bridge.errors import RunError
-from bridge.mlnet import known_defects, picture_files
+from bridge.mlnet import causes, picture_files
+from bridge.mlnet.converters.assembly import repaired_export
+from bridge.mlnet.converters.transforms.pixels import Picture, pictures_of
 from bridge.mlnet.forests import forests_of
 from bridge.mlnet.inputs import describe_inferred, fitted_to, input_schema
 from bridge.mlnet.knowledge import Knowledge
-from bridge.mlnet.repairs import repaired_export
-from bridge.mlnet.repairs.pixels import Picture, pictures_of
 from bridge.mlnet.runtime import Chain, onnx_name
 from bridge.tables.columns import Column, Schema
 from bridge.tables.reading import Table
@@ -141,7 +141,7 @@ class MLNetSource(Source):
         return replace(self, chain=replace(self.chain, count=count), start=min(self.start, count))
 
     def explain(self, fault: StageFault) -> str:
-        return known_defects.explain(self._scoring, fault)
+        return causes.explain(self._scoring, fault)
 
 
 def _predictors(chain: Chain) -> list[int]:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from bridge import ir
-from bridge.building.builder import FLOAT
-from bridge.mlnet.repairs.step import Step, Transformer, repair
+from bridge.building.values import FLOAT
+from bridge.mlnet.converters.converter import Converter
+from bridge.mlnet.converters.step import Evidence, Step, Transformer
 from bridge.mlnet.runtime import Chain
 from bridge.tables.columns import Column
 
@@ -99,22 +100,36 @@ def _preparation(chain: Chain, column: str) -> Iterator[str]:
         yield _RESIZING[kind].format(size=f"{width} wide by {height} high", anchor=anchor)
 
 
-@repair(
-    "extracted pixels",
-    "extracts the channels of decoded pictures, with ML.NET's order, layout, offset and scale",
-)
-def extracted_pixels(step: Step) -> bool:
-    b, inputs = step.b, {value.name: value for value in step.b.graph.inputs}
-    fed = {p.source: inputs[p.fed.name] for p in pictures_of(step.chain) if p.before == step.before}
-    for place, (output, source) in enumerate(step.pairs):
-        members = ("InterleavePixelColors", "OffsetImage", "ScaleImage")
-        interleaved, offset, scale = (step.get(f"_columns.{place}.{member}") for member in members)
-        items = fed[source] if interleaved else b("Transpose", fed[source], perm=[0, 3, 1, 2])
-        order = [[*_CHANNELS].index(letter) for letter in _channels(step, place)]
-        items = b("Flatten", b("Gather", items, order, axis=3 if interleaved else 1), axis=1)
-        if step.made[output].dtype is FLOAT:
-            items = b.cast(items, FLOAT)
-            items = b("Sub", items, float(offset)) if offset else items
-            items = b("Mul", items, float(scale)) if scale != 1 else items
-        step.give(output, items)
-    return True
+class ImageStage(Converter):
+    pattern = "^Image"
+
+    def omitted(self, step: Evidence) -> Iterator[str]:
+        yield "ML.NET exports no stage that works on pictures or applies an ONNX model."
+
+
+class ImageLoading(ImageStage):
+    pattern = "^ImageLoading"
+    workaround = "ONNX cannot read files: read their bytes first, and export the rest with --from."
+
+
+class ImagePixelExtracting(ImageStage):
+    pattern = "^ImagePixelExtracting"
+
+    def convert(self, step: Step) -> None:
+        step.repaired(
+            "extracted pixels",
+            "extracts the channels of decoded pictures, with ML.NET's order, layout, offset and scale",
+        )
+        b, inputs = step.b, {value.name: value for value in step.b.graph.inputs}
+        fed = {p.source: inputs[p.fed.name] for p in pictures_of(step.chain) if p.before == step.before}
+        for place, (output, source) in enumerate(step.pairs):
+            members = ("InterleavePixelColors", "OffsetImage", "ScaleImage")
+            interleaved, offset, scale = (step.get(f"_columns.{place}.{member}") for member in members)
+            items = fed[source] if interleaved else b("Transpose", fed[source], perm=[0, 3, 1, 2])
+            order = [[*_CHANNELS].index(letter) for letter in _channels(step, place)]
+            pixels = b("Flatten", b("Gather", items, order, axis=3 if interleaved else 1), axis=1)
+            if step.made[output].dtype is FLOAT:
+                pixels = b.cast(pixels, FLOAT)
+                pixels = b("Sub", pixels, offset) if offset else pixels
+                pixels = b("Mul", pixels, scale) if scale != 1 else pixels
+            step.give(output, pixels)

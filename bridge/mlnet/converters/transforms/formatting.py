@@ -1,5 +1,7 @@
 """Writes numbers as text, as ConvertType does: float32 in .NET's format G7, and float64 in G17."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from decimal import ROUND_DOWN, Context
 from functools import partial, reduce
 
@@ -7,39 +9,26 @@ import numpy as np
 
 from bridge import ir
 from bridge.building import floats, subgraphs
-from bridge.building.builder import DOUBLE, END, FLOAT, INT64, Builder
-from bridge.mlnet.repairs.step import Step, repair
+from bridge.building.builder import END, Builder
+from bridge.building.values import DOUBLE, FLOAT, INT64, STRING, Value
 
-_TEXT = ir.DataType.STRING
 _PRECISIONS = {FLOAT: 7, DOUBLE: 17}
 _LOWEST_PLAIN_EXPONENT = -4
 # The table holds every fourth power of two. The rest goes into the mantissa, which then still fits int64.
 _STRIDE = 4
 
 
-@repair("numbers as text", "writes floats and booleans with .NET's digits and spelling")
-def numbers_as_text(step: Step) -> bool:
-    b, changed = step.b, False
-    for output, source in step.pairs:
-        rows = step.inputs[source]
-        if not step.made[output].dtype.is_string() or rows.dtype.is_string() or step.source(source).key_count:
-            continue
-        if rows.dtype in _PRECISIONS:
-            text = _float_text(b, rows.items, rows.dtype)
-        elif rows.dtype is ir.DataType.BOOL:
-            text = b("Gather", b.constant(["False", "True"], _TEXT), b.cast(rows.items, INT64))
-        elif output in step.outputs:
-            continue
-        else:
-            text = b.cast(rows.items, _TEXT)
-        step.give(output, text, rows.lengths)
-        changed = True
-    return changed
+@dataclass(frozen=True)
+class FloatText:
+    """Each float as .NET writes it."""
+
+    def expand(self, b: Builder, inputs: Sequence[Value]) -> Sequence[Value]:
+        return [_float_text(b, inputs[0])]
 
 
-def _float_text(b: Builder, items: ir.Value, dtype: ir.DataType) -> ir.Value:
-    x, precision = b("Reshape", items, [-1, 1]), _PRECISIONS[dtype]
-    number, exponent = _rounded(b, *_decimal(b, x, dtype), precision)
+def _float_text(b: Builder, items: Value) -> Value:
+    x, precision = b("Reshape", items, [-1, 1]), _PRECISIONS[items.dtype]
+    number, exponent = _rounded(b, *_decimal(b, x), precision)
     plain = b("And", b("Greater", exponent, _LOWEST_PLAIN_EXPONENT - 1), b("Less", exponent, precision))
     point, places = b("Where", plain, exponent, 0), np.arange(precision)
 
@@ -54,31 +43,30 @@ def _float_text(b: Builder, items: ir.Value, dtype: ir.DataType) -> ir.Value:
     zeros = ["", *("0." + "0" * count for count in range(-_LOWEST_PLAIN_EXPONENT))]
     size = b("Abs", exponent)
     marks = b("Add", b("Where", b("Less", exponent, 0), 2, 0), b.cast(b("Less", size, 10), INT64))
-    power = b("StringConcat", _chosen(b, ["E+", "E+0", "E-", "E-0"], marks), b.cast(size, _TEXT))
+    power = b("StringConcat", _chosen(b, ["E+", "E+0", "E-", "E-0"], marks), b.cast(size, STRING))
     parts = [
         _chosen(b, zeros, b("Where", b("Less", point, 0), b("Neg", point), 0)),
         *subgraphs.columns(b, digits, precision),
-        b.where(b("Not", plain), power, "", _TEXT),
+        b.where(b("Not", plain), power, ""),
     ]
     text = reduce(partial(b, "StringConcat"), parts)
-    text = b.where(b("Not", floats.is_infinite(b, x, dtype)), text, "Infinity", _TEXT)
-    zero = b.constant(0, dtype)
-    negative = b("Or", b("Less", x, zero), b("Less", b("Div", b.constant(1, dtype), x), zero))  # And -0.
+    text = b.where(b("Not", floats.is_infinite(b, x)), text, "Infinity")
+    negative = b("Or", b("Less", x, 0), b("Less", b("Div", 1, x), 0))  # And -0.
     text = b("StringConcat", _chosen(b, ["", "-"], b.cast(negative, INT64)), text)
-    return b("Reshape", b.where(b("Not", b("IsNaN", x)), text, "NaN", _TEXT), b("Shape", items), allowzero=1)
+    return b("Reshape", b.where(b("Not", b("IsNaN", x)), text, "NaN"), b("Shape", items), allowzero=1)
 
 
-def _chosen(b: Builder, texts: list[str], places: ir.Value) -> ir.Value:
-    return b("Gather", b.constant(texts, _TEXT), places)
+def _chosen(b: Builder, texts: list[str], places: Value) -> Value:
+    return b("Gather", b.constant(texts, STRING), places)
 
 
-def _decimal(b: Builder, x: ir.Value, dtype: ir.DataType) -> tuple[ir.Value, ir.Value]:
+def _decimal(b: Builder, x: Value) -> tuple[Value, Value]:
     """Return the digits [M, D] of |x| [M, 1], with leading zeros, and the power of ten of the first.
 
     They come from a long multiplication by a power of two. That has enough digits to be exact wherever x
     can lie halfway between two results.
     """
-    limits, precision = np.finfo(dtype.numpy()), _PRECISIONS[dtype]
+    limits, precision = np.finfo(x.dtype.numpy()), _PRECISIONS[x.dtype]
     context = Context(prec=3 * precision + 9, rounding=ROUND_DOWN)
     width = context.prec + precision + 2
     table, scales = [], []
@@ -87,7 +75,7 @@ def _decimal(b: Builder, x: ir.Value, dtype: ir.DataType) -> tuple[ir.Value, ir.
         table.append([*value.as_tuple().digits, *[0] * context.prec][: context.prec][::-1])
         scales.append(value.adjusted() + width - context.prec)
 
-    mantissa, exponent = floats.magnitude(b, x, dtype)
+    mantissa, exponent = floats.magnitude(b, x)
     above = b("Reshape", b("Sub", exponent, limits.minexp), [-1])
     row = b("Div", above, _STRIDE)
     factor = b(
@@ -96,15 +84,15 @@ def _decimal(b: Builder, x: ir.Value, dtype: ir.DataType) -> tuple[ir.Value, ir.
     padded = np.pad(np.array(table, np.uint8), [(0, 0), (0, width - context.prec)])
     products = b("Mul", b.cast(b("Gather", padded.T.copy(), row, axis=1), INT64), factor)
 
-    def carry_on(b: Builder, carry: ir.Value, product: ir.Value) -> list[ir.Value]:
+    def carry_on(b: Builder, carry: Value, product: Value) -> list[Value]:
         total = b("Add", carry, product)
         return [b("Div", total, 10), b("Mod", total, 10)]
 
-    _, digits = subgraphs.scanned(b, carry_on, b("Sub", row, row), products, results=1)
+    _, digits = subgraphs.scanned(b, carry_on, b("Sub", row, row), products)
     return b("Transpose", b.cut(digits, -1, -END, 0, -1)), b("Unsqueeze", b("Gather", scales, row), axes=[1])
 
 
-def _rounded(b: Builder, digits: ir.Value, scale: ir.Value, precision: int) -> tuple[ir.Value, ir.Value]:
+def _rounded(b: Builder, digits: Value, scale: Value, precision: int) -> tuple[Value, Value]:
     """Round to `precision` digits, a tie to even. Return them as one number, and the power of the first."""
     filled = b.cast(b("Greater", digits, 0), ir.DataType.INT32)
     first, last = (b("ArgMax", filled, axis=1, select_last_index=at_end) for at_end in (0, 1))

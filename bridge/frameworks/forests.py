@@ -1,6 +1,6 @@
 """Finds the trees and bin edges anywhere in a model, each with the model's own way to its features."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -51,7 +51,7 @@ def last_bit_cause(estimator: Any) -> str:
 class _Found:
     """Trees, and what they read. `missing` takes their input, and gives the numbers that count as NaN."""
 
-    trees: list[Splits]
+    trees: Sequence[Splits]
     feed: Feed
     has_leaves: bool = True
     missing: Callable[[Any], list[float]] = lambda _: []

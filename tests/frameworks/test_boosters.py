@@ -4,6 +4,7 @@ import warnings
 
 import lightgbm
 import numpy as np
+import onnx
 import onnxruntime
 import pandas as pd
 import pytest
@@ -11,6 +12,7 @@ import xgboost
 from lightgbm import LGBMClassifier, LGBMRanker, LGBMRegressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from xgboost import XGBClassifier, XGBRanker, XGBRegressor, XGBRFRegressor
@@ -281,3 +283,27 @@ def test_an_input_keeps_the_space_that_lightgbm_drops_from_its_name(tmp_path):
     assert bridge.export(model, rows, tmp_path / "model.onnx").exit_code == 0
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     assert [value.name for value in session.get_inputs()] == ["unit price", "floor"]
+
+
+@pytest.mark.parametrize("threshold", [0, 1])
+@pytest.mark.parametrize(
+    "model",
+    [
+        XGBClassifier(n_estimators=5, min_child_weight=0),
+        LGBMClassifier(n_estimators=5, min_child_samples=2, verbose=-1),
+        RandomForestClassifier(12, max_depth=6, random_state=0),
+    ],
+)
+def test_trees_read_the_code_of_a_one_hot_column(model, threshold, tmp_path):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"shop": [f"s{n}" for n in random.geometric(0.05, 400)]})
+    rows["items"] = random.integers(0, 3, len(rows)).astype(float)
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    columns = make_column_transformer(
+        (encoder, ["shop"]), remainder="passthrough", sparse_threshold=threshold
+    )
+    pipeline = make_pipeline(columns, model).fit(rows, rows.shop.isin(["s1", "s3"]) | (rows["items"] == 0))
+    assert bridge.export(pipeline, rows, tmp_path / "model.onnx").verdict == "agrees"
+    graph = onnx.shape_inference.infer_shapes(onnx.load(tmp_path / "model.onnx")).graph
+    assert max(dim.dim_value for value in graph.value_info for dim in value.type.tensor_type.shape.dim) == 2
+    assert "Reshape" not in {node.op_type for node in graph.node}

@@ -6,12 +6,13 @@ from typing import Any
 
 from sklearn.pipeline import FeatureUnion, Pipeline
 
+from bridge import ir
 from bridge.building import folding
 from bridge.building.builder import Builder
 from bridge.building.columns import Column, Dense, Features
 from bridge.building.finishing import finish, pruned
 from bridge.building.mapping import arithmetic
-from bridge.building.values import FLOAT
+from bridge.building.values import FLOAT, Value
 from bridge.errors import SetupError, UnsupportedError
 from bridge.frameworks import answers, structure
 from bridge.frameworks.answers import FEATURES
@@ -41,8 +42,22 @@ def repaired_export(
         return Export(b"", f"{walk.stage.name} cannot be exported. {error}.", stage=walk.stage)
     for column, value in zip(outputs, values, strict=True):
         name = column.name + ".output" * any(column.name == other.name for other in inputs)
-        b.output(name, value if column.shape else b("Reshape", value, [-1]), ["N", *column.shape])
+        b.output(name, value if column.shape else _flat(b, value), ["N", *column.shape])
     return finish(pruned(b), b, (Repair(found.repair, found.detail, stage) for stage, found in walk.defects))
+
+
+def _flat(b: Builder, value: Value) -> Value:
+    """A value [N, 1] as [N]. A label is found in that shape, which saves a node."""
+    match node := value.producer():
+        case ir.Node(op_type="ArgMax", inputs=[scores]):
+            return b(
+                "ArgMax", scores, **{a.name: a.value for a in node.attributes.values()} | {"keepdims": 0}
+            )
+        case ir.Node(
+            op_type="Gather", inputs=[Value(const_value=ir.Tensor(shape=[_])) as table, Value() as at]
+        ):
+            return b("Gather", table, _flat(b, at))
+    return b("Reshape", value, [-1])
 
 
 def stock_defects(

@@ -53,7 +53,7 @@ def behind_one_hot(step, is_sparse):
     encoder = prep.OneHotEncoder(handle_unknown="ignore", drop="if_binary")
     parts = [("hot", encoder, ["city", "flag"])]
     columns = ColumnTransformer(parts, remainder="passthrough", sparse_threshold=float(is_sparse))
-    return make_pipeline(columns, step), ROWS[["city", "flag", *WHOLE]]
+    return make_pipeline(columns, step), ROWS[["city", "flag"]].join(WHOLE.abs())
 
 
 EXACT = [

@@ -106,3 +106,10 @@ class Converter:
 
     def decisions(self, step: Transformer) -> Iterable[Decisions]:
         return ()
+
+
+class Unexported(Converter):
+    """A kind of stage for which ML.NET has no exporter."""
+
+    def failed_export(self, step: Evidence) -> Iterable[str]:
+        yield "ML.NET has no exporter for this stage. Use onnx-bridge export, which writes it."

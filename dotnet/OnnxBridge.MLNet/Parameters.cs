@@ -2,6 +2,7 @@ using System.Collections;
 using System.Globalization;
 using System.Reflection;
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 using System.Text.Json;
 using Microsoft.ML;
 using Microsoft.ML.Calibrators;
@@ -17,7 +18,7 @@ internal static class Parameters
 {
     private const BindingFlags Any = BindingFlags.Instance | BindingFlags.Public | BindingFlags.NonPublic | BindingFlags.DeclaredOnly;
 
-    /// <summary>A path is members' names with dots between. A number picks an item, * takes them all, $kind gives <see cref="Kind"/>, and $syntax <see cref="Expressions.Syntax"/>.</summary>
+    /// <summary>A path is members' names with dots between. A number picks an item, * takes them all, $kind gives <see cref="Kind"/>, $syntax <see cref="Expressions.Syntax"/>, and $floats the bytes of a list of floats in Base64.</summary>
     public static byte[] Read(object? root, string path)
     {
         using var json = new MemoryStream();
@@ -79,6 +80,10 @@ internal static class Parameters
         if (value is null)
         {
             writer.WriteNullValue();
+        }
+        else if (path is ["$floats"])
+        {
+            writer.WriteBase64StringValue(MemoryMarshal.AsBytes(((IEnumerable<float>)value).ToArray().AsSpan()));
         }
         else if (path is [not "*" and var name, .. var rest])
         {

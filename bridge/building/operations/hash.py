@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from bridge import ir
 from bridge.building import floats, subgraphs
 from bridge.building.builder import Builder
+from bridge.building.operations.lookup import place_in
 from bridge.building.operations.ragged import Rows
-from bridge.building.text import characters, flat, hashes, murmur
-from bridge.building.values import INT64, Value
+from bridge.building.text import flat, hashes, murmur
+from bridge.building.values import BOOL, INT64, Value
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Hash:
         combines: Whether a row's items give one key together, which is 0 if any item's would be.
         ordered: Whether an item's slot goes into its hash.
         old: Whether the hash ends as it did before ML.NET 1.5.
-        of_keys: Whether the items are keys, of which 0 stays 0.
+        key_type: If the items are keys, of which 0 stays 0, the type whose bytes are hashed.
     """
 
     seed: int
@@ -27,18 +28,18 @@ class Hash:
     combines: bool = False
     ordered: bool = False
     old: bool = False
-    of_keys: bool = False
+    key_type: ir.DataType | None = None
 
     def expand(self, b: Builder, inputs: Sequence[Value | Rows]) -> Sequence[Value | Rows]:
         rows, missing = Rows.given(inputs[0]), None
         if rows.items.dtype.is_string():
             cells = rows.padded(b)
-            found, missing = self._of_texts(b, rows, cells), b("Not", characters.is_filled(b, cells))
+            found, missing = self._of_texts(b, rows, cells), b.cast(place_in(b, cells, [""]), BOOL)
         else:
             found = self._of_numbers(b, rows)
             if rows.items.dtype.is_floating_point():
                 missing = b("IsNaN", rows.items)
-            elif self.of_keys:
+            elif self.key_type:
                 missing = b("Equal", b.cast(rows.items, INT64), 0)
         if self.combines and missing is not None:
             gaps = b.cast(b("And", missing, rows.mask(b)), INT64)
@@ -63,13 +64,13 @@ class Hash:
         return hashes.with_fixed_seeds(b, cells, seeds or [self.seed])
 
     def _of_numbers(self, b: Builder, rows: Rows) -> Value:
-        items, dtype = rows.items, rows.items.dtype
+        items, dtype = rows.items, self.key_type or rows.items.dtype
         is_single = rows.lengths is None and items.width == 1
         if not (self.combines or self.old) and (is_single or not self.ordered):
             if dtype.is_floating_point():  # -0 is hashed as 0.
                 items = b("Where", b("Equal", items, 0), 0, items)
-            elif dtype.bitwidth < 32:
-                items = b.cast(items, ir.DataType.UINT32)
+            else:
+                items = b.cast(items, dtype if dtype.bitwidth >= 32 else ir.DataType.UINT32)
             return murmur.native(b, items, murmur.slot_seed(self.seed, 0) if self.ordered else self.seed)
         number = floats.bits(b, items) if dtype.is_floating_point() else b.cast(items, INT64)
         blocks = [b("BitwiseAnd", number, murmur.LOW_BITS)]

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bridge import ir
 from bridge.building.builder import END, Builder
 from bridge.building.operations.ragged import Rows
 from bridge.building.text import characters, flat
@@ -31,7 +30,7 @@ class TokenizeWords:
 
 @dataclass(frozen=True)
 class TokenizeCharacters:
-    """The UTF-16 units of each row, as uint16.
+    """The UTF-16 units of each row, as int64.
 
     Attributes:
         marks: Whether U+0002 and U+0003 enclose each text that is not empty.
@@ -49,8 +48,7 @@ class TokenizeCharacters:
             keys = _of_cells(b, flat.text_of(b, inputs[0]), self.by_row, *ends)
         if given.lengths is not None or given.items.width != 1:  # Edges would part a row's n-grams.
             keys = flat.without_edges(b, keys)
-        items, lengths = flat.to_rows(b, keys)
-        return [Rows(b.cast(items, ir.DataType.UINT16), lengths, keys)]
+        return [Rows(*flat.to_rows(b, keys), keys)]
 
 
 def _of_cells(b: Builder, text: flat.Text, by_row: bool, start: int, stop: int) -> flat.Keys:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bridge import ir
-from bridge.building.builder import Builder
+from bridge.building.builder import Builder, Operation
 from bridge.building.columns import Features, Form, Ragged
 from bridge.building.operations.ragged import Rows
 from bridge.building.values import INT64, Value
@@ -117,6 +117,11 @@ class Step(Transformer):
         elif isinstance(made, Value):
             made = Ragged(made)
         self.outputs[name] = made if isinstance(made, Features) else Features.of(made)
+
+    def apply(self, name: str, operation: Operation, *inputs: Value) -> None:
+        """Set an output to the only result of an operation."""
+        column = self.made[name]
+        self.give(name, self.b.apply(operation, inputs, Value(held_type(column), column.size))[0])
 
     def map_items(self, output: str, source: str, write: Callable[[Value], Value]) -> None:
         """Compute each item of `output` from the same item of `source`, whether or not the length varies."""

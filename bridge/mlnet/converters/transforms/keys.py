@@ -47,7 +47,7 @@ class ValueToKey(_Lookup):
             else:  # The column's key values may have been turned into text.
                 path = f"_unboundMaps.{place}"
                 terms = (step.get(f"{path}._values._entries.*.Value") or [])[: step.get(f"{path}.Count")]
-            step.map_items(output, source, partial(place_in, step.b, keys=terms))
+            step.give(output, place_in(step.b, step.value(source), terms))
 
     def failed_export(self, step: Evidence) -> Iterator[str]:
         if self._takes_bytes(step):

@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -87,13 +89,24 @@ class SharedFlags:
         if not models.is_mlnet(model):
             if assemblies:
                 raise InvalidValueError("--assembly applies only to ML.NET models")
-            sys.path.append(os.getcwd())  # The model may need the user's own modules.
             return models.source_of(model, onnx, types), keywords
         from bridge import mlnet
 
         return models.source_of(mlnet.load(model, assemblies or (), types)), keywords
 
 
+@contextmanager
+def _own_modules() -> Iterator[None]:
+    """A model may import the user's modules from the current folder, as it loads and as it scores."""
+    before = sys.path[:]
+    sys.path.append(os.getcwd())
+    try:
+        yield
+    finally:
+        sys.path[:] = before
+
+
+@_own_modules()
 def validate(
     model: Model,
     data: Data = None,
@@ -135,6 +148,7 @@ def validate(
     raise typer.Exit(result.exit_code)
 
 
+@_own_modules()
 def export(
     model: Model,
     output: Annotated[

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
-from bridge.engines.sessions import ENGINES, Engine, Versions
+from bridge.engines.sessions import ENGINES, Versions
 from bridge.errors import InvalidValueError
 from bridge.files import StrPath
 from bridge.worker import Lost, Worker
@@ -35,20 +35,25 @@ if hasattr(os, "register_at_fork"):
 
 def engine_worker(name: str, ort_dir: StrPath | None) -> Worker[Versions]:
     """A process for one engine, which starts at its first call."""
-    return Worker(f"the {name} engine", partial(_started, ENGINES[name], ort_dir))
+    return Worker(f"the {name} engine", partial(ENGINES[name].start, ort_dir))
 
 
-def _started(engine: Engine, ort_dir: StrPath | None) -> Versions:
-    sys.meta_path.insert(0, _WithoutPandas())
-    return engine.start(ort_dir)
+def without_pandas(function: Callable[[], T]) -> T:
+    """Make a call in a worker, during which pandas cannot be imported.
+
+    pyarrow imports pandas if it can, which would add half a second and 50 MB to each worker.
+    """
+    sys.meta_path.insert(0, finder := _NoPandas())
+    try:
+        return function()
+    finally:
+        sys.meta_path.remove(finder)
 
 
-class _WithoutPandas:
-    """pyarrow imports pandas if it can, which would add half a second and 50 MB to each worker."""
-
+class _NoPandas:
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         if name == "pandas":
-            raise ModuleNotFoundError("an engine's process does not load pandas", name=name)
+            raise ModuleNotFoundError("this call does not load pandas", name=name)
 
 
 @contextmanager

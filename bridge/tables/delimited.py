@@ -1,7 +1,6 @@
 """CSV and TSV files as spreadsheets and programs save them: opens them, and streams their rows."""
 
 import codecs
-import csv
 import io
 import re
 import threading
@@ -21,7 +20,7 @@ from bridge.errors import FormatError, InvalidValueError
 from bridge.ir.tensors import Array
 from bridge.tables.columns import Description
 from bridge.tables.described import headerless_layout, note_on
-from bridge.tables.dialects import MAX_ROW_BYTES, Dialect, Sampled
+from bridge.tables.dialects import MAX_ROW_BYTES, CsvError, Dialect, Sampled
 from bridge.tables.layout import Layout, Wanted, find_layout, usual_count
 from bridge.tables.rows import Batches, gather, with_notes
 from bridge.tables.saved_text import SavedText, saved_text
@@ -189,7 +188,7 @@ def _open_text(path: Path, encoding: str) -> Iterator[TextIO]:
             yield file
     except UnicodeError:
         raise FormatError(f"is not {encoding.upper()} text: {_NOT_TEXT}") from None
-    except csv.Error:
+    except CsvError:
         raise FormatError("a field is longer than 4 MiB: is a quote not closed?") from None
 
 
@@ -222,7 +221,7 @@ def _stray_quote(path: Path, encoding: str, dialect: Dialect, strict: bool = Tru
                 if may_swallow and any(("\t" in cell or not strict) and _BREAK.search(cell) for cell in row):
                     return line if strict else _stray_quote(path, encoding, dialect)
                 line += 1 + breaks
-        except csv.Error:
+        except CsvError:
             return line
     return 0
 

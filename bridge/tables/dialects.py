@@ -1,11 +1,12 @@
 """Finds how a text file splits into rows and fields: its separator, quotes, padding and comments."""
 
-import csv
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from importlib.util import find_spec, module_from_spec
 from itertools import islice, takewhile
+from typing import Any
 
 from bridge.tables.cells import is_number, known_texts
 from bridge.tables.columns import Description, Schema
@@ -15,6 +16,19 @@ from bridge.tables.layout import SAMPLE_ROWS, Wanted, usual_count
 MAX_ROW_BYTES = 4 << 20
 
 Rows = list[list[str]]
+
+
+def _own_csv() -> Any:
+    """A second instance of the module behind `csv`. Each has its own limit, so the program's stays."""
+    spec: Any = find_spec("_csv")
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(MAX_ROW_BYTES)
+    return module
+
+
+_csv = _own_csv()
+CsvError: type[Exception] = _csv.Error
 
 
 @dataclass(frozen=True)
@@ -33,7 +47,6 @@ class Dialect:
 
     def rows(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
         """A comment gives an empty row, so that the other rows keep their numbers."""
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
         starts_row = True
 
         def uncommented() -> Iterator[str]:
@@ -43,10 +56,10 @@ class Dialect:
                 starts_row = False
                 yield "\n" if is_comment else line
 
-        for row in csv.reader(
+        for row in _csv.reader(
             uncommented(),
             delimiter=self.separator,
-            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            quoting=_csv.QUOTE_MINIMAL if self.quoted else _csv.QUOTE_NONE,
             skipinitialspace=self.padded,
             strict=strict,
         ):
@@ -98,7 +111,7 @@ class Sampled:
     def split(self, dialect: Dialect) -> tuple[Dialect, Rows]:
         """Split the first rows, and return them with the dialect, which says whether they proved padded."""
         rows: Rows = []
-        with suppress(csv.Error):  # A field too long for this reader: the rows before it will do.
+        with suppress(CsvError):  # A field too long for this reader: the rows before it will do.
             rows += islice(dialect.rows(self._lines()), SAMPLE_ROWS + dialect.preamble)
         if dialect.separator == " ":  # numpy.savetxt puts "# " before the header.
             rows = [row[1:] if row[:1] == ["#"] else row for row in rows]

@@ -25,6 +25,7 @@ from bridge.validation.refusals import Scored, score_accepted
 from bridge.validation.results import ENGINES, Findings
 from bridge.validation.source import Source
 from bridge.validation.spread import Spread
+from bridge.validation.warning_filters import filters_kept
 from bridge.worker import Lost
 
 T = TypeVar("T")
@@ -90,6 +91,7 @@ class Comparison:
             spreads[column.name] = known.widened(Flat.of(answers.column(column.name)).items)
         return replace(self, spreads=spreads)
 
+    @filters_kept()
     def scored(self, batch: Any) -> Scored:
         """The Source's answers. A made-up row for which it predicts NaN is none that it takes."""
         scored, signature = score_accepted(self.source, batch, self.outputs), self.source.signature
@@ -192,7 +194,8 @@ class Comparison:
         """Call `work(engine)` in each engine's worker process, at the same time."""
 
         def call(engine: str) -> tuple[T | Lost, Versions]:
-            return pool.call(engine, self.settings.ort_dir, partial(work, engine), self.settings.timeout)
+            own = partial(pool.without_pandas, partial(work, engine))
+            return pool.call(engine, self.settings.ort_dir, own, self.settings.timeout)
 
         with ThreadPoolExecutor(len(ENGINES)) as threads:
             return list(threads.map(call, ENGINES))

@@ -18,6 +18,7 @@ from bridge.validation.proof import Proof
 from bridge.validation.results import Validation, Verdict
 from bridge.validation.saved_case import passing_case, save_case
 from bridge.validation.source import Source
+from bridge.validation.warning_filters import filters_kept
 
 _TIMED_OUT = "An engine ran out of time. If the model is only slow, raise --timeout."
 _FREQUENT_FLIPS = "The labels flip where the scores nearly tie, and on too many rows for rounding to excuse."
@@ -39,7 +40,7 @@ def validate(
     """
     settings = Options(**options)
     source = source.with_options(opset=None, from_stage=settings.from_stage)
-    with pool.engines_kept():
+    with pool.engines_kept(), filters_kept():
         return _result(Proof(source, data, Request(False, onnx, settings.columns), settings))
 
 
@@ -64,7 +65,7 @@ def export(
     settings = Options(**options)
     source = source.with_options(opset=settings.opset, from_stage=settings.from_stage)
     request = Request(True, settings.onnx, settings.outputs, settings.all_outputs, settings.plain_names)
-    with pool.engines_kept():
+    with pool.engines_kept(), filters_kept():
         proof = Proof(source, data, request, settings)
         result = _result(proof)
         if result.exit_code:

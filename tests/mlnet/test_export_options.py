@@ -44,13 +44,11 @@ def test_the_command_exports_the_predictions_and_needs_no_label(command):
     assert "Features.output" in names(command("with_schema", "--all-outputs")[2].graph.output)
 
 
-def test_the_function_exports_every_column(trained, tmp_path):
-    mlnet.export(
-        trained / "with_schema/model.zip",
-        trained / "with_schema/data.csv",
-        tmp_path / "m.onnx",
-        all_outputs=True,
-    )
+def test_the_function_exports_the_predictions_unless_asked_for_every_column(trained, tmp_path):
+    given = trained / "with_schema/model.zip", trained / "with_schema/data.csv", tmp_path / "m.onnx"
+    mlnet.export(*given)
+    assert names(onnx.load(tmp_path / "m.onnx").graph.output) == {"Score.output"}
+    mlnet.export(*given, all_outputs=True)
     graph = onnx.load(tmp_path / "m.onnx").graph
     assert "Target" in names(graph.input) and {"Features.output", "Target.output"} < names(graph.output)
 

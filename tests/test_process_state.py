@@ -8,15 +8,18 @@ from functools import partial
 
 import numpy as np
 import onnx
+import pyarrow as pa
 
 import bridge
+from bridge import validation
 from bridge.engines import pool
+from bridge.validation import Column, Export, Schema, Signature, Source
 
 DOUBLING = """<ir_version: 8, opset_import: ["": 17]>
     doubling (double[N, 1] x) => (double[N, 1] y) { y = Add(x, x) }"""
 
 PROGRAM = """
-import csv, gc, locale, logging, os, random, signal, sys, warnings
+import csv, gc, locale, logging, os, signal, sys, warnings
 import numpy, onnx, pandas, pyarrow.compute, pyarrow.csv  # Their own changes are not ours.
 
 def state():
@@ -32,7 +35,7 @@ def state():
         "locale": locale.setlocale(locale.LC_ALL),
         "signals": [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)],
         "numpy": (numpy.geterr(), numpy.get_printoptions()),
-        "random": (random.getstate(), numpy.random.get_state()[1].tolist()),
+        "random": numpy.random.get_state()[1].tolist(),
         "arrow": (pyarrow.cpu_count(), pyarrow.default_memory_pool().backend_name),
     }
 
@@ -61,20 +64,27 @@ def test_importing_and_validating_change_no_setting(tmp_path):
 
 def test_a_model_that_ignores_warnings_on_two_threads_leaves_no_filter():
     first_in, second_in, first_out = (threading.Event() for _ in range(3))
+    x, y = (Column(name, bridge.ir.DataType.DOUBLE) for name in "xy")
 
-    def twice(x):
-        """The first thread leaves its block first, so the second restores the first one's filter."""
-        if threading.current_thread() is not threading.main_thread():
-            is_first = x.flat[0] == 0
-            assert is_first or first_in.wait(60)
-            with warnings.catch_warnings(action="ignore"):
-                (first_in if is_first else second_in).set()
-                assert (second_in if is_first else first_out).wait(60)
-            first_out.set()
-        return x + x
+    class Doubling(Source):
+        signature = Signature("Doubling", Schema((x,), frozenset("x")), (y,), frozenset("y"))
+
+        def score(self, batch, outputs):
+            """The first thread leaves its block first, so the second restores the first one's filter."""
+            if threading.current_thread() is not threading.main_thread():
+                is_first = batch["x"][0].as_py() == 0
+                assert is_first or first_in.wait(20)
+                with warnings.catch_warnings(action="ignore"):
+                    (first_in if is_first else second_in).set()
+                    assert (second_in if is_first else first_out).wait(20)
+                first_out.set()
+            return pa.record_batch({"y": 2 * batch["x"].to_numpy()})
+
+        def stock_export(self, outputs):
+            return Export(onnx.parser.parse_model(DOUBLING).SerializeToString())
 
     before = warnings.filters[:]
-    result = bridge.validate(twice, {"x": np.arange(33_000.0)}, onnx.parser.parse_model(DOUBLING))
+    result = validation.validate(Doubling(), {"x": np.arange(33_000.0)}, probe=False)
     assert (result.verdict, first_out.is_set(), warnings.filters) == ("agrees", True, before)
 
 

@@ -38,7 +38,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # A case's name must not end the run on a console that cannot spell it.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, prog_name="onnx-bridge")
+        # Calling `app` itself would replace sys.excepthook.
+        typer.main.get_command(app)(arguments, prog_name="onnx-bridge")
     except SetupError as error:
         _fail(str(error), 3)
     except (RunError, UnsupportedError) as error:

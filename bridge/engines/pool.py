@@ -1,13 +1,14 @@
 """Keeps the engines' worker processes alive between calls, since starting one takes about a second."""
 
 import os
+import pickle
 import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from bridge.engines.sessions import ENGINES, Versions
 from bridge.errors import InvalidValueError
@@ -38,14 +39,14 @@ def engine_worker(name: str, ort_dir: StrPath | None) -> Worker[Versions]:
     return Worker(f"the {name} engine", partial(ENGINES[name].start, ort_dir))
 
 
-def without_pandas(function: Callable[[], T]) -> T:
-    """Make a call in a worker, during which pandas cannot be imported.
+def without_pandas(pickled: bytes, engine: str) -> Any:
+    """Unpickle a function in a worker, and call it with `engine`. Meanwhile pandas cannot be imported.
 
     pyarrow imports pandas if it can, which would add half a second and 50 MB to each worker.
     """
     sys.meta_path.insert(0, finder := _NoPandas())
     try:
-        return function()
+        return pickle.loads(pickled)(engine)
     finally:
         sys.meta_path.remove(finder)
 

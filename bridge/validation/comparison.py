@@ -1,5 +1,6 @@
 """Compares one export with its Source on a chunk of rows, on every engine."""
 
+import pickle
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
@@ -192,9 +193,10 @@ class Comparison:
 
     def on_engines(self, work: "partial[T]") -> Sequence[tuple[T | Lost, Versions]]:
         """Call `work(engine)` in each engine's worker process, at the same time."""
+        pickled = pickle.dumps(work)
 
         def call(engine: str) -> tuple[T | Lost, Versions]:
-            own = partial(pool.without_pandas, partial(work, engine))
+            own = partial(pool.without_pandas, pickled, engine)
             return pool.call(engine, self.settings.ort_dir, own, self.settings.timeout)
 
         with ThreadPoolExecutor(len(ENGINES)) as threads:

@@ -16,7 +16,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from chart import chart
-from measure import RESULTS, Ratio, table
+from measure import RESULTS, Ratio, over_limit, table
 
 from bridge import dotnet
 from bridge.files import replacing
@@ -69,7 +69,7 @@ def main(wanted: list[str]) -> int:
         if charted := [ratio for ratio in ratios if ratio.charted]:
             write(PAGE.with_suffix(".svg"), chart(charted))
         missed += [ratio for ratio in ratios if not ratio.met]
-    print(f"\nThese limits were missed:\n{table(missed)}" if missed else "\nEvery limit was met.")
+    print(f"\n{over_limit(missed)}")
     return int(bool(missed))
 
 

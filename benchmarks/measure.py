@@ -114,18 +114,22 @@ def peak_megabytes(function: str, *paths: Path) -> float:
 
 
 def table(ratios: Iterable[Ratio], peer: str = "Peer") -> str:
-    lines = [f"| Work | Bridge | {peer} | Ratio | Spread | Limit |", "|---|---|---|---|---|---|"]
+    lines = [f"| Work | Bridge | {peer} | Ratio | Spread |", "|---|---|---|---|---|"]
     for row in ratios:
         ours, theirs = (f"{float(f'{figure:.3g}'):,g} {row.unit}".strip() for figure in (row.ours, row.peer))
         spread = "{:.2f}-{:.2f}".format(*row.spread) if row.spread else ""
-        limit = "" if row.limit is None else f"{row.limit:g}{'' if row.met else ' (missed)'}"
-        lines.append(f"| {row.work} | {ours} | {theirs} | {row.value:.2f} | {spread} | {limit} |")
+        lines.append(f"| {row.work} | {ours} | {theirs} | {row.value:.2f} | {spread} |")
     return "\n".join(lines)
+
+
+def over_limit(ratios: Iterable[Ratio]) -> str:
+    missed = [f"  {row.work}: {row.value:.2f}, limit {row.limit:g}" for row in ratios if not row.met]
+    return "\n".join(["These limits were missed:", *missed]) if missed else "Every limit was met."
 
 
 def show(ratios: list[Ratio], peer: str, versions: Mapping[str, str]) -> int:
     """Print a Markdown table and what it was measured on. Returns the exit code: 1 if a limit is passed."""
-    print(table(ratios, peer))
+    print(table(ratios, peer), over_limit(ratios), sep="\n\n")
     print(f"\n{platform.system()} {platform.machine()}, {os.cpu_count()} cores")
     print(", ".join(f"{name} {version}" for name, version in versions.items()))
     if path := os.environ.get(RESULTS):

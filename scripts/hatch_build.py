@@ -15,7 +15,7 @@ import natives
 import publish
 
 # Code comes first, so that what looks like a link inside it is left alone.
-_CODE_OR_LINK = re.compile(r"```.*?```|`[^`\n]*`|\[([^\[\]]*)\]\((?!\w+:|#)([^)]*)\)", re.DOTALL)
+_CODE_OR_LINK = re.compile(r"```.*?```|`[^`\n]*`|!?\[([^\[\]]*)\]\((?!\w+:|#)([^)]*)\)", re.DOTALL)
 
 
 class ReadmeHook(MetadataHookInterface):

@@ -31,9 +31,11 @@ _INTRODUCTION = """# Which exports of Python models are faithful
 
 Each row is a pipeline that was trained on half of a data set, on a system with no en_US.UTF-8 locale. The
 data sets are those that come with scikit-learn, and made-up ones where a pipeline needs categories or words.
-[`export --probe`](python-models.md) proved our file on a further quarter of the rows. Both verdicts are those
-of `validate` on the last quarter, which `export` never saw. "Stock" is the export of skl2onnx or onnxmltools,
-with float32 inputs. The last column names the first step at fault in it or, if ours is not right, in ours.
+"Stock" is the verdict of `validate` on the export of skl2onnx or onnxmltools, with float32 inputs, on a
+quarter of the rows. "Ours" comes from a harder test. [`export --probe`](export.md) must first prove its file
+on the remaining quarter and on far extremes, and `validate` then checks that file on the same rows as the
+stock export, which `export` never saw. The cell holds the first verdict that fails. The last column names the
+first step at fault in the stock export or, if ours is not right, in ours.
 
 `./dev python scripts/python_table.py` writes this page, and a test holds it to a new run."""
 

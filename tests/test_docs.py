@@ -77,8 +77,18 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_the_readme_has_an_example():
-    assert "bridge" in script_of(ROOT / "README.md")
+def test_the_readme_shows_how_to_validate_and_export():
+    assert {arguments[0] for arguments in bridge_commands(ROOT / "README.md")} >= {"validate", "export"}
+
+
+def test_the_manual_has_at_most_20000_words_beside_its_generated_tables():
+    written = [page for page in ROOT.glob("docs/*.md") if not page.stem.endswith("-exports")]
+    assert sum(len(text_of(page).split()) for page in [ROOT / "README.md", *written]) <= 20_000
+
+
+def test_the_readme_links_to_every_page():
+    readme = text_of(ROOT / "README.md")
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
 
 
 def test_the_manual_shows_every_command():
@@ -113,6 +123,8 @@ def test_a_command_s_page_names_only_flags_that_exist(page):
         for option in command.params
         for flag in (*option.opts, *option.secondary_opts)
     }
+    plugin = (ROOT / "bridge" / "pytest_plugin.py").read_text(encoding="utf-8")
+    flags |= set(re.findall(r"--onnx-[a-z-]+", plugin))
     assert set(re.findall(r"`(--?[a-z][a-z-]*)", prose_of(page))) - flags == set()
 
 

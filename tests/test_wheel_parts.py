@@ -116,6 +116,7 @@ def test_pypi_s_readme_has_no_relative_links():
     kept = " [web](https://example.org), [top](#top), `f[0](x)`\n```\ng[1](y)\n```"
     text = "[`diff`](docs/diff.md#causes)" + kept
     assert without_relative_links(text, None) == "`diff` (`docs/diff.md`)" + kept
+    assert without_relative_links("![A report](docs/report.png)", None) == "A report (`docs/report.png`)"
     hosted = without_relative_links(text, "https://example.org/a/b/")
     assert hosted == "[`diff`](https://example.org/a/b/blob/HEAD/docs/diff.md#causes)" + kept
     assert not re.search(

@@ -14,7 +14,7 @@ from bridge import mlnet
 from bridge.cli import main
 from bridge.errors import FormatError, InvalidValueError
 
-PAGE = (Path(__file__).parents[2] / "docs" / "pictures.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "mlnet.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture

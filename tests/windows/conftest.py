@@ -1,4 +1,4 @@
-"""Each fixture is a real Windows build. docs/windows.md says what these tests show, and what they cannot."""
+"""Each fixture is a real Windows build. CONTRIBUTING.md says what these tests show, and what they cannot."""
 
 import shutil
 import subprocess

@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 
 from bridge import mlnet
-from bridge.mlnet.repairs import tree_inputs
+from bridge.building.operations import forest
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def test_any_binary_model_can_be_a_part_of_a_multiclass_one(exported, name):
 
 @pytest.mark.parametrize("worth_saving", [-np.inf, np.inf])
 def test_trees_read_keys_and_not_one_hot_columns(exported, monkeypatch, worth_saving):
-    monkeypatch.setattr(tree_inputs, "_WORTH_SAVING", worth_saving)
+    monkeypatch.setattr(forest, "_WORTH_SAVING", worth_saving)
     operators = {node.op_type for node in onnx.load(exported("builder_regression_hashed_splits")).graph.node}
     assert "OneHotEncoder" not in operators
     assert ("ScatterElements" in operators) == (worth_saving < 0)

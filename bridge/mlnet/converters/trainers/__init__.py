@@ -1,0 +1,1 @@
+"""The predictors that ML.NET's trainers make, each written from its own parameters."""

@@ -1,6 +1,7 @@
 """Writes docs/report.png, the top of the HTML report on the model of examples/sklearn/run.py."""
 
 import io
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -8,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import firefox
-import joblib
 from PIL import Image
 from publish import ROOT
 
@@ -20,9 +20,9 @@ def main() -> None:
     example: dict[str, Any] = {}
     exec(training, example)
     with tempfile.TemporaryDirectory() as folder, firefox.start() as browser:
-        joblib.dump(example["model"], Path(folder, "model.joblib"))
+        Path(folder, "model.pkl").write_bytes(pickle.dumps(example["model"]))
         example["rows"].to_csv(Path(folder, "rows.csv"), index=False)
-        command = ["validate", "model.joblib", "--data", "rows.csv", "--html", "report.html"]
+        command = ["validate", "model.pkl", "--data", "rows.csv", "--html", "report.html"]
         subprocess.run([sys.executable, "-m", "bridge", *command], cwd=folder, check=False)
         browser.set_window_size(WIDTH, HEIGHT + 200)
         browser.get(Path(folder, "report.html").as_uri())

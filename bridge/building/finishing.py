@@ -36,7 +36,7 @@ def finish(model: ir.Model, b: Builder, repairs: Iterable[Repair], caveats: Iter
     needs_rows = any(isinstance(n, OperationNode) and isinstance(n.operation, _NEED_ROWS) for n in b.graph)
     try:
         _expand(model, b, networks=False)
-        if needs_rows:
+        if needs_rows and any(node.op_type == "Tokenizer" for node in model.graph):
             take_empty_batches(b)
             _prune(model)
         neediest = max(

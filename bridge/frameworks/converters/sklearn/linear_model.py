@@ -91,7 +91,8 @@ def classifier(step: Step) -> Made:
 def regressor(step: Step) -> Made:
     if not step.estimator.fit_intercept:
         step.report(_NO_INTERCEPT)
-    return step.gives(predict=_scores(step))
+    is_narrow = step.estimator.coef_.dtype == np.float32  # On float32 rows, its answer is float32 too.
+    return step.gives(predict=step.b.cast(_scores(step), step.float_type) if is_narrow else _scores(step))
 
 
 @converter("PoissonRegressor GammaRegressor TweedieRegressor SGDRegressor PassiveAggressiveRegressor")

@@ -42,6 +42,8 @@ def support_vectors(step: Step) -> Made | None:
 def _decision(step: Step) -> Value:
     """One score, or for more than two classes a score for the first class of each pair."""
     svm, b, dual = step.estimator, step.b, dense(step.estimator.dual_coef_).T
+    if not len(dual):  # A regression whose targets all lie within its margin has no support vectors.
+        return linear(b, step.given, np.zeros((step.given.width, 1)), svm.intercept_)
     if svm.kernel == "linear":
         return linear(b, step.given, dense(svm.coef_).T, svm.intercept_)
     settings = {"gamma": private(svm, "_gamma"), "degree": svm.degree, "coef0": svm.coef0}

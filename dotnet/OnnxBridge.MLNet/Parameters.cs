@@ -121,8 +121,11 @@ internal static class Parameters
         string => null,
         ITuple tuple => Enumerable.Range(0, tuple.Length).Select(index => tuple[index]),
         _ when value.GetType().Name == "ImmutableArray`1" && Member(value, "IsDefault") is true => [],
+
+        // A VBuffer enumerates its array, which lacks a sparse vector's zeros and may have spare room at its end.
+        _ when Is(value, typeof(VBuffer<>)) => ((IEnumerable)value.GetType().GetMethod(nameof(VBuffer<int>.DenseValues))!.Invoke(value, null)!).Cast<object?>(),
         IEnumerable items => items.Cast<object?>(),
-        _ => (value.GetType().GetMethod(nameof(VBuffer<int>.DenseValues))?.Invoke(value, null) as IEnumerable)?.Cast<object?>(),
+        _ => null,
     };
 
     // NaN and the infinities are spelt as Python reads them. Any other object stands for itself by its text.

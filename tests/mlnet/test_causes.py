@@ -11,7 +11,7 @@ import pytest
 
 from bridge import mlnet
 from bridge.errors import InvalidValueError
-from bridge.mlnet.repairs import catalog
+from bridge.mlnet.converters import catalog
 from bridge.mlnet.runtime import Chain
 
 
@@ -73,7 +73,16 @@ def test_repairs_are_reported_without_docstrings(trained, tmp_path):
 
 
 def test_no_workaround_points_to_a_file_that_the_wheel_lacks():
-    assert [text for text in catalog._WORKAROUNDS.values() if "docs/" in text or ".md" in text] == []
+    assert [k for k in catalog.kinds() if "docs/" in k.workaround or ".md" in k.workaround] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"), [("one_hot_binary", "`onnx-bridge export`"), ("custom_mapping", "with --from")]
+)
+def test_the_cause_of_an_omitted_stage_points_to_export_if_that_writes_it(trained, name, remedy):
+    pipeline = mlnet.load(trained / name / "model.zip", assemblies=[export_table.LIBRARY])
+    cause = mlnet.validate(pipeline, trained / name / "data.csv").cause
+    assert "omits it" in cause and remedy in cause and "Use another" not in cause
 
 
 @pytest.mark.parametrize(

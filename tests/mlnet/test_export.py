@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 
 import export_table
 import numpy as np
@@ -10,7 +12,8 @@ import pytest
 
 from bridge import mlnet
 from bridge.cli import main
-from bridge.mlnet.repairs import catalog
+from bridge.mlnet import converters
+from bridge.mlnet.runtime import Chain
 
 ASSEMBLY = "--assembly", export_table.LIBRARY
 # For each repair, a pipeline that needs it.
@@ -89,19 +92,40 @@ def command(trained, capsys):
     return run
 
 
-@pytest.mark.parametrize("name", [repair.name.replace(" ", "_") for _, repair in catalog._REPAIRS])
-def test_each_repair_is_listed_and_without_it_nothing_is_written(export, tmp_path, monkeypatch, name):
-    probe = name not in RIGHT_ON_ORDINARY_ROWS_ONLY
-    result = export(NEEDS[name], probe=probe)
+def test_each_repair_has_a_pipeline_that_needs_it():
+    code = "".join(path.read_text("utf-8") for path in Path(converters.__file__).parent.rglob("*.py"))
+    assert {name.replace(" ", "_") for name in re.findall(r'repaired\(\s*"(.+?)"', code)} == NEEDS.keys()
+
+
+@pytest.mark.parametrize("name", NEEDS)
+def test_each_repair_is_listed_where_mlnets_own_export_is_wrong(export, trained, name):
+    probe, folder = name not in RIGHT_ON_ORDINARY_ROWS_ONLY, trained / NEEDS[name]
+    result = export(NEEDS[name], probe=probe, all_outputs=True)
     assert result.verdict == "agrees"
     assert next(r.stage for r in result.repairs if r.name == name.replace("_", " ")) in result.stages
-    proven = (tmp_path / "m.onnx").read_bytes()
+    stock = mlnet.validate(folder / "model.zip", folder / "data.csv", probe=probe)
+    assert (stock.exit_code, stock.stage is None) == (1, False)
 
-    monkeypatch.setattr(
-        catalog, "_REPAIRS", [p for p in catalog._REPAIRS if p[1].name != name.replace("_", " ")]
-    )
-    result = export(NEEDS[name], probe=probe)
-    assert (result.exit_code, result.stage is None, (tmp_path / "m.onnx").read_bytes()) == (1, False, proven)
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "one_hot_into_linear",
+        "replace_missing_mean",
+        "normalize_min_max",
+        "convert_bool_to_single",
+        "text_trees",
+        "text_classes",
+    ],
+)
+def test_common_stages_are_written_without_mlnets_exporter(export, monkeypatch, name):
+    monkeypatch.delattr(Chain, "export")
+    assert export(name, all_outputs=True).verdict == "agrees"
+
+
+def test_the_empty_text_is_no_category(export):
+    """Three categories are held in an array with room for four."""
+    assert export("key_to_value", {"Kind": ["", "low", "other"]}, all_outputs=True).verdict == "agrees"
 
 
 @pytest.mark.parametrize(

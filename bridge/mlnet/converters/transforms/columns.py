@@ -29,6 +29,15 @@ class ColumnCopying(KeepsValues):
         step.outputs = {output: step.inputs[source] for output, source in step.pairs if output in step.made}
 
 
+class OptionalColumn(Converter):
+    """The graph's input already has the default."""
+
+    pattern = "^OptionalColumn"
+
+    def convert(self, step: Step) -> None:
+        step.outputs = {name: step.inputs[name] for name in step.made}
+
+
 class TypeConverting(KeepsValues):
     pattern = "^TypeConverting"
 

@@ -31,6 +31,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import bridge
@@ -226,6 +227,59 @@ def test_an_export_is_right_on_rows_that_it_never_saw(example, tmp_path):
     result = bridge.export(model, given[:10], tmp_path / "model.onnx")
     assert result.exit_code == 0, result.cause
     assert_matches(tmp_path / "model.onnx", model, held_out)
+
+
+PLAIN = [
+    linear_model.LogisticRegression(),
+    linear_model.Ridge(),
+    linear_model.PoissonRegressor(),
+    svm.LinearSVC(),
+    svm.SVC(kernel="linear"),
+    naive_bayes.MultinomialNB(),
+    naive_bayes.BernoulliNB(),
+    naive_bayes.ComplementNB(),
+    neural_network.MLPClassifier((4,), max_iter=5, random_state=0),
+    decomposition.PCA(2, whiten=True),
+    decomposition.TruncatedSVD(2),
+    cluster.KMeans(3, random_state=0),
+]
+
+
+@pytest.mark.parametrize("estimator", PLAIN, ids=lambda estimator: type(estimator).__name__)
+def test_a_model_reads_one_hot_columns_by_their_codes(estimator, tmp_path):
+    random = np.random.default_rng(0)
+    rows = random.integers(0, 30, (300, 2)).astype(float)
+    model = make_pipeline(preprocessing.OneHotEncoder(handle_unknown="ignore"), estimator)
+    model.fit(rows, random.integers(0, 3, 300))
+    assert bridge.export(model, rows[:20], tmp_path / "model.onnx").exit_code == 0
+    assert_matches(tmp_path / "model.onnx", model, random.integers(0, 35, (100, 2)).astype(float))
+    assert "Equal" not in {node.op_type for node in bridge.load(tmp_path / "model.onnx").graph}
+
+
+@pytest.mark.parametrize("count", [2, 3])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        linear_model.LogisticRegression(fit_intercept=False),
+        svm.LinearSVC(fit_intercept=False),
+        naive_bayes.MultinomialNB(),
+        naive_bayes.ComplementNB(),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_an_exact_tie_goes_to_the_class_that_the_model_takes(estimator, count, tmp_path):
+    rows = np.random.default_rng(0).integers(0, 4, (60, 3)).astype(float)
+    model = estimator.fit(rows, np.arange(60) % count + 5)
+    assert bridge.export(model, rows[:20], tmp_path / "model.onnx").exit_code == 0
+    assert_matches(tmp_path / "model.onnx", model, np.zeros((1, 3)))
+
+
+def test_a_class_that_naive_bayes_rules_out_has_no_probability(tmp_path):
+    rows = np.array([[0.0], [0], [1], [1], [2], [2]])
+    model = make_pipeline(preprocessing.OneHotEncoder(), naive_bayes.MultinomialNB(alpha=0))
+    model.fit(rows, [0, 0, 0, 1, 1, 1])
+    assert bridge.export(model, rows, tmp_path / "model.onnx").exit_code == 0
+    assert_matches(tmp_path / "model.onnx", model, rows)
 
 
 def test_a_training_row_is_its_own_only_neighbor(tmp_path):

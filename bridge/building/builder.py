@@ -118,7 +118,8 @@ class Builder:
         return values[0] if len(values) == 1 else self("Concat", *values, axis=axis)
 
     def added(self, values: Sequence[Value]) -> Value:
-        return values[0] if len(values) == 1 else self("Sum", *values)
+        """ONNX Runtime's Add is quicker than its Sum of two."""
+        return values[0] if len(values) == 1 else self("Add" if len(values) == 2 else "Sum", *values)
 
     def where(self, mask: Value, chosen: Value, other: object) -> Value:
         """`chosen` where `mask` is true, and elsewhere the constant `other`."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from bridge import ir
 from bridge.building.builder import Builder
-from bridge.building.columns import Column, Features, OneHot
+from bridge.building.columns import Column, Dense, Features, OneHot
 from bridge.building.operations.sparse import Sparse
 from bridge.building.values import DOUBLE, Value
 from bridge.ir.tensors import Array
@@ -60,7 +60,7 @@ class Linear:
         tables = [table[:, 0] for table in tables] if is_single else tables
         if len(tables) <= _FEW:
             picked = [b("Gather", table, own) for table, own in zip(tables, codes, strict=True)]
-            return picked if is_single else [b("Flatten", rows, axis=1) for rows in picked]
+            return picked if is_single or not picked else [b("Flatten", b.added(picked), axis=1)]
         places = b("Add", b.joined(codes), np.cumsum([0, *map(len, tables[:-1])]))
         return [
             b("ReduceSum", b("Gather", np.concatenate(tables), places), axes=[1], keepdims=int(is_single))
@@ -88,13 +88,28 @@ def linear(
             sparse.append(own.astype(kind))
             entries += [form.rows, form.slots, b.cast(form.items, dtype), form.count]
         else:
-            dense.append((column, own))
+            dense.append(_undivided(column, own))
     is_few = len(dense) <= _FEW and any(column.width > 1 for column, _ in dense)
     groups = [[part] for part in dense] if is_few or not dense else [dense]
     matrices = [Features(tuple(column for column, _ in group)).matrix(b, dtype) for group in groups]
     blocks = [np.concatenate([own for _, own in group]).astype(kind) for group in groups]
     operation = Linear(blocks, tables, sparse, bias.astype(kind))
     return b.apply(operation, [*matrices, *codes, *entries], Value(dtype, len(bias)))[0]
+
+
+def _undivided(column: Column, weights: Array) -> tuple[Column, Array]:
+    """Move a scaler's division of doubles into the weights, which saves a node.
+
+    Its subtraction stays, since large terms would cancel, and a centered 0 would not be exact.
+    """
+    node = column.form.value.producer() if isinstance(column.form, Dense) else None
+    if node is None or node.op_type != "Div" or column.dtype is not DOUBLE:
+        return column, weights
+    value, divisor = node.inputs
+    scales = divisor and divisor.const_value
+    if not isinstance(scales, ir.Tensor) or not isinstance(value, Value) or value.width != column.width:
+        return column, weights
+    return Column(Dense(value)), weights / np.reshape(scales.numpy(), (-1, 1))
 
 
 def stored(b: Builder, weights: Array) -> Value:

@@ -274,6 +274,15 @@ def test_an_exact_tie_goes_to_the_class_that_the_model_takes(estimator, count, t
     assert_matches(tmp_path / "model.onnx", model, np.zeros((1, 3)))
 
 
+@pytest.mark.parametrize(("center", "has_bias"), [(5, True), (5, False), (1e14, True)])
+def test_a_scaler_before_a_linear_model_keeps_its_digits_and_its_ties(center, has_bias, tmp_path):
+    rows = np.random.default_rng(0).normal(center, 3, (60, 4))
+    model = make_pipeline(preprocessing.StandardScaler(), svm.LinearSVC(fit_intercept=has_bias))
+    model.fit(rows, rows[:, 0] > center + 1)
+    assert bridge.export(model, rows[:20], tmp_path / "model.onnx").exit_code == 0
+    assert_matches(tmp_path / "model.onnx", model, np.vstack([rows, model[0].mean_]))
+
+
 def test_a_class_that_naive_bayes_rules_out_has_no_probability(tmp_path):
     rows = np.array([[0.0], [0], [1], [1], [2], [2]])
     model = make_pipeline(preprocessing.OneHotEncoder(), naive_bayes.MultinomialNB(alpha=0))

@@ -14,6 +14,7 @@ from bridge.building.values import DOUBLE, Value
 from bridge.ir.tensors import Array
 
 _FEW = 3  # So many inputs are taken one by one, which is quicker than joining them.
+_CANCELLING = 1e4  # Terms so many times the bias leave it 12 digits.
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,8 @@ def linear(
             sparse.append(own.astype(kind))
             entries += [form.rows, form.slots, b.cast(form.items, dtype), form.count]
         else:
-            dense.append(_undivided(column, own))
+            plain, scaled, bias = _unscaled(column, own, bias)
+            dense.append((plain, scaled))
     is_few = len(dense) <= _FEW and any(column.width > 1 for column, _ in dense)
     groups = [[part] for part in dense] if is_few or not dense else [dense]
     matrices = [Features(tuple(column for column, _ in group)).matrix(b, dtype) for group in groups]
@@ -97,19 +99,29 @@ def linear(
     return b.apply(operation, [*matrices, *codes, *entries], Value(dtype, len(bias)))[0]
 
 
-def _undivided(column: Column, weights: Array) -> tuple[Column, Array]:
-    """Move a scaler's division of doubles into the weights, which saves a node.
+def _unscaled(column: Column, weights: Array, bias: Array) -> tuple[Column, Array, Array]:
+    """Move a scaler of doubles into the weights and the bias, which saves its nodes.
 
-    Its subtraction stays, since large terms would cancel, and a centered 0 would not be exact.
+    Its subtraction stays where large terms would cancel, or where a centered row might be an exact tie:
+    between several scores, or with a bias of 0.
     """
+    if found := _operands(column, "Div"):
+        column, weights = found[0], weights / found[1][:, None]
+    if len(bias) == 1 and (found := _operands(column, "Sub")):
+        terms = found[1] * weights[:, 0]
+        if abs(terms).sum() < _CANCELLING * abs(bias[0]):
+            column, bias = found[0], bias - terms.sum()
+    return column, weights, bias
+
+
+def _operands(column: Column, op_type: str) -> tuple[Column, Array] | None:
+    """The column and the constant from which this operator has made a column of doubles, if it has."""
     node = column.form.value.producer() if isinstance(column.form, Dense) else None
-    if node is None or node.op_type != "Div" or column.dtype is not DOUBLE:
-        return column, weights
-    value, divisor = node.inputs
-    scales = divisor and divisor.const_value
-    if not isinstance(scales, ir.Tensor) or not isinstance(value, Value) or value.width != column.width:
-        return column, weights
-    return Column(Dense(value)), weights / np.reshape(scales.numpy(), (-1, 1))
+    if node is not None and node.op_type == op_type and column.dtype is DOUBLE:
+        match node.inputs:
+            case Value(width=column.width) as value, Value(const_value=ir.Tensor() as constant):
+                return Column(Dense(value)), np.ravel(constant.numpy())
+    return None
 
 
 def stored(b: Builder, weights: Array) -> Value:

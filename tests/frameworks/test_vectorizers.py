@@ -19,7 +19,7 @@ from sklearn.feature_extraction.text import (
     TfidfVectorizer,
 )
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer
 
 import bridge
@@ -127,6 +127,13 @@ def test_what_onnx_cannot_match_is_refused_by_name(settings, reason):
     export = converted(CountVectorizer(**settings).fit(["ab cab"]))
     assert not export.content
     assert re.search(f"^countvectorizer cannot be exported.*{re.escape(reason)}", export.failure)
+
+
+@pytest.mark.parametrize("norm", ["l1", "l2"])
+def test_tfidf_weights_and_normalizes_the_counts_of_several_vectorizers_together(norm):
+    counts = make_union(CountVectorizer(), CountVectorizer(analyzer="char", binary=True))
+    model = make_pipeline(counts, TfidfTransformer(norm=norm, sublinear_tf=True)).fit(texts(0, 300))
+    assert_same_features(model, [texts(1, 200), [], [""]])
 
 
 def test_a_model_of_dicts_is_refused_with_a_way_round():

@@ -62,6 +62,9 @@ def test_any_binary_model_can_be_a_part_of_a_multiclass_one(exported, name):
 @pytest.mark.parametrize("worth_saving", [-np.inf, np.inf])
 def test_trees_read_keys_and_not_one_hot_columns(exported, monkeypatch, worth_saving):
     monkeypatch.setattr(forest, "_WORTH_SAVING", worth_saving)
-    operators = {node.op_type for node in onnx.load(exported("builder_regression_hashed_splits")).graph.node}
+    nodes = onnx.load(exported("builder_regression_hashed_splits")).graph.node
+    operators = {node.op_type for node in nodes}
+    [read] = [own.ints for node in nodes for own in node.attribute if own.name == "nodes_featureids"]
+    assert max(read) < 2**12  # A hashed column has 2**16 slots.
     assert "OneHotEncoder" not in operators
     assert ("ScatterElements" in operators) == (worth_saving < 0)

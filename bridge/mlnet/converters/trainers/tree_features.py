@@ -40,7 +40,7 @@ class TreeFeatures(Predictor):
 
 
 def _leaves(tree: Tree) -> Array:
-    return np.arange(len(tree.left))[:, None] == np.flatnonzero(tree.left < 0)
+    return np.asarray(np.arange(len(tree.left))[:, None] == np.flatnonzero(tree.left < 0))
 
 
 def _paths(tree: Tree) -> Array:

@@ -28,7 +28,8 @@ def forests_of(estimator: Any, feed: Feed, source_of: Callable[[Any], Source]) -
         alone = partial(_alone, source_of, step, own) if own is not feed else None
         for found in _in_step(step, own):
             features = partial(_features, found.feed, found.missing)
-            yield Forest(Stage(index, path), found.trees, features, found.has_leaves, alone)
+            is_sparse = partial(_is_sparse, found.feed)
+            yield Forest(Stage(index, path), found.trees, features, found.has_leaves, alone, is_sparse)
 
 
 def last_bit_cause(estimator: Any) -> str:
@@ -183,6 +184,14 @@ def _features(feed: Feed, missing: Callable[[Any], list[float]], batch: Any, pla
         raise RefusedRowsError(first_line(error)) from None
     markers = [marker for marker in missing(rows) if marker == marker]
     return np.where(np.isin(table, markers), np.nan, table) if markers else np.asarray(table)
+
+
+def _is_sparse(feed: Feed, batch: Any) -> bool:
+    try:
+        with answers.quietly():
+            return hasattr(feed(batch), "toarray")
+    except Exception:  # The model refuses these rows, which `_features` reports.
+        return False
 
 
 def _alone(source_of: Callable[[Any], Source], step: Any, feed: Feed, batch: Any) -> tuple[Source, Any]:

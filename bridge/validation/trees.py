@@ -66,6 +66,8 @@ class Forest:
     features: Callable[[Any, Array], Array]
     has_leaves: bool = True
     alone: Callable[[Any], tuple["Source", Any]] | None = None
+    is_sparse: Callable[[Any], bool] = lambda _: False
+    """Whether the model holds the features of a batch as a sparse matrix."""
 
 
 class Nodes:

@@ -16,7 +16,7 @@ from bridge.validation.source import RefusedRowsError
 from bridge.validation.trees import Forest, Nodes
 
 _MOST_WALKS = 2_000_000
-_MOST_ITEMS = 1 << 22
+_MOST_ITEMS, _SPARSE_ROWS = 1 << 22, 2048
 
 
 class LeafCount:
@@ -35,6 +35,8 @@ class LeafCount:
     def features(self, batch: Any, features: Array) -> Array:
         """Some of the nodes' features. The others may be many and dense, so a few rows go at a time."""
         step = max(16, _MOST_ITEMS // (int(self.nodes.places[-1]) + 1))
+        if step < min(len(batch), _SPARSE_ROWS) and self.forest.is_sparse(batch[:1]):
+            step = _SPARSE_ROWS
         places = self.nodes.places[features]
         parts = [self.forest.features(batch[at : at + step], places) for at in range(0, len(batch), step)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)

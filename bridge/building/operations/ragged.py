@@ -20,7 +20,7 @@ class Flat:
         return None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Rows:
     """`items` is [N, T], where T is at least 1 and the padding may be anything. `lengths` is [N, 1]."""
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bridge.building import subgraphs
-from bridge.building.builder import END, Builder
+from bridge.building.builder import END, Builder, OperationNode
 from bridge.building.operations.lookup import look_up
 from bridge.building.operations.ragged import Flat, Rows
 from bridge.building.text import characters
@@ -75,11 +75,19 @@ class Cells(Value):
 
 
 def text_of(b: Builder, column: Rows | Value) -> Text:
+    """The other operations that read the column get the same form, so that it is split only once."""
     rows = Rows.given(column)
     if isinstance(known := column.text if isinstance(column, Cells) else rows.flat, Text):
         return known
     cells = rows.padded(b)
-    return Text(_units(b, b("Reshape", cells, [-1])), b("Shape", cells))
+    text = Text(_units(b, b("Reshape", cells, [-1])), b("Shape", cells))
+    if isinstance(column, Rows):
+        column.flat = column.flat or text
+        return text
+    shared = Cells(b, column, text)
+    for node, place in [use for use in column.uses() if isinstance(use[0], OperationNode)]:
+        node.replace_input_with(place, shared)
+    return text
 
 
 def keys_of(b: Builder, column: Rows | Value, key_count: int) -> Keys:

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 import onnxruntime
 import pyarrow as pa
 import pyarrow.csv
@@ -71,6 +72,13 @@ def test_known_text_mixed_with_rare_characters_agrees(trained, tmp_path, name):
 def test_a_batch_of_no_rows_gives_no_rows(trained, tmp_path, name):
     session = onnxruntime.InferenceSession(exported(trained, name, tmp_path))
     assert {len(output) for output in session.run(None, feed(session, []))} == {0}
+
+
+@pytest.mark.parametrize("name", ["featurize_text_default", "featurize_text_plain", "text_two_columns"])
+def test_words_and_characters_share_one_split_of_the_text(trained, tmp_path, name):
+    assert [node.op_type for node in onnx.load(exported(trained, name, tmp_path)).graph.node].count(
+        "Tokenizer"
+    ) == 1
 
 
 def largest_tensor(path, texts):

@@ -81,7 +81,9 @@ class ColumnConcatenating(Converter):
         b = step.b
         for name, sources in self._groups(step):
             if step.made[name].size:
-                step.give(name, Features.joined(step.inputs[source] for source in sources))
+                joined, dtype = Features.joined(step.inputs[own] for own in sources), step.made[name].dtype
+                # Texts become one value, so that the tokenizers that read it share their work.
+                step.give(name, joined.matrix(b, dtype) if dtype.is_string() else joined)
             elif len(sources) == 1:
                 step.give(name, step.inputs[sources[0]])
             else:

@@ -185,7 +185,8 @@ def _given(
 def _lie_on(cuts: Array, values: Array, rounds: bool) -> Array:
     """A mask of the cuts that are a value, or halfway between two near ones, but for the last bits."""
     values = np.unique(values.astype(np.float32) if rounds else values).astype(float)
-    points = np.sort(np.concatenate([values, *((values[gap:] + values[:-gap]) / 2 for gap in (1, 2, 3))]))
+    gaps = () if rounds and (cuts.astype(np.float32) == cuts).all() else (1, 2, 3)  # XGBoost cuts at values.
+    points = np.sort(np.concatenate([values, *((values[gap:] + values[:-gap]) / 2 for gap in gaps)]))
     margin = 4 * np.spacing(abs(cuts))
     return np.asarray(points.searchsorted(cuts + margin, "right") > points.searchsorted(cuts - margin))
 

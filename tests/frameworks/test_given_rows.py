@@ -74,6 +74,11 @@ def test_a_sparse_frame_is_refused_only_where_its_absent_cells_are_nan_and_the_m
     zeros, gaps = rows.fillna(0).astype(pd.SparseDtype(float, 0)), rows.astype(pd.SparseDtype(float, np.nan))
     model = Ridge().fit(zeros, AMOUNTS)
     np.testing.assert_allclose(exported(model, zeros, rows.fillna(0))[1], model.predict(zeros))
+    try:
+        model.predict(gaps)
+    except ValueError:  # Before pandas 3, the model itself refuses rows with such gaps.
+        assert bridge.export(model, gaps, "model.onnx").data.refused == rows.isna().any(axis=1).sum()
+        return
     with pytest.raises(InvalidValueError, match=r"column 'size': .*SparseDtype\(float, 0\)"):
         bridge.export(model, gaps, "model.onnx")
 
@@ -96,7 +101,8 @@ def towns(*blanks):
 
 
 def of_towns(rows):
-    steps = SimpleImputer(strategy="constant", fill_value="none"), OneHotEncoder(handle_unknown="ignore")
+    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    steps = SimpleImputer(strategy="constant", fill_value="none"), encoder
     columns = make_column_transformer((make_pipeline(*steps), ["town"]), remainder="passthrough")
     return make_pipeline(columns, Ridge()).fit(rows, np.arange(60) % 3)
 

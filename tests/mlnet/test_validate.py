@@ -167,9 +167,12 @@ def test_the_page_marks_the_stage_plots_and_keeps_text_as_text(trained, browser,
 
 def test_a_stage_is_blamed_for_a_file_only_if_a_new_export_has_its_fault(trained, check):
     assert check("kmeans", onnx=export(trained, "kmeans")).stage.index == 0
-    for name, other in [("kmeans", "sdca_maximum_entropy"), ("word_bags", "word_bags_default")]:
+    for name, other, cause in [
+        ("kmeans", "sdca_maximum_entropy", "its names do not match"),
+        ("word_bags", "word_bags_default", "A new export"),
+    ]:
         result = check(name, onnx=export(trained, other))
-        assert (result.exit_code, result.stage, "A new export" in result.cause) == (1, None, True)
+        assert (result.exit_code, result.stage, cause in result.cause) == (1, None, True)
 
 
 def test_an_early_fault_is_named_before_a_later_and_worse_one(trained):

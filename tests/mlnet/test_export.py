@@ -13,6 +13,8 @@ import pytest
 from bridge import mlnet
 from bridge.cli import main
 from bridge.mlnet import converters
+from bridge.mlnet.converters import catalog
+from bridge.mlnet.converters.converter import Converter
 from bridge.mlnet.runtime import Chain
 
 ASSEMBLY = "--assembly", export_table.LIBRARY
@@ -94,7 +96,8 @@ def command(trained, capsys):
 
 def test_each_repair_has_a_pipeline_that_needs_it():
     code = "".join(path.read_text("utf-8") for path in Path(converters.__file__).parent.rglob("*.py"))
-    assert {name.replace(" ", "_") for name in re.findall(r'repaired\(\s*"(.+?)"', code)} == NEEDS.keys()
+    named = re.findall(r'(?<!Repair\()"([a-z ]+)",\s+"[a-z]+s ', code)  # A name, and what the repair does.
+    assert {name.replace(" ", "_") for name in named} - {"declared_shapes"} == NEEDS.keys()
 
 
 @pytest.mark.parametrize("name", NEEDS)
@@ -120,6 +123,12 @@ def test_each_repair_is_listed_where_mlnets_own_export_is_wrong(export, trained,
 )
 def test_common_stages_are_written_without_mlnets_exporter(export, monkeypatch, name):
     monkeypatch.delattr(Chain, "export")
+    assert export(name, all_outputs=True).verdict == "agrees"
+
+
+@pytest.mark.parametrize("name", ["pca", "one_hot_key", "key_to_counts"])
+def test_a_stage_that_has_no_converter_gets_mlnets_own_export(export, monkeypatch, name):
+    monkeypatch.setattr(catalog, "kinds", lambda: [Converter])
     assert export(name, all_outputs=True).verdict == "agrees"
 
 

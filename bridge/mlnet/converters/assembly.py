@@ -46,7 +46,8 @@ def repaired_export(
             step.give(name, stand_in)
             lost[stand_in] = stage, f"{step.name} cannot be exported. {failure}"
         caveat = f"stage {stage.index}, {stage.name}, stays wrong for {step.caveat}"
-        notes += (own := [*step.repairs, *[caveat] * bool(step.caveat)])
+        own: list[Repair | str] = [*step.repairs, *[caveat] * bool(step.caveat)]
+        notes += own
         behind |= {
             name: set(own).union(*(behind.get(read, ()) for read in sources.get(name, step.inputs)))
             for name in step.outputs
@@ -70,7 +71,7 @@ def repaired_export(
 
 
 def _convert(step: Step) -> tuple[str, dict[str, list[str]]]:
-    """Return why any output is missing, and the input of each output that is known to have only one."""
+    """Return why any output is missing, and the inputs of each output whose own are known."""
     converter = converter_of(step.name)
     try:
         pairs = step.pairs if step.kind() == "OneToOne" else []
@@ -81,9 +82,8 @@ def _convert(step: Step) -> tuple[str, dict[str, list[str]]]:
         step.outputs, step.repairs = {}, []
         return f"{error}.", {}
     step.repairs += [_DECLARED_SHAPES] * converter.names_slots
-    return converter.workaround, {
-        output: [source] for output, source in pairs if len(step.inputs) <= len(pairs)
-    }
+    reads_others = step.inputs.keys() - dict(pairs).values()
+    return converter.workaround, {output: [source, *reads_others] for output, source in pairs}
 
 
 def _shape(column: Column, rows: str | None = "N") -> list[int | str | None]:

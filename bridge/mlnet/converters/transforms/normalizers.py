@@ -35,7 +35,7 @@ class _Parameters:
     def per_slot(self, member: str) -> Array:
         return np.broadcast_to(np.array(self.get(member) or 0, self.column.dtype.numpy()), self.column.size)
 
-    def edges(self) -> list[list[float]]:
+    def edges(self) -> list[Any]:
         bounds = self.get("UpperBounds")
         return [own[:-1] for own in (bounds if self.column.shape else [bounds])]
 

@@ -118,6 +118,13 @@ def replaced(b: Builder, features: Features, dtype: ir.DataType, marker: float, 
     return mapped(b, features, dtype, write, Function(call, True, breaks))
 
 
+def above(b: Builder, features: Features, dtype: ir.DataType, limit: float) -> Features:
+    """1 for each item that is greater than `limit`, and 0 for the others. They are compared in `dtype`."""
+    edge = dtype.numpy().type(limit)
+    function = Function(lambda values, _: values > edge, True, None)
+    return mapped(b, features, dtype, lambda value, _: b.cast(b("Greater", value, edge), dtype), function)
+
+
 def clipped(b: Builder, features: Features, dtype: ir.DataType, low: float, high: float) -> Features:
     """NaN stays NaN, which ONNX Runtime's Clip does not promise."""
 

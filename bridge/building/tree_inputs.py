@@ -8,11 +8,10 @@ import numpy as np
 from bridge import ir
 from bridge.building.builder import Builder
 from bridge.building.columns import Column, Features, OneHot
-from bridge.building.mapping import mapped
-from bridge.building.monotone import Function
+from bridge.building.mapping import above
 from bridge.building.operations.linear import linear
 from bridge.building.operations.sparse import Sparse
-from bridge.building.trees import Tree, used_slots
+from bridge.building.trees import Tree, counting_sets, used_slots
 from bridge.building.values import FLOAT, Value
 
 
@@ -65,29 +64,17 @@ def on_codes(
 
 def _with_counts(b: Builder, trees: Sequence[Tree], features: Features) -> tuple[Sequence[Tree], Features]:
     """A set that does not lie within one one-hot column gets a feature, which counts its positive slots."""
-    starts, width, counted = features.starts, features.width, dict[tuple[int, ...], int]()
+    starts = features.starts
     is_plain = [isinstance(c.form, OneHot) and not (c.form.off > 0).any() for c in features.columns]
 
-    def counting(tree: Tree) -> Tree:
-        slots, thresholds, sets = tree.features.copy(), tree.thresholds.copy(), {}
-        for node, own in tree.sets.items():
-            first, last = starts.searchsorted([min(own), max(own)], "right") - 1
-            if first == last and is_plain[first]:
-                sets[node] = own
-            else:
-                slots[node], thresholds[node] = counted.setdefault(tuple(own), width + len(counted)), 0.5
-        return replace(tree, features=slots, thresholds=thresholds, sets=sets)
+    def is_within_one(slots: Sequence[int]) -> bool:
+        first, last = starts.searchsorted([min(slots), max(slots)], "right") - 1
+        return bool(first == last and is_plain[first])
 
-    trees = [counting(tree) if tree.sets else tree for tree in trees]
+    trees, counted = counting_sets(trees, features.width, is_within_one)
     if not counted:
         return trees, features
-    slots = np.unique(np.concatenate([*counted]))
-    present = mapped(
-        b,
-        features.select(b, slots),
-        FLOAT,
-        lambda value, _: b.cast(b("Greater", value, 0), FLOAT),
-        Function(lambda values, _: values > 0, True),
-    )
+    slots = np.unique(np.concatenate(counted))
+    present = above(b, features.select(b, slots), FLOAT, 0)
     members = np.column_stack([np.isin(slots, own) for own in counted])
     return trees, Features.joined([features, Features.of(linear(b, present, members, 0, FLOAT))])

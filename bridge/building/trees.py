@@ -1,6 +1,6 @@
 """A decision tree of any library."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -50,6 +50,21 @@ class Tree(Splits):
 
         bands = {node: moved(bounds).tolist() for node, bounds in self.bands.items()}
         return replace(self, thresholds=moved(self.thresholds), bands=bands)
+
+
+def counting_sets(
+    trees: Iterable[Tree], width: int, stays: Callable[[Sequence[int]], bool] = lambda _: False
+) -> tuple[list[Tree], list[tuple[int, ...]]]:
+    """The trees with splits on counts in place of sets, and the set that each slot from `width` on counts."""
+    places, changed = dict[tuple[int, ...], int](), []
+    for tree in trees:
+        slots, thresholds = tree.features.copy(), tree.thresholds.copy()
+        kept = {node: own for node, own in tree.sets.items() if stays(own)}
+        for node, own in tree.sets.items():
+            if node not in kept:
+                slots[node], thresholds[node] = places.setdefault(tuple(own), width + len(places)), 0.5
+        changed.append(replace(tree, features=slots, thresholds=thresholds, sets=kept))
+    return changed, [*places]
 
 
 def category_bands(codes: Iterable[int]) -> list[float]:

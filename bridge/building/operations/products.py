@@ -10,7 +10,7 @@ from bridge.ir.tensors import Array
 
 @dataclass(frozen=True, eq=False)
 class Products:
-    """Output i multiplies the slots `factors[i]`, from left to right. The slot after the last stands for 1."""
+    """Output i multiplies the slots `factors[i]`, left to right. The slot after the last stands for 1."""
 
     factors: Array
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from bridge.building.mapping import mapped
-from bridge.building.monotone import Function
+from bridge.building.norms import squared_norms
 from bridge.building.operations.linear import linear
 from bridge.building.values import DOUBLE, Value
 from bridge.errors import UnsupportedError
@@ -18,10 +17,7 @@ def k_means(step: Step) -> Made:
     closeness = linear(b, step.given, 2 * centers.T, -(centers**2).sum(1))
 
     def distances() -> Value:
-        # A square is not monotone, but only the sum below reads it.
-        square = Function(lambda values, _: values * values, True)
-        squares = mapped(b, step.given, DOUBLE, lambda value, _: b("Mul", value, value), square)
-        return b("Sqrt", b("Relu", b("Sub", linear(b, squares, np.ones((squares.width, 1))), closeness)))
+        return b("Sqrt", b("Relu", b("Sub", squared_norms(b, step.given, DOUBLE), closeness)))
 
     return step.gives(predict=lambda: b("ArgMax", closeness, axis=1), transform=distances)
 

@@ -12,6 +12,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from bridge import ir
 from bridge.building.builder import Builder
 from bridge.building.columns import Features
+from bridge.building.norms import rescaled, row_norms
 from bridge.building.operations.sparse import Sparse
 from bridge.building.operations.terms import Terms
 from bridge.building.text import patterns
@@ -144,8 +145,4 @@ def _normalized(b: Builder, parts: Sequence[Sparse], norm: str | None) -> Featur
     """scikit-learn adds up and divides in double, whatever the type of the items."""
     if norm is None:
         return Features.of(*parts)
-    terms = [b("Mul", part.items, part.items) if norm == "l2" else b("Abs", part.items) for part in parts]
-    sums = b.added([part.row_sums(b, b.cast(own, DOUBLE)) for part, own in zip(parts, terms, strict=True)])
-    norms = b("Max", b("Sqrt", sums) if norm == "l2" else sums, np.finfo(float).tiny)
-    divided = (replace(p, items=b("Div", b.cast(p.items, DOUBLE), p.by_row(b, norms))) for p in parts)
-    return Features.of(*divided).cast(b, parts[0].items.dtype)
+    return rescaled(b, parts, "Div", b("Max", row_norms(b, parts, norm, DOUBLE), np.finfo(float).tiny))

@@ -4,11 +4,10 @@ import numpy as np
 
 from bridge import ir
 from bridge.building.columns import Features, OneHot
-from bridge.building.mapping import mapped
-from bridge.building.monotone import Function
+from bridge.building.mapping import above
 from bridge.building.operations.linear import linear
 from bridge.building.values import INT64
-from bridge.frameworks.converters.scores import dense, from_log_likelihoods, holds, weighted_squares
+from bridge.frameworks.converters.scores import dense, from_log_likelihoods, weighted_squares
 from bridge.frameworks.converters.step import Made, Step, converter
 
 
@@ -31,8 +30,7 @@ def bernoulli(step: Step) -> Made:
     model, b, flags = step.estimator, step.b, step.given
     if (limit := model.binarize) is not None:
         dtype = ir.DataType.from_numpy(np.result_type(step.float_type.numpy(), limit))
-        above = Function(lambda values, _: values.astype(dtype.numpy()) > limit, True)
-        flags = mapped(b, flags, dtype, lambda value, _: holds(b, "Greater", value, limit, dtype), above)
+        flags = above(b, flags, dtype, limit)
     absent = np.log(1 - np.exp(model.feature_log_prob_))
     return _classified(
         step, flags, (model.feature_log_prob_ - absent).T, model.class_log_prior_ + absent.sum(1)

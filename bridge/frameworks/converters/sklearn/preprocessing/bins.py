@@ -4,8 +4,7 @@ import numpy as np
 
 from bridge.building import folding
 from bridge.building.columns import Features, OneHot
-from bridge.building.mapping import mapped
-from bridge.building.monotone import Function
+from bridge.building.mapping import above
 from bridge.building.values import DOUBLE, FLOAT
 from bridge.frameworks.converters.step import Defect, Made, Step, converter
 
@@ -42,11 +41,10 @@ def discretizer(step: Step) -> Made:
 def binarizer(step: Step) -> Made:
     b, given, threshold = step.b, step.given, step.estimator.threshold
     dtype = FLOAT if np.result_type(step.float_type.numpy(), threshold) == np.float32 else DOUBLE
-    edge, parts = np.array(threshold, dtype.numpy()), []
-    above = Function(lambda values, _: values > edge, True, None)
+    edge, parts = np.array([threshold], dtype.numpy()), []
     for run, _ in given.runs():
         if folding.is_exact(run):
-            parts.append(mapped(b, run, dtype, lambda x, _: b.cast(b("Greater", x, edge), dtype), above))
+            parts.append(above(b, run, dtype, threshold))
         else:
-            parts.append(Features.of(b.cast(folding.bins(b, run, [edge[None]] * run.width, dtype), dtype)))
+            parts.append(Features.of(b.cast(folding.bins(b, run, [edge] * run.width, dtype), dtype)))
     return step.gives(transform=Features.joined(parts))

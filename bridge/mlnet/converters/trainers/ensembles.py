@@ -1,12 +1,11 @@
 """Reads the tree ensembles of FastTree, FastForest and LightGbm."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bridge.building.trees import Tree
+from bridge.building.trees import Tree, counting_sets
 from bridge.ir.tensors import Array
 from bridge.mlnet.converters.converter import Decisions
 from bridge.mlnet.converters.step import Step, Transformer
@@ -75,13 +74,7 @@ def score_of(trees: Sequence[Tree], row: Array) -> float:
 
 
 def decisions(trees: Sequence[Tree], column: Column) -> Decisions:
-    places, plain = dict[tuple[int, ...], int](), []
-    for tree in trees:
-        features, thresholds = tree.features.copy(), tree.thresholds.copy()
-        for node, own in tree.sets.items():
-            features[node], thresholds[node] = places.setdefault(tuple(own), column.size + len(places)), 0.5
-        plain.append(replace(tree, features=features, thresholds=thresholds, sets={}))
-    return Decisions(column, plain, [*places])
+    return Decisions(column, *counting_sets(trees, column.size))
 
 
 def has_categorical_splits(step: Transformer) -> bool:

@@ -7,19 +7,14 @@ import numpy as np
 from bridge.building.builder import Builder
 from bridge.building.mapping import mapped
 from bridge.building.monotone import Function
+from bridge.building.norms import squared_norms
 from bridge.building.operations.linear import linear
 from bridge.building.operations.sigmoid import PRECISE_TO
 from bridge.building.values import DOUBLE, FLOAT, Value
 from bridge.ir.tensors import Array
 from bridge.mlnet.converters.step import Evidence, Step
 from bridge.mlnet.converters.trainers import ensembles, scores
-from bridge.mlnet.converters.trainers.predictor import (
-    NAN_SCORES,
-    Predictor,
-    features_of,
-    give_classes,
-    squared_norms,
-)
+from bridge.mlnet.converters.trainers.predictor import NAN_SCORES, Predictor, features_of, give_classes
 
 # For each way to combine the classes, how far from 0 their log-odds may be if ML.NET's graph is to be right.
 # Its softmax takes e^x as a float32.
@@ -65,7 +60,7 @@ class KMeans(Predictor):
     def convert(self, step: Step) -> None:
         b, features, centroids = step.b, features_of(step), np.transpose(step.get("Model._centroids"))
         products = linear(b, features, -2 * centroids, step.get("Model._centroidL2s"), FLOAT)
-        distances = b("Add", products, squared_norms(b, features))
+        distances = b("Add", products, squared_norms(b, features, FLOAT))
         give_classes(step, b("Where", b("Less", distances, 0), 0, distances), lowest_wins=True)
         step.repaired("cluster labels", "counts clusters from 1")
 

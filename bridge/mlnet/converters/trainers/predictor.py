@@ -4,11 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bridge.building.builder import Builder
-from bridge.building.columns import Dense, Features
-from bridge.building.mapping import mapped
-from bridge.building.monotone import Function
-from bridge.building.operations.linear import linear
+from bridge.building.columns import Features
 from bridge.building.trees import plain_splits
 from bridge.building.values import BOOL, FLOAT, INT64, Value
 from bridge.mlnet.converters.converter import Converter, Decisions
@@ -58,17 +54,6 @@ def _categorical_splits(step: Evidence) -> Iterable[str]:
 
 def features_of(step: Step) -> Features:
     return step.inputs[step.get("FeatureColumnName")]
-
-
-def squared_norms(b: Builder, features: Features) -> Value:
-    terms = []
-    for run, places in features.runs():
-        if isinstance(run.columns[0].form, Dense):
-            terms.append(b("ReduceSumSquare", run.matrix(b, FLOAT), axes=[1]))
-        else:
-            squares = mapped(b, run, FLOAT, lambda x, _: b("Mul", x, x), Function(lambda x, _: x * x, True))
-            terms.append(linear(b, squares, np.ones((len(places), 1)), 0, FLOAT))
-    return b.added(terms)
 
 
 def give_judged(step: Step, outputs: dict[str, Value], column: str, threshold: float) -> None:

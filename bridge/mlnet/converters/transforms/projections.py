@@ -1,12 +1,12 @@
 """The stages that compute each slot from the whole row: norms, global contrast and principal components."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from bridge.building.builder import Builder
 from bridge.building.columns import Features
+from bridge.building.norms import rescaled, row_norms
 from bridge.building.operations.linear import linear
 from bridge.building.operations.sparse import Sparse
 from bridge.building.values import FLOAT, Value
@@ -70,20 +70,7 @@ def _sparse_normalized(b: Builder, features: Features, norm: str, scale: float) 
         form if isinstance(form := run.columns[0].form, Sparse) else run.matrix(b, FLOAT)
         for run, _ in features.runs()
     ]
-
-    def total(part: Sparse | Value) -> Value:
-        if isinstance(part, Value):
-            return b("ReduceL1" if norm == "L1" else "ReduceSumSquare", part, axes=[1])
-        return part.row_sums(b, b("Abs", part.items) if norm == "L1" else b("Mul", part.items, part.items))
-
-    def scaled(part: Sparse | Value) -> Sparse | Value:
-        if isinstance(part, Value):
-            return b("Mul", part, factor)
-        return replace(part, items=b("Mul", part.items, part.by_row(b, factor)))
-
-    size = b.added([*map(total, parts)])
-    factor = _factor(b, size if norm == "L1" else b("Sqrt", size), scale)
-    return Features.of(*map(scaled, parts))
+    return rescaled(b, parts, "Mul", _factor(b, row_norms(b, parts, norm.lower(), FLOAT), scale))
 
 
 def _factor(b: Builder, size: Value, scale: float) -> Value:

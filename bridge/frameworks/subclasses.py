@@ -1,6 +1,7 @@
 """Finds a user's subclasses inside a model, and tells whether they still predict as their bases do."""
 
 import re
+import sys
 from collections.abc import Iterator
 from copy import deepcopy
 from functools import cache
@@ -26,7 +27,7 @@ def override_in(model: Any) -> tuple[str, str] | None:
     """The name of the first class in `model` that has a predicting method of its own, and what it changes."""
     for part in _parts(model, set()):
         kind, base = part.__class__, _base(part.__class__)
-        if base is None or (kind is not base and _has_converter(kind)):
+        if base is None or (kind is not base and is_registered(kind)):
             continue
         if replaced := _replaced(part):
             return kind.__name__, f"Its method `{replaced[0]}` was replaced on this object"
@@ -49,7 +50,7 @@ def as_bases(model: Any) -> Any:
 
 def _is_altered(part: Any) -> bool:
     kind, base = part.__class__, _base(part.__class__)
-    return base is not None and (bool(_replaced(part)) if kind is base else not _has_converter(kind))
+    return base is not None and (bool(_replaced(part)) if kind is base else not is_registered(kind))
 
 
 def _is_librarys(kind: type) -> bool:
@@ -63,9 +64,9 @@ def _base(kind: Any) -> type | None:
     return next((base for base in bases if any(getattr_static(base, n, None) for n in _PREDICTING)), None)
 
 
-def _has_converter(kind: type) -> bool:
+def is_registered(kind: type) -> bool:
     """Whether the user has registered a converter for exactly this class."""
-    return alias_of(kind) is not None
+    return "skl2onnx" in sys.modules and alias_of(kind) is not None
 
 
 @cache

@@ -17,12 +17,17 @@ from bridge.errors import SetupError, UnsupportedError
 from bridge.frameworks import answers, structure
 from bridge.frameworks.answers import FEATURES
 from bridge.frameworks.blanks import missing_text
-from bridge.frameworks.converters.catalog import converter_for
+from bridge.frameworks.converters.catalog import converter_for, is_traced
 from bridge.frameworks.converters.step import Defect, Made, Step
 from bridge.frameworks.converters.stock import stock
 from bridge.frameworks.private import private
+from bridge.frameworks.tracing import trace_function
 from bridge.tables import columns as tables
 from bridge.validation import Export, Repair, Stage
+
+_OWN_CODE = Defect(
+    "traced code", "computes the class's own code with ONNX operators", "skl2onnx has no converter for it."
+)
 
 
 def repaired_export(
@@ -71,6 +76,11 @@ def stock_defects(
         return f"{error}." if walk.stage == walk.stages[-1] and not repaired else ""
     said = (d.limit if repaired else d.cause for stage, d in walk.defects if stage == walk.stages[-1])
     return " ".join(dict.fromkeys(filter(None, said)))
+
+
+def _traced(step: Step) -> Made:
+    step.report(_OWN_CODE)
+    return {name: trace_function(step, getattr(step.estimator, own)) for name, own in step.wanted.items()}
 
 
 @dataclass
@@ -142,6 +152,6 @@ class _Walk:
         made = own and own.convert(step)
         if own and own.defect and made:
             self.defects.insert(place, (self.stage, own.defect))  # Before those of inner estimators.
-        made = made or stock(step)
+        made = made or (_traced(step) if is_traced(step.estimator) else stock(step))
         self._depth -= 1
         return made

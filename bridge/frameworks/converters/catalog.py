@@ -8,6 +8,8 @@ from typing import Any
 
 from bridge.frameworks.boosters.files import library_of
 from bridge.frameworks.converters.step import Converter
+from bridge.frameworks.subclasses import is_registered
+from bridge.frameworks.tracing.views import is_foreign
 
 _ROOT = __name__.rpartition(".")[0]
 
@@ -22,6 +24,11 @@ def converter_for(estimator: Any) -> Converter | None:
     elif library not in ("lightgbm", "xgboost"):
         return None
     return _converters(f"{_ROOT}.{library}").get(type(estimator).__name__)
+
+
+def is_traced(estimator: Any) -> bool:
+    """Whether it is of a class that no converter knows, so that its own code must be traced."""
+    return not is_foreign(type(estimator).__module__) and not is_registered(type(estimator))
 
 
 @cache

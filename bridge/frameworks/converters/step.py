@@ -47,6 +47,7 @@ class Step:
         wanted: For each output that it must give, the method of the estimator that gives it.
         convert: Adds another step. A step that holds other estimators calls this, through `inner`.
         report: Notes that the stock export has this defect, for these settings of the estimator.
+        compared: Notes the constants with which traced code compares each input column.
         is_member: Whether another estimator holds this one, and goes on computing with its answers.
     """
 
@@ -58,6 +59,7 @@ class Step:
     convert: Callable[["Step"], Made]
     report: Callable[[Defect], None]
     is_member: bool = False
+    compared: Callable[[Mapping[str, set[Any]]], None] = lambda _: None
 
     @cached_property
     def float_type(self) -> ir.DataType:

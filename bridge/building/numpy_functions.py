@@ -1,5 +1,6 @@
 """NumPy's elementwise functions of one argument, by name, as nodes on a value of doubles."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -28,6 +29,25 @@ def _cos(b: Builder, x: Value) -> Value:
     """ONNX Runtime 1.20 has no Cos for doubles."""
     half = b("Sin", b("Mul", x, 0.5))
     return b("Sub", 1, b("Mul", b("Mul", half, half), 2))
+
+
+def erf(b: Builder, x: Value) -> Value:
+    """ONNX Runtime has no Erf for doubles. Up to 6, erfc(x) e^(x²) is a polynomial in (2x - 3) / (x + 3)."""
+
+    def scaled(t: float) -> float:
+        at = (3 + 3 * t) / (2 - t)
+        return math.erfc(at) * math.exp(at * at)
+
+    size = b("Abs", x)
+    near = b("Where", b("Greater", size, 6), 6, size)
+    t = b("Div", b("Sub", b("Add", near, near), 3), b("Add", near, 3))
+    *factors, last = np.polynomial.chebyshev.cheb2poly(
+        np.polynomial.chebyshev.chebinterpolate(np.vectorize(scaled), 18)
+    )
+    total = b.constant(last)
+    for factor in reversed(factors):
+        total = b("Add", b("Mul", t, total), factor)
+    return b("Mul", b("Sign", x), b("Sub", 1, b("Mul", total, b("Exp", b("Neg", b("Mul", x, x))))))
 
 
 _AT_ZERO, _AT_MINUS_ONE = (float(np.nextafter(0, -1)),), (float(np.nextafter(-1, -2)),)

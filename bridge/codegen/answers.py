@@ -82,7 +82,9 @@ class Answers:
             author, expected, fault = self._answer(feed, known)
         except RunError as error:
             advice = "\nThe inputs were made up: give real ones with --inputs, or their sizes with --shape."
-            raise RunError(f"{self.path}: {str(error).strip()}{advice * self.made_up}") from None
+            raise RunError(
+                f"{self.path}: {str(error).strip()}{advice * (self.made_up and self._loads())}"
+            ) from None
         self.runs.append((feed, expected))
         self._authors.add(author)
         self.failure = self.failure or fault
@@ -144,9 +146,15 @@ class Answers:
         self._has_dotnet &= not isinstance(actual, SetupError)
         return actual if self._has_dotnet else None
 
-    def _run(self, engine: str, feed: Run) -> Run | BridgeError:
+    def _loads(self) -> bool:
+        return not isinstance(self._run("python"), BridgeError)
+
+    def _run(self, engine: str, *feed: Run) -> Run | BridgeError:
+        """With no feed, the model is only loaded."""
         try:
-            answer, _ = pool.call(engine, None, partial(run_model, engine, self.path, [feed]), self.timeout)
+            answer, _ = pool.call(engine, None, partial(run_model, engine, self.path, [*feed]), self.timeout)
         except BridgeError as error:
             return error
-        return RunError(f"on the {engine} engine {answer.detail}") if isinstance(answer, Lost) else answer[0]
+        return (
+            RunError(f"on the {engine} engine {answer.detail}") if isinstance(answer, Lost) else dict(*answer)
+        )

@@ -16,13 +16,17 @@ import pyarrow as pa
 from bridge import system_libraries
 from bridge.dotnet.assemblies import load_assembly, load_mlnet
 from bridge.dotnet.wire import Operation, Reply, Request
-from bridge.errors import FormatError, InvalidValueError, RunError, SetupError
+from bridge.errors import FormatError, InvalidValueError, RunError, SetupError, UnsupportedError
 from bridge.mlnet.wire import read_column, read_schema, write_column, write_schema
 from bridge.tables.arrays import take_apart
 from bridge.tables.columns import Column
 from bridge.validation import Export, Stage
 
 MAX_UNPACKED_BYTES = 2**32
+_UNSUPPORTED = {
+    "Microsoft.ML.Recommender": "a MatrixFactorization recommender",
+    "Microsoft.ML.TimeSeries": "a forecaster or another model of time series",
+}
 
 
 class _Call(IntEnum):
@@ -110,6 +114,8 @@ def _check_native_library(name: str, reason: str) -> None:
 
 
 def _load_error(name: str, reason: str, assembly: str, lacks_contract: int) -> Exception:
+    if kind := _UNSUPPORTED.get(assembly):
+        return UnsupportedError(f"{name}: is {kind}, which is not supported: go on running it with ML.NET")
     if assembly:
         ours = assembly.startswith("Microsoft.ML")
         origin = f"the NuGet package {assembly}" if ours else "the program that saved it"

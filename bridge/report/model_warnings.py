@@ -10,12 +10,20 @@ from bridge.report.terminal import counted
 from bridge.testdata.binding import listed
 
 _BUILT_IN_LOCALES = ("C", "POSIX")
+_STANDARD = ("", "ai.onnx", "ai.onnx.ml", "ai.onnx.preview.training", "ai.onnx.training")
+_FIRST_STATE, _PASS_STATES = (
+    5,
+    ("Slice", "Split", "Gather", "Identity", "Cast", "Expand", "Squeeze", "Unsqueeze"),
+)
 
 
 def model_warnings(model: ir.Model, nodes: Sequence[ir.Node], ort_dir: Path | None) -> Iterator[str]:
     """`nodes` are all those of the model, with those of its subgraphs and functions."""
     yield from _too_new(model, ort_dir)
-    yield from _fixed_batches([value for value in model.graph.inputs if not value.is_initializer()])
+    yield from _fixed_batches(
+        [value for value in model.graph.inputs if not value.is_initializer() and not _is_state(value)]
+    )
+    yield from _extensions(model, nodes)
     yield from _locales(nodes)
     if any((node.domain, node.op_type) == ("ai.onnx.ml", "ZipMap") for node in nodes):
         yield (
@@ -59,6 +67,31 @@ def _fixed_batches(inputs: Sequence[ir.Value]) -> Iterator[str]:
             f"input{'s' * (len(names) > 1)} {listed(names)}: the batch size is fixed at {size}, so each call "
             f"must pass exactly {counted(size, 'row')}: export with a dynamic first axis to allow any number"
         )
+
+
+def _is_state(value: ir.Value) -> bool:
+    """Whether it is a recurrent layer's first state, whose first axis counts layers and directions."""
+    return any(
+        (node.op_type in ("RNN", "GRU", "LSTM") and place >= _FIRST_STATE)
+        or (node.op_type in _PASS_STATES and place == 0 and any(map(_is_state, node.outputs)))
+        for node, place in value.uses()
+    )
+
+
+def _extensions(model: ir.Model, nodes: Sequence[ir.Node]) -> Iterator[str]:
+    needed: dict[str, dict[str, None]] = {}
+    for node in nodes:
+        is_built_in = node.domain in _STANDARD or node.domain.startswith(("com.microsoft", "com.ms."))
+        is_extension = not is_built_in or node.domain == "com.microsoft.extensions"
+        if is_extension and node.op_identifier() not in model.functions:
+            needed.setdefault(node.domain, {})[node.op_type] = None
+    for domain, operators in needed.items():
+        remedy = (
+            "add the package Microsoft.ML.OnnxRuntime.Extensions, and call RegisterOrtExtensions"
+            if domain in ("ai.onnx.contrib", "com.microsoft.extensions")
+            else "load their library with SessionOptions.RegisterCustomOpLibrary"
+        )
+        yield f"ONNX Runtime does not itself have {listed([*operators])}, of the domain {domain!r}: {remedy}"
 
 
 def _locales(nodes: Sequence[ir.Node]) -> Iterator[str]:

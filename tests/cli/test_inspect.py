@@ -176,3 +176,14 @@ def test_what_cannot_be_read_exits_2_and_is_named(command, tmp_path, name):
     code, out, err = command("inspect", tmp_path / name)
     assert (code, out) == (2, "")
     assert err.startswith(f"error: {tmp_path / name}: ")
+
+
+def test_a_recurrent_state_is_no_fixed_batch(shown):
+    text = shown("""g (float[T,N,3] x, float[2,1,4] h, float[1,4,3] w, float[1,4,4] r) => (float[T,1,N,4] y) {
+        first, second = Split<num_outputs = 2>(h)  y = RNN<hidden_size = 4>(x, w, r, , , first) }""")
+    assert "inputs 'w', 'r': the batch size" in text and "fixed at 2" not in text
+
+
+def test_an_operator_of_an_extension_library_is_named(shown):
+    text = shown("g (string[N] x) => (string[N] y) { y = ai.onnx.contrib.StringUpper(x) }")
+    assert "'StringUpper', of the domain 'ai.onnx.contrib'" in text and "OnnxRuntime.Extensions" in text

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -15,6 +16,7 @@ import bridge
 from bridge import ir, testdata
 from bridge.cli import main
 from bridge.codegen import packages
+from bridge.codegen.generating import generate
 from bridge.engines.pool import engines_kept
 
 
@@ -241,3 +243,16 @@ def test_a_text_of_mlnet_may_be_null_and_its_categories_are_documented(trained, 
     bridge.export(*given, tmp_path / "m.onnx", csharp=tmp_path, name="Shop.Churn")
     text = (tmp_path / "Churn/Churn.Input.cs").read_text()
     assert "public required string? Colour " in text and '<c>"pink"</c>' in text
+
+
+@pytest.mark.parametrize(
+    ("nodes", "advises"), [("y = NoSuchOperator(x)", False), ("y = Reshape(x, to)", True)]
+)
+def test_real_inputs_are_advised_only_for_a_model_that_loads(tmp_path, nodes, advises):
+    graph = f"g (float[N] x) => (float[A] y) <int64[1] to = {{77}}> {{ {nodes} }}"
+    onnx.save(
+        onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {graph}'), tmp_path / "m.onnx"
+    )
+    with pytest.raises(bridge.BridgeError) as raised:
+        generate(tmp_path / "m.onnx", tmp_path / "src", "Shop.Churn")
+    assert ("--inputs" in str(raised.value)) == advises

@@ -322,7 +322,10 @@ def test_a_frozen_classifier_can_be_calibrated(tmp_path):
 @pytest.mark.parametrize(
     ("estimator", "way_round"),
     [
-        (gaussian_process.GaussianProcessClassifier(optimizer=None), "Nystroem"),
+        (
+            gaussian_process.GaussianProcessClassifier(gaussian_process.kernels.Matern(nu=2), optimizer=None),
+            "1.5 or 2.5",
+        ),
         (KernelRidge(kernel="laplacian"), "'rbf'"),
         (neighbors.KNeighborsRegressor(metric="canberra"), "'manhattan'"),
         (neighbors.KNeighborsRegressor(weights=np.ones_like), "'distance'"),

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from bridge.building.operations.coupling import Coupling
 from bridge.building.operations.linear import linear, stored
-from bridge.building.values import INT64, Value
+from bridge.building.operations.sigmoid import sigmoid
+from bridge.building.values import DOUBLE, INT64, Value
 from bridge.frameworks.converters.scores import dense, holds, pair_scores, pair_votes
 from bridge.frameworks.converters.sklearn.kernel_approximation import kernel_values
 from bridge.frameworks.converters.sklearn.linear_model import classifier, regressor
@@ -12,6 +14,7 @@ from bridge.frameworks.private import private
 
 __all__ = ["classifier", "regressor", "support_vectors"]
 
+_LEAST = 1e-7
 _IN_DOUBLE = Defect(
     "support vectors in double",
     "computes the kernel and its weighted sum in double",
@@ -20,11 +23,9 @@ _IN_DOUBLE = Defect(
 
 
 @converter("SVR NuSVR OneClassSVM SVC NuSVC", _IN_DOUBLE)
-def support_vectors(step: Step) -> Made | None:
+def support_vectors(step: Step) -> Made:
     svm, b = step.estimator, step.b
-    if "predict_proba" in step.wanted.values():  # libsvm's iteration for these is in ONNX's operator alone.
-        return None
-    scores = _decision(step)
+    scores = pairs = _decision(step)
     if type(svm).__name__.endswith("SVR"):
         return step.gives(predict=scores)
     if not hasattr(svm, "classes_"):
@@ -36,7 +37,15 @@ def support_vectors(step: Step) -> Made | None:
         if svm.decision_function_shape == "ovr":
             scores = pair_scores(b, pair_votes(b, holds(b, "Less", scores, 0), count), b("Neg", scores))
         label = step.best(scores if svm.break_ties else votes)
-    return step.gives(predict=label, decision_function=scores)
+    return step.gives(predict=label, decision_function=scores, predict_proba=lambda: _shares(step, pairs))
+
+
+def _shares(step: Step, pairs: Value) -> Value:
+    """Platt's sigmoid for each pair, kept off 0 and 1. For two classes, libsvm's score has the other sign."""
+    svm, b, count = step.estimator, step.b, len(step.estimator.classes_)
+    slopes, offsets = private(svm, "_probA") * (1 if count == 2 else -1), private(svm, "_probB")
+    wins = b("Min", b("Max", sigmoid(b, b("Sub", b("Mul", pairs, slopes), offsets)), _LEAST), 1 - _LEAST)
+    return b.apply(Coupling(count), [wins], Value(DOUBLE, count))[0]
 
 
 def _decision(step: Step) -> Value:

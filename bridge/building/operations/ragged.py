@@ -36,7 +36,8 @@ class Rows:
     @classmethod
     def of(cls, b: Builder, ragged: Value) -> "Rows":
         """A ragged value as ordinary tensors, for a step that has no operation of its own."""
-        return cls(*b.apply(Pad(), [ragged], Value(ragged.dtype), Value(INT64, 1)))
+        items, lengths = b.apply(Pad(), [ragged], Value(ragged.dtype), Value(INT64, 1))
+        return cls(items, lengths)
 
     @classmethod
     def of_input(cls, b: Builder, items: Value) -> "Rows":
@@ -86,7 +87,7 @@ class Pad:
 @dataclass(frozen=True)
 class Unpad:
     def expand(self, b: Builder, inputs: Sequence[Value]) -> Sequence[Rows]:
-        return [Rows(*inputs)]
+        return [Rows(inputs[0], inputs[1])]
 
 
 def take_empty_batches(b: Builder) -> None:

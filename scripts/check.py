@@ -24,6 +24,7 @@ SLOW_SUITES = [
     "exports",
     "generated",
     "interrupts",
+    "libraries",
     "netstandard",
     "onnx-suite",
     "picture-diffs",
@@ -39,6 +40,9 @@ COMMANDS = CHECKS | {
 # PyTorch is too large for the default environment.
 COMMANDS["pytorch"][1:1] = ["scripts/environments.py", "pytorch"]
 COMMANDS["pytorch"].append("tests/frameworks/pytorch_suite.py")
+# These libraries would hold back the default environment's scikit-learn.
+COMMANDS["libraries"][1:1] = ["scripts/environments.py", "libraries"]
+COMMANDS["libraries"] += ["-o", "python_files=*_suite.py", "tests/frameworks/libraries"]
 # This too runs only when it is named: the frameworks' default tests, on the oldest versions that we declare.
 COMMANDS["floors"] = [sys.executable, "scripts/environments.py", "floors", *CHECKS["pytest"][1:]]
 COMMANDS["floors"].append("tests/frameworks")

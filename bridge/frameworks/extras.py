@@ -15,6 +15,8 @@ EXTRAS = {
     "onnxmltools": "lightgbm",
     "lightgbm": "lightgbm",
     "xgboost": "xgboost",
+    "catboost": "catboost",
+    "skops": "skops",
     "torch": "torch",
 }
 

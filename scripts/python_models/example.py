@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ _MEMBERS, _SIZES = ("estimators", "steps"), ("max_iter", "n_estimators", "n_comp
 
 @dataclass(frozen=True)
 class Example:
-    """`name` is how a user would describe it. `make` gives the estimator, not yet fitted."""
+    """`name` is how a user would describe it. What `make` gives has a `fit`, which returns the model."""
 
     name: str
     data: Callable[[], Data]
@@ -34,6 +35,18 @@ def of_steps(data: Callable[[], Data], *steps: Any) -> Example:
         return model.set_params(**{name: 0 for name in model.get_params() if name.endswith("random_state")})
 
     return Example(", ".join(map(_described, steps)), data, make)
+
+
+def named(name: str, data: Callable[[], Data], *steps: Any) -> Example:
+    """A pipeline of these steps."""
+    return Example(name, data, lambda: clone(make_pipeline(*steps)))
+
+
+def of_script(
+    name: str, data: Callable[[], Data], train: Callable[[Any, Any], Callable[[Any], Any]]
+) -> Example:
+    """The model is a whole function of a DataFrame, which `train` makes from the rows and their targets."""
+    return Example(name, data, lambda: SimpleNamespace(fit=train))
 
 
 def _described(value: Any) -> str:

@@ -10,6 +10,8 @@ from bridge.frameworks import pickles, references
 from bridge.frameworks.boosters.files import as_estimator, read_booster
 from bridge.frameworks.callables import CallableSource
 from bridge.frameworks.extras import require
+from bridge.frameworks.mlflow_folders import saved_model
+from bridge.frameworks.skeletons import skeleton
 from bridge.text import first_line
 from bridge.validation import Source
 from bridge.validation.choice import UsersExport, users_model
@@ -30,10 +32,11 @@ def load(model: Any, onnx: UsersExport | None = None, types: Mapping[str, str] |
         name = os.fspath(model)
         if references.is_reference(name):
             model, files = references.imported(name)
-        elif (booster := read_booster(name)) is not None:
-            model, files = booster, (name,)
+        elif saved := saved_model(name):
+            with references.importing_from(saved.code):
+                (model, remark), files = _read(saved.file), (saved.manifest, saved.file)
         else:
-            (model, remark), files = pickles.unpickled(name), (name,)
+            (model, remark), files = _read(name), (name,)
     if isinstance(model, type):
         raise InvalidTypeError(f"{name} is the class {model.__name__}: give a trained instance of it")
     if callable(model) and not hasattr(model, "get_params"):
@@ -48,6 +51,20 @@ def load(model: Any, onnx: UsersExport | None = None, types: Mapping[str, str] |
             raise
         problem = f"cannot be used, since {remark}: install that version, or train again"
         raise FormatError(f"{name}: {problem} ({first_line(error)})") from None
+
+
+def _read(path: str) -> tuple[Any, str]:
+    """The model in a file, and a remark if another version saved it."""
+    if (booster := read_booster(path)) is not None:
+        return booster, ""
+    model, remark = pickles.unpickled(path)
+    if draft := skeleton(model, pickles.loading_code(path)):
+        raise InvalidTypeError(
+            f"{path} holds a {type(model).__name__} of parts, and only your code says how they work "
+            "together. Save this draft as serve.py, correct it to do what your training code did, and give "
+            f"serve:predict as the model.\n\n{draft}"
+        )
+    return model, remark
 
 
 def _callable(function: Any, name: str, onnx: UsersExport | None) -> CallableSource:
@@ -75,8 +92,8 @@ def _described(thing: Any) -> str:
         parts = [*thing.values(), *(p for v in thing.values() if isinstance(v, Mapping) for p in v.values())]
         if any(hasattr(part, "requires_grad") for part in parts):
             return "only weights: load them into your PyTorch module, and name that as package.module:object"
-        if keys := [key for key, part in thing.items() if hasattr(part, "fit")]:
-            return f"a dict: save its item {keys[-1]!r} alone"
+    if skeleton(thing, ("", "")):
+        return f"a {type(thing).__name__} of parts: give a function that takes a DataFrame and calls them"
     if hasattr(thing, "predict"):
-        return f"{kind} that is no scikit-learn estimator: give its predict method as a function, with --onnx"
+        return f"{kind} that is no scikit-learn estimator: give its predict method as a function"
     return f"{kind}. {pickles.KINDS}"

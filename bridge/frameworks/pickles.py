@@ -1,4 +1,4 @@
-"""Loads a file of pickle, joblib or torch.save, and says why one does not load."""
+"""Loads a file of pickle, joblib, skops or torch.save, and says why one does not load."""
 
 import os
 import pickle
@@ -15,11 +15,12 @@ from bridge.system_libraries import remedy
 from bridge.text import first_line
 
 KINDS = (
-    "A model is an ML.NET .zip or .mlnet, a joblib or pickle file, a LightGBM or XGBoost file or, "
-    "with --onnx, a PyTorch file or package.module:function"
+    "A model is an ML.NET .zip or .mlnet, a joblib, pickle or skops file, a LightGBM or XGBoost file, "
+    "an MLflow folder, package.module:function or, with --onnx, a PyTorch file"
 )
 _PICKLE = re.compile(rb"\x80[\x02-\x05]|ccopy_?reg\n")
 _COMPRESSED = re.compile(rb"\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\x5d\0\0|\x04\x22\x4d\x18")
+_OF_TORCH, _OF_SKOPS = {"data.pkl", "archive_format"}, "schema.json"
 _OLD_TORCH = b"\x80\x02\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19"
 
 
@@ -33,8 +34,16 @@ def members(path: StrPath) -> set[str]:
 
 
 def is_pythons(names: set[str]) -> bool:
-    """Whether these `members` are those of an archive that PyTorch or numpy wrote."""
-    return bool(names & {"data.pkl", "archive_format"}) or any(name.endswith(".npy") for name in names)
+    """Whether these `members` are those of an archive that PyTorch, skops or numpy wrote."""
+    return bool(names & {*_OF_TORCH, _OF_SKOPS}) or any(name.endswith(".npy") for name in names)
+
+
+def loading_code(path: str) -> tuple[str, str]:
+    """An import and an expression, with which the user's own module can load this file."""
+    if _OF_SKOPS in members(path):
+        trusted = f"skops.io.get_untrusted_types(file={path!r})"
+        return "import skops.io", f"skops.io.load({path!r}, trusted={trusted})"
+    return "import joblib", f"joblib.load({path!r})"
 
 
 def unpickled(path: StrPath) -> tuple[Any, str]:
@@ -44,12 +53,15 @@ def unpickled(path: StrPath) -> tuple[Any, str]:
         head = file.read(len(_OLD_TORCH))
         file.seek(0)
         names = members(path) if head.startswith(b"PK") else set()
-        is_torch = head == _OLD_TORCH or bool(names & {"data.pkl", "archive_format"})
-        if not (is_torch or _PICKLE.match(head) or _COMPRESSED.match(head)):
+        is_torch, is_skops = head == _OLD_TORCH or bool(names & _OF_TORCH), _OF_SKOPS in names
+        if not (is_torch or is_skops or _PICKLE.match(head) or _COMPRESSED.match(head)):
             raise FormatError(f"{name}: {_what(name, head, names)}. {KINDS}")
         with warnings.catch_warnings(record=True, action="always") as caught:
             try:
-                model = _torch_model(file, names) if is_torch else _loader(head).load(file)
+                if is_skops:
+                    model = _skops_model(file.read())
+                else:
+                    model = _torch_model(file, names) if is_torch else _loader(head).load(file)
             except BridgeError:
                 raise
             except (Exception, SystemExit) as error:  # A pickle runs code, which can raise anything.
@@ -73,6 +85,12 @@ def _what(name: str, head: bytes, names: set[str]) -> str:
 def _loader(head: bytes) -> Any:
     """A pickle of the user's own class needs no extra."""
     return pickle if _PICKLE.match(head) and not find_spec("joblib") else require("joblib")
+
+
+def _skops_model(content: bytes) -> Any:
+    """Every type in the file is trusted, as it is in a pickle."""
+    skops = require("skops.io")
+    return skops.loads(content, trusted=skops.get_untrusted_types(data=content))
 
 
 def _torch_model(file: BinaryIO, names: set[str]) -> Any:

@@ -70,7 +70,6 @@ def refusal(tmp_path, monkeypatch, capsys):
         ("model.onnx", b"\x08\x09", "this file with --onnx"),
         ("model.pkl", pickle.dumps(fitted())[:150], "is damaged"),
         ("model.pkl", pickle.dumps([1]), "holds no model, but an object of type list"),
-        ("model.pkl", pickle.dumps({"model": fitted()}), "save its item 'model' alone"),
         ("model.pkl", pickle.dumps(LinearRegression), "is the class LinearRegression"),
         ("model.pkl", pickle.dumps(LinearRegression()), "is not fitted"),
         ("model.pkl", pickle.dumps(make_pipeline(StandardScaler(), LinearRegression())), "is not fitted"),

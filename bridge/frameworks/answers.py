@@ -2,14 +2,14 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 
 from bridge import ir
 from bridge.frameworks.private import private
-from bridge.frameworks.structure import last_step
+from bridge.frameworks.structure import is_own, last_step
 from bridge.ir.tensors import Array
 from bridge.tables.columns import Column
 from bridge.validation import LabelRule
@@ -47,12 +47,15 @@ def methods(estimator: Any) -> dict[str, str]:
 
 def _kind(estimator: Any) -> str | None:
     from sklearn import utils
+    from sklearn.base import ClassifierMixin
 
     step = last_step(estimator)
+    kind: str | None = None
     if hasattr(utils, "get_tags"):  # From scikit-learn 1.6
-        kind: str | None = utils.get_tags(step).estimator_type
-    else:
-        kind = private(step, "_estimator_type", None)
+        with suppress(AttributeError), quietly():  # A class of the user's need not have tags.
+            kind = utils.get_tags(step).estimator_type
+    if kind is None and (is_own(step) or not hasattr(utils, "get_tags")):
+        kind = "classifier" if isinstance(step, ClassifierMixin) else private(step, "_estimator_type", None)
     return None if kind == "ranker" else kind  # Only the older versions of XGBoost name this kind.
 
 
@@ -61,6 +64,11 @@ def quietly() -> Iterator[None]:
     """Edge rows raise warnings by design, such as those on unseen categories and overflow."""
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         yield
+
+
+def copied(rows: Any) -> Any:
+    """A step may change its input."""
+    return rows.copy() if hasattr(rows, "copy") else rows
 
 
 def matrix(answer: Any) -> Array:

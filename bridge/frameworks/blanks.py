@@ -8,12 +8,11 @@ import pandas as pd
 from bridge.frameworks import structure
 
 
-def missing_text(readers: list[structure.Reader]) -> Any:
+def missing_text(readers: list[structure.Reader], marker: Any = np.nan) -> Any:
     """What the empty text stands for in a column: itself, None or NaN. pandas reads an empty cell as NaN.
 
     An imputer of NaN passes the other two on, so an encoder after it may know one as a category.
     """
-    marker: Any = np.nan
     for reader in reversed(readers):
         step = reader.step
         if reads_text(step):

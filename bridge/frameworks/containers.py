@@ -79,7 +79,7 @@ class Held:
             return cls(Container.of(own))
         if not isinstance(own, pd.DataFrame):
             return cls(Container.of(own), (None,) * shape[1])
-        blanks = tuple(_first_blank(column) for _, column in own.items())
+        blanks = tuple(first_blank(column) for _, column in own.items())
         return cls(Container.of(own.set_axis(ours.columns, axis=1)), blanks)
 
 
@@ -88,7 +88,7 @@ def leaves_out_nan(dtype: Any) -> bool:
     return isinstance(dtype, pd.SparseDtype) and bool(pd.isna(dtype.fill_value))
 
 
-def _first_blank(column: Any) -> Any:
+def first_blank(column: Any) -> Any:
     cells = column.astype(object) if column.dtype.kind in "OU" else column[:0]
     return next(iter(cells[cells.isna() | cells.isin([""])]), np.nan)
 

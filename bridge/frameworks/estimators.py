@@ -1,13 +1,14 @@
 """A fitted estimator or pipeline, with scikit-learn's interface, as a Source for validation."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from importlib import metadata
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
@@ -17,16 +18,18 @@ from bridge.errors import InvalidValueError
 from bridge.frameworks import answers, precision, stock, structure, subclasses
 from bridge.frameworks.boosters.files import LIBRARIES, library_of
 from bridge.frameworks.containers import Container
-from bridge.frameworks.converters.assembly import repaired_export, stock_defects
+from bridge.frameworks.converters.assembly import repaired_export, stock_defects, surveyed
 from bridge.frameworks.distance_ties import tied_rows
 from bridge.frameworks.forests import forests_of, last_bit_cause
 from bridge.frameworks.inputs import Inputs
 from bridge.frameworks.learned import routes
 from bridge.frameworks.lost_values import check_nothing_is_lost, differing_rows
+from bridge.frameworks.open_inputs import from_data
 from bridge.frameworks.probe_texts import with_texts
+from bridge.frameworks.survey import with_constants
 from bridge.frameworks.users_files import converter_option
 from bridge.tables.arrays import assemble, item_type
-from bridge.tables.columns import Column
+from bridge.tables.columns import Column, Schema
 from bridge.tables.reading import ROW, Table
 from bridge.text import first_line
 from bridge.validation import Export, Signature, Source, Stage, StageFault
@@ -56,14 +59,18 @@ class EstimatorSource(Source):
     """Why no export is made, if the model has a predicting method of its own."""
     held: Container = field(default_factory=Container)
     """The user's kind of table, if the model takes that."""
+    is_cut: bool = False
+    """Whether it is only the first stages of the user's model."""
 
     @classmethod
     def of(cls, estimator: Any, name: str) -> "EstimatorSource":
         own, estimator = estimator, structure.unwrapped(subclasses.as_bases(estimator))
-        try:
-            check_is_fitted(estimator)
-        except NotFittedError:  # Before 1.6, scikit-learn says so of a step that has nothing to learn.
-            if type(structure.last_step(estimator)).__name__ != "HashingVectorizer":
+        last = structure.last_step(estimator)
+        # scikit-learn cannot tell of the user's own code, nor before 1.6 of a step that has nothing to learn.
+        if not structure.is_own(last) and type(last).__name__ != "HashingVectorizer":
+            try:
+                check_is_fitted(last if _has_own_code(estimator) and hasattr(last, "fit") else estimator)
+            except NotFittedError:
                 raise InvalidValueError(f"{name} is not fitted: call fit before you save it") from None
         if not answers.methods(estimator):
             kind = type(structure.last_step(estimator)).__name__
@@ -83,6 +90,15 @@ class EstimatorSource(Source):
     def _methods(self) -> dict[str, str]:
         return answers.methods(self.own if self.refusal else self.estimator)
 
+    @property
+    def _gives_numbers_too(self) -> bool:
+        """No tensor holds both text and numbers, so such a stage cannot be checked by itself."""
+        if answers.FEATURES not in self._methods:
+            return False
+        with answers.quietly():
+            cells = np.asarray(self.own.transform(self._held(self.sample)), object)
+        return any(isinstance(cell, int | float | np.number) and cell == cell for cell in cells.flat)
+
     @cached_property
     def signature(self) -> Signature:
         steps = [*structure.single_steps(self.estimator)]
@@ -91,10 +107,12 @@ class EstimatorSource(Source):
         if self.sample is not None:
             found = self._answers(self.sample, self._methods)
             outputs = tuple(answers.column_for(name, answer) for name, answer in found.items())
+        if self.is_cut and any(column.dtype.is_string() for column in outputs) and self._gives_numbers_too:
+            outputs = ()
         stages = tuple(Stage(index, path) for index, (path, _) in enumerate(steps))
         if self.refusal and self.refusal.stage:
             stages = (self.refusal.stage,)
-        schema = with_texts(self.inputs.schema, self.inputs)
+        schema = with_constants(with_texts(self.inputs.schema, self.inputs), self.inputs.survey.compared)
         return Signature(
             LIBRARIES[min(packages)] if packages and len(steps) == 1 else "scikit-learn",
             replace(schema, routes=routes(self.inputs.columns, self.inputs.readers)),
@@ -122,17 +140,19 @@ class EstimatorSource(Source):
     def _ask(self, names: Any, rows: Any) -> dict[str, Any]:
         methods = self._methods
         with _refusals(), answers.quietly():  # Each method gets a copy, since a step may change its input.
-            results = {name: getattr(self.own, methods[name])(_copy(rows)) for name in names}
+            results = {name: getattr(self.own, methods[name])(answers.copied(rows)) for name in names}
         return {name: answers.matrix(result) for name, result in results.items()}
 
     def stock_export(self, outputs: Sequence[Column]) -> Export:
         return self.refusal or stock.stock_export(self.estimator, self.inputs)
 
     def repaired_export(self, outputs: Sequence[Column]) -> Export:
-        if self.refusal:
-            return self.refusal
+        if self.refusal or not outputs:
+            return self.refusal or Export(b"")
         sample = self.inputs.native(self.sample)
-        return repaired_export(self.estimator, self.inputs.exported, sample, outputs, self.opset)
+        return repaired_export(
+            self.estimator, self.inputs.exported, sample, outputs, self.opset, missing=self.inputs.missing
+        )
 
     def forests(self, outputs: Sequence[Column]) -> Iterator[Forest]:
         return forests_of(self.estimator, self._held, lambda step: EstimatorSource.of(step, "the step"))
@@ -147,7 +167,7 @@ class EstimatorSource(Source):
     def isolated_export(self, stage: Stage, outputs: Sequence[Column]) -> Export | None:
         # A model that was cut inside a branch lacks the other branches, so the stage's number may differ.
         steps = dict(structure.single_steps(self.estimator))
-        if self.refusal or stage.name not in steps:
+        if self.refusal or not outputs or stage.name not in steps:
             return None
         if structure.only_copies(
             steps[stage.name]
@@ -155,10 +175,27 @@ class EstimatorSource(Source):
             return None
         sample = self.inputs.native(self.sample)
         return repaired_export(
-            self.estimator, self.inputs.columns, sample, outputs, None, [*steps].index(stage.name)
+            self.estimator,
+            self.inputs.columns,
+            sample,
+            outputs,
+            None,
+            [*steps].index(stage.name),
+            self.inputs.missing,
         )
 
+    def for_fields(
+        self, names: Callable[[], list[str]], open_table: Callable[[Schema], Table]
+    ) -> "EstimatorSource":
+        if self.inputs.columns:
+            return self
+        inputs = from_data(self.inputs, names(), open_table, partial(self._ask, self._methods))
+        return replace(self, inputs=inputs.with_types(inputs.types))
+
     def for_table(self, table: Table) -> "EstimatorSource":
+        if not self.inputs.columns:
+            kind = type([*structure.first_steps(self.estimator)][-1]).__name__
+            raise InvalidValueError(f"only the data can show which columns {kind} takes: give --data")
         source = replace(self, inputs=self.inputs.for_table(table))
         if table.original is None:
             source = source._in_fitted_precision(table)
@@ -173,9 +210,21 @@ class EstimatorSource(Source):
                 except RefusedRowsError as error:
                     reasons.append(str(error))
                 else:
-                    return replace(source, sample=batch.take([row]))._bound_to(table)
+                    return replace(source, sample=batch.take([row]))._surveyed()._bound_to(table)
+            if batch is rows and _has_own_code(self.estimator):
+                with suppress(RefusedRowsError):  # The trace then names the code that needs the other rows.
+                    source._answers(rows, self._methods)
+                    return replace(source, sample=rows)._bound_to(table)
         doubt = f" ({self.remark}: install that version, or train again)" if self.remark else ""
         raise InvalidValueError(f"the model refuses the first rows of {table.name}: {reasons[0]}{doubt}")
+
+    def _surveyed(self) -> "EstimatorSource":
+        """Follow the inputs through the user's own code, which only a trace can do."""
+        if self.refusal or not _has_own_code(self.estimator):
+            return self
+        inputs = self.inputs
+        survey = surveyed(self.estimator, inputs.columns, inputs.native(self.sample), inputs.missing)
+        return replace(self, inputs=replace(inputs, survey=survey))
 
     def _in_fitted_precision(self, table: Table) -> "EstimatorSource":
         """Read as float32 the columns of a text file that the model shows to have been float32."""
@@ -230,7 +279,7 @@ class EstimatorSource(Source):
         if count >= len(self.signature.stages):
             return self
         cut = structure.cut_after(self.estimator, count)
-        return replace(self, estimator=cut, own=cut)
+        return replace(self, estimator=cut, own=cut, is_cut=True)
 
     def explain_file(self, findings: Findings, outputs: Sequence[Column]) -> str:
         return converter_option(findings, outputs)
@@ -250,8 +299,11 @@ def _versions(boosters: Sequence[str]) -> dict[str, str]:
     return versions | {name: sys.modules[name].__version__ for name in boosters}
 
 
-def _copy(rows: Any) -> Any:
-    return rows.copy() if hasattr(rows, "copy") else rows
+def _has_own_code(estimator: Any) -> bool:
+    return any(
+        structure.is_own(step) or any(map(_has_own_code, structure.wrapped_models(step)))
+        for _, step in structure.single_steps(estimator)
+    )
 
 
 @contextmanager
@@ -261,4 +313,4 @@ def _refusals() -> Iterator[None]:
     except RefusedRowsError:
         raise
     except Exception as error:  # A pipeline may hold the user's own code.
-        raise RefusedRowsError(first_line(error)) from None
+        raise RefusedRowsError(first_line(error)) from error

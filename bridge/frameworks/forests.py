@@ -68,6 +68,7 @@ def _fed_steps(estimator: Any, feed: Feed) -> Iterator[tuple[Any, Feed]]:
         yield from [] if structure.passes_through(estimator) else [(estimator, feed)]
         return
     selections = {name: columns for name, _, columns in getattr(estimator, "transformers_", ())}
+    feed = _then(feed, partial(structure.as_fitted, estimator)) if selections else feed
     for name, part in parts:
         select = partial(private("sklearn.utils", "_safe_indexing"), indices=selections.get(name), axis=1)
         yield from _fed_steps(part, _then(feed, select) if selections else feed)
@@ -76,11 +77,13 @@ def _fed_steps(estimator: Any, feed: Feed) -> Iterator[tuple[Any, Feed]]:
 
 
 def _transformed(step: Any, rows: Any) -> Any:
-    return step.transform(rows)
+    return step.transform(answers.copied(rows))
 
 
 def _in_step(step: Any, feed: Feed) -> Iterator[_Found]:
     name = type(step).__name__
+    if structure.is_own(step):
+        return
     if library_of(step):
         yield _of_booster(step, feed)
     elif name.startswith("HistGradientBoosting"):

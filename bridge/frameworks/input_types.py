@@ -13,10 +13,11 @@ from bridge.frameworks import structure
 from bridge.frameworks.blanks import has_encoder, is_blank, reads_text
 from bridge.frameworks.boosters.files import library_of
 from bridge.tables.arrays import is_list, take_apart
-from bridge.tables.cells import MISSING, has_long_integers, is_text
+from bridge.tables.cells import MISSING, PANDAS_MISSING, has_long_integers, is_text
 
 _D = ir.DataType
 _GAPS = pa.array([*MISSING.to_pylist(), "nan"])
+_NUMBER = r"[-+]?(([0-9]+[.,]?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)"
 _PLAIN_NUMBER = r"^(-?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?)?$"
 
 
@@ -57,6 +58,39 @@ def may_take_text(reader: structure.Reader) -> bool:
     step = reader.step
     is_own = not (type(step).__module__.startswith("sklearn.") or library_of(step)) or hasattr(step, "func")
     return is_own or any(structure.parts(model) is not None for model in structure.wrapped_models(step))
+
+
+def is_read_by_code(readers: list[structure.Reader]) -> bool:
+    """Whether the user's own code gets the feature as the data has it."""
+    return any(isinstance(reader.step, structure.OwnCode) and not reader.before for reader in readers)
+
+
+def as_pandas_reads(values: Any, is_typed: bool) -> ir.DataType:
+    """The type that the user's own code sees. Only in a text file may a text be a number."""
+    if not is_text(values):
+        return _D.UNDEFINED if is_list(values) else unread_type(values) or _whole_or_none(values)
+    if is_typed:
+        return _D.STRING
+    cells = values.cast(pa.string()).fill_null("")
+    filled = cells.filter(pc.invert(pc.is_in(cells, pa.array(["", *PANDAS_MISSING]))))
+    words, has_gap = pc.utf8_lower(pc.utf8_trim_whitespace(filled)), len(filled) < len(cells)
+
+    def all_match(pattern: str) -> bool:
+        return bool(pc.all(pc.match_substring_regex(words, f"^({pattern})$")).as_py())
+
+    if all_match("true|false"):
+        return _D.DOUBLE if has_gap else _D.BOOL
+    if all_match("[-+]?[0-9]{1,18}") or has_long_integers(words):
+        return _D.DOUBLE if has_gap else _D.INT64
+    return _D.DOUBLE if not len(words) or all_match(_NUMBER) else _D.STRING
+
+
+def _whole_or_none(values: Any) -> ir.DataType:
+    if pa.types.is_dictionary(values.type):
+        return as_pandas_reads(values.dictionary_decode(), True)
+    return (
+        stored_type(values) if pa.types.is_integer(values.type) or values.type == pa.null() else _D.UNDEFINED
+    )
 
 
 def expects_nan(reader: structure.Reader) -> bool:
@@ -116,6 +150,8 @@ def matrix_type(own: Any, readers: list[structure.Reader]) -> ir.DataType | None
         return None
     if own.dtype.kind not in "iu":
         return _D.FLOAT if own.dtype in (np.float32, np.float16) else _D.DOUBLE
+    if is_read_by_code(readers):
+        return _D.INT64
     is_lightgbm = any(library_of(reader.step) == "lightgbm" for reader in readers)
     values = own.tocsr().data if hasattr(own, "tocsr") else own
     largest = max(int(values.max(initial=0)), -int(values.min(initial=0)))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from functools import cached_property
 from typing import Any
 
@@ -17,8 +18,9 @@ from bridge.frameworks.blanks import missing_text, reads_text
 from bridge.frameworks.boosters import categories as category_columns
 from bridge.frameworks.boosters.files import library_of
 from bridge.frameworks.boosters.names import feature_names
-from bridge.frameworks.containers import Container
+from bridge.frameworks.containers import Container, first_blank
 from bridge.frameworks.learned import known_values
+from bridge.frameworks.survey import Survey, joined
 from bridge.tables.arrays import Flat
 from bridge.tables.cells import has_long_integers
 from bridge.tables.columns import Column, Schema, parse_column
@@ -28,6 +30,12 @@ MATRIX, TEXT = "X", "text"
 """The name of the one input of a model that was fitted on a bare matrix, or on a list of texts."""
 
 _D = ir.DataType
+
+
+class Form(Enum):
+    """How a model gets its rows, if the data has shown that."""
+
+    FRAME, MATRIX, SERIES, LIST = range(4)
 
 
 @dataclass(frozen=True)
@@ -42,13 +50,20 @@ class Inputs:
     container: Container = field(default_factory=Container, compare=False)
     stated: frozenset[str] = frozenset()
     """The columns whose types the user has stated."""
+    form: Form | None = None
+    """Is set if the first step does not say what it takes. There are no `columns` until the data is seen."""
+    types: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The types that were stated before there were columns."""
+    blanks: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """How the user's rows show a missing text, in the columns that their own code reads."""
+    survey: Survey = field(default_factory=Survey, compare=False)
 
     @classmethod
     def of(cls, estimator: Any) -> "Inputs":
         *outer, first = structure.first_steps(estimator)
         counted = next((step for step in outer if getattr(step, "n_features_in_", 0)), first)
         width = getattr(counted, "n_features_in_", 0)
-        if not width and reads_text(first):
+        if not width and reads_text(first) and not structure.is_own(first):
             return cls(estimator, (Column(TEXT, _D.STRING),))
         if type(first).__name__ in ("DictVectorizer", "FeatureHasher"):
             raise InvalidValueError(
@@ -56,7 +71,7 @@ class Inputs:
                 "model on a DataFrame with OneHotEncoder, or give only the steps after this one"
             )
         if not width:
-            raise InvalidValueError(f"{type(first).__name__} does not say how many features it takes")
+            return cls(estimator, (), form=Form.FRAME)
         found = structure.readers(estimator, width, wrapped=True)
         types = [*map(input_types.type_for, found)]
         ids = [known for own in found for known in input_types.long_ids(own)]
@@ -69,6 +84,8 @@ class Inputs:
 
     def with_types(self, types: Mapping[str, str]) -> "Inputs":
         """Give columns the types that the user states, such as float32, whatever the data suggests."""
+        if not self.columns:
+            return replace(self, types=types)
         known = {column.name: column for column in self.columns}
         if unknown := [name for name in types if name not in known]:
             raise InvalidValueError(f"the model has no column {unknown[0]!r}, only {', '.join(known):.300}")
@@ -101,7 +118,19 @@ class Inputs:
     @cached_property
     def readers(self) -> list[list[structure.Reader]]:
         """For each feature, the steps that read it."""
-        return structure.readers(self.estimator, sum(column.size for column in self.columns), wrapped=True)
+        found = structure.readers(self.estimator, sum(column.size for column in self.columns), wrapped=True)
+        return [joined(own, self.survey.readers.get(at, ())) for at, own in enumerate(found)]
+
+    @cached_property
+    def missing(self) -> list[Any]:
+        """For each column, what the model gets for the empty text."""
+        default = "" if self.form is Form.LIST else np.nan
+        pairs = zip(self.columns, self.readers, strict=False)
+        return [missing_text(readers, self.blanks.get(c.name, default)) for c, readers in pairs]
+
+    @property
+    def is_named(self) -> bool:
+        return self.form is Form.FRAME if self.form else feature_names(self.estimator) is not None
 
     @property
     def exported(self) -> tuple[Column, ...]:
@@ -110,7 +139,7 @@ class Inputs:
 
     @property
     def is_matrix(self) -> bool:
-        return bool(self.columns[0].shape)
+        return any(column.shape for column in self.columns[:1])
 
     @cached_property
     def schema(self) -> Schema:
@@ -119,9 +148,11 @@ class Inputs:
         known |= {self.columns[at].name: category_columns.known(own) for at, own in self.categories.items()}
         if self.is_matrix:
             return Schema(self.columns, frozenset([MATRIX]), known=known, named=False, loader="pandas")
-        named = feature_names(self.estimator) is not None
+        named = self.is_named or (self.form is Form.SERIES and self.columns[0].name != TEXT)
         dropped = structure.places_dropped(self.estimator)
         required = frozenset(column.name for at, column in enumerate(self.columns) if at not in dropped)
+        if self.survey.needed:
+            required = frozenset(c.name for c in self.columns if c.name in self.survey.needed)
         read = tuple(column for column in self.columns if column.dtype)
         return Schema(read, required, known=known, named=named, loader="pandas", by_name_only=named)
 
@@ -135,6 +166,8 @@ class Inputs:
             if column.name not in table.first_values or column.name in self.stated:
                 return column
             values = table.first_values[column.name]
+            if not self.is_matrix and (self.form or input_types.is_read_by_code(readers)):
+                return replace(column, dtype=input_types.as_pandas_reads(values, not table.is_text))
             if column.name not in self.schema.required:
                 return replace(column, dtype=input_types.unread_type(values))
             if not self.is_matrix and (demanded := input_types.type_for(readers)):
@@ -162,22 +195,33 @@ class Inputs:
             spaced = {name: at[0] for name, at in table.fields.items() if at[0].replace(" ", "_") == name}
             typed = replace(typed, spaced_names=spaced)
         typed = typed if self.is_matrix else typed._with_categories(table)
+        coded = [
+            column.name
+            for column, readers in zip(typed.columns, typed.readers, strict=False)
+            if column.dtype.is_string() and (self.form or input_types.is_read_by_code(readers))
+        ]
         if table.original is None:
-            return typed
+            dtypes = dict.fromkeys(coded, pd.Series(["pandas 3 has a dtype for text"]).dtype)
+            return replace(typed, container=Container(dtypes=dtypes))
         own = typed.original(table, slice(0, len(next(iter(table.first_values.values())))))
         is_open = self.is_matrix and self.columns[0].dtype is _D.DOUBLE and not self.stated
         if is_open and (dtype := input_types.matrix_type(own, self.readers[0])):
             typed = typed.retyped({MATRIX: dtype})
-        return replace(typed, container=Container.of(own))
+        frame = own.to_frame(typed.columns[0].name) if isinstance(own, pd.Series) else own
+        found = {n: first_blank(frame[n]) for n in coded if isinstance(frame, pd.DataFrame) and n in frame}
+        blanks = {name: blank for name, blank in found.items() if blank is None or isinstance(blank, str)}
+        return replace(typed, container=Container.of(frame if self.form else own), blanks=blanks)
 
     def original(self, table: Table, rows: slice) -> Any:
         """Some rows as the user holds them, with the model's columns in its order and under its names."""
         assert table.original
         names = [column.name for column in self.columns if column.name in table.given]
         own = table.original(rows, names)
+        if self.form is Form.SERIES:
+            return own.iloc[:, 0] if isinstance(own, pd.DataFrame) else own
         if self._takes_texts:
             return np.asarray(own, object).ravel().tolist()
-        if feature_names(self.estimator) is None or len(getattr(own, "columns", ())) != len(names):
+        if not self.is_named or len(getattr(own, "columns", ())) != len(names):
             return own
         if isinstance(own, pd.DataFrame):
             own = own.set_axis(names, axis=1)
@@ -194,11 +238,14 @@ class Inputs:
 
     @property
     def _takes_texts(self) -> bool:
+        if self.form:
+            return self.form is Form.LIST
         return not hasattr(self.estimator, "n_features_in_") and self.columns == (Column(TEXT, _D.STRING),)
 
     def native(self, batch: Any) -> Any:
         """A batch as a DataFrame, a matrix or a list of texts, in the dtypes of the user's own rows."""
-        return self.container.typed(self._plain(batch))
+        rows = self.container.typed(self._plain(batch))
+        return rows.iloc[:, 0] if self.form is Form.SERIES else rows
 
     def refuse_unseen(self, batch: Any) -> None:
         """Raise for a category that the installed XGBoost would take for another."""
@@ -213,18 +260,19 @@ class Inputs:
             return np.array(values[0]).reshape(batch.num_rows, -1)
         if self._takes_texts:
             return values[0].tolist()
-        frame = pd.DataFrame(
-            {c.name: _series(v, r) for c, v, r in zip(self.columns, values, self.readers, strict=True)}
-        )
+        parts = zip(self.columns, values, self.readers, self.missing, strict=True)
+        frame = pd.DataFrame({column.name: _series(*rest) for column, *rest in parts})
         for place, listed in self.categories.items():
             frame.isetitem(place, category_columns.column(values[place], listed))
-        return frame if feature_names(self.estimator) is not None else frame.to_numpy(object)
+        return frame if self.form or self.is_named else frame.to_numpy(object)
 
 
-def _series(values: Any, readers: list[structure.Reader]) -> Any:
+def _series(values: Any, readers: list[structure.Reader], missing: Any) -> Any:
     if values.dtype != object:  # An encoder that was fitted on objects, such as bools with gaps, needs them.
+        if input_types.is_read_by_code(readers):
+            return values
         first = (r for r in readers if not r.before and hasattr(r.step, "categories_"))
         if not any(r.step.categories_[r.place].dtype == object for r in first):
             return values
-        return pd.Series(np.where(values != values, np.array(missing_text(readers), object), values))
-    return pd.Series(np.where(values == "", np.array(missing_text(readers), object), values), dtype=object)
+        return pd.Series(np.where(values != values, np.array(missing, object), values))
+    return pd.Series(np.where(values == "", np.array(missing, object), values), dtype=object)

@@ -77,7 +77,9 @@ def _callable(function: Any, name: str, onnx: UsersExport | None) -> CallableSou
 
 
 def _estimator(model: Any, name: str) -> "EstimatorSource":
-    if not (hasattr(model, "fit") and hasattr(model, "get_params")):
+    predicts = any(callable(getattr(model, method, None)) for method in ("predict", "transform"))
+    is_table = hasattr(model, "columns") or hasattr(model, "to_frame")  # pandas has a `transform` too.
+    if not (hasattr(model, "fit") and hasattr(model, "get_params")) and (is_table or not predicts):
         raise InvalidTypeError(f"{name} holds no model, but {_described(model)}")
     for package in ("sklearn", "pandas"):
         require(package)
@@ -94,6 +96,4 @@ def _described(thing: Any) -> str:
             return "only weights: load them into your PyTorch module, and name that as package.module:object"
     if skeleton(thing, ("", "")):
         return f"a {type(thing).__name__} of parts: give a function that takes a DataFrame and calls them"
-    if hasattr(thing, "predict"):
-        return f"{kind} that is no scikit-learn estimator: give its predict method as a function"
     return f"{kind}. {pickles.KINDS}"

@@ -1,6 +1,6 @@
 """The structure of a scikit-learn model: its single steps, their order, and the columns that each reads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +16,24 @@ from sklearn.preprocessing import FunctionTransformer
 from bridge.frameworks.private import private
 
 _OF_TREES = ("Random", "ExtraTrees", "GradientBoosting", "IsolationForest")
+_LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost", "imblearn", "category_encoders", "skl2onnx")
+
+
+def is_own(step: Any) -> bool:
+    """Whether the step runs code of the user's, or of a library that has no converters here."""
+    if type(step) is FunctionTransformer:
+        return step.func is not None and not isinstance(step.func, np.ufunc)
+    library = type(step).__module__.partition(".")[0]
+    if library == "bridge":  # A bare booster is wrapped in an estimator of ours.
+        return not hasattr(step, "booster")
+    return library not in _LIBRARIES and not passes_through(step)
+
+
+@dataclass(frozen=True)
+class OwnCode:
+    """Stands for such a step among the readers, since its attributes need not mean what they usually do."""
+
+    step: Any
 
 
 def unwrapped(estimator: Any) -> Any:
@@ -47,6 +65,28 @@ def parts(estimator: Any) -> list[tuple[str, Any]] | None:
 
 def places_read(transformer: ColumnTransformer, branch: str) -> list[int]:
     return [int(place) for place in private(transformer, "_transformer_to_input_indices")[branch]]
+
+
+def places_by_name(estimator: Any, rows: Any) -> list[int] | None:
+    """Where a frame has the columns that a first ColumnTransformer was fitted on, if those have moved.
+
+    The first column stands in for one that the frame lacks, which is then one that no branch reads.
+    """
+    if type(estimator) is Pipeline:
+        return places_by_name(unwrapped(estimator.steps[0][1]), rows)
+    if type(estimator) is not ColumnTransformer or not hasattr(rows, "iloc"):
+        return None
+    fitted, names = [*getattr(estimator, "feature_names_in_", ())], [*getattr(rows, "columns", ())]
+    if not fitted or fitted == names or not all(isinstance(name, str) for name in names):
+        return None
+    return [names.index(name) if name in names else 0 for name in fitted]
+
+
+def as_fitted(estimator: Any, rows: Any) -> Any:
+    """The rows with their columns at those places."""
+    if (places := places_by_name(estimator, rows)) is None:
+        return rows
+    return rows.iloc[:, places].set_axis(estimator.feature_names_in_, axis=1)
 
 
 def single_steps(estimator: Any, path: str = "") -> Iterator[tuple[str, Any]]:
@@ -106,14 +146,28 @@ def readers(estimator: Any, width: int, *, wrapped: bool = False) -> list[list[R
     return found
 
 
+def followed(steps: Sequence[Any], origins: Mapping[int, int]) -> dict[int, list[Reader]]:
+    """The readers among steps that run in turn. `origins` gives the input that some of their features are."""
+    found: dict[int, list[Reader]] = {origin: [] for origin in origins.values()}
+    given: _Origins = {place: (origin, ()) for place, origin in origins.items()}
+    for step in steps:
+        given = _trace(unwrapped(step), given, found, True)
+    return found
+
+
 _Origins = dict[int, tuple[int, tuple[Reader, ...]]]
 """For some of a step's features, the input that it comes from, and the readers on the way."""
 
 
-def _trace(estimator: Any, given: _Origins, found: Sequence[list[Reader]], wrapped: bool) -> _Origins:
+def _trace(estimator: Any, given: _Origins, found: Any, wrapped: bool) -> _Origins:
     inner = parts(estimator)
     if passes_through(estimator):
         return given
+    if inner is None and is_own(estimator):
+        code = OwnCode(estimator)
+        for place, (origin, before) in given.items():
+            found[origin].append(Reader(code, place, before))
+        return {}
     if inner is None:
         made = {}
         for place, (origin, before) in given.items():
@@ -142,13 +196,18 @@ def _wrapped_readers(step: Any) -> list[tuple[Any, list[int] | None]]:
     return [
         (member, None if subsets is None else subsets[index].tolist())
         for index, member in enumerate(wrapped_models(step))
-        if parts(member) is not None or own_encoder(member) is not None or wrapped_models(member)
+        if parts(member) is not None
+        or own_encoder(member) is not None
+        or wrapped_models(member)
+        or is_own(member)
     ]
 
 
 def wrapped_models(step: Any) -> list[Any]:
     """The fitted models to which a wrapper or an ensemble passes its own input."""
     name = type(step).__name__
+    if is_own(step):
+        return []
     if name.startswith(("FixedThreshold", "TunedThreshold", "SelfTraining", "RANSAC")):
         return [unwrapped(step.estimator_ if hasattr(step, "estimator_") else step.estimator)]
     if not type(step).__module__.startswith("sklearn.") or name.startswith(_OF_TREES):
@@ -190,6 +249,8 @@ def only_copies(step: Any) -> bool:
 def places_dropped(estimator: Any) -> set[int]:
     """The inputs that no step reads."""
     inner = parts(estimator)
+    if inner is None and is_own(estimator):
+        return set()
     if inner and type(estimator) is Pipeline:
         return places_dropped(inner[0][1])
     if type(estimator).__name__.startswith(("Bagging", "AdaBoost")) or getattr(
@@ -213,6 +274,8 @@ def selects_columns(estimator: Any) -> bool:
 
 def members(step: Any) -> list[Any]:
     """The fitted estimators inside `step` that read its own input."""
+    if is_own(step):
+        return []
     if hasattr(step, "calibrated_classifiers_"):
         return [calibrated.estimator for calibrated in step.calibrated_classifiers_]
     if isinstance(found := getattr(step, "estimators_", None), list | np.ndarray):

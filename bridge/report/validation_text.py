@@ -76,7 +76,7 @@ def explanation(validation: Validation) -> Iterator[str]:
                 text = text.replace("on row", f"on {PART_NAMES[name]}", 1)
                 failures.setdefault(" ".join(text.split()), []).append(engine)
     yield from (f"{' and '.join(dict.fromkeys(engines))}: {text}" for text, engines in failures.items())
-    if validation.cause:
+    if validation.cause not in ("", validation.export_failure):
         yield f"cause: {validation.cause}"
     if validation.repairable:
         yield "`onnx-bridge export` repairs this: give it the same model and data, and -o model.onnx"

@@ -13,7 +13,7 @@ from bridge import ir
 from bridge.tables.arrays import item_type
 from bridge.tables.columns import Column, Schema, missing_value
 
-_PANDAS_MISSING = frozenset(
+PANDAS_MISSING = frozenset(
     [
         "#N/A",
         "#N/A N/A",
@@ -36,7 +36,7 @@ _PANDAS_MISSING = frozenset(
     ]
 )
 """The texts that pandas.read_csv takes as missing, in just these letter cases."""
-MISSING_WORDS = {"", "?", *map(str.lower, _PANDAS_MISSING)}
+MISSING_WORDS = {"", "?", *map(str.lower, PANDAS_MISSING)}
 MISSING = pa.array(sorted(MISSING_WORDS))
 _TRUE = pa.array(["true", "1", "+1", "1.0", "yes", "t", "y"])
 _FALSE = pa.array(["false", "0", "-1", "0.0", "no", "f", "n"])
@@ -134,7 +134,7 @@ class Cells:
             self._is_padded[column.name] = cells.isdisjoint(known) and not trimmed.isdisjoint(known)
         if self._is_padded[column.name]:
             text = pc.ascii_ltrim(text, " ")
-        missing = pa.array(_PANDAS_MISSING.difference(known), text.type)
+        missing = pa.array(PANDAS_MISSING.difference(known), text.type)
         return pc.if_else(pc.is_in(text, missing), "", text)
 
     def _as_text_loader(self, text: Any, column: Column) -> Any:

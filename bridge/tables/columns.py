@@ -65,12 +65,14 @@ class Known:
         words: The words that it knows, if it reads the column as free text.
         ranges: For each slot, the lowest and highest usual value, or None.
         texts: Whole texts that an export may misread, if it reads the column as free text.
+        edges: Values at which the model's own code takes another way.
     """
 
     values: tuple[Any, ...] = ()
     words: tuple[str, ...] = ()
     ranges: tuple[tuple[float, float] | None, ...] = ()
     texts: tuple[str, ...] = ()
+    edges: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True)

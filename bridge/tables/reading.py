@@ -44,6 +44,7 @@ class Table:
         original: Gives some columns of the rows that are being read, as the user's own program holds them:
             a part of their object, or what pandas makes of a typed file. The slice counts rows from 0.
         checks: Each is called with every batch as it is read. A Source may add to them.
+        is_text: Whether it is read from rows of text, which have no types.
     """
 
     name: str
@@ -56,6 +57,7 @@ class Table:
     shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     original: Callable[[slice, Sequence[str]], Any] | None = None
     checks: list[Callable[[Any], None]] = field(default_factory=list)
+    is_text: bool = False
 
     @classmethod
     def empty(cls, schema: Schema) -> "Table":
@@ -124,7 +126,20 @@ def open_table(
         c: raw.shapes[span[0]] for c, span in found.places.items() if len(span) == 1 and span[0] in raw.shapes
     }
     table = Table(name, frozenset(found.places), notes, batches, first_values, head, names, shapes)
-    return replace(table, original=original if raw.original else None, checks=checks)
+    return replace(table, original=original if raw.original else None, checks=checks, is_text=raw.is_text)
+
+
+def field_names(data: Any, encoding: str = "utf-8") -> list[str]:
+    """The names of all fields of the data, which are empty if it has none."""
+    is_file = isinstance(data, str | os.PathLike)
+    with _reading(os.fspath(data) if is_file else IN_MEMORY):
+        wanted = Wanted(Schema((), frozenset(), loader="pandas"), {})
+        raw = open_file(Path(data), wanted, encoding) if is_file else open_memory(data)
+        if raw.is_text and not any(raw.fields.names):  # Words above words are a header, as for pandas.
+            cells = [array[0].as_py() or "" for array in next(raw.batches)[0] if len(array)]
+            if cells and not any(map(is_number, cells)):
+                return cells
+    return [*raw.fields.names]
 
 
 @contextmanager

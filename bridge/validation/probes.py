@@ -47,6 +47,7 @@ def edge_rows(schema: Schema, data: Any, *, far: bool) -> dict[str, Any]:
     own = {c.name: _variants(c, first[c.name], far) for c in varied}
     for name in () if far else own:
         own[name] += ([text] for text in schema.known.get(name, Known()).texts)
+        own[name] += ([edge] * len(first[name]) for edge in schema.known.get(name, Known()).edges)
     blocks = [[*own][at::_MOST_BLOCKS] for at in range(min(len(own), _MOST_BLOCKS))]
     starts = np.cumsum([1, *(max(len(own[name]) for name in block) for block in blocks)])
     start_of = {name: start for block, start in zip(blocks, starts, strict=False) for name in block}

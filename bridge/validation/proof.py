@@ -14,7 +14,7 @@ import pyarrow as pa
 from bridge import __version__
 from bridge.errors import BridgeError, FormatError, InvalidValueError
 from bridge.tables.columns import Column
-from bridge.tables.reading import Table, open_table
+from bridge.tables.reading import Table, field_names, open_table
 from bridge.validation.choice import Request, choose_export
 from bridge.validation.chunks import CHUNK_ITEMS, in_chunks, outcomes
 from bridge.validation.comparison import DEFAULT_BATCH_SIZE, Comparison, Settings
@@ -46,6 +46,11 @@ class Proof:
     def __init__(self, source: Source, data: Any, request: Request, options: Options) -> None:
         if data is None and options.probe is False:
             raise InvalidValueError("--no-probe leaves no rows to check: give --data")
+        if data is not None:
+            source = source.for_fields(
+                lambda: field_names(data, options.encoding),
+                lambda schema: open_table(data, schema, {}, options.encoding),
+            )
         self.table = _opened(source, data, options)
         self.source = source = source.for_table(self.table)
         self.export, outputs, self.notes = choose_export(source, self.table.given, request)

@@ -99,7 +99,7 @@ def _result(proof: Proof) -> Validation:
         signature.computed,
         signature.stages,
         diagnosis.stage,
-        diagnosis.cause,
+        diagnosis.cause or proof.export.failure,
         diagnosis.repairable,
         proof.export,
         (*proof.table.notes, *notes),

@@ -138,6 +138,10 @@ class Source(Protocol):
         """A mask of the rows whose answer hangs on a tie of distances, or False. They make no probe rows."""
         return False
 
+    def for_fields(self, names: Callable[[], list[str]], open_table: Callable[[Schema], Table]) -> "Source":
+        """Return the Source for data whose fields have these `names`, if the model does not list its own."""
+        return self
+
     def open_data(self, data: Any, open_table: Callable[[Any], Table]) -> Table:
         """Open the user's data. A Source whose rows name files finds those files here."""
         return open_table(data)

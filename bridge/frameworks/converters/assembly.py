@@ -1,6 +1,7 @@
 """Walks a pipeline, converts each single step, and joins the results into one model."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -21,6 +22,7 @@ from bridge.frameworks.converters.catalog import converter_for, is_traced
 from bridge.frameworks.converters.step import Defect, Made, Step
 from bridge.frameworks.converters.stock import stock
 from bridge.frameworks.private import private
+from bridge.frameworks.survey import Call, Survey, joined
 from bridge.frameworks.tracing import trace_function
 from bridge.tables import columns as tables
 from bridge.validation import Export, Repair, Stage
@@ -37,9 +39,13 @@ def repaired_export(
     outputs: Sequence[tables.Column],
     opset: int | None,
     unrepaired: int | None = None,
+    missing: Sequence[Any] = (),
 ) -> Export:
-    """The single step with the index `unrepaired` is converted as in the stock export, in float32."""
-    walk = _Walk(estimator, inputs, b := Builder(opset), unrepaired)
+    """The single step with the index `unrepaired` is converted as in the stock export, in float32.
+
+    `missing` says for each input what the model gets for the empty text. By default its steps show that.
+    """
+    walk = _Walk(estimator, inputs, b := Builder(opset), unrepaired, missing)
     try:
         made = walk.run(sample, [column.name for column in outputs])
         values = [made[column.name].matrix(b, column.dtype) for column in outputs]
@@ -78,6 +84,17 @@ def stock_defects(
     return " ".join(dict.fromkeys(filter(None, said)))
 
 
+def surveyed(estimator: Any, inputs: Sequence[tables.Column], sample: Any, missing: Sequence[Any]) -> Survey:
+    """What tracing the model's own code shows. It never fails, since a model need not be exportable."""
+    walk = _Walk(estimator, inputs, b := Builder(), missing=missing, is_surveying=True)
+    with suppress(Exception):
+        for name, made in walk.run(sample, [*answers.methods(estimator)]).items():
+            for at, column in enumerate(made.columns):
+                b.output(f"\0{name}{at}", column.dense(b).value, ["N", column.width])
+        walk.survey.needed = frozenset(str(value.name) for value in pruned(b).graph.inputs)
+    return walk.survey
+
+
 def _traced(step: Step) -> Made:
     step.report(_OWN_CODE)
     return {name: trace_function(step, getattr(step.estimator, own)) for name, own in step.wanted.items()}
@@ -89,6 +106,9 @@ class _Walk:
     inputs: Sequence[tables.Column]
     b: Builder = field(default_factory=Builder)
     unrepaired: int | None = None
+    missing: Sequence[Any] = ()
+    is_surveying: bool = False
+    survey: Survey = field(default_factory=Survey)
     defects: list[tuple[Stage, Defect]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -98,14 +118,31 @@ class _Walk:
 
     def run(self, sample: Any, names: Sequence[str]) -> Made:
         readers = structure.readers(self.estimator, sum(column.size for column in self.inputs), wrapped=True)
-        given = tuple(
-            Column(Dense(self.b.input(c.name, c.dtype, ["N", c.size])), c.name, missing_text(own))
-            for c, own in zip(self.inputs, readers, strict=False)
+        self._given = given = tuple(
+            Column(Dense(self.b.input(c.name, c.dtype, ["N", c.size])), c.name, missing)
+            for c, missing in zip(self.inputs, self.missing or map(missing_text, readers), strict=False)
         )
         wanted = {name: answers.methods(self.estimator)[name] for name in names}
-        return self._add(
-            Step(self.estimator, Features(given), sample, wanted, self.b, self._add, self._report)
-        )
+        step = Step(self.estimator, Features(given), sample, wanted, self.b, self._add, self._report)
+        return self._add(replace(step, compared=self.survey.add_compared, called=self._called))
+
+    def _called(self, owner: Any, method: str, estimator: Any) -> None:
+        if not any(call.owner is owner for call in self.survey.calls):
+            self.survey.calls.append(Call(self.stage.index, owner, method, estimator))
+
+    def _follow(self, steps: Sequence[Any], given: Features) -> None:
+        """Note which of these steps read an input that has come to them unchanged."""
+        if not self.is_surveying:
+            return
+        starts = dict(zip(map(id, self._given), Features(self._given).starts.tolist(), strict=False))
+        origins = {
+            start + slot: starts[id(column)] + slot
+            for column, start in zip(given.columns, given.starts.tolist(), strict=False)
+            for slot in range(column.width * (id(column) in starts))
+        }
+        for origin, found in structure.followed(steps, origins).items():
+            known = [reader for reader in found if not isinstance(reader.step, structure.OwnCode)]
+            self.survey.readers[origin] = joined(self.survey.readers.get(origin, ()), known)
 
     def _report(self, defect: Defect) -> None:
         self.defects.append((self.stage, defect))
@@ -115,17 +152,28 @@ class _Walk:
             return step.inner(unwrapped, step.wanted)
         if structure.passes_through(step.estimator):
             return {FEATURES: step.given}
+        step = self._by_name(step, step.estimator)
+        self._follow([step.estimator], step.given)
         if (parts := structure.parts(step.estimator)) is None:
             return self._single(step)
         if type(step.estimator) is not Pipeline:
             return {FEATURES: Features.joined([self._branch(step, name, part) for name, part in parts])}
         given, sample = step.given, step.sample
-        for _, part in parts[:-1]:
+        for at, (_, part) in enumerate(parts[:-1]):
             if not structure.passes_through(part):
                 given = step.ask(part, "transform", given=given, sample=sample)
                 with answers.quietly():
-                    sample = part.transform(sample)
+                    sample = part.transform(answers.copied(sample))
+                aligned = self._by_name(replace(step, given=given, sample=sample), parts[at + 1][1])
+                self._follow([later for _, later in parts[at + 1 :]], aligned.given)
         return step.inner(parts[-1][1], step.wanted, given=given, sample=sample)
+
+    def _by_name(self, step: Step, estimator: Any) -> Step:
+        """The user's own code may pass on more columns than in training, or the same in another order."""
+        if (places := structure.places_by_name(estimator, step.sample)) is None:
+            return step
+        sample = structure.as_fitted(estimator, step.sample)
+        return replace(step, given=step.given.select(self.b, places), sample=sample)
 
     def _branch(self, step: Step, name: str, part: Any) -> Features:
         whole, given, sample = step.estimator, step.given, step.sample

@@ -24,7 +24,7 @@ from bridge.validation.source import RefusedRowsError, Source, Stage
 MOST_ROWS = 100_000
 _MOST_INPUTS, _MOST_OUTPUTS, _LEAST_ROWS = 1 << 24, 1 << 27, 8
 _GIVEN_ROWS, _GAPPY_ROWS, _GAPS = 128, 32, 0.2
-_WORDS_IN_A_ROW, _MOST_ROWS_OF_WORDS = 12, 256
+_WORDS_IN_A_ROW, _MOST_ROWS_OF_WORDS, _ROWS_OF_EDGES = 12, 256, 256
 
 
 class Plan:
@@ -150,6 +150,13 @@ class Plan:
             if column.dtype.is_string() or domain.holds_nan(column):
                 table[random.random(table.shape) < _GAPS] = "" if column.dtype.is_string() else np.nan
         yield cells
+        if any(own_values.edges for own_values in known.values()):  # A branch may need several at once.
+            cells = own.take(np.arange(min(most, _ROWS_OF_EDGES)) % len(own))
+            for column, table in zip(cells.columns, cells.tables, strict=True):
+                if edges := known.get(column.name, Known()).edges:
+                    chosen = random.random(table.shape) < 0.5
+                    table[chosen] = random.choice(np.array(edges, table.dtype), chosen.sum())
+            yield cells
 
     def _categories_to_try(self, column: Column, slot: int) -> Array | None:
         values, dtype = self._domain.choices(column, slot), column.dtype

@@ -1,0 +1,73 @@
+"""What a trace of the user's own code shows about a model's inputs, which its steps alone do not."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from bridge import ir
+from bridge.frameworks.structure import Reader
+from bridge.tables.columns import Column, Known, Schema
+
+_MOST_CONSTANTS = 500
+
+
+@dataclass(frozen=True)
+class Call:
+    """Traced code of the stage `stage` calls a method of `owner`, which was converted as `estimator`."""
+
+    stage: int
+    owner: Any
+    method: str
+    estimator: Any
+
+
+@dataclass
+class Survey:
+    """A trace that is refused leaves what it has found until then.
+
+    Attributes:
+        readers: By the number of an input feature, the steps that get it unchanged.
+        compared: By the name of an input, the constants with which values made from it are compared.
+        needed: The inputs that the answers depend on, if the trace came to its end.
+    """
+
+    readers: dict[int, list[Reader]] = field(default_factory=dict)
+    compared: dict[str, set[Any]] = field(default_factory=lambda: defaultdict(set))
+    calls: list[Call] = field(default_factory=list)
+    needed: frozenset[str] | None = None
+
+    def add_compared(self, compared: Mapping[str, set[Any]]) -> None:
+        for name, constants in compared.items():
+            self.compared[name] |= constants
+
+
+def joined(first: Sequence[Reader], second: Sequence[Reader]) -> list[Reader]:
+    seen = {(id(reader.step), reader.place) for reader in first}
+    return [*first, *(reader for reader in second if (id(reader.step), reader.place) not in seen)]
+
+
+def with_constants(schema: Schema, compared: Mapping[str, set[Any]]) -> Schema:
+    """The constants become probe rows: texts as they are, and numbers with their neighbours."""
+    known = dict(schema.known)
+    for column in schema.columns:
+        constants = sorted(compared.get(column.name, ()), key=repr)[:_MOST_CONSTANTS]
+        if edges := tuple(dict.fromkeys(edge for one in constants for edge in _edges(column, one))):
+            known[column.name] = replace(known.get(column.name, Known()), edges=edges)
+    return replace(schema, known=known)
+
+
+def _edges(column: Column, constant: Any) -> Iterator[Any]:
+    dtype = column.dtype
+    if dtype.is_string():
+        yield from [str(constant)] if isinstance(constant, str) else []
+    elif dtype is ir.DataType.BOOL or not isinstance(constant, int | float | np.integer | np.floating):
+        return
+    elif dtype.is_integer() and abs(constant) < np.inf:
+        near = (int(constant) + step for step in (-1, 0, 1))
+        yield from (number for number in near if dtype.min <= number <= dtype.max)
+    elif dtype.is_floating_point() and abs(constant) < dtype.max:
+        kind = dtype.numpy().type
+        yield from (float(np.nextafter(kind(constant), kind(side))) for side in (-np.inf, constant, np.inf))

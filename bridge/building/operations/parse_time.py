@@ -95,7 +95,9 @@ class ParseTime:
             for at in (6, 7)
         )
         offset = b("Add", b("Mul", hours, HOUR), b("Mul", minutes, MINUTE))
-        return b("Where", _matches(b, text, ".*:.*-.*"), b("Add", fraction, offset), b("Sub", fraction, offset))
+        return b(
+            "Where", _matches(b, text, ".*:.*-.*"), b("Add", fraction, offset), b("Sub", fraction, offset)
+        )
 
 
 def _matches(b: Builder, text: Value, pattern: str) -> Value:

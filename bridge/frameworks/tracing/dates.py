@@ -24,7 +24,9 @@ class _Clock:
 
     def __init__(self, trace: Trace, term: Term) -> None:
         self.b, self.missing = trace.b, is_missing(trace, term)
-        self.wall = times.wall_clock(self.b, self.b("Where", self.missing, 0, trace.value([term])), zone_of(term))
+        self.wall = times.wall_clock(
+            self.b, self.b("Where", self.missing, 0, trace.value([term])), zone_of(term)
+        )
 
     @classmethod
     def of(cls, trace: Trace, term: Term) -> "_Clock":
@@ -81,7 +83,9 @@ _OF_DATES = _by_name(
         "is_quarter_end": lambda b, t: t.is_edge(3, True),
         "is_year_start": lambda b, t: t.is_edge(12, False),
         "is_year_end": lambda b, t: t.is_edge(12, True),
-        "is_leap_year": lambda b, t: b("Equal", calendar.month_length(b, t.date[0], b.constant(2, INT64)), 29),
+        "is_leap_year": lambda b, t: b(
+            "Equal", calendar.month_length(b, t.date[0], b.constant(2, INT64)), 29
+        ),
     }
 )
 _OF_DURATIONS = _by_name(
@@ -116,7 +120,9 @@ def _field(field: _Field, column: Traced) -> Traced:
 
 def _names(method: str, column: Traced) -> Traced:
     is_month = method == "month_name"
-    known = pd.Series(pd.date_range("2024-01-01", periods=12 if is_month else 7, freq="MS" if is_month else "D"))
+    known = pd.Series(
+        pd.date_range("2024-01-01", periods=12 if is_month else 7, freq="MS" if is_month else "D")
+    )
     names = getattr(known.dt, method)()
 
     def compute(trace: Trace, terms: list[Term]) -> list[Term]:

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from bridge import ir
+from bridge.building.calendar import NAT
 from bridge.building.operations.lookup import look_up
 from bridge.building.values import BOOL, DOUBLE, INT64, STRING, Value
 from bridge.frameworks.tracing.objects import Cell, Row, Traced, cells_of, dispatch, found_in
 from bridge.frameworks.tracing.shapes import RowCount
+from bridge.frameworks.tracing.times import as_keys, converted
 from bridge.frameworks.tracing.trace import ANY_ROW, OTHER_ROWS, STEP, Term, Trace, held
 
 Operand = Any
@@ -20,7 +22,6 @@ Operand = Any
 Only plain numbers come several at a time, so that a wide matrix takes one node.
 """
 OBJECT, FLAG, FLOAT64 = np.dtype(object), np.dtype(bool), np.dtype(np.float64)
-NAT = np.iinfo(np.int64).min
 _MIXED = "It mixes text and numbers in one column. Give all of its values one type"
 
 
@@ -214,6 +215,9 @@ def choose(trace: Trace, condition: Operand, first: Operand, second: Operand) ->
 def mapped(trace: Trace, terms: list[Term], table: Mapping[Any, Any], default: Any) -> list[Term]:
     """Each value's item in `table`, or else `default`. A missing key stands for missing values."""
     b, items, term = trace.b, [*table.values(), default], terms[0]
+    if term.is_time:
+        counts = trace.made(trace.value(terms), np.dtype(np.int64), [0], sources=terms)
+        return mapped(trace, counts, dict(zip(as_keys(trace, term, table), items, strict=False)), default)
     trace.compares(terms, table)
     of_gaps = next((item for key, item in table.items() if is_absent(key)), default)
     kind = number_type(term)
@@ -269,7 +273,9 @@ def cast(trace: Trace, terms: list[Term], dtype: np.dtype[Any]) -> list[Term]:
     """Numbers as numbers of another type."""
     if terms[0].dtype == dtype and terms[0].gap is None:
         return terms
-    if terms[0].is_text or terms[0].is_time or dtype.kind not in "biuf" or dtype == np.float16:
+    if terms[0].is_time:
+        return converted(trace, terms[0], dtype)
+    if terms[0].is_text or dtype.kind not in "biuf" or dtype == np.float16:
         trace.refuse(
             f"It converts {terms[0].dtype} to {dtype}, which cannot be exported. Do that before the model"
         )

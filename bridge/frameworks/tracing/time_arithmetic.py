@@ -59,7 +59,9 @@ def _compared(ufunc: np.ufunc, trace: Trace, *operands: Operand) -> list[Term]:
             if zone_of(terms[0]) and given[at].tz is None:
                 given[at] = given[at].tz_localize(zone_of(terms[0]))
     values = [_value(trace, operand) for operand in given]
-    are_dates = {one[0].dtype is DATES if isinstance(one, list) else type(one) is datetime.date for one in given}
+    are_dates = {
+        one[0].dtype is DATES if isinstance(one, list) else type(one) is datetime.date for one in given
+    }
     if len(are_dates) > 1:
         trace.refuse("It compares a date with a time. Give both the same type")
     operator.lt(*map(_shown, given))  # It raises unless both have a zone or neither has.
@@ -104,7 +106,13 @@ OF_TIMES[np.absolute], OF_TIMES[np.negative] = partial(_signed, "Abs"), partial(
 
 @function(pd.to_datetime)
 def to_datetime(
-    trace: Trace, arg: Traced, errors: str = "raise", *, utc: bool = False, format: str | None = None, **others: Any
+    trace: Trace,
+    arg: Traced,
+    errors: str = "raise",
+    *,
+    utc: bool = False,
+    format: str | None = None,
+    **others: Any,
 ) -> Traced:
     if unknown := sorted(others.keys() - {"cache", "infer_datetime_format"}):
         trace.refuse(f"`{unknown[0]}=` cannot be exported. Give a `format`, such as '%d/%m/%Y'")

@@ -65,7 +65,9 @@ def test_fields_are_those_of_pandas(zone):
         lambda X: (X.a - X.b).dt.days + (X.a - START).dt.seconds + (START - X.a).abs() / WEEK,
         lambda X: (X.a + WEEK).dt.day + (X.a - X.b) // WEEK + (X.a - X.b) / np.timedelta64(1, "D"),
         lambda X: pd.concat([X.a > X.b, X.a != START, X.a >= "2020-12-31", X.a - X.b < WEEK], axis=1),
-        lambda X: pd.concat([X.a.isin([START]), X.a.fillna(START).dt.year, X.a.dt.floor("6h").dt.hour], axis=1),
+        lambda X: pd.concat(
+            [X.a.isin([START]), X.a.fillna(START).dt.year, X.a.dt.floor("6h").dt.hour], axis=1
+        ),
         lambda X: X.a.apply(lambda t: t.hour if t.weekday() < 5 else t.week),
         lambda X: X.apply(lambda row: (row.a - row.b).days, axis=1),
         lambda X: np.column_stack([pd.DatetimeIndex(X.a).month, pd.to_datetime(X.b).dt.day]),

@@ -24,11 +24,13 @@ class Changes:
         lower: Whether A to Z become a to z.
         table: For each replacement, the code points beyond ASCII that it replaces.
         final_sigma: Whether a capital sigma at the end of a word becomes a final sigma, as in `str.lower`.
+        upper: Whether a to z become A to Z.
     """
 
     lower: bool
     table: Mapping[str, Sequence[int]]
     final_sigma: bool
+    upper: bool = False
 
 
 def normalized(
@@ -39,8 +41,8 @@ def normalized(
     A word with a character outside `alphabet` is unknown, whichever character that is. Such characters are
     only kept apart as far as the tokenizer's `sets` part them, which keeps the tables small.
     """
-    if how.lower:  # The C locale is built into every system, and changes only A to Z.
-        cells = b("StringNormalizer", cells, case_change_action="LOWER", locale="C")
+    if how.lower or how.upper:  # The C locale is built into every system, and changes only A to Z.
+        cells = b("StringNormalizer", cells, case_change_action="LOWER" if how.lower else "UPPER", locale="C")
     stand_in = _stand_ins(alphabet, sets)
     groups = defaultdict[str, list[int]](list)
     for new, codes in how.table.items():

@@ -56,7 +56,7 @@ def all_characters() -> str:
 def matching(pattern: str) -> Array:
     """The mask of the code points that a pattern of one character matches."""
     parsed = _parser.parse(pattern)
-    return _mask(parsed[0], parsed.state)
+    return mask_of(parsed[0], parsed.state)
 
 
 def one_of(codes: Iterable[int] | Array, negated: bool = False) -> str:
@@ -79,7 +79,7 @@ def tokens(pattern: str) -> Tokens:
     """Raises UnsupportedError, whose text completes "the pattern ...", if RE2 could find other tokens."""
     parsed = _parser.parse(pattern)
     state, items = parsed.state, list(parsed)
-    word = _mask(_parser.parse(r"\w")[0], state)
+    word = mask_of(_parser.parse(r"\w")[0], state)
     if state.groups > 1:
         inside = [item for item in items if item != _EDGE]
         if len(inside) > 1 or inside[0][0] is not _parser.SUBPATTERN or not inside[0][1][0]:
@@ -128,7 +128,7 @@ def _alternatives(choices: Sequence[Sequence[Any]], state: Any, word: Array) -> 
     return bounded + others
 
 
-def _mask(item: Any, state: Any) -> Array:
+def mask_of(item: Any, state: Any) -> Array:
     run = _parser.SubPattern(state, [(_parser.MAX_REPEAT, (1, _MANY, _parser.SubPattern(state, [item])))])
     mask = np.zeros(CODES, bool)
     for found in _compiler.compile(run).finditer(all_characters()):
@@ -148,7 +148,7 @@ def _parts(items: Iterable[Any], state: Any) -> list[_Part]:
     for item in items:
         kind, detail = item
         if kind in _SINGLE:
-            part = _Part(_mask(item, state))
+            part = _Part(mask_of(item, state))
         elif kind is _parser.SUBPATTERN:
             part = _Part(None, [_parts(_ungrouped(item), state)])
         elif kind is _parser.BRANCH:

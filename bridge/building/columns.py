@@ -63,11 +63,13 @@ class Column:
         name: Its name in the user's table, or "".
         missing: A missing number is NaN, and a missing text is the empty text. This is what the framework
             sees in place of that text: NaN, None or "".
+        gap: For one slot of computed text, which rows are missing. Its other empty texts are just empty.
     """
 
     form: Form
     name: str = ""
     missing: object = np.nan
+    gap: Value | None = None
 
     @property
     def dtype(self) -> ir.DataType:

@@ -13,6 +13,7 @@ from bridge.building.operations.lookup import look_up
 from bridge.building.values import BOOL, DOUBLE, INT64, STRING, Value
 from bridge.frameworks.tracing.objects import Cell, Row, Traced, cells_of, dispatch, found_in
 from bridge.frameworks.tracing.shapes import RowCount
+from bridge.frameworks.tracing.strings_numbers import parsed
 from bridge.frameworks.tracing.times import as_keys, converted
 from bridge.frameworks.tracing.trace import ANY_ROW, OTHER_ROWS, STEP, Term, Trace, held
 
@@ -275,6 +276,8 @@ def cast(trace: Trace, terms: list[Term], dtype: np.dtype[Any]) -> list[Term]:
         return terms
     if terms[0].is_time:
         return converted(trace, terms[0], dtype)
+    if terms[0].is_text and isinstance(dtype, np.dtype) and dtype.kind in "iuf" and dtype != np.float16:
+        return parsed(trace, terms[0], dtype)
     if terms[0].is_text or dtype.kind not in "biuf" or dtype == np.float16:
         trace.refuse(
             f"It converts {terms[0].dtype} to {dtype}, which cannot be exported. Do that before the model"

@@ -21,6 +21,8 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 """For each function that can be traced, its rule. That takes the Trace, and then the function's arguments."""
 MEMBERS: dict[tuple[type, str], Any] = {}
 """The same for the methods and properties of arrays, Series, DataFrames and Cells. They take the object."""
+TAKE_CELLS: set[Callable[..., Any]] = set()
+"""The rules that get Cells as they are. So do those of MEMBERS[str, name], which are for Cells of text."""
 ARRAYS, SERIES, FRAMES = (np.ndarray,), (pd.Series,), (pd.DataFrame,)
 PANDAS, ALL = SERIES + FRAMES, ARRAYS + SERIES + FRAMES
 
@@ -184,6 +186,8 @@ class Traced(Symbolic):
         return dispatch(self.trace, MEMBERS[self.kind, "__getitem__"], (self, key), {})
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if isinstance(key, list) and hasattr(type(value), "first_columns"):  # Of `split(expand=True)`.
+            value = value.first_columns(len(key))
         MEMBERS[self.kind, "__setitem__"](self, key, value)
 
     def __delitem__(self, key: Any) -> None:
@@ -236,10 +240,18 @@ class Cell(Symbolic):
         return int(self.trace.path.hash_of(self))
 
     def __getitem__(self, key: Any) -> Any:
-        return self.__getattr__("getitem")(key) if (Cell, "getitem") in MEMBERS else self._lost()
+        return MEMBERS[str, "getitem"](self, key)
 
     def __contains__(self, part: Any) -> bool:
-        return bool(self.__getattr__("contains")(part) if (Cell, "contains") in MEMBERS else self._lost())
+        return bool(MEMBERS[str, "contains"](self, part))
+
+    def __getattr__(self, name: str) -> Any:
+        if (str, name) in MEMBERS and self.term.is_text:
+            return partial(MEMBERS[str, name], self)
+        return super().__getattr__(name)
+
+    def __format__(self, _: str) -> NoReturn:
+        self.trace.refuse('It formats a value as text. Join the parts with `+`, as in `a + "_" + str(b)`')
 
     __iter__ = __len__ = Symbolic._lost
 
@@ -318,7 +330,7 @@ def call(trace: Trace, original: Any, args: Sequence[Any], kwargs: dict[str, Any
 def dispatch(trace: Trace, rule: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """Run a rule. One that gets only Cells runs on their whole columns, and gives a Cell again."""
     cells = [arg for arg in args if isinstance(arg, Cell)]
-    if not cells or len(cells) < len([*found_in((args, kwargs))]):
+    if not cells or rule in TAKE_CELLS or len(cells) < len([*found_in((args, kwargs))]):
         return rule(*args, **kwargs)
     if len(rows := {cell.row for cell in cells} - {ANY_ROW}) > 1:
         trace.refuse(OTHER_ROWS)

@@ -130,7 +130,8 @@ class Trace:
         """The terms of a result that was computed from `sources`. Only one of a single slot has a `gap`."""
         if isinstance(made, Value):
             made = self.b("Where", gap, "", made) if gap is not None and made.dtype is STRING else made
-            made = Features((Column(Dense(made), missing="" if gap is None else np.nan),))
+            own = gap if made.dtype is STRING else None
+            made = Features((Column(Dense(made), missing="" if gap is None else np.nan, gap=own),))
         slots = ((column, place) for column in made.columns for place in range(column.width))
         origins = frozenset[str]().union(*(source.origins for source in sources))
         return [Term(*slot, dtype, one, gap, origins) for slot, one in zip(slots, examples, strict=True)]
@@ -139,8 +140,8 @@ class Trace:
         """The terms of columns that come from outside the traced code."""
         slots, terms = ((column, place) for column in features.columns for place in range(column.width)), []
         for (column, place), dtype, example in zip(slots, dtypes, examples, strict=True):
-            gap = None
-            if column.dtype is STRING and not isinstance(column.missing, str):
+            gap = column.gap
+            if gap is None and column.dtype is STRING and not isinstance(column.missing, str):
                 value = column.select(self.b, np.array([place])).dense(self.b).value
                 gap = self.b.cast(look_up(self.b, value, {"": 1}, 0), BOOL)
             elif column.dtype is not STRING and (dtype == np.dtype(object) or dtype.kind in "biuf"):

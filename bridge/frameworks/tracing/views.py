@@ -20,6 +20,7 @@ from bridge.frameworks.tracing.branches import RowRefusedError
 from bridge.frameworks.tracing.elementwise import looked_up
 from bridge.frameworks.tracing.objects import FUNCTIONS, Cell, Row, Symbolic, Traced, call, found_in
 from bridge.frameworks.tracing.shapes import RowCount
+from bridge.frameworks.tracing.strings_cells import Words, with_separators
 from bridge.frameworks.tracing.trace import MARK, Trace
 
 _LIBRARIES = {"numpy", "pandas", "scipy", "sklearn", "lightgbm", "xgboost", "catboost", "polars", "pyarrow"}
@@ -29,7 +30,7 @@ _UNSTEADY = (
     "It depends on the clock or on chance, so no file could give the same answers. Pass the value in as a "
     "column, or use a fixed one"
 )
-_PLAIN = (str, bytes, int, float, np.generic, type(None), Symbolic, Row, BaseException)
+_PLAIN = (str, bytes, int, float, np.generic, type(None), Symbolic, Row, Words, BaseException)
 
 
 def is_foreign(module: str | None) -> bool:
@@ -195,7 +196,7 @@ def _rebound(trace: Trace, function: FunctionType) -> FunctionType:
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     ]
     defaults = enter(trace, function.__defaults__)
-    copy = FunctionType(function.__code__, trace.remembered[key], function.__name__, defaults, tuple(closure))
+    copy = FunctionType(with_separators(function.__code__), trace.remembered[key], function.__name__, defaults, tuple(closure))
     copy.__kwdefaults__ = {name: enter(trace, one) for name, one in (function.__kwdefaults__ or {}).items()}
     return copy
 
@@ -229,6 +230,8 @@ def _isinstance(thing: Any, kinds: Any) -> bool:
 
 
 def _len(trace: Trace, thing: Any) -> Any:
+    if isinstance(thing, Words):
+        return thing.length()
     if isinstance(thing, Cell):
         return call(trace, len, (thing,), {})
     return (

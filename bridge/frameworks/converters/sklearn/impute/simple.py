@@ -53,12 +53,18 @@ def _filled(b: Builder, column: Column, marker: Any, fills: Array) -> Column:
     if (mask := missing(b, column, marker)) is None:
         return column
     value = b("Where", mask, fills, column.dense(b).value)
-    return Column(Dense(value), column.name, "" if is_blank(marker) else column.missing)
+    if is_blank(marker) and (column.gap is None or is_same_blank(marker, column.missing)):
+        return Column(Dense(value), column.name, "")
+    return Column(Dense(value), column.name, column.missing, column.gap)
 
 
 def missing(b: Builder, column: Column, marker: Any) -> Value | None:
     """Which items are `marker`, or None if none of this type can be."""
     value = column.dense(b).value
+    if column.gap is not None and is_same_blank(marker, column.missing):
+        return column.gap
+    if column.gap is not None and isinstance(marker, str):
+        return b("And", b.cast(look_up(b, value, {marker: 1}, 0), BOOL), b("Not", column.gap))
     if value.dtype.is_string():
         if is_same_blank(marker, column.missing):
             marker = ""

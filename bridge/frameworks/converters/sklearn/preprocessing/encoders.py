@@ -100,6 +100,10 @@ def _unseen(known: Any) -> str | int:
 def _look_up(b: Builder, column: Column, known: Any, codes: Any) -> Value:
     """Map each category to its int64 code. The last of `codes` is for every other value."""
     pairs, default = [*zip(known.tolist(), codes, strict=False)], codes[-1]
+    if column.gap is not None:
+        of_gaps = next((code for key, code in pairs if is_same_blank(key, column.missing)), default)
+        texts = {key: code for key, code in pairs if isinstance(key, str)}
+        return b("Where", column.gap, of_gaps, look_up(b, column.dense(b).value, texts, default))
     if len(blanks := [value for value, _ in pairs if is_blank(value)]) > 1:
         raise UnsupportedError(
             f"It has both {blanks[0]!r} and {blanks[1]!r} as categories, and an ONNX input has only one way "

@@ -32,7 +32,9 @@ class ParseDouble:
         numbers = b("Where", is_usual, b.cast(b("Where", is_usual, texts, "0"), DOUBLE), np.nan)
         is_rare = b("And", b("Not", is_usual), _is(b, texts, r".*(?:inf|\d\.?e|\d{100}).*"))
         any_rare = b.cast(b("Size", flat.places(b, b("Reshape", is_rare, [-1]))), BOOL)
-        return [subgraphs.choice(b, any_rare, lambda b: _with_rare(b, texts, is_rare, numbers), lambda _: numbers)]
+        return [
+            subgraphs.choice(b, any_rare, lambda b: _with_rare(b, texts, is_rare, numbers), lambda _: numbers)
+        ]
 
 
 def _with_rare(b: Builder, texts: Value, is_rare: Value, numbers: Value) -> Value:
@@ -45,7 +47,12 @@ def _with_rare(b: Builder, texts: Value, is_rare: Value, numbers: Value) -> Valu
     far = b("Mul", b("Mul", digits, b("Pow", 10, half)), b("Pow", 10, b("Sub", exponent, half)))
     numbers = b("Where", is_far, b("Where", b("Equal", digits, 0), digits, far), numbers)
     for sign, value in ((r"\+?", np.inf), ("-", -np.inf)):
-        numbers = b("Where", _is(b, texts, f"{_SPACE}{sign}(?-i:[iI][nN][fF](?:[iI][nN][iI][tT][yY])?){_SPACE}"), value, numbers)
+        numbers = b(
+            "Where",
+            _is(b, texts, f"{_SPACE}{sign}(?-i:[iI][nN][fF](?:[iI][nN][iI][tT][yY])?){_SPACE}"),
+            value,
+            numbers,
+        )
     return numbers
 
 

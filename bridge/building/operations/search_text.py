@@ -26,7 +26,9 @@ class ExtractMatch:
 
     def expand(self, b: Builder, inputs: Sequence[Value]) -> Sequence[Value]:
         marked = _Marked(b, self.search, inputs[0])
-        return marked.kept(marked.has(IN_GROUP)), as_column(b, b.cast(total(b, marked.has(OPENS_GROUP)), BOOL))
+        return marked.kept(marked.has(IN_GROUP)), as_column(
+            b, b.cast(total(b, marked.has(OPENS_GROUP)), BOOL)
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -90,9 +90,7 @@ class Regex:
         """About how large RE2's program is. It writes out each repeat, and each range of a set."""
         size = 0
         for kind, detail in items:
-            times = (
-                max(detail[0], 1, detail[1] * (detail[1] != syntax.MAXREPEAT)) if kind in _REPEATS else 1
-            )
+            times = max(detail[0], 1, detail[1] * (detail[1] != syntax.MAXREPEAT)) if kind in _REPEATS else 1
             own = 1 + len(self.spans((kind, detail))) // 20 if kind in _SINGLE else 0
             size += own + times * sum(map(self._size, _inner(kind, detail)))
         return size
@@ -152,7 +150,7 @@ def _spans(item: Any, flags: int, is_arrow: bool) -> Spans:
     state.flags = flags | re.ASCII if is_arrow else flags if flags & re.ASCII else flags | re.UNICODE
     mask = patterns.mask_of(item, state)
     if is_arrow:  # Arrow is asked about all characters that can have a case, and about those of ASCII.
-        import pyarrow.compute  # noqa: PLC0415
+        import pyarrow.compute
 
         codes = np.r_[:0xD800, 0xE000:0x1F000] if flags & re.IGNORECASE else np.arange(0x80)
         mask[codes] = pyarrow.compute.match_substring_regex(

@@ -5,9 +5,9 @@ from bridge.frameworks.tracing import (  # noqa: F401  They declare their rules.
     dates,
     frames,
     series,
-    strings,
     ufuncs,
 )
 from bridge.frameworks.tracing.running import trace_function
+from bridge.frameworks.tracing.texts import accessor  # noqa: F401
 
 __all__ = ["trace_function"]

@@ -13,7 +13,7 @@ from bridge.building.operations.lookup import look_up
 from bridge.building.values import BOOL, DOUBLE, INT64, STRING, Value
 from bridge.frameworks.tracing.objects import Cell, Row, Traced, cells_of, dispatch, found_in
 from bridge.frameworks.tracing.shapes import RowCount
-from bridge.frameworks.tracing.strings_numbers import parsed
+from bridge.frameworks.tracing.texts.numbers import parsed
 from bridge.frameworks.tracing.times import as_keys, converted
 from bridge.frameworks.tracing.trace import ANY_ROW, OTHER_ROWS, STEP, Term, Trace, held
 

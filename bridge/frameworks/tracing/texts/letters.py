@@ -50,7 +50,9 @@ def test_pattern(name: str, of_arrow: bool) -> str:
 @cache
 def spaces(of_arrow: bool) -> str:
     """The characters that `strip` removes."""
-    return "".join(chr(code) for code, left in zip(_CODES, _asked("strip", of_arrow), strict=True) if not left)
+    return "".join(
+        chr(code) for code, left in zip(_CODES, _asked("strip", of_arrow), strict=True) if not left
+    )
 
 
 @cache

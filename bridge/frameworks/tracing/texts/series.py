@@ -1,24 +1,18 @@
 """Makes Series of the results of `.str` methods, and stands in for Series of lists."""
 
-import operator
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bridge.building.text.regexes import Regex, syntax
 from bridge.building.values import BOOL, DOUBLE, STRING, Value
-from bridge.frameworks.tracing import strings_letters, strings_numbers
-from bridge.frameworks.tracing.elementwise import FLAG, FLOAT64, OBJECT, Operand, each, is_text, terms_in
-from bridge.frameworks.tracing.objects import SERIES, Traced, function, member, refuse_call
-from bridge.frameworks.tracing.strings_cells import Words
-from bridge.frameworks.tracing.strings_values import PLAIN, Parts, Text, check_fixed, parts_of_split, regex_of
-from bridge.frameworks.tracing.trace import Term, Trace
-from bridge.frameworks.tracing.ufuncs import OF_TEXTS
+from bridge.frameworks.tracing.elementwise import FLAG, FLOAT64, OBJECT
+from bridge.frameworks.tracing.objects import Traced
+from bridge.frameworks.tracing.texts import letters
+from bridge.frameworks.tracing.texts.cells import Words
+from bridge.frameworks.tracing.texts.values import Parts, Text
 
 Real = Callable[[Any], Any]
 """The same computation for a real Series."""
@@ -31,9 +25,13 @@ class Source:
         self.series, self.trace, [term] = series, series.trace, series.terms()
         dtype = term.dtype.categories.dtype if hasattr(term.dtype, "categories") else term.dtype
         if not term.is_text or getattr(dtype, "na_value", None) is pd.NA:
-            self.trace.refuse(f"It uses `.str` on the dtype {term.dtype}. Convert it with `astype(str)` first")
-        self.text = Text(self.trace, term, strings_letters.is_arrow(dtype))
-        self._probe = pd.Series([term.example, None if term.column.missing is None else np.nan, "a"], dtype=dtype)
+            self.trace.refuse(
+                f"It uses `.str` on the dtype {term.dtype}. Convert it with `astype(str)` first"
+            )
+        self.text = Text(self.trace, term, letters.is_arrow(dtype))
+        self._probe = pd.Series(
+            [term.example, None if term.column.missing is None else np.nan, "a"], dtype=dtype
+        )
 
     def made(self, real: Real, value: Value, exists: Value | None = None) -> Traced:
         b, term, answers = self.trace.b, self.text.term, real(self._probe)
@@ -87,7 +85,9 @@ class _Items(_Split):
     get = __getitem__
 
     def len(self) -> Traced:
-        return self.source.made(lambda series: self.real(series).str.len(), self.source.text.part_count(self.parts))
+        return self.source.made(
+            lambda series: self.real(series).str.len(), self.source.text.part_count(self.parts)
+        )
 
     def join(self, sep: str) -> Traced:
         value = self.source.text.rejoined(self.parts, sep)
@@ -122,5 +122,3 @@ class Columns(_Split):
 
     def first_columns(self, count: int) -> Traced:
         return Traced(self.source.trace, pd.concat([self[at].cells for at in range(count)], axis=1))
-
-

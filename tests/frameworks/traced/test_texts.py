@@ -14,7 +14,15 @@ DTYPES = [object, *["str"] * (int(pd.__version__.split(".")[0]) >= 3)]
 _RANDOM = random.Random(0)
 _LETTERS = "aaabbAB  ,,..-_/12\n\t\v\x1c\xa0éßİıKΣς٣²東😀"
 TEXTS = [
-    *("Braund, Mr. Owen Harris", "Rothes, the Countess. of (Lucy)", "a, . b", "B/12/S", "ΟΔΟΣ ΑΣ.", "-7", "ab\n"),
+    *(
+        "Braund, Mr. Owen Harris",
+        "Rothes, the Countess. of (Lucy)",
+        "a, . b",
+        "B/12/S",
+        "ΟΔΟΣ ΑΣ.",
+        "-7",
+        "ab\n",
+    ),
     *(np.nan, " ", "abab", "12"),
     *("".join(_RANDOM.choices(_LETTERS, k=_RANDOM.randint(1, 9))) for _ in range(150)),
 ]
@@ -29,7 +37,10 @@ def rows(texts=TEXTS, dtype=object):
 
 def shown(results):
     """The results side by side as text, in which a missing value differs from the empty text."""
-    texts = [r.fillna("<missing>") if kind else r.astype(float).fillna(-1).astype(int).astype(str) for r, kind in results]
+    texts = [
+        r.fillna("<missing>") if kind else r.astype(float).fillna(-1).astype(int).astype(str)
+        for r, kind in results
+    ]
     return pd.concat(texts, axis=1, ignore_index=True)
 
 
@@ -39,8 +50,12 @@ def random_pattern(chance, depth=0):
         if depth < 1 and chance.random() < 0.25:
             text += f"(?:{random_pattern(chance, 1)}|{random_pattern(chance, 1)})"
         else:
-            text += chance.choice(["a", "b", "k", " ", ".", r"\.", r"\d", r"\s", r"\S", r"\w", "[ab]", "[^a,]", "é"])
-        text += chance.choice(["", "", "+", "+?", "{1,2}", *["*", "?", "*?"] * bool(text[1:] and text[0] != "\\")])
+            text += chance.choice(
+                ["a", "b", "k", " ", ".", r"\.", r"\d", r"\s", r"\S", r"\w", "[ab]", "[^a,]", "é"]
+            )
+        text += chance.choice(
+            ["", "", "+", "+?", "{1,2}", *["*", "?", "*?"] * bool(text[1:] and text[0] != "\\")]
+        )
     return text if re._parser.parse(text).getwidth()[0] else text + "a"
 
 
@@ -51,12 +66,31 @@ def random_expression(chance):
     at, to, case = chance.randint(-2, 2), chance.choice([None, -1, 0, 1, 3]), chance.random() < 0.7
     part = chance.choice(["a", " ", ",", ".", "ab", "é"])
     texts = [
-        *("lower()", "upper()", "strip()", "lstrip()", "rstrip('a .')", "zfill(4)", f"removeprefix({part!r})"),
+        *(
+            "lower()",
+            "upper()",
+            "strip()",
+            "lstrip()",
+            "rstrip('a .')",
+            "zfill(4)",
+            f"removeprefix({part!r})",
+        ),
         *(f"get({at})", f"slice({at}, {to})", f"replace({part!r}, {chance.choice(['', 'xy'])!r})"),
-        *(f"replace({anchored!r}, '_', regex=True)", f"replace({pattern!r}, '', n=1, case={case}, regex=True)"),
+        *(
+            f"replace({anchored!r}, '_', regex=True)",
+            f"replace({pattern!r}, '', n=1, case={case}, regex=True)",
+        ),
         *(f"split({part!r}).str[{at}]", f"split().str[{at}]", f"split({pattern!r}, regex=True).str[{at}]"),
-        *("split(n=1).str[1]", f"split({part!r}, n=1).str[{at}]", "split().str.join('-')", "cat(X.t, sep='+')"),
-        *(f"extract({f'{other}({pattern})'!r}, expand=False)", f"extract({f'({anchored})(?:{other})?'!r})[0]"),
+        *(
+            "split(n=1).str[1]",
+            f"split({part!r}, n=1).str[{at}]",
+            "split().str.join('-')",
+            "cat(X.t, sep='+')",
+        ),
+        *(
+            f"extract({f'{other}({pattern})'!r}, expand=False)",
+            f"extract({f'({anchored})(?:{other})?'!r})[0]",
+        ),
     ]
     numbers = [
         *("len()", "split().str.len()", f"count({pattern!r})", f"findall({anchored!r}).str.len()"),
@@ -72,7 +106,9 @@ def random_expression(chance):
 @pytest.mark.parametrize("seed", range(3))
 def test_random_text_expressions_give_what_pandas_gives(assert_traced, seed, dtype):
     chance = random.Random(seed)
-    listed = ", ".join(f"({source}, {kind})" for source, kind in (random_expression(chance) for _ in range(12)))
+    listed = ", ".join(
+        f"({source}, {kind})" for source, kind in (random_expression(chance) for _ in range(12))
+    )
     assert_traced(eval(f"lambda X: shown([{listed}])"), rows(dtype=dtype))
 
 
@@ -126,7 +162,9 @@ def test_functions_of_one_text_give_what_python_gives(assert_traced, function):
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_text_becomes_the_number_that_pandas_reads(assert_traced, dtype):
     assert_traced(lambda X: pd.to_numeric(X.t, errors="coerce"), rows(NUMBERS + ODD, dtype))
-    assert_traced(lambda X: X.t.astype(float), rows([*NUMBERS, "1e999", "1_0", "\xa0٣", "NaN", np.nan], dtype))
+    assert_traced(
+        lambda X: X.t.astype(float), rows([*NUMBERS, "1e999", "1_0", "\xa0٣", "NaN", np.nan], dtype)
+    )
     whole = ["7", " -12 ", "+0", "1_0", "٣", str(2**63 - 1), str(-(2**63))]
     assert_traced(lambda X: X.t.astype(int), rows(whole, dtype))
 

@@ -2,8 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -11,15 +10,13 @@ import numpy as np
 import pandas as pd
 
 from bridge.building.text.regexes import Regex, syntax
-from bridge.building.values import BOOL, DOUBLE, STRING, Value
-from bridge.frameworks.tracing import strings_letters, strings_numbers
-from bridge.frameworks.tracing.elementwise import FLAG, FLOAT64, OBJECT, Operand, each, is_text, terms_in
+from bridge.frameworks.tracing.elementwise import OBJECT, Operand, each, is_text, terms_in
 from bridge.frameworks.tracing.objects import SERIES, Traced, function, member, refuse_call
-from bridge.frameworks.tracing.strings_cells import Words
-from bridge.frameworks.tracing.strings_values import PLAIN, Parts, Text, check_fixed, parts_of_split, regex_of
+from bridge.frameworks.tracing.texts import numbers
+from bridge.frameworks.tracing.texts.series import Columns, Lists, Real, Source
+from bridge.frameworks.tracing.texts.values import PLAIN, Parts, Text, check_fixed, parts_of_split, regex_of
 from bridge.frameworks.tracing.trace import Term, Trace
 from bridge.frameworks.tracing.ufuncs import OF_TEXTS
-from bridge.frameworks.tracing.strings_series import Columns, Lists, Real, Source
 
 
 def _called(name: str, *args: Any, **kwargs: Any) -> Real:
@@ -64,7 +61,9 @@ class Strings:
         check_fixed(self._trace, pat, case, flags)
         regex = regex_of(pat, flags)
         if self._text.is_arrow and regex.flags and (anchors or not isinstance(pat, str)):
-            self._trace.refuse("pandas' versions differ on who runs such a pattern. Pass text, and `case=False`")
+            self._trace.refuse(
+                "pandas' versions differ on who runs such a pattern. Pass text, and `case=False`"
+            )
         is_arrow = self._text.is_arrow and not regex.flags
         return Regex(regex.pattern, regex.flags | re.IGNORECASE * (case is False), is_arrow, anchors)
 
@@ -85,8 +84,12 @@ class Strings:
     def fullmatch(self, pat: Any, case: bool = True, flags: int = 0, **na: Any) -> Traced:
         regex = self._regex(pat, bool(case), flags, 2)
         value = self._text.has(regex)
-        if any(kind is syntax.BRANCH for kind, _ in regex.items) and re.fullmatch(r"(?s)\^.*\$", regex.pattern):
-            self._trace.refuse("pandas can misread alternatives between `^` and `$` here. Leave those two out")
+        if any(kind is syntax.BRANCH for kind, _ in regex.items) and re.fullmatch(
+            r"(?s)\^.*\$", regex.pattern
+        ):
+            self._trace.refuse(
+                "pandas can misread alternatives between `^` and `$` here. Leave those two out"
+            )
         return self._made(_asked("fullmatch", pat, case, flags, na), value)
 
     def _unanchored(self, regex: Regex) -> None:
@@ -102,12 +105,20 @@ class Strings:
         return self._made(_called("count", _real(pat), flags), value)
 
     def replace(
-        self, pat: Any, repl: Any = None, n: int = -1, case: bool | None = None, flags: int = 0, regex: bool = False
+        self,
+        pat: Any,
+        repl: Any = None,
+        n: int = -1,
+        case: bool | None = None,
+        flags: int = 0,
+        regex: bool = False,
     ) -> Traced:
         check_fixed(self._trace, pat, repl, n)
         if isinstance(pat, dict):
             pairs = pat.items()
-            return reduce(lambda s, pair: Strings(s).replace(*pair, n, case, flags, regex), pairs, self._source.series)
+            return reduce(
+                lambda s, pair: Strings(s).replace(*pair, n, case, flags, regex), pairs, self._source.series
+            )
         if not n:
             self._trace.refuse("pandas' dtypes differ on what `n=0` means. Leave it out")
         is_python = case is False or bool(flags) or not isinstance(pat, str)
@@ -130,7 +141,9 @@ class Strings:
             return Traced(self._trace, columns[0].rename(shown.name or columns[0].name))
         return Traced(self._trace, pd.DataFrame(np.column_stack(columns), columns=shown.columns))
 
-    def split(self, pat: Any = None, *, n: int | None = -1, expand: bool = False, regex: bool | None = None) -> Any:
+    def split(
+        self, pat: Any = None, *, n: int | None = -1, expand: bool = False, regex: bool | None = None
+    ) -> Any:
         check_fixed(self._trace, pat, n)
         limit = n if n and n > 0 else -1
         if pat is None or (isinstance(pat, str) and (regex is False or (regex is None and len(pat) == 1))):
@@ -140,7 +153,11 @@ class Strings:
         real = _called("split", _real(pat), n=n, regex=regex)
         if not expand:
             return Lists(self._source, parts, real)
-        return Columns(self._source, parts, real) if limit < 0 else Columns(self._source, parts, real).first_columns(limit + 1)
+        return (
+            Columns(self._source, parts, real)
+            if limit < 0
+            else Columns(self._source, parts, real).first_columns(limit + 1)
+        )
 
     def findall(self, pat: Any, flags: int = 0) -> "Lists":
         return Lists(self._source, Parts(regex_of(pat, flags), False), _called("findall", _real(pat), flags))
@@ -164,7 +181,9 @@ def _real(pattern: Any) -> Any:
 
 def _asked(name: str, pat: Any, case: bool, flags: int, na: dict[str, Any]) -> Real:
     """pandas 3 tells a default that is passed from one that is left out."""
-    return _called(name, _real(pat), **({} if case else {"case": case}), **({"flags": flags} if flags else {}), **na)
+    return _called(
+        name, _real(pat), **({} if case else {"case": case}), **({"flags": flags} if flags else {}), **na
+    )
 
 
 def _concatenated(trace: Trace, *operands: Operand) -> list[Term]:
@@ -183,7 +202,7 @@ def _concatenated(trace: Trace, *operands: Operand) -> list[Term]:
 def to_numeric(trace: Trace, arg: Any, errors: str = "raise", downcast: Any = None) -> Traced:
     if errors not in ("raise", "coerce") or downcast is not None:
         trace.refuse('Its dtype depends on the other rows. Pass `errors="coerce"`, and no `downcast`')
-    return each(trace, strings_numbers.coerced, arg)
+    return each(trace, numbers.coerced, arg)
 
 
 member("str", SERIES, is_property=True)(Strings)

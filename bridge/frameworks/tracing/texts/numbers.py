@@ -10,18 +10,20 @@ from bridge import ir
 from bridge.building.operations.edit_text import ChangeLetters, ReplaceText
 from bridge.building.operations.parse_number import ParseDouble, ParseInteger
 from bridge.building.values import BOOL, DOUBLE, INT64, STRING, Value
-from bridge.frameworks.tracing import strings_letters
-from bridge.frameworks.tracing.strings_values import Text
+from bridge.frameworks.tracing.texts import letters
+from bridge.frameworks.tracing.texts.values import Text
 from bridge.frameworks.tracing.trace import Term, Trace
 
 
 def parsed(trace: Trace, term: Term, dtype: np.dtype[Any]) -> list[Term]:
     """Python's `float` or `int`. Where those raise, the result is NaN or 0."""
     text = Text(trace, term)
-    text = text.on(text.applied(ChangeLetters(strings_letters.number_changes()))[0])
+    text = text.on(text.applied(ChangeLetters(letters.number_changes()))[0])
     text = text.on(text.applied(ReplaceText("_", "", -1))[0])
     is_float, shown = dtype.kind == "f", np.nan if dtype.kind == "f" else 0
-    [value, *_] = text.applied(ParseDouble(), DOUBLE) if is_float else text.applied(ParseInteger(), INT64, BOOL)
+    [value, *_] = (
+        text.applied(ParseDouble(), DOUBLE) if is_float else text.applied(ParseInteger(), INT64, BOOL)
+    )
     with suppress(ValueError, TypeError, OverflowError):
         shown = dtype.type((float if is_float else int)(term.example))
     return trace.made(trace.b.cast(value, ir.DataType.from_numpy(dtype)), dtype, [shown], sources=[term])

@@ -13,8 +13,8 @@ from bridge.building.text.regexes import Regex
 from bridge.building.values import Value
 from bridge.frameworks.tracing.branches import RowRefusedError
 from bridge.frameworks.tracing.objects import FUNCTIONS, MEMBERS, TAKE_CELLS, Cell
-from bridge.frameworks.tracing.strings_numbers import spelling
-from bridge.frameworks.tracing.strings_values import PLAIN, Parts, Text, check_fixed, parts_of_split, regex_of
+from bridge.frameworks.tracing.texts.numbers import spelling
+from bridge.frameworks.tracing.texts.values import PLAIN, Parts, Text, check_fixed, parts_of_split, regex_of
 from bridge.frameworks.tracing.trace import STEP, UNKNOWN, Trace
 
 
@@ -28,7 +28,9 @@ def _computed(cell: Any, real: Callable[[str], Any], name: str, *args: Any) -> l
         made = getattr(Text(trace, cell.term), name)(*args)
         shown = real(cell.term.example if isinstance(cell.term.example, str) else "")
         pairs = [(made, shown)] if isinstance(made, Value) else zip(made, shown, strict=True)
-        terms = [trace.made(value, value.dtype.numpy(), [one], sources=[cell.term])[0] for value, one in pairs]
+        terms = [
+            trace.made(value, value.dtype.numpy(), [one], sources=[cell.term])[0] for value, one in pairs
+        ]
         trace.remembered[key] = trace.cells(terms)[0] // STEP
     return [Cell(trace, number * STEP + cell.row) for number in trace.remembered[key]]
 
@@ -73,7 +75,9 @@ class Words:
     def __contains__(self, word: Any) -> bool:
         if self.parts != parts_of_split(None, -1) or not isinstance(word, str):
             self.__iter__()
-        return word.split() == [word] and bool(_has(self.cell, Regex(rf"(?:\A|\s){re.escape(word)}(?:\s|\Z)")))
+        return word.split() == [word] and bool(
+            _has(self.cell, Regex(rf"(?:\A|\s){re.escape(word)}(?:\s|\Z)"))
+        )
 
     def __iter__(self, *_: Any) -> NoReturn:
         self.cell.trace.refuse(
@@ -135,7 +139,9 @@ def _literal(cell: Cell, text: Any) -> Regex:
 
 
 def _replace(cell: Cell, old: str, new: str, count: int = -1) -> Cell:
-    return _computed(cell, lambda text: text.replace(old, new, count), "replaced", _literal(cell, old), new, count)[0]
+    return _computed(
+        cell, lambda text: text.replace(old, new, count), "replaced", _literal(cell, old), new, count
+    )[0]
 
 
 def _split(cell: Cell, sep: str | None = None, maxsplit: int = -1) -> Words:
@@ -169,7 +175,9 @@ def _str(trace: Trace, cell: Any) -> Cell:
     if not isinstance(cell, Cell):
         cell._lost()
     if (key := ("str", cell.number)) not in trace.remembered:
-        made = trace.made(spelling(trace, cell.term), np.dtype(object), [str(cell.term.example)], None, [cell.term])
+        made = trace.made(
+            spelling(trace, cell.term), np.dtype(object), [str(cell.term.example)], None, [cell.term]
+        )
         trace.remembered[key] = trace.cells(made)[0, 0] // STEP
     return Cell(trace, trace.remembered[key] * STEP + cell.row)
 
@@ -188,7 +196,9 @@ METHODS: dict[str, Callable[..., Any]] = {
     **{name: partial(_plain, name) for name in PLAIN.split()},
     "getitem": _getitem,
     "contains": lambda cell, part: _has(cell, _literal(cell, part)),
-    "count": lambda cell, part: _computed(cell, lambda text: text.count(part), "count", _literal(cell, part))[0],
+    "count": lambda cell, part: _computed(cell, lambda text: text.count(part), "count", _literal(cell, part))[
+        0
+    ],
     "replace": _replace,
     "split": _split,
 }
@@ -199,7 +209,11 @@ _OF_RE: dict[str, Callable[..., Any]] = {
     "split": _split_by,
 }
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
-    **{getattr(str, name): partial(_without_trace, rule) for name, rule in METHODS.items() if hasattr(str, name)},
+    **{
+        getattr(str, name): partial(_without_trace, rule)
+        for name, rule in METHODS.items()
+        if hasattr(str, name)
+    },
     **{getattr(re, name): partial(_without_trace, rule) for name, rule in _OF_RE.items()},
     **{
         getattr(re.Pattern, name): partial(_of_compiled, rule, {"sub": 4, "split": 3}.get(name, 2))
@@ -221,7 +235,8 @@ class _Separator(str):
     def join(self, parts: Any) -> Any:
         if isinstance(parts, Words):
             return parts.joined(str(self))
-        if not any(isinstance(part, Cell) for part in (parts := [*parts])):
+        parts = [*parts]
+        if not any(isinstance(part, Cell) for part in parts):
             return str(self).join(parts)
         return reduce(lambda first, second: first + str(self) + second, parts)
 

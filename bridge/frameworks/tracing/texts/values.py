@@ -14,14 +14,14 @@ from bridge.building.text import searching
 from bridge.building.text.regexes import Regex
 from bridge.building.values import BOOL, INT64, STRING, Value
 from bridge.errors import UnsupportedError
-from bridge.frameworks.tracing import strings_letters
 from bridge.frameworks.tracing.objects import found_in
+from bridge.frameworks.tracing.texts import letters
 from bridge.frameworks.tracing.trace import Term, Trace
 
 Result = TypeVar("Result")
 PLAIN = f"""
     lower upper casefold strip lstrip rstrip startswith endswith removeprefix removesuffix zfill
-    {strings_letters.TESTS}
+    {letters.TESTS}
 """
 """The methods that `str` and pandas' `.str` have in common."""
 _WIDEST = 100
@@ -51,7 +51,9 @@ def regex_of(pattern: Any, flags: int = 0) -> Regex:
 
 def check_fixed(trace: Trace, *arguments: Any) -> None:
     if next(found_in(arguments), None) is not None:
-        trace.refuse("Its arguments differ from row to row. Only fixed texts and numbers can be exported here")
+        trace.refuse(
+            "Its arguments differ from row to row. Only fixed texts and numbers can be exported here"
+        )
 
 
 class Text:
@@ -69,11 +71,11 @@ class Text:
 
     def plain(self, name: str, *args: Any, **kwargs: Any) -> Value:
         """One of the methods PLAIN."""
-        if name in strings_letters.TESTS.split():
+        if name in letters.TESTS.split():
             self.trace.compares([self.term], ["12", "ab", "AB", " "])
-            return self.b("RegexFullMatch", self.value, pattern=strings_letters.test_pattern(name, self.is_arrow))
+            return self.b("RegexFullMatch", self.value, pattern=letters.test_pattern(name, self.is_arrow))
         if name in ("lower", "upper", "casefold"):
-            return self.applied(ChangeLetters(strings_letters.case_changes(name, self.is_arrow)))[0]
+            return self.applied(ChangeLetters(letters.case_changes(name, self.is_arrow)))[0]
         rule = getattr(self, "_strip" if "strip" in name else "_has_end" if "with" in name else "_removed")
         rule = self._zfill if name == "zfill" else rule
         try:
@@ -84,10 +86,10 @@ class Text:
         return made
 
     def _strip(self, name: str, to_strip: str | None = None) -> Value:
-        letters = strings_letters.spaces(self.is_arrow) if to_strip is None else to_strip
-        run = f"[{re.escape(letters)}]+"
+        removed = letters.spaces(self.is_arrow) if to_strip is None else to_strip
+        run = f"[{re.escape(removed)}]+"
         pattern = {"lstrip": rf"\A{run}", "rstrip": rf"{run}\Z"}.get(name, rf"\A{run}|{run}\Z")
-        return self.replaced(Regex(pattern), "", -1) if letters else self.value
+        return self.replaced(Regex(pattern), "", -1) if removed else self.value
 
     def _has_end(self, name: str, pat: str | tuple[str, ...]) -> Value:
         ends = "|".join(map(re.escape, [pat] if isinstance(pat, str) else pat)) if pat != () else r"[^\s\S]"
@@ -157,7 +159,9 @@ class Text:
     def substituted(self, regex: Regex, template: Any, limit: int) -> Value:
         """The same, with a replacement that `re.sub` would read."""
         if not isinstance(template, str) or re.search(r"\\[\dg]" if not regex.is_arrow else r"\\", template):
-            self.trace.refuse("Its replacement is computed from each match. Only a fixed text can be exported")
+            self.trace.refuse(
+                "Its replacement is computed from each match. Only a fixed text can be exported"
+            )
         return self.replaced(regex, re.sub("a", template, "a"), limit)
 
     def _picked(self, parts: Parts, index: int) -> list[Value]:
@@ -168,7 +172,10 @@ class Text:
             self.trace.refuse("It counts from the end of a limited split. Count from its start")
         operation = PickMatch(self._search(regex), index, parts.is_between, index == limit >= 0)
         part, count = self.applied(operation, STRING, INT64)
-        return [part, count if limit < 0 else self.b.where(self.b("Less", count, limit + 1), count, limit + 1)]
+        return [
+            part,
+            count if limit < 0 else self.b.where(self.b("Less", count, limit + 1), count, limit + 1),
+        ]
 
     def part_count(self, parts: Parts) -> Value:
         return self._picked(parts, 0)[1]

@@ -1,0 +1,1 @@
+"""Traces the text methods of pandas, of `str` and of `re`."""

@@ -34,6 +34,7 @@ from bridge.frameworks.tracing.objects import (
     member,
     wrap,
 )
+from bridge.frameworks.tracing.texts.numbers import as_text, is_str
 from bridge.frameworks.tracing.trace import ANY_ROW, ROWS, STEP, Term, Trace, held_type
 
 
@@ -86,6 +87,8 @@ def astype(self: Traced, dtype: Any, copy: Any = None) -> Traced:
             made[name] = astype(self[name], own)
         return made
     wanted = pd.api.types.pandas_dtype(dtype)
+    if is_str(wanted):
+        return each(self.trace, lambda t, terms: as_text(self.kind is np.ndarray, t, terms), self)
     return (
         self.copy() if wanted == OBJECT else each(self.trace, lambda t, terms: cast(t, terms, wanted), self)
     )

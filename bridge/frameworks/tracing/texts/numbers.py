@@ -58,6 +58,11 @@ def spelling(trace: Trace, term: Term) -> Value:
     return b.cast(value if value.dtype is ir.DataType.UINT64 else b.cast(value, INT64), STRING)
 
 
+def is_str(dtype: Any) -> bool:
+    """Whether this is what `str` means as a dtype, in any version of pandas."""
+    return bool(dtype == np.dtype(str) if isinstance(dtype, np.dtype) else dtype.name == "str")
+
+
 def as_text(is_array: bool, trace: Trace, terms: list[Term]) -> list[Term]:
     """`astype(str)`. NumPy and pandas 2 spell a missing value out, and pandas 3 leaves it missing."""
     made = []

@@ -48,6 +48,7 @@ def export(
 ) -> Validation:
     """Export and repair a model, and write it to `output` only if it agrees with the model on `data`.
 
+    `model` may also be a function of a DataFrame, or the text `package.module:function`.
     With `csharp`, a folder, and `name`, such as "Shop.Churn", a C# library and its tests are written too.
     `force` lets that overwrite files which you have changed. `types` is as in `validate`.
     """
@@ -86,7 +87,7 @@ def is_mlnet(path: StrPath) -> bool:
 
 
 def source_of(model: Any, onnx: UsersExport | None = None, types: Mapping[str, str] | None = None) -> Source:
-    """A callable needs `onnx`, the user's export, since that declares its inputs."""
+    """`onnx`, the user's own export, declares the inputs of a callable."""
     is_pipeline = type(model).__module__ == "bridge.mlnet.pipeline"  # ML.NET's layer is imported only for it.
     if is_pipeline or (isinstance(model, str | os.PathLike) and is_mlnet(model)):
         from bridge.mlnet import pipeline

@@ -34,6 +34,8 @@ ONNX_NAMES = {name: (f"{name}.output", name, other) for name, other in _CONVERTE
 
 def methods(estimator: Any) -> dict[str, str]:
     """For each output, the method that gives it."""
+    if hasattr(type(estimator), "methods_by_output"):  # A whole function is wrapped in a step of ours.
+        return dict(estimator.methods_by_output)
     if not hasattr(estimator, "predict"):
         return {FEATURES: "transform"} if hasattr(estimator, "transform") else {}
     kind = _kind(estimator)

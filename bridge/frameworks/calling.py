@@ -20,7 +20,7 @@ from bridge.validation.source import RefusedRowsError
 Function = Callable[..., Any]
 
 # Chunks of rows are checked on several threads, and the user's code may not expect that.
-_ONE_AT_A_TIME = threading.RLock()
+ONE_AT_A_TIME = threading.RLock()
 
 
 class Form(Enum):
@@ -64,7 +64,7 @@ def call(function: Function, form: Form, inputs: Mapping[str, Any]) -> list[tupl
     """
     module = torch_module(function)
     try:
-        with _ONE_AT_A_TIME, np.errstate(all="ignore"), nullcontext() if module is None else _serving(module):
+        with ONE_AT_A_TIME, np.errstate(all="ignore"), nullcontext() if module is None else _serving(module):
             given = inputs if module is None else _tensors(module, inputs)
             return list(_arrays("", _answer(function, form, given)))
     except (Exception, SystemExit) as error:  # The user's code can raise anything.

@@ -101,14 +101,18 @@ class EstimatorSource(Source):
 
     @cached_property
     def signature(self) -> Signature:
-        steps = [*structure.single_steps(self.estimator)]
-        packages = {library for _, step in steps if (library := library_of(step))}
         outputs: tuple[Column, ...] = ()
         if self.sample is not None:
             found = self._answers(self.sample, self._methods)
             outputs = tuple(answers.column_for(name, answer) for name, answer in found.items())
         if self.is_cut and any(column.dtype.is_string() for column in outputs) and self._gives_numbers_too:
             outputs = ()
+        return self._signature(outputs)
+
+    def _signature(self, outputs: tuple[Column, ...]) -> Signature:
+        steps = [*structure.single_steps(self.estimator)]
+        called = (step for c in self.inputs.survey.calls for step in structure.single_steps(c.estimator))
+        packages = {library for _, step in (*steps, *called) if (library := library_of(step))}
         stages = tuple(Stage(index, path) for index, (path, _) in enumerate(steps))
         if self.refusal and self.refusal.stage:
             stages = (self.refusal.stage,)
@@ -133,13 +137,13 @@ class EstimatorSource(Source):
         return pa.record_batch({column.name: assemble(column, items[column]) for column in outputs})
 
     def _answers(self, batch: Any, names: Any) -> dict[str, Any]:
-        with _refusals():
+        with refusals():
             self.inputs.refuse_unseen(batch)
             return self._ask(names, self.held.held(self.inputs.native(batch)))
 
     def _ask(self, names: Any, rows: Any) -> dict[str, Any]:
         methods = self._methods
-        with _refusals(), answers.quietly():  # Each method gets a copy, since a step may change its input.
+        with refusals(), answers.quietly():  # Each method gets a copy, since a step may change its input.
             results = {name: getattr(self.own, methods[name])(answers.copied(rows)) for name in names}
         return {name: answers.matrix(result) for name, result in results.items()}
 
@@ -158,7 +162,7 @@ class EstimatorSource(Source):
         return forests_of(self.estimator, self._held, lambda step: EstimatorSource.of(step, "the step"))
 
     def tied_rows(self, batch: Any) -> Any:
-        with _refusals():
+        with refusals():
             return tied_rows(self.estimator, self._held, batch)
 
     def _held(self, batch: Any) -> Any:
@@ -214,7 +218,7 @@ class EstimatorSource(Source):
             if batch is rows and _has_own_code(self.estimator):
                 with suppress(RefusedRowsError):  # The trace then names the code that needs the other rows.
                     source._answers(rows, self._methods)
-                    return replace(source, sample=rows)._bound_to(table)
+                    return replace(source, sample=rows)._surveyed()._bound_to(table)
         doubt = f" ({self.remark}: install that version, or train again)" if self.remark else ""
         raise InvalidValueError(f"the model refuses the first rows of {table.name}: {reasons[0]}{doubt}")
 
@@ -307,7 +311,7 @@ def _has_own_code(estimator: Any) -> bool:
 
 
 @contextmanager
-def _refusals() -> Iterator[None]:
+def refusals() -> Iterator[None]:
     try:
         yield
     except RefusedRowsError:

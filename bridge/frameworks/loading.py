@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from bridge import ir
 from bridge.errors import BridgeError, FormatError, InvalidTypeError, InvalidValueError
 from bridge.frameworks import pickles, references
 from bridge.frameworks.boosters.files import as_estimator, read_booster
 from bridge.frameworks.callables import CallableSource
+from bridge.frameworks.calling import torch_module
 from bridge.frameworks.extras import require
+from bridge.frameworks.functions import TRACED
 from bridge.frameworks.mlflow_folders import saved_model
 from bridge.frameworks.skeletons import skeleton
 from bridge.text import first_line
@@ -23,8 +26,8 @@ if TYPE_CHECKING:
 def load(model: Any, onnx: UsersExport | None = None, types: Mapping[str, str] | None = None) -> Source:
     """Return the Source for a file, an object or `module:function`. A file runs code, so you must trust it.
 
-    A callable needs `onnx`, the user's export of it, which declares its inputs. `types` states the types of
-    some columns, such as float32.
+    With `onnx`, the user's own export of a callable, that file declares the inputs. Otherwise a function
+    gets the data's columns. `types` states the types of some columns, such as float32.
     """
     name, remark = "the model", ""
     files: tuple[str, ...] = ()
@@ -39,10 +42,11 @@ def load(model: Any, onnx: UsersExport | None = None, types: Mapping[str, str] |
             (model, remark), files = _read(name), (name,)
     if isinstance(model, type):
         raise InvalidTypeError(f"{name} is the class {model.__name__}: give a trained instance of it")
-    if callable(model) and not hasattr(model, "get_params"):
-        return replace(_callable(model, name, onnx).with_types(types or {}), files=files)
+    is_function = callable(model) and not hasattr(model, "get_params")
+    if is_function and (graph := _users_own(model, name, onnx)):
+        return replace(CallableSource.of(model, graph).with_types(types or {}), files=files)
     try:
-        source = _estimator(as_estimator(model), name)
+        source = _function(model) if is_function else _estimator(as_estimator(model), name)
         return replace(source, inputs=source.inputs.with_types(types or {}), files=files, remark=remark)
     except BridgeError:
         raise
@@ -67,13 +71,22 @@ def _read(path: str) -> tuple[Any, str]:
     return model, remark
 
 
-def _callable(function: Any, name: str, onnx: UsersExport | None) -> CallableSource:
-    if onnx is None:
+def _users_own(function: Any, name: str, onnx: UsersExport | None) -> ir.Model | None:
+    """The file to check, unless `export` has made it from a function, or is to make one."""
+    if onnx is None and torch_module(function) is not None:
         raise InvalidValueError(
-            f"{name} is a function or a PyTorch module, which only you can export: "
-            "give your file to `validate` with --onnx"
+            f"{name} is a PyTorch module, which only you can export: give your file to `validate` with --onnx"
         )
-    return CallableSource.of(function, users_model(onnx))
+    graph = None if onnx is None else users_model(onnx)
+    return None if graph is None or TRACED in graph.metadata_props else graph
+
+
+def _function(function: Any) -> "EstimatorSource":
+    for package in ("sklearn", "pandas"):
+        require(package)
+    from bridge.frameworks.functions.source import FunctionSource
+
+    return FunctionSource.of_function(function)
 
 
 def _estimator(model: Any, name: str) -> "EstimatorSource":

@@ -16,12 +16,15 @@ _MOST_CONSTANTS = 500
 
 @dataclass(frozen=True)
 class Call:
-    """Traced code of the stage `stage` calls a method of `owner`, which was converted as `estimator`."""
+    """Traced code calls a method of `owner`, which was converted as `estimator`.
 
-    stage: int
+    It `is_repeated` if it shows the estimator no new features, as `predict_proba` does after `predict`.
+    """
+
     owner: Any
     method: str
     estimator: Any
+    is_repeated: bool
 
 
 @dataclass

@@ -43,11 +43,11 @@ class BoosterClassifier(ClassifierMixin, _Bare):  # type: ignore[misc]
 
     def __init__(self, booster: Any) -> None:
         super().__init__(booster)
-        self._objective, count, _ = _task(booster)
+        self.objective, count, _ = _task(booster)
         self.classes_ = np.arange(max(2, count))
 
     def predict_proba(self, rows: Any) -> Array:
-        if self._objective == "multi:softmax":  # Its `predict` gives only the label.
+        if self.objective == "multi:softmax":  # Its `predict` gives only the label.
             return np.asarray(
                 require("scipy.special").softmax(self._answer(rows, output_margin=True), axis=1)
             )

@@ -17,6 +17,8 @@ _ROOT = __name__.rpartition(".")[0]
 def converter_for(estimator: Any) -> Converter | None:
     """A user's class gets none, whatever its name or base, since it may compute something else."""
     library, *inside = type(estimator).__module__.split(".")
+    if inside[:2] == ["frameworks", "functions"] and library == "bridge":
+        return _converters(type(estimator).__module__).get(type(estimator).__name__)
     if library == "bridge":  # A bare booster is wrapped in an estimator of ours.
         library = library_of(estimator.booster) or ""
     if library == "sklearn":

@@ -48,7 +48,7 @@ class Step:
         convert: Adds another step. A step that holds other estimators calls this, through `inner`.
         report: Notes that the stock export has this defect, for these settings of the estimator.
         compared: Notes the constants with which traced code compares each input column.
-        called: Notes an object whose method traced code calls, the method, and what is converted for it.
+        called: Notes a call of an estimator by traced code, with the fields of a `survey.Call`.
         is_member: Whether another estimator holds this one, and goes on computing with its answers.
     """
 
@@ -61,7 +61,7 @@ class Step:
     report: Callable[[Defect], None]
     is_member: bool = False
     compared: Callable[[Mapping[str, set[Any]]], None] = lambda _: None
-    called: Callable[[Any, str, Any], None] = lambda *_: None
+    called: Callable[[Any, str, Any, bool], None] = lambda *_: None
 
     @cached_property
     def float_type(self) -> ir.DataType:

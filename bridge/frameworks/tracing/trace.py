@@ -78,6 +78,7 @@ class Trace:
         compared: For each input column, the constants with which the code compares values made from it.
         path: The branches that this run of the code takes. See branches.py.
         remembered: The results of operations on single cells, which are the same for each row and each run.
+        answers: By an estimator's id, its method and the terms that it got: the estimator and its answer.
     """
 
     step: Step
@@ -85,6 +86,7 @@ class Trace:
     compared: dict[str, set[Any]] = field(default_factory=lambda: defaultdict(set))
     path: Any = None
     remembered: dict[Any, Any] = field(default_factory=dict)
+    answers: dict[tuple[int, str, tuple[Term, ...]], tuple[Any, list[Term]]] = field(default_factory=dict)
     index: Any = field(default_factory=lambda: pd.RangeIndex(ROWS))
     refusal: Untraceable | None = None
 

@@ -24,6 +24,7 @@ from bridge.frameworks.tracing.texts.cells import Words, with_separators
 from bridge.frameworks.tracing.trace import MARK, Trace
 
 _LIBRARIES = {"numpy", "pandas", "scipy", "sklearn", "lightgbm", "xgboost", "catboost", "polars", "pyarrow"}
+_LIBRARIES |= {"joblib", "cloudpickle", "dill", "skops"}  # A function may load its model as it runs.
 _CHANCE = ("random", "secrets", "uuid", "numpy.random", "time")
 _CLOCKS = ("now", "today", "utcnow", "urandom")
 _UNSTEADY = (
@@ -51,7 +52,7 @@ def enter(trace: Trace, thing: Any) -> Any:
     if type(thing) is np.ndarray:
         return thing.view(_Constant)
     is_own = hasattr(thing, "__dict__") and not is_foreign(type(thing).__module__)
-    is_viewed = is_own or callable(thing) or hasattr(thing, "fit") or _is_unsteady(type(thing))
+    is_viewed = is_own or callable(thing) or estimators.is_estimator(thing) or _is_unsteady(type(thing))
     if not (
         is_viewed or isinstance(thing, ModuleType | dict | type(np.c_)) or type(thing).__name__ == "Pattern"
     ):
@@ -118,7 +119,9 @@ class View:
                 {name: enter(trace, one) for name, one in target.keywords.items()},
             )
             return enter(trace, target.func)(*given[0], *args, **given[1] | kwargs)
-        if estimators.is_converted(target) and next(found_in((args, kwargs)), None) is not None:
+        if estimators.is_converted(target) and (
+            next(found_in((args, kwargs)), None) is not None or estimators.has_matrix(args)
+        ):
             return estimators.call(trace, target, plain(args), plain(kwargs))
         if self.is_own:
             function = inspect.unwrap(getattr(target, "__func__", target), stop=_runs_here)
@@ -179,7 +182,8 @@ def _call_library(trace: Trace, target: Any, args: Any, kwargs: dict[str, Any]) 
     if counts_rows:
         args[0].refuse() if isinstance(args[0], RowCount) else None
     result = target(*args, **kwargs)
-    return result if isinstance(result, list | tuple | dict) else enter(trace, result)
+    is_data = isinstance(result, list | tuple | dict) and not estimators.holds_estimator(result)
+    return result if is_data else enter(trace, result)
 
 
 _PARSERS = (pd.Timestamp, pd.to_datetime, np.datetime64)
@@ -196,7 +200,9 @@ def _rebound(trace: Trace, function: FunctionType) -> FunctionType:
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     ]
     defaults = enter(trace, function.__defaults__)
-    copy = FunctionType(with_separators(function.__code__), trace.remembered[key], function.__name__, defaults, tuple(closure))
+    copy = FunctionType(
+        with_separators(function.__code__), trace.remembered[key], function.__name__, defaults, tuple(closure)
+    )
     copy.__kwdefaults__ = {name: enter(trace, one) for name, one in (function.__kwdefaults__ or {}).items()}
     return copy
 
@@ -278,6 +284,11 @@ class _Table(dict[Any, Any]):
 
 class _Constant(np.ndarray[Any, Any]):
     """An array, in which traced places can be looked up."""
+
+    def __contains__(self, key: Any) -> bool:
+        if isinstance(key, Cell):
+            return bool(looked_up(key, dict.fromkeys(self.ravel().tolist(), True), False))
+        return super().__contains__(key)
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, Symbolic):

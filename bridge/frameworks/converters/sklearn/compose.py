@@ -24,15 +24,15 @@ _TARGET = Defect(
 @converter("TransformedTargetRegressor", _TARGET)
 def transformed_target(step: Step) -> Made:
     model = step.estimator
-    return step.gives(predict=_inverted(step.b, asked(step, model.regressor_, "predict"), model.transformer_))
+    return step.gives(predict=inverted(step.b, asked(step, model.regressor_, "predict"), model.transformer_))
 
 
-def _inverted(b: Builder, value: Value, transformer: Any) -> Value:
+def inverted(b: Builder, value: Value, transformer: Any) -> Value:
     """The transformer's `inverse_transform`."""
     kind = type(transformer).__name__ if type(transformer).__module__.startswith("sklearn.") else ""
     if kind == "Pipeline":
         for _, part in reversed(transformer.steps):
-            value = value if structure.passes_through(part) else _inverted(b, value, part)
+            value = value if structure.passes_through(part) else inverted(b, value, part)
         return value
     if kind in ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler"):
         with quietly():
@@ -41,7 +41,7 @@ def _inverted(b: Builder, value: Value, transformer: Any) -> Value:
             )
         return b("Add", b("Mul", value, at_1 - at_0), at_0)
     if kind == "PowerTransformer":
-        value = _inverted(b, value, private(transformer, "_scaler")) if transformer.standardize else value
+        value = inverted(b, value, private(transformer, "_scaler")) if transformer.standardize else value
         powers = enumerate(transformer.lambdas_)
         return b.joined(
             [_unpowered(b, b("Gather", value, [at], axis=1), p, transformer.method) for at, p in powers]

@@ -64,12 +64,14 @@ class Column:
         missing: A missing number is NaN, and a missing text is the empty text. This is what the framework
             sees in place of that text: NaN, None or "".
         gap: For one slot of computed text, which rows are missing. Its other empty texts are just empty.
+        stores_zeros: Whether the framework's sparse matrix holds this column's zeros, so they are not absent.
     """
 
     form: Form
     name: str = ""
     missing: object = np.nan
     gap: Value | None = None
+    stores_zeros: bool = False
 
     @property
     def dtype(self) -> ir.DataType:

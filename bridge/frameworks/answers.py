@@ -75,6 +75,8 @@ def copied(rows: Any) -> Any:
 
 def matrix(answer: Any) -> Array:
     """An answer as a dense array with one row for each row. Several targets' probabilities are joined."""
+    if isinstance(answer, list) and answer and isinstance(answer[0], dict):  # The rows for a DictVectorizer.
+        answer = np.array([[*record.values()] for record in answer], object)
     if isinstance(answer, list):
         return np.hstack([matrix(part) for part in answer])
     array = np.asarray(answer.toarray() if hasattr(answer, "toarray") else answer)

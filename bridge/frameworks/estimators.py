@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from bridge.building import opsets
 from bridge.errors import InvalidValueError
 from bridge.frameworks import answers, precision, stock, structure, subclasses
+from bridge.frameworks.boosters.catboost_model import is_catboost
 from bridge.frameworks.boosters.files import LIBRARIES, library_of
 from bridge.frameworks.containers import Container
 from bridge.frameworks.converters.assembly import repaired_export, stock_defects, surveyed
@@ -26,6 +27,7 @@ from bridge.frameworks.learned import routes
 from bridge.frameworks.lost_values import check_nothing_is_lost, differing_rows
 from bridge.frameworks.open_inputs import from_data
 from bridge.frameworks.probe_texts import with_texts
+from bridge.frameworks.records import on_frames
 from bridge.frameworks.survey import with_constants
 from bridge.frameworks.users_files import converter_option
 from bridge.tables.arrays import assemble, item_type
@@ -64,6 +66,8 @@ class EstimatorSource(Source):
 
     @classmethod
     def of(cls, estimator: Any, name: str) -> "EstimatorSource":
+        if (framed := on_frames(inner := structure.unwrapped(estimator))) is not inner:
+            estimator = framed
         own, estimator = estimator, structure.unwrapped(subclasses.as_bases(estimator))
         last = structure.last_step(estimator)
         # scikit-learn cannot tell of the user's own code, nor before 1.6 of a step that has nothing to learn.
@@ -113,12 +117,13 @@ class EstimatorSource(Source):
         steps = [*structure.single_steps(self.estimator)]
         called = (step for c in self.inputs.survey.calls for step in structure.single_steps(c.estimator))
         packages = {library for _, step in (*steps, *called) if (library := library_of(step))}
+        packages |= {"catboost" for _, step in steps if is_catboost(step)}
         stages = tuple(Stage(index, path) for index, (path, _) in enumerate(steps))
         if self.refusal and self.refusal.stage:
             stages = (self.refusal.stage,)
         schema = with_constants(with_texts(self.inputs.schema, self.inputs), self.inputs.survey.compared)
         return Signature(
-            LIBRARIES[min(packages)] if packages and len(steps) == 1 else "scikit-learn",
+            LIBRARIES.get(min(packages), "CatBoost") if packages and len(steps) == 1 else "scikit-learn",
             replace(schema, routes=routes(self.inputs.columns, self.inputs.readers)),
             outputs,
             frozenset(column.name for column in outputs),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bridge.frameworks import answers, sklearn_trees, structure
-from bridge.frameworks.boosters import categories, reading
+from bridge.frameworks.boosters import catboost_model, categories, reading
 from bridge.frameworks.boosters.files import library_of
 from bridge.frameworks.private import private
 from bridge.ir.tensors import Array
@@ -86,6 +86,10 @@ def _in_step(step: Any, feed: Feed) -> Iterator[_Found]:
         return
     if library_of(step):
         yield _of_booster(step, feed)
+    elif catboost_model.is_catboost(step):
+        if not catboost_model.other_features(step):
+            trees = [tree.after_rounding() for tree in catboost_model.read(step)[0]]
+            yield _Found(trees, _then(feed, partial(_in_order, catboost_model.feature_names(step))))
     elif name.startswith("HistGradientBoosting"):
         encoder = private(step, "_preprocessor", None)
         yield _Found(
@@ -97,6 +101,10 @@ def _in_step(step: Any, feed: Feed) -> Iterator[_Found]:
         yield _Found([sklearn_trees.of_estimator(step, step.tree_.value)], feed)
     else:
         yield from _in_members(step, feed)
+
+
+def _in_order(names: list[str] | None, rows: Any) -> Any:
+    return rows[names] if names and set(names) <= set(getattr(rows, "columns", ())) else rows
 
 
 def _edges(step: Any) -> list[Any]:

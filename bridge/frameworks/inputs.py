@@ -16,9 +16,11 @@ from bridge.errors import InvalidValueError
 from bridge.frameworks import input_types, structure
 from bridge.frameworks.blanks import missing_text, reads_text
 from bridge.frameworks.boosters import categories as category_columns
+from bridge.frameworks.boosters.catboost_model import is_catboost, other_features
 from bridge.frameworks.boosters.files import library_of
-from bridge.frameworks.boosters.names import feature_names
+from bridge.frameworks.boosters.names import feature_count, feature_names
 from bridge.frameworks.containers import Container, first_blank
+from bridge.frameworks.encoded_columns import Listed
 from bridge.frameworks.learned import known_values
 from bridge.frameworks.survey import Survey, joined
 from bridge.tables.arrays import Flat
@@ -61,8 +63,13 @@ class Inputs:
     @classmethod
     def of(cls, estimator: Any) -> "Inputs":
         *outer, first = structure.first_steps(estimator)
-        counted = next((step for step in outer if getattr(step, "n_features_in_", 0)), first)
-        width = getattr(counted, "n_features_in_", 0)
+        counted = next((step for step in outer if feature_count(step)), first)
+        width = feature_count(counted)
+        if is_catboost(first) and (vectors := other_features(first).get("embedding")):
+            raise InvalidValueError(
+                f"CatBoost's embedding features {', '.join(vectors):.200} hold a list in each cell, and a "
+                "model's table can hold only numbers and text: train it with a column for each item"
+            )
         if not width and reads_text(first) and not structure.is_own(first):
             return cls(estimator, (Column(TEXT, _D.STRING),))
         if type(first).__name__ in ("DictVectorizer", "FeatureHasher"):
@@ -170,6 +177,9 @@ class Inputs:
                 return replace(column, dtype=input_types.as_pandas_reads(values, not table.is_text))
             if column.name not in self.schema.required:
                 return replace(column, dtype=input_types.unread_type(values))
+            is_hashed = any(isinstance(r.step, Listed) and r.step.is_hashed for r in readers[:1])
+            if is_hashed and input_types.as_pandas_reads(values, not table.is_text) is _D.INT64:
+                return replace(column, dtype=_D.INT64)
             if not self.is_matrix and (demanded := input_types.type_for(readers)):
                 needs_nan = not demanded.is_string() and input_types.has_gaps(values)
                 return replace(column, dtype=_D.DOUBLE) if needs_nan else column

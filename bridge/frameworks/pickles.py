@@ -15,8 +15,8 @@ from bridge.system_libraries import remedy
 from bridge.text import first_line
 
 KINDS = (
-    "A model is an ML.NET .zip or .mlnet, a joblib, pickle or skops file, a LightGBM or XGBoost file, "
-    "an MLflow folder, package.module:function or, with --onnx, a PyTorch file"
+    "A model is an ML.NET .zip or .mlnet, a joblib, pickle or skops file, a LightGBM, XGBoost or CatBoost "
+    "file, an MLflow folder, package.module:function or, with --onnx, a PyTorch file"
 )
 _PICKLE = re.compile(rb"\x80[\x02-\x05]|ccopy_?reg\n")
 _COMPRESSED = re.compile(rb"\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\x5d\0\0|\x04\x22\x4d\x18")

@@ -7,6 +7,7 @@ import numpy as np
 
 from bridge import ir
 from bridge.frameworks import structure
+from bridge.frameworks.boosters.catboost_model import is_catboost
 from bridge.frameworks.boosters.files import library_of
 from bridge.frameworks.inputs import Inputs
 from bridge.frameworks.threshold_precision import (
@@ -103,6 +104,7 @@ def _has_jumps(estimator: Any) -> bool:
     """Whether the last bit of a value can decide an answer, at a tree's threshold or a bin's edge."""
     for _, step in structure.single_steps(estimator):
         is_trees = any(hasattr(step, name) for name in ("tree_", "is_categorical_", "bin_edges_"))
-        if is_trees or library_of(step) or any(map(_has_jumps, members(step)[:MOST_MEMBERS])):
+        is_booster = library_of(step) or is_catboost(step)
+        if is_trees or is_booster or any(map(_has_jumps, members(step)[:MOST_MEMBERS])):
             return True
     return False

@@ -5,6 +5,7 @@ from typing import Any
 from bridge import ir
 from bridge.errors import SetupError
 from bridge.frameworks import answers
+from bridge.frameworks.boosters import catboost_model
 from bridge.frameworks.boosters import stock as boosters
 from bridge.frameworks.boosters.files import library_of
 from bridge.frameworks.inputs import MATRIX, Inputs
@@ -27,6 +28,8 @@ def stock_export(estimator: Any, inputs: Inputs) -> Export:
     wants_scores = answers.methods(estimator).get(answers.SCORES) == "decision_function"
     options = {"raw_scores": True, "zipmap": False} if wants_scores else {}
     try:
+        if catboost_model.is_catboost(estimator):
+            return Export(catboost_model.saved(estimator, "onnx"))
         if library_of(estimator):
             proto = boosters.convert_alone(estimator, MATRIX, estimator.n_features_in_)
         else:

@@ -40,3 +40,11 @@ def convert(
             target_opset=opset if is_mixture else {"": opset, "ai.onnx.ml": 3},
         )
     return model
+
+
+def is_well_typed(model: onnx.ModelProto) -> bool:
+    try:
+        onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+    except onnx.shape_inference.InferenceError:
+        return False
+    return True

@@ -13,6 +13,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from bridge.frameworks.encoded_columns import is_encoder, listed, passed_on
 from bridge.frameworks.private import private
 
 _OF_TREES = ("Random", "ExtraTrees", "GradientBoosting", "IsolationForest")
@@ -24,8 +25,8 @@ def is_own(step: Any) -> bool:
     if type(step) is FunctionTransformer:
         return step.func is not None and not isinstance(step.func, np.ufunc)
     library = type(step).__module__.partition(".")[0]
-    if library == "bridge":  # A bare booster is wrapped in an estimator of ours.
-        return not hasattr(step, "booster")
+    if library == "bridge":  # A bare booster and a DictVectorizer are wrapped in estimators of ours.
+        return not hasattr(step, "booster") and not hasattr(step, "vocabulary_")
     return library not in _LIBRARIES and not passes_through(step)
 
 
@@ -169,14 +170,17 @@ def _trace(estimator: Any, given: _Origins, found: Any, wrapped: bool) -> _Origi
             found[origin].append(Reader(code, place, before))
         return {}
     if inner is None:
-        made = {}
+        made, unchanged = {}, passed_on(estimator)
+        kept = {new: given[old] for new, old in unchanged.items() if old in given}
         for place, (origin, before) in given.items():
+            if place in unchanged.values():
+                continue
             found[origin].append(reader := _reader(estimator, place, before))
             made[place] = origin, (*before, reader)
         for member, places in _wrapped_readers(estimator) if wrapped else ():
             own = {new: given[old] for new, old in enumerate(places or ()) if old in given}
             _trace(member, given if places is None else own, found, wrapped)
-        return made if _keeps_features(estimator) else {}
+        return made if _keeps_features(estimator) else kept
     made = {}
     for name, part in inner:
         if type(estimator) is Pipeline:
@@ -232,13 +236,14 @@ def own_encoder(step: Any) -> Any:
 def _reader(step: Any, place: int, before: tuple[Reader, ...]) -> Reader:
     if (encoder := own_encoder(step)) is not None and step.is_categorical_[place]:
         return Reader(encoder, int(step.is_categorical_[:place].sum()), before)
-    return Reader(step, place, before)
+    known = listed(step, place)
+    return Reader(known, 0, before) if known else Reader(step, place, before)
 
 
 def _keeps_features(step: Any) -> bool:
     if isinstance(step, SimpleImputer):  # It drops a column that had no values.
         return step.keep_empty_features or all(value == value for value in step.statistics_)
-    return isinstance(step, OneToOneFeatureMixin)
+    return isinstance(step, OneToOneFeatureMixin) and not is_encoder(step)
 
 
 def only_copies(step: Any) -> bool:

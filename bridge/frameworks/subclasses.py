@@ -12,7 +12,9 @@ import numpy as np
 
 from bridge.frameworks.boosters.stock import alias_of
 
-_LIBRARIES = ("sklearn", "lightgbm", "xgboost", "bridge")
+_LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost", "category_encoders", "skl2onnx", "bridge")
+# These of imbalanced-learn differ from their bases only in how they are fitted.
+_RESAMPLING = re.compile(r"imblearn\.[\w.]+\.(Pipeline|(Balanced\w+|EasyEnsemble|RUSBoost)Classifier)")
 _PREDICTING = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform")
 # Any other member may take part in a prediction, as `build_analyzer` and `_decision_function` do.
 _HARMLESS = re.compile(
@@ -44,6 +46,9 @@ def as_bases(model: Any) -> Any:
     for part in [*filter(_is_altered, _parts(model, set()))]:
         for name in _replaced(part):
             delattr(part, name)
+        if _resamples(part.__class__) and hasattr(part, "steps"):
+            *earlier, last = part.steps
+            part.steps = [*(pair for pair in earlier if not hasattr(pair[1], "fit_resample")), last]
         part.__class__ = _base(part.__class__)
     return model
 
@@ -51,6 +56,10 @@ def as_bases(model: Any) -> Any:
 def _is_altered(part: Any) -> bool:
     kind, base = part.__class__, _base(part.__class__)
     return base is not None and (bool(_replaced(part)) if kind is base else not is_registered(kind))
+
+
+def _resamples(kind: type) -> bool:
+    return bool(_RESAMPLING.fullmatch(f"{kind.__module__}.{kind.__name__}"))
 
 
 def _is_librarys(kind: type) -> bool:
@@ -71,7 +80,7 @@ def is_registered(kind: type) -> bool:
 
 @cache
 def _overridden(kind: Any, base: Any) -> str:
-    names = () if kind is base else (*_PREDICTING, *dir(base), "__getattr__")
+    names = () if kind is base or _resamples(kind) else (*_PREDICTING, *dir(base), "__getattr__")
     changed = (n for n in names if getattr_static(kind, n, None) is not getattr_static(base, n, None))
     return next((name for name in changed if not _HARMLESS.fullmatch(name)), "")
 

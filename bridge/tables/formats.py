@@ -139,6 +139,8 @@ def _without_views(array: Any) -> Any:
 
 
 def open_memory(data: Any) -> RawTable:
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        data = _of_records(data)
     arrays = [data] if isinstance(data, np.ndarray) and data.ndim > 2 else []
     if isinstance(data, np.ndarray | list) or hasattr(data, "toarray") or hasattr(data, "to_frame"):
         table = _unnamed(data.toarray() if hasattr(data, "toarray") else data)
@@ -170,6 +172,17 @@ def open_memory(data: Any) -> RawTable:
         return replace(raw, original=lambda rows, _: _whole_rows(arrays[0], rows)) if is_matrix else raw
     is_sliced = isinstance(data, list) or (hasattr(data, "shape") and not isinstance(data, pa.RecordBatch))
     return replace(raw, original=partial(cut, data if is_sliced else table))
+
+
+def _of_records(rows: list[Mapping[Any, Any]]) -> Any:
+    """An absent key is refused, since one model reads it as 0 and another as a missing value."""
+    for number, row in enumerate(rows, 1):
+        if odd := row.keys() ^ rows[0].keys():
+            raise InvalidValueError(
+                f"only one of the rows 1 and {number} has the key {min(odd, key=str)!r}: give every dict the "
+                "same keys, with the value that your model takes for an absent one"
+            )
+    return pa.table({str(key): pa.array([row[key] for row in rows], from_pandas=True) for key in rows[0]})
 
 
 def _whole_rows(matrix: Any, rows: slice) -> Any:

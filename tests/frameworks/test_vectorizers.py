@@ -11,7 +11,7 @@ import pytest
 from python_models.texts import reviews, tickets
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
-from sklearn.feature_extraction import DictVectorizer
+from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import (
     CountVectorizer,
     HashingVectorizer,
@@ -137,10 +137,8 @@ def test_tfidf_weights_and_normalizes_the_counts_of_several_vectorizers_together
 
 
 def test_a_model_of_dicts_is_refused_with_a_way_round():
-    with pytest.raises(
-        InvalidValueError, match=r"DictVectorizer takes an object for each row.*OneHotEncoder"
-    ):
-        source_of(DictVectorizer().fit([{"city": "Oslo"}]))
+    with pytest.raises(InvalidValueError, match=r"FeatureHasher takes an object for each row.*OneHotEncoder"):
+        source_of(FeatureHasher().fit([{"city": "Oslo"}]))
 
 
 def test_counts_stay_sparse_up_to_a_linear_model():

@@ -7,6 +7,7 @@ from typing import Any
 
 from bridge.errors import FormatError, InvalidValueError
 from bridge.files import StrPath, accessing
+from bridge.frameworks.boosters import catboost_model
 from bridge.frameworks.boosters.xgboost_categories import Release, check_saved
 from bridge.frameworks.extras import require
 from bridge.text import first_line
@@ -35,12 +36,16 @@ def as_estimator(model: Any) -> Any:
 
 
 def read_booster(path: StrPath) -> Any:
-    """The model in a file of LightGBM or XGBoost, whatever its extension. None for any other file."""
+    """The model in a file of LightGBM, XGBoost or CatBoost, whatever its extension. None for any other."""
     with accessing(path), Path(path).open("rb") as file:
         start = file.read(16).removeprefix(_BOM).lstrip()
+        if start.startswith(b"CBM1"):
+            return catboost_model.load(path, "cbm")
         if not start.startswith((b"tree\n", b"tree\r", b"{", b"binf")):
             return None
         content = start + file.read()
+    if start.startswith(b"{") and re.search(rb'"features_info"\s*:\s*{', content):
+        return catboost_model.load(path, "json")
     if start.startswith(b"{") and not re.search(rb"learner|tree_info|nodeid", content):
         return None  # Some other JSON file
     library = "lightgbm" if start.startswith(b"tree") else "xgboost"

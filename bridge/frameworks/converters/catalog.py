@@ -6,8 +6,11 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from sklearn.feature_extraction import DictVectorizer
+
 from bridge.frameworks.boosters.files import library_of
 from bridge.frameworks.converters.step import Converter
+from bridge.frameworks.records import FrameVectorizer
 from bridge.frameworks.subclasses import is_registered
 from bridge.frameworks.tracing.views import is_foreign
 
@@ -19,11 +22,13 @@ def converter_for(estimator: Any) -> Converter | None:
     library, *inside = type(estimator).__module__.split(".")
     if inside[:2] == ["frameworks", "functions"] and library == "bridge":
         return _converters(type(estimator).__module__).get(type(estimator).__name__)
-    if library == "bridge":  # A bare booster is wrapped in an estimator of ours.
+    if isinstance(estimator, FrameVectorizer) or type(estimator) is DictVectorizer:
+        library = "records"
+    elif library == "bridge":  # A bare booster is wrapped in an estimator of ours.
         library = library_of(estimator.booster) or ""
     if library == "sklearn":
         library += f".{inside[0]}"
-    elif library not in ("lightgbm", "xgboost"):
+    elif library not in ("lightgbm", "xgboost", "catboost", "category_encoders", "skl2onnx", "records"):
         return None
     return _converters(f"{_ROOT}.{library}").get(type(estimator).__name__)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.building import folding, tree_sums
+from bridge.building.columns import Features
 from bridge.building.mapping import replaced
 from bridge.building.operations.linear import linear
 from bridge.building.trees import Tree, used_slots
@@ -40,7 +41,11 @@ def booster(step: Step) -> Made:
             features = replaced(b, features, FLOAT, marker, 0)
         return outputs(step, model, b.cast(linear(b, features, model.weights, model.base), FLOAT))
     trees = model.trees
-    if is_sparse and step.float_type is DOUBLE:  # A double that only rounds to 0 is not missing.
+    if is_sparse and any(column.stores_zeros for column in features.columns):
+        parts = ((Features((column,)), column.stores_zeros) for column in features.columns)
+        features = Features.joined(x if stored else replaced(b, x, DOUBLE, 0, np.nan) for x, stored in parts)
+        markers = markers[1:]
+    elif is_sparse and step.float_type is DOUBLE:  # A double that only rounds to 0 is not missing.
         used, markers = np.union1d([0], used_slots(trees)), markers[1:]
         features = replaced(b, features.cast(b, DOUBLE).select(b, used), DOUBLE, 0, np.nan)
         trees = [replace(tree, features=used.searchsorted(tree.features)) for tree in trees]

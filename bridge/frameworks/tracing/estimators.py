@@ -20,7 +20,7 @@ from bridge.frameworks.tracing.trace import ANY_ROW, ROWS, STEP, Term, Trace
 from bridge.text import first_line
 
 _METHODS = ("predict", "predict_proba", "decision_function", "transform", "inverse_transform")
-_LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost")
+_LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost", "imblearn", "category_encoders", "skl2onnx")
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from bridge.building.columns import Features
 from bridge.errors import UnsupportedError
 from bridge.frameworks import answers
 from bridge.frameworks.converters.step import Step
-from bridge.frameworks.tracing import views
+from bridge.frameworks.tracing import records, views
 from bridge.frameworks.tracing.branches import explore
 from bridge.frameworks.tracing.estimators import traced
 from bridge.frameworks.tracing.objects import Traced, cells_of
@@ -22,6 +22,8 @@ def trace_function(step: Step, function: Callable[..., Any], **keywords: Any) ->
 
 
 def as_traced(trace: Trace, result: Any) -> Traced:
+    if records.are_records(result):
+        return records.as_frame(trace, result)
     return result if isinstance(result, Traced) else Traced(trace, cells_of(trace, result))
 
 

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bridge.frameworks.tracing import estimators
+from bridge.frameworks.tracing import estimators, records
 from bridge.frameworks.tracing.branches import RowRefusedError
 from bridge.frameworks.tracing.elementwise import looked_up
 from bridge.frameworks.tracing.objects import FUNCTIONS, Cell, Row, Symbolic, Traced, call, found_in
@@ -24,6 +24,7 @@ from bridge.frameworks.tracing.texts.cells import Words, with_separators
 from bridge.frameworks.tracing.trace import MARK, Trace
 
 _LIBRARIES = {"numpy", "pandas", "scipy", "sklearn", "lightgbm", "xgboost", "catboost", "polars", "pyarrow"}
+_LIBRARIES |= {"imblearn", "category_encoders", "skl2onnx"}
 _LIBRARIES |= {"joblib", "cloudpickle", "dill", "skops"}  # A function may load its model as it runs.
 _CHANCE = ("random", "secrets", "uuid", "numpy.random", "time")
 _CLOCKS = ("now", "today", "utcnow", "urandom")
@@ -122,7 +123,7 @@ class View:
         if estimators.is_converted(target) and (
             next(found_in((args, kwargs)), None) is not None or estimators.has_matrix(args)
         ):
-            return estimators.call(trace, target, plain(args), plain(kwargs))
+            return records.call(trace, target, plain(args), plain(kwargs))
         if self.is_own:
             function = inspect.unwrap(getattr(target, "__func__", target), stop=_runs_here)
             owner = [enter(trace, target.__self__)] if isinstance(target, MethodType) else []

@@ -27,7 +27,7 @@ def listed(step: Any, place: int) -> Listed | None:
         known = step.columns[step.feature_names_in_[place]]
     elif catboost_model.is_catboost(step):  # It keeps only hashes, and refuses NaN for a missing category.
         if place in step.get_cat_feature_indices() + step.get_text_feature_indices():
-            return Listed([np.array([""], object)], place in step.get_cat_feature_indices())
+            return Listed([np.array([""], object)], is_hashed=True)
     elif is_encoder(step) and place < len(step.feature_names_in_):
         known = categories(step, step.feature_names_in_[place])
     if not known:

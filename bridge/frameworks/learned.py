@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from bridge.frameworks.encoded_columns import Listed
 from bridge.frameworks.structure import Reader
 from bridge.tables.columns import Column, Known, Route
 
@@ -50,7 +51,8 @@ def _sees_input(reader: Reader) -> bool:
 
 
 def _categories(column: Column, readers: Sequence[Reader]) -> tuple[Any, ...]:
-    lists = (r.step.categories_[r.place].tolist() for r in readers if hasattr(r.step, "categories_"))
+    listing = (r for r in readers if not (isinstance(r.step, Listed) and r.step.is_hashed))
+    lists = (r.step.categories_[r.place].tolist() for r in listing if hasattr(r.step, "categories_"))
     return _values(column, next(lists, ()))
 
 

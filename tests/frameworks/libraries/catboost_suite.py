@@ -64,6 +64,7 @@ def test_categories_are_refused_by_name_and_can_still_be_validated(names, traini
     )
     result = bridge.export(path, rows, tmp_path / "model.onnx")
     assert result.exit_code == 1
+    assert "knows almost none" not in repr(result)
     assert f"categorical features {', '.join(names)}" in result.cause
     other = onnx.parser.parse_model(
         '<ir_version: 8, opset_import: ["" : 18]> g (double[N, 1] size, string[N, 1] town, int64[N, 1] kids)'

@@ -29,7 +29,8 @@ class _Bare(BaseEstimator):  # type: ignore[misc]
 
     def _answer(self, rows: Any, **options: Any) -> Array:
         if library_of(self.booster) == "xgboost":
-            rows = require("xgboost").DMatrix(rows, enable_categorical=True)
+            names = None if hasattr(rows, "columns") else self.booster.feature_names
+            rows = require("xgboost").DMatrix(rows, feature_names=names, enable_categorical=True)
         return np.asarray(self.booster.predict(rows, **options))
 
 

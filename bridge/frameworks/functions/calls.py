@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from types import CodeType, FrameType
 from typing import Any
 
+import numpy as np
+
 from bridge.frameworks.boosters.files import library_of
 from bridge.frameworks.survey import Call
 from bridge.validation.source import RefusedRowsError
@@ -63,5 +65,10 @@ def _arguments(frame: FrameType) -> list[Any]:
 
 
 def _rows_in(argument: Any) -> Any:
-    """XGBoost's DMatrix stores every value that is not missing, and a sparse matrix of them means the same."""
-    return argument.get_data() if library_of(argument) == "xgboost" else argument
+    """XGBoost's DMatrix stores only the values that are not missing."""
+    if library_of(argument) != "xgboost":
+        return argument
+    stored = argument.get_data().tocoo()
+    rows = np.full(stored.shape, np.nan, np.float32)
+    rows[stored.row, stored.col] = stored.data
+    return rows

@@ -51,7 +51,9 @@ def repaired_export(
         made = walk.run(sample, [column.name for column in outputs])
         values = [made[column.name].matrix(b, column.dtype) for column in outputs]
     except UnsupportedError as error:
-        return Export(b"", f"{walk.stage.name} cannot be exported. {error}.", stage=walk.stage)
+        inner = [name for name in walk.inside[1:][-1:] if f"{name} cannot" not in str(error)]
+        reason = "".join([f"{error}.", *(f" This is about the {name} inside it." for name in inner)])
+        return Export(b"", f"{walk.stage.name} cannot be exported. {reason}", stage=walk.stage)
     for column, value in zip(outputs, values, strict=True):
         name = column.name + ".output" * any(column.name == other.name for other in inputs)
         b.output(name, value if column.shape else _flat(b, value), ["N", *column.shape])
@@ -111,11 +113,13 @@ class _Walk:
     is_surveying: bool = False
     survey: Survey = field(default_factory=Survey)
     defects: list[tuple[Stage, Defect]] = field(default_factory=list)
+    inside: list[str] = field(default_factory=list)
+    """The classes of the single steps that are being converted, from the outermost."""
 
     def __post_init__(self) -> None:
         paths = [path for path, _ in structure.single_steps(self.estimator)] or ["passthrough"]
         self.stages = [Stage(index, path) for index, path in enumerate(paths)]
-        self.stage, self._later, self._depth = self.stages[0], iter(self.stages), 0
+        self.stage, self._later = self.stages[0], iter(self.stages)
 
     def run(self, sample: Any, names: Sequence[str]) -> Made:
         readers = structure.readers(self.estimator, sum(column.size for column in self.inputs), wrapped=True)
@@ -128,7 +132,7 @@ class _Walk:
         return self._add(replace(step, compared=self.survey.add_compared, called=self._called))
 
     def _called(self, owner: Any, method: str, estimator: Any, is_repeated: bool) -> None:
-        if self._depth == 1:
+        if len(self.inside) == 1:
             self.survey.calls.append(Call(owner, method, estimator, is_repeated))
 
     def _follow(self, steps: Sequence[Any], given: Features) -> None:
@@ -192,17 +196,17 @@ class _Walk:
         return arithmetic(self.b, made, answers.item_type(answer * float(weight)), [("Mul", float(weight))])
 
     def _single(self, step: Step) -> Made:
-        if not self._depth:  # An estimator inside another belongs to that one's stage.
+        if not self.inside:  # An estimator inside another belongs to that one's stage.
             self.stage = self.b.stage = next(self._later)
         if self.stage.index == self.unrepaired:
             return stock(step, FLOAT)
-        if self._depth:
+        if self.inside:
             step = replace(step, is_member=True, given=folding.settled(step.given))
-        self._depth += 1
+        self.inside.append(type(step.estimator).__name__)
         own, place = converter_for(step.estimator), len(self.defects)
         made = own and own.convert(step)
         if own and own.defect and made:
             self.defects.insert(place, (self.stage, own.defect))  # Before those of inner estimators.
         made = made or (_traced(step) if is_traced(step.estimator) else stock(step))
-        self._depth -= 1
+        self.inside.pop()
         return made

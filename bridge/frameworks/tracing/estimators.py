@@ -68,12 +68,12 @@ def call(trace: Trace, method: Any, args: Sequence[Any], kwargs: dict[str, Any])
     given = given.rows if isinstance(given, _Matrix) else given
     given = given if isinstance(given, Traced) else Traced(trace, cells_of(trace, given))
     cells = np.asarray(given.cells)
-    if cells.shape[:1] != (1,) or len(rows := {*(cells.ravel() % STEP).tolist()} - {ANY_ROW}) != 1:
+    if cells.shape[:1] != (1,) or len(rows := {*(cells.ravel() % STEP).tolist()} - {ANY_ROW}) > 1:
         return _answer(trace, method.__self__, name, given)
     # It asks about one row, as in `encoder.transform([value])`, so that question is put for all rows.
     whole = np.concatenate([cells // STEP * STEP + row for row in range(ROWS)])
     answer = _answer(trace, method.__self__, name, Traced(trace, whole))
-    return Traced(trace, np.asarray(answer.cells)[[*rows]])
+    return Traced(trace, np.asarray(answer.cells)[:1] // STEP * STEP + min(rows, default=ANY_ROW))
 
 
 def _answer(trace: Trace, owner: Any, name: str, given: Traced) -> Traced:

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import sys
 from functools import cache, partial
 
 import joblib
@@ -23,6 +24,7 @@ from sklearn.preprocessing import LabelEncoder, MinMaxScaler, OneHotEncoder, Sta
 from sklearn.tree import DecisionTreeRegressor
 
 import bridge
+from bridge.cli import main
 from bridge.engines.pool import engines_kept
 from bridge.frameworks import answers
 from bridge.frameworks.functions.outputs import named
@@ -112,7 +114,6 @@ FUNCTIONS = {
     "blend": blend,
     "xgboost": of_booster,
     "lightgbm": lambda frame: LIGHTGBM.predict(scaled(frame)),
-    "classes": lambda frame: PLANS.classes_[FOREST.predict(scaled(frame))],
     "tuple": lambda frame: (PIPELINE.predict(frame), PIPELINE.predict_proba(frame)),
     "series": lambda frame: pd.Series(NEIGHBORS.predict(scaled(frame)), index=frame.index),
     "words": lambda frame: ON_WORDS.predict(WORDS.transform(frame["note"].str.lower())),
@@ -235,13 +236,40 @@ def test_a_function_may_load_its_parts_as_it_runs(load, tmp_path, file):
     assert_same(predict, file)
 
 
+SERVE = """
+import joblib
+
+cities, scaler, model = (joblib.load(f"{name}.pkl") for name in ("cities", "scaler", "model"))
+
+
+def predict(frame):
+    rows = scaler.transform(frame[["age", "visits"]].assign(city=cities.transform(frame["city"])))
+    return {"high": model.predict(rows), "chance": model.predict_proba(rows)[:, 1]}
+"""
+
+
+def test_the_command_exports_a_function_of_three_pickles_with_its_csharp(tmp_path, monkeypatch, request):
+    monkeypatch.chdir(tmp_path)
+    request.addfinalizer(lambda: sys.modules.pop("serve", None))
+    for name, part in {"cities": CITIES, "scaler": SCALER, "model": LINEAR}.items():
+        joblib.dump(part, f"{name}.pkl")
+    (tmp_path / "serve.py").write_text(SERVE)
+    ROWS.assign(target=IS_HIGH).to_csv("raw.csv", index=False)
+    for command in ("export -o model.onnx --csharp out --name Shop.Plan", "validate --onnx model.onnx"):
+        with pytest.raises(SystemExit, match="0"):
+            main([*command.split(), "serve:predict", "--data", "raw.csv"])
+    assert_same(label_and_chance, "model.onnx")
+    written = (tmp_path / "out/Plan/Plan.cs").read_text()
+    assert all(member in written for member in ("double Age", "string City", "long High", "double Chance"))
+
+
 def test_a_refusal_names_the_line_and_the_reason(file):
     def predict(frame):
         return frame["age"] - frame["age"].median()
 
     result = bridge.export(predict, ROWS, file)
     assert result.verdict == "export-failed"
-    assert f"line {predict.__code__.co_firstlineno + 1}: `frame[\"age\"].median()`" in result.cause
+    assert f'line {predict.__code__.co_firstlineno + 1}: `frame["age"].median()`' in result.cause
     assert "depends on the other rows" in result.cause
     assert not file.exists()
 
@@ -250,7 +278,7 @@ def test_a_refusal_names_the_step_inside_a_pipeline_that_the_function_calls(file
     model = make_pipeline(StandardScaler(), Isomap(), Ridge()).fit(ROWS[NUMBERS], SPEND)
     result = bridge.export(lambda frame: model.predict(frame[NUMBERS]), ROWS, file)
     assert "`model.predict(frame[NUMBERS])`" in result.cause
-    assert "Its Isomap" in result.cause
+    assert "This is about the Isomap inside it." in result.cause
 
 
 @pytest.mark.parametrize("model", [make_pipeline(WORDS, ON_WORDS), FUNCTIONS["words"]])

@@ -19,12 +19,14 @@ class Call:
     """Traced code calls a method of `owner`, which was converted as `estimator`.
 
     It `is_repeated` if it shows the estimator no new features, as `predict_proba` does after `predict`.
+    It `is_per_row` if the code makes it once for each row.
     """
 
     owner: Any
     method: str
     estimator: Any
     is_repeated: bool
+    is_per_row: bool
 
 
 @dataclass

@@ -73,7 +73,7 @@ def refusal(tmp_path, monkeypatch, capsys):
         ("model.pkl", pickle.dumps(LinearRegression), "is the class LinearRegression"),
         ("model.pkl", pickle.dumps(LinearRegression()), "is not fitted"),
         ("model.pkl", pickle.dumps(make_pipeline(StandardScaler(), LinearRegression())), "is not fitted"),
-        ("model.pkl", pickle.dumps(abs), "with --onnx"),
+        ("model.pkl", pickle.dumps(abs), "give --data"),
         ("model.pkl", naming("my_steps", "Clip"), "needs the module 'my_steps'"),
         ("model.pkl", naming("__main__", "Clip"), "needs Clip, which the script that saved it defined"),
         ("model.pkl", naming("sklearn.ensemble._gb_losses", "LeastSquaresError"), "other versions"),

@@ -131,9 +131,9 @@ class _Walk:
         step = Step(self.estimator, Features(given), sample, wanted, self.b, self._add, self._report)
         return self._add(replace(step, compared=self.survey.add_compared, called=self._called))
 
-    def _called(self, owner: Any, method: str, estimator: Any, is_repeated: bool) -> None:
+    def _called(self, call: Call) -> None:
         if len(self.inside) == 1:
-            self.survey.calls.append(Call(owner, method, estimator, is_repeated))
+            self.survey.calls.append(call)
 
     def _follow(self, steps: Sequence[Any], given: Features) -> None:
         """Note which of these steps read an input that has come to them unchanged."""

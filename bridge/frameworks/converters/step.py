@@ -13,6 +13,7 @@ from bridge.building.columns import Features
 from bridge.building.values import DOUBLE, FLOAT, INT64, Value
 from bridge.frameworks import answers
 from bridge.frameworks.answers import FEATURES, LABEL, PREDICTION, PROBABILITIES, SCORES
+from bridge.frameworks.survey import Call
 from bridge.ir.tensors import Array
 
 Made = Mapping[str, Features]
@@ -48,7 +49,7 @@ class Step:
         convert: Adds another step. A step that holds other estimators calls this, through `inner`.
         report: Notes that the stock export has this defect, for these settings of the estimator.
         compared: Notes the constants with which traced code compares each input column.
-        called: Notes a call of an estimator by traced code, with the fields of a `survey.Call`.
+        called: Notes a call of an estimator by traced code.
         is_member: Whether another estimator holds this one, and goes on computing with its answers.
     """
 
@@ -61,7 +62,7 @@ class Step:
     report: Callable[[Defect], None]
     is_member: bool = False
     compared: Callable[[Mapping[str, set[Any]]], None] = lambda _: None
-    called: Callable[[Any, str, Any, bool], None] = lambda *_: None
+    called: Callable[[Call], None] = lambda _: None
 
     @cached_property
     def float_type(self) -> ir.DataType:

@@ -19,6 +19,11 @@ class _Reached(BaseException):
     """Holds the argument. It is no Exception, so that the user's own `except` clauses let it pass."""
 
 
+def can_be_found(number: int, calls: Sequence[Call]) -> bool:
+    """Calls are told apart by their order, which one that is made for each row upsets."""
+    return not any(call.is_per_row and _key(call) == _key(calls[number]) for call in calls[:number])
+
+
 def argument_of(number: int, calls: Sequence[Call], run: Callable[[], Any]) -> Any:
     """Run the real function as far as that one of its `calls`, and return the call's argument.
 

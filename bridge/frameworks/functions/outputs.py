@@ -12,6 +12,7 @@ from bridge.errors import InvalidValueError
 from bridge.frameworks import answers
 from bridge.ir.tensors import Array
 from bridge.tables.columns import Column
+from bridge.validation.source import RefusedRowsError
 
 _ONE_FOR_EACH_ROW = "Return an array, a Series, a DataFrame or a dict of those, with an item for each row"
 
@@ -43,9 +44,9 @@ def matrices(answer: Any, count: int) -> dict[str, Array]:
         if np.shape(array)[:1] != (count,):
             shown = f"the shape {[*np.shape(array)]}" if np.shape(array) else f"one {type(part).__name__}"
             rows = "one row" if count == 1 else f"{count} rows"
-            raise InvalidValueError(
-                f"for {rows}, the function gives {shown} as {name!r}. {_ONE_FOR_EACH_ROW}"
-            )
+            # With too few items, it may have dropped the rows for which it has no answer.
+            error = RefusedRowsError if np.shape(array) else InvalidValueError
+            raise error(f"for {rows}, the function gives {shown} as {name!r}. {_ONE_FOR_EACH_ROW}")
         found[name] = answers.matrix(array).copy()
     if not found:
         raise InvalidValueError(f"the function gives no outputs. {_ONE_FOR_EACH_ROW}")

@@ -15,13 +15,12 @@ from bridge.frameworks.distance_ties import tied_rows
 from bridge.frameworks.estimators import EstimatorSource, refusals
 from bridge.frameworks.forests import Feed, forests_of
 from bridge.frameworks.functions import TRACED, outputs
-from bridge.frameworks.functions.calls import argument_of
+from bridge.frameworks.functions.calls import argument_of, can_be_found
 from bridge.frameworks.functions.model import Function
 from bridge.frameworks.inputs import Inputs
 from bridge.tables.columns import Column
 from bridge.tables.reading import Table
 from bridge.validation import Export, Signature, Source, Stage
-from bridge.validation.source import RefusedRowsError
 from bridge.validation.trees import Forest
 
 
@@ -52,10 +51,7 @@ class FunctionSource(EstimatorSource):
 
     def _ask(self, names: Any, rows: Any) -> dict[str, Any]:
         answer, count = self._call(rows), rows.shape[0] if hasattr(rows, "shape") else len(rows)
-        try:
-            found = outputs.matrices(answer, count)
-        except InvalidValueError as error:  # It may have dropped some rows, and has no answer for those.
-            raise RefusedRowsError(str(error)) from None
+        found = outputs.matrices(answer, count)
         if not (columns := {column.name: column for column in self.estimator.outputs}):
             return found
         if lacking := [name for name in names if name not in found]:
@@ -82,10 +78,15 @@ class FunctionSource(EstimatorSource):
         """Each estimator that the function calls, once for each of its arguments, with its way to that."""
         calls = self.inputs.survey.calls
 
-        def feed(number: int, batch: Any) -> Any:
+        def whole(number: int, batch: Any) -> Any:
             return argument_of(number, calls, partial(self._call, self._held(batch)))
 
-        return ((c.estimator, partial(feed, number)) for number, c in enumerate(calls) if not c.is_repeated)
+        def row_by_row(number: int, batch: Any) -> Any:
+            return np.concatenate([whole(number, batch[at : at + 1]) for at in range(len(batch))])
+
+        for number, call in enumerate(calls):
+            if not call.is_repeated and can_be_found(number, calls):
+                yield call.estimator, partial(row_by_row if call.is_per_row else whole, number)
 
     def forests(self, outputs: Sequence[Column]) -> Iterator[Forest]:
         source_of = partial(EstimatorSource.of, name="the step")

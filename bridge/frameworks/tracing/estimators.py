@@ -15,6 +15,7 @@ from bridge.errors import UnsupportedError
 from bridge.frameworks import answers
 from bridge.frameworks.boosters.files import as_estimator, library_of
 from bridge.frameworks.converters.sklearn.compose import inverted
+from bridge.frameworks.survey import Call
 from bridge.frameworks.tracing.objects import Traced, cells_of, refuse_call
 from bridge.frameworks.tracing.trace import ANY_ROW, ROWS, STEP, Term, Trace
 from bridge.text import first_line
@@ -72,11 +73,11 @@ def call(trace: Trace, method: Any, args: Sequence[Any], kwargs: dict[str, Any])
         return _answer(trace, method.__self__, name, given)
     # It asks about one row, as in `encoder.transform([value])`, so that question is put for all rows.
     whole = np.concatenate([cells // STEP * STEP + row for row in range(ROWS)])
-    answer = _answer(trace, method.__self__, name, Traced(trace, whole))
+    answer = _answer(trace, method.__self__, name, Traced(trace, whole), is_per_row=True)
     return Traced(trace, np.asarray(answer.cells)[:1] // STEP * STEP + min(rows, default=ANY_ROW))
 
 
-def _answer(trace: Trace, owner: Any, name: str, given: Traced) -> Traced:
+def _answer(trace: Trace, owner: Any, name: str, given: Traced, is_per_row: bool = False) -> Traced:
     terms, sample, estimator = given.terms(), given.example(), as_estimator(owner)
     step, kind, asked, is_encoder = trace.step, type(owner).__name__, name, type(owner) is LabelEncoder
     if is_encoder:
@@ -93,7 +94,7 @@ def _answer(trace: Trace, owner: Any, name: str, given: Traced) -> Traced:
         trace.compares(terms, owner.classes_)
     key = id(owner), name, tuple(terms)
     is_repeated = any(known[::2] == key[::2] for known in trace.answers)
-    step.called(owner, name, estimator, is_repeated or name == "inverse_transform")
+    step.called(Call(owner, name, estimator, is_repeated or name == "inverse_transform", is_per_row))
     if key not in trace.answers or is_encoder:
         try:
             if name == "inverse_transform":

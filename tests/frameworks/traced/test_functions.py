@@ -59,6 +59,7 @@ LINEAR, NEIGHBORS = LogisticRegression().fit(TABLE, IS_HIGH), KNeighborsClassifi
 TARGET = MinMaxScaler().fit(SPEND.to_numpy()[:, None])
 RIDGE = Ridge().fit(TABLE, TARGET.transform(SPEND.to_numpy()[:, None]).ravel())
 TREES = [DecisionTreeRegressor(max_depth=n, random_state=0).fit(ROWS[NUMBERS], SPEND) for n in (3, 4)]
+ON_MATRIX = DecisionTreeRegressor(max_depth=2, random_state=0).fit(ROWS[NUMBERS].to_numpy(), SPEND)
 PIPELINE = make_pipeline(
     make_column_transformer((OneHotEncoder(), ["city"]), (StandardScaler(), NUMBERS)),
     xgboost.XGBClassifier(n_estimators=5, n_jobs=1),
@@ -102,6 +103,10 @@ def blend(frame):
     return 0.3 * TREES[0].predict(frame[NUMBERS]) + 0.7 * TREES[1].predict(frame[NUMBERS])
 
 
+def row_by_row(frame):
+    return frame.apply(lambda row: ON_MATRIX.predict([[row["age"], row["visits"]]])[0], axis=1)
+
+
 def of_booster(frame):
     return XGBOOST.predict(xgboost.DMatrix(encoded(frame).to_numpy(), feature_names=[*NUMBERS, "city"]))
 
@@ -112,6 +117,7 @@ FUNCTIONS = {
     "frame": as_frame,
     "default": with_default,
     "blend": blend,
+    "row by row": row_by_row,
     "xgboost": of_booster,
     "lightgbm": lambda frame: LIGHTGBM.predict(scaled(frame)),
     "tuple": lambda frame: (PIPELINE.predict(frame), PIPELINE.predict_proba(frame)),
@@ -156,6 +162,7 @@ def test_a_function_is_exported_and_its_file_is_validated_on_other_rows(function
     [
         (plan, sum(tree.get_n_leaves() for tree in FOREST.estimators_)),
         (blend, sum(tree.get_n_leaves() for tree in TREES)),
+        (row_by_row, ON_MATRIX.get_n_leaves()),
         (of_booster, sum(tree.count("leaf") for tree in XGBOOST.get_dump())),
     ],
 )
@@ -259,7 +266,7 @@ def test_the_command_exports_a_function_of_three_pickles_with_its_csharp(tmp_pat
         with pytest.raises(SystemExit, match="0"):
             main([*command.split(), "serve:predict", "--data", "raw.csv"])
     assert_same(label_and_chance, "model.onnx")
-    written = (tmp_path / "out/Plan/Plan.cs").read_text()
+    written = "".join(path.read_text() for path in tmp_path.glob("out/Plan/*.cs"))
     assert all(member in written for member in ("double Age", "string City", "long High", "double Chance"))
 
 

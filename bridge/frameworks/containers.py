@@ -97,6 +97,8 @@ def _in_dtype(values: Any, dtype: Any, is_single: bool) -> Any:
     """A column stays as it is if the user's dtype is for another kind of value."""
     if dtype is None or dtype == values.dtype or values.dtype == "category" or leaves_out_nan(dtype):
         return values
+    if values.dtype.kind == "M":
+        return values.astype(dtype) if dtype.kind == "M" and "date32" not in str(dtype) else values
     # To scikit-learn, None, NaN and pd.NA are three values, and each dtype holds only one of them.
     blanks = values[values.isna()] if values.dtype == object else ()
     if len(blanks) and type(next(iter(blanks))) is not type(getattr(dtype, "na_value", np.nan)):

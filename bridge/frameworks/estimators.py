@@ -29,6 +29,7 @@ from bridge.frameworks.open_inputs import from_data
 from bridge.frameworks.probe_texts import with_texts
 from bridge.frameworks.records import on_frames
 from bridge.frameworks.survey import with_constants
+from bridge.frameworks.timestamps import with_needed_times
 from bridge.frameworks.users_files import converter_option
 from bridge.tables.arrays import assemble, item_type
 from bridge.tables.columns import Column, Schema
@@ -207,7 +208,8 @@ class EstimatorSource(Source):
             raise InvalidValueError(f"only the data can show which columns {kind} takes: give --data")
         source = replace(self, inputs=self.inputs.for_table(table))
         if table.original is None:
-            source = source._in_fitted_precision(table)
+            inputs = with_needed_times(source.inputs, table, partial(self._takes_a_row, table))
+            source = replace(source, inputs=inputs)._in_fitted_precision(table)
         if self.remark:
             table.notes.append(f"warning: the model may not predict as it did, since {self.remark}")
         rows = table.head(source.inputs.schema.columns, _SAMPLE_ROWS)
@@ -226,6 +228,14 @@ class EstimatorSource(Source):
                     return replace(source, sample=rows)._surveyed()._bound_to(table)
         doubt = f" ({self.remark}: install that version, or train again)" if self.remark else ""
         raise InvalidValueError(f"the model refuses the first rows of {table.name}: {reasons[0]}{doubt}")
+
+    def _takes_a_row(self, table: Table, inputs: Inputs) -> bool:
+        rows = table.head(inputs.schema.columns, _SAMPLE_ROWS)
+        for row in range(rows.num_rows):
+            with suppress(RefusedRowsError):
+                replace(self, inputs=inputs)._answers(rows[row : row + 1], self._methods)
+                return True
+        return False
 
     def _surveyed(self) -> "EstimatorSource":
         """Follow the inputs through the user's own code, which only a trace can do."""

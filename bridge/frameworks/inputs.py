@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
@@ -24,9 +25,10 @@ from bridge.frameworks.encoded_columns import Listed
 from bridge.frameworks.learned import known_values
 from bridge.frameworks.survey import Survey, joined
 from bridge.tables.arrays import Flat
-from bridge.tables.cells import has_long_integers
+from bridge.tables.cells import has_long_integers, is_text
 from bridge.tables.columns import Column, Schema, parse_column
 from bridge.tables.reading import IN_MEMORY, Table
+from bridge.tables.time_cells import stored_clock, written_clock
 
 MATRIX, TEXT = "X", "text"
 """The name of the one input of a model that was fitted on a bare matrix, or on a list of texts."""
@@ -98,12 +100,13 @@ class Inputs:
             raise InvalidValueError(f"the model has no column {unknown[0]!r}, only {', '.join(known):.300}")
         stated = {name: parse_column(name, kind) for name, kind in types.items()}
         for name, column in stated.items():
-            is_text = column.dtype.is_string()
-            if column.shape not in ((), known[name].shape) or (self.is_matrix and is_text):
+            is_number = not (column.dtype.is_string() or column.clock)
+            if column.shape not in ((), known[name].shape) or (self.is_matrix and not is_number):
                 raise InvalidValueError(
                     f"column {name!r}: the model takes {known[name].type}, not {column.type}"
                 )
-        return replace(self.retyped({n: c.dtype for n, c in stated.items()}), stated=frozenset(stated))
+        columns = (replace(stated.get(c.name, c), shape=c.shape) for c in self.columns)
+        return replace(self, columns=tuple(columns), stated=frozenset(stated))
 
     def retyped(self, dtypes: Mapping[str, ir.DataType]) -> "Inputs":
         return replace(
@@ -170,10 +173,14 @@ class Inputs:
                 read_together[id(readers[0].step)].append(table.first_values[column.name])
 
         def settled(column: Column, readers: list[structure.Reader]) -> Column:
-            if column.name not in table.first_values or column.name in self.stated:
+            if (values := table.first_values.get(column.name)) is None:
                 return column
-            values = table.first_values[column.name]
+            if column.name in self.stated:
+                clock = column.clock and (written_clock if is_text(values) else stored_clock)(values)
+                return replace(column, clock=clock or column.clock)
             if not self.is_matrix and (self.form or input_types.is_read_by_code(readers)):
+                if clock := stored_clock(values):
+                    return replace(column, dtype=_D.INT64, clock=clock)
                 return replace(column, dtype=input_types.as_pandas_reads(values, not table.is_text))
             if column.name not in self.schema.required:
                 return replace(column, dtype=input_types.unread_type(values))
@@ -266,6 +273,7 @@ class Inputs:
     def _plain(self, batch: Any) -> Any:
         unread = np.full(batch.num_rows, np.nan)
         values = [Flat.of(batch.column(c.name)).items if c.dtype else unread for c in self.columns]
+        values = [_times(own, c) if c.clock else own for c, own in zip(self.columns, values, strict=True)]
         if self.is_matrix:
             return np.array(values[0]).reshape(batch.num_rows, -1)
         if self._takes_texts:
@@ -275,6 +283,14 @@ class Inputs:
         for place, listed in self.categories.items():
             frame.isetitem(place, category_columns.column(values[place], listed))
         return frame if self.form or self.is_named else frame.to_numpy(object)
+
+
+def _times(microseconds: Any, column: Column) -> Any:
+    """In the unit that this version of pandas gives to parsed text, if that can hold them."""
+    times = pd.Series(microseconds.view("M8[us]"))
+    with suppress(pd.errors.OutOfBoundsDatetime):
+        times = times.astype(pd.to_datetime(["2001-02-03 04:05:06"]).dtype)
+    return times.dt.tz_localize("UTC") if column.clock == "utc" else times
 
 
 def _series(values: Any, readers: list[structure.Reader], missing: Any) -> Any:

@@ -10,6 +10,7 @@ import pandas as pd
 from bridge import ir
 from bridge.errors import InvalidValueError
 from bridge.frameworks.inputs import MATRIX, TEXT, Form, Inputs
+from bridge.frameworks.timestamps import as_times, written_times
 from bridge.tables.columns import Column, Schema
 from bridge.tables.reading import Table
 from bridge.validation.source import RefusedRowsError
@@ -32,6 +33,11 @@ def from_data(inputs: Inputs, names: list[str], open_table: Callable[[Schema], T
         return _only(whole, listed)
     if kept := _without_surplus(ask, rows, reason):
         return _only(whole, kept)
+    if clocks := written_times(whole, table):
+        timed = as_times(whole, clocks)
+        dated = timed.native(table.head(timed.schema.columns, _TRIED_ROWS))
+        if kept := _without_surplus(ask, dated, why) if (why := _refusal(ask, dated)) else listed:
+            return _only(whole, kept)
     if all(dtype.kind in "biuf" for dtype in rows.dtypes) and not _refusal(ask, rows.to_numpy(float)):
         return _with(inputs, Form.MATRIX, Column(MATRIX, ir.DataType.DOUBLE, (len(listed),)))
     texts = [column for column in whole.columns if column.dtype.is_string()]

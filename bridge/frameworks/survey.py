@@ -9,6 +9,7 @@ import numpy as np
 
 from bridge import ir
 from bridge.frameworks.structure import Reader
+from bridge.tables import moments
 from bridge.tables.columns import Column, Known, Schema
 
 _MOST_CONSTANTS = 500
@@ -27,6 +28,13 @@ class Call:
     estimator: Any
     is_repeated: bool
     is_per_row: bool
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """Stands among the constants of a column from whose texts, in strftime's `format`, times are read."""
+
+    format: str
 
 
 @dataclass
@@ -58,10 +66,23 @@ def with_constants(schema: Schema, compared: Mapping[str, set[Any]]) -> Schema:
     """The constants become probe rows: texts as they are, and numbers with their neighbours."""
     known = dict(schema.known)
     for column in schema.columns:
-        constants = sorted(compared.get(column.name, ()), key=repr)[:_MOST_CONSTANTS]
-        if edges := tuple(dict.fromkeys(edge for one in constants for edge in _edges(column, one))):
+        own = compared.get(column.name, set())
+        constants = sorted(own, key=repr)[:_MOST_CONSTANTS]
+        formats = sorted(one.format for one in own if isinstance(one, Parsed))
+        if column.clock or (formats and column.dtype.is_string()):
+            known[column.name] = _of_times(constants, "" if column.clock else formats[0])
+        elif edges := tuple(dict.fromkeys(edge for one in constants for edge in _edges(column, one))):
             known[column.name] = replace(known.get(column.name, Known()), edges=edges)
     return replace(schema, known=known)
+
+
+def _of_times(constants: Sequence[Any], format: str) -> Known:
+    numbers = [one for one in constants if isinstance(one, int | float | np.integer | np.floating)]
+    times = [time for number in numbers for time in moments.around(float(number))]
+    if not format:
+        return Known(edges=tuple(dict.fromkeys(times)))
+    texts = (np.datetime64(time, "us").item().strftime(format) for time in (*moments.EDGES, *times))
+    return Known(edges=tuple(dict.fromkeys(texts)), is_parsed=True)
 
 
 def _edges(column: Column, constant: Any) -> Iterator[Any]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bridge import ir
+from bridge.tables import time_cells
 from bridge.tables.arrays import item_type
 from bridge.tables.columns import Column, Schema, missing_value
 
@@ -97,6 +98,8 @@ class Cells:
         """An array of the column's item type with no nulls, or a CellError for the first value at fault."""
         if pa.types.is_dictionary(values.type):
             values = values.dictionary_decode()
+        if column.clock:
+            return self._times(values, column)
         wanted = item_type(column)
         if is_text(values) and not column.dtype.is_string():
             parse = self._as_text_loader if self._schema.loader == "TextLoader" else self._parse
@@ -124,6 +127,18 @@ class Cells:
         return values.fill_null(
             pa.scalar(np.array(missing_value(column), column.dtype.numpy()).item(), wanted)
         )
+
+    def _times(self, values: Any, column: Column) -> Any:
+        values = pa.nulls(len(values), pa.date32()) if values.null_count == len(values) else values
+        if time_cells.stored_clock(values):
+            return time_cells.from_stored(values)
+        if not is_text(values):
+            raise CellError(0, f"the model takes timestamps, and this is {values.type}")
+        problem = "has an offset, which does not tell its time zone: give Parquet, which stores the zone"
+        _refuse(values, time_cells.has_offset(values), problem)
+        as_dotnet = self._schema.loader == "TextLoader"
+        problem = f"is no timestamp such as 2024-02-29 13:45:00{'Z' * (column.clock == 'utc')}"
+        return _each(values, lambda part: time_cells.from_text(part, column.clock, as_dotnet), problem)
 
     def _as_pandas(self, text: Any, column: Column) -> Any:
         """pandas keeps leading spaces and takes NA as missing, unless the categories show otherwise."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from bridge import ir
 from bridge.errors import InvalidValueError
+from bridge.tables.moments import NAT
 
 _D = ir.DataType
 _ITEMS = {
@@ -27,6 +28,7 @@ _ITEMS = {
     _D.UINT64: "uint64 ulong u8",
 }
 ITEM_TYPES = tuple(_ITEMS)
+Clock = Literal["", "wall", "utc"]
 
 
 @dataclass(frozen=True)
@@ -34,15 +36,17 @@ class Column:
     """A column's name and type.
 
     Attributes:
-        dtype: The type of its items; of a key, the raw unsigned type. UNDEFINED for dates and images.
+        dtype: The type of its items; of a key, the raw unsigned type. UNDEFINED for images and the like.
         shape: () for a scalar, else a vector's dimensions, with 0 for one that varies from row to row.
         key_count: For a key, whose values are 1 to `key_count` and 0 for missing; else 0.
+        clock: For timestamps, which are int64 microseconds since 1970: "utc" if they have a zone, else "wall".
     """
 
     name: str
     dtype: ir.DataType
     shape: tuple[int, ...] = ()
     key_count: int = 0
+    clock: Clock = field(default="", repr=False)
 
     @property
     def size(self) -> int:
@@ -51,7 +55,7 @@ class Column:
 
     @property
     def type(self) -> str:
-        item = _ITEMS[self.dtype].split()[0] if self.dtype else "other"
+        item = "timestamp" if self.clock else _ITEMS[self.dtype].split()[0] if self.dtype else "other"
         item = f"key<{item},{self.key_count}>" if self.key_count else item
         return f"{item}[{','.join(str(dim or '?') for dim in self.shape)}]" if self.shape else item
 
@@ -66,6 +70,7 @@ class Known:
         ranges: For each slot, the lowest and highest usual value, or None.
         texts: Whole texts that an export may misread, if it reads the column as free text.
         edges: Values at which the model's own code takes another way.
+        is_parsed: Whether it reads times from the column's texts, so that `edges` are the only ones to try.
     """
 
     values: tuple[Any, ...] = ()
@@ -73,6 +78,7 @@ class Known:
     ranges: tuple[tuple[float, float] | None, ...] = ()
     texts: tuple[str, ...] = ()
     edges: tuple[Any, ...] = ()
+    is_parsed: bool = False
 
 
 @dataclass(frozen=True)
@@ -142,17 +148,21 @@ class Schema:
 def parse_column(name: str, type: str) -> Column:
     """Make a column from a type such as float32, text or int32[4]. C#'s type names work too."""
     found = re.fullmatch(r"([a-z0-9]+)(?:\[([1-9][0-9]{0,8})\])?", type.strip().lower())
+    if found and found[0] in ("timestamp", "datetime"):
+        return Column(name, _D.INT64, clock="wall")
     for dtype, names in _ITEMS.items():
         if found and found[1] in names.split():
             return Column(name, dtype, (int(found[2]),) if found[2] else ())
     known = ", ".join(names.split()[0] for names in _ITEMS.values())
     raise InvalidValueError(
-        f"column {name!r}: {type!r} is no type; use {known}, or a vector such as float32[4]"
+        f"column {name!r}: {type!r} is no type; use {known}, timestamp, or a vector such as float32[4]"
     )
 
 
 def missing_value(column: Column) -> object:
-    """What stands for no value: NaN, the empty text, or for a key 0. Other types have none, and get 0."""
+    """What stands for no value: NaN, NaT, the empty text, or for a key 0. Other types get 0."""
+    if column.clock:
+        return NAT
     return "" if column.dtype.is_string() else np.nan if column.dtype.is_floating_point() else 0
 
 

@@ -91,7 +91,7 @@ def open_table(
         infer = is_file or not any(fields.names) or not schema.named
         found = match(schema, fields, overrides, first[0], infer=infer and guess)
     if raw.is_text:
-        types = {place: c.dtype for c in schema.columns for place in found.places.get(c.name, ())}
+        types = {at: c.dtype for c in schema.columns if not c.clock for at in found.places.get(c.name, ())}
         numeric = [first[0][place] for place, dtype in types.items() if not dtype.is_string()]
         notes += raw.cells.survey(numeric, [a for place, a in enumerate(first[0]) if place not in types])
     notes += found.notes

@@ -12,6 +12,7 @@ import numpy as np
 from bridge import ir
 from bridge.errors import FormatError
 from bridge.ir.tensors import Array
+from bridge.tables.moments import NAT
 
 INPUTS = "onnx_bridge.inputs"
 FEW_CATEGORIES = 20
@@ -22,7 +23,7 @@ class Refusal(StrEnum):
     """A kind of value that a model may refuse. The generated C# has an enum of the same names."""
 
     MISSING = "missing"
-    """NaN, or the empty text."""
+    """NaN, a missing time, or the empty text."""
     UNKNOWN = "unknown"
     """A value that is none of the categories."""
     POSITIVE_INFINITY = "positive_infinity"
@@ -57,6 +58,8 @@ class Refusal(StrEnum):
 
     def among(self, items: Array, categories: Sequence[Any] = ()) -> Array:
         """A mask of the items that are of this kind. Without categories, no item counts as unknown."""
+        if self is Refusal.MISSING and items.dtype == np.int64:
+            return np.asarray(items == NAT)
         if self is Refusal.MISSING:
             return np.asarray(items == "" if items.dtype == object else np.isnan(items))
         if self is Refusal.UNKNOWN:
@@ -81,6 +84,7 @@ class Rule:
         slots: The places in a row to which the rule applies. If there are none, it applies to all.
         is_key: Whether the values are keys of categories, among which 0 is missing.
         least, most: The ends of the range of finite numbers that it takes, where that has an end.
+        clock: "wall" or "utc" if the values are timestamps, in microseconds since 1970 on that clock.
     """
 
     refuses: tuple[Refusal, ...] = ()
@@ -89,6 +93,7 @@ class Rule:
     is_key: bool = False
     least: float | None = None
     most: float | None = None
+    clock: str = ""
 
     def refused(self, rows: Array) -> Array:
         """A mask of the cells that break the rule, in a matrix with a column for each slot."""
@@ -107,7 +112,7 @@ Rules = Mapping[str, Sequence[Rule]]
 
 def as_json(rules: Rules) -> dict[str, Any]:
     return {
-        name: [{k: v for k, v in vars(rule).items() if v is not getattr(Rule, k) and v != ()} for rule in own]
+        name: [{k: v for k, v in vars(rule).items() if v is not getattr(Rule, k) and v not in ((), "")} for rule in own]
         for name, own in rules.items()
     }
 
@@ -126,10 +131,13 @@ def stored_rules(model: ir.Model) -> Rules:
 
 
 def _rule(stored: Mapping[str, Any]) -> Rule:
+    least, most = (float(stored[end]) if end in stored else None for end in ("least", "most"))
     return Rule(
         tuple(map(Refusal, stored.get("refuses", ()))),
         tuple(stored.get("categories", ())),
         tuple(map(int, stored.get("slots", ()))),
         bool(stored.get("is_key")),
-        *(float(stored[end]) if end in stored else None for end in ("least", "most")),
+        least,
+        most,
+        str(stored.get("clock", "")),
     )

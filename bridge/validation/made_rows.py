@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from bridge import ir
 from bridge.ir.tensors import Array
+from bridge.tables import moments
 from bridge.tables.arrays import Flat, assemble, item_type
 from bridge.tables.columns import Column, Known, Schema
 
@@ -55,6 +56,10 @@ class RowMaker:
 
     def _usual(self, column: Column, count: int) -> Array:
         known, shape = self._known(column), (count, _width(column))
+        if column.clock:
+            return self._times(column, shape)
+        if known.is_parsed:
+            return self._each_in_turn(np.array([*known.edges, *self._seen(column)], object), shape)
         if known.values:
             return self._each_in_turn(np.array(known.values, _numpy_type(column)), shape)
         if known.words:
@@ -76,7 +81,7 @@ class RowMaker:
         if known.values and column.dtype.is_string():
             table = self._usual(column, count)
             return np.where(self._random.random(table.shape) < _EMPTY_SHARE, "", table)
-        if known.values or not (any(known.ranges) or column.dtype.is_floating_point()):
+        if column.clock or known.values or not (any(known.ranges) or column.dtype.is_floating_point()):
             return self._usual(column, count)
         low, high = self._ranges(column)
         # Every other row goes beyond the ends.
@@ -89,6 +94,12 @@ class RowMaker:
         size = int(np.prod(shape))
         places = np.resize(self._random.permutation(len(values)), size)
         return np.reshape(values[self._random.permutation(places)], shape)
+
+    def _times(self, column: Column, shape: tuple[int, int]) -> Array:
+        """Whole seconds from all over the data's span."""
+        seen = self._seen(column)
+        ends = np.array(seen[seen != moments.NAT].tolist() or moments.USUAL) // moments.SECOND
+        return self._random.integers(ends.min(), ends.max(), shape, endpoint=True) * moments.SECOND
 
     def _texts(self, words: tuple[str, ...], shape: tuple[int, int]) -> Array:
         """A vocabulary is in the order of first use, so neighbours in it are often an n-gram of the model."""

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from bridge import ir
+from bridge.tables import moments
 from bridge.tables.arrays import Flat, from_items
 from bridge.tables.columns import Column, Known, Schema
 from bridge.tables.reading import ROW
@@ -74,6 +75,8 @@ def _variants(column: Column, items: list[Any], far: bool) -> list[list[Any]]:
 
 def _near_edges(column: Column, value: Any) -> list[Any]:
     dtype = column.dtype
+    if column.clock:
+        return [moments.NAT, *moments.EDGES]
     if dtype.is_string():
         others = [value.upper(), f" {value} ", f"{value}, {value}!", "Éa ß 日本語 \U0001f642"]
         return ["", " ", UNSEEN_TEXT, *others]
@@ -86,6 +89,8 @@ def _near_edges(column: Column, value: Any) -> list[Any]:
 
 def _far_edges(column: Column, value: Any) -> list[Any]:
     dtype = column.dtype
+    if column.clock:
+        return [*moments.FAR]
     if dtype.is_string() or dtype is ir.DataType.BOOL or column.key_count:
         return []
     if dtype.is_integer():

@@ -15,6 +15,7 @@ from bridge.errors import RunError
 from bridge.ir.tensors import Array
 from bridge.tables.arrays import Flat, from_items
 from bridge.tables.columns import Column, Known, Route, Schema
+from bridge.tables.moments import NAT
 from bridge.validation.input_rules import FEW_CATEGORIES, Refusal, Rule
 from bridge.validation.probes import probe_rows
 from bridge.validation.refusals import score_accepted
@@ -43,7 +44,7 @@ def learn_rules(source: Source, rows: Any, outputs: Sequence[Column]) -> dict[st
     """The rules for each column that the export takes. `rows` is a batch of ordinary rows."""
     schema = source.signature.inputs
     if source.signature.fed:  # The model can be asked only about the columns that come before these.
-        return {column.name: [Rule(is_key=bool(column.key_count))] for column in source.signature.fed}
+        return {c.name: [Rule(is_key=bool(c.key_count), clock=c.clock)] for c in source.signature.fed}
     if not source.signature.reads:  # Each output reads every input, and each may cost a call of its own.
         outputs = outputs[:1]
     if (rows := _accepted(source, rows, outputs)) is None:
@@ -52,7 +53,7 @@ def learn_rules(source: Source, rows: Any, outputs: Sequence[Column]) -> dict[st
     seen = {column.name: _cells(column, rows) for column in schema.columns}
     refused: defaultdict[_Cell, list[Refusal]] = defaultdict(list)
     for refusal in Refusal:
-        examples = {slots: refusal.example(slots.column.dtype, slots.route.categories) for slots in groups}
+        examples = {slots: _example(refusal, slots) for slots in groups}
         cells = [
             (slots, place)
             for slots in groups
@@ -82,6 +83,12 @@ def learn_rules(source: Source, rows: Any, outputs: Sequence[Column]) -> dict[st
     }
 
 
+def _example(refusal: Refusal, slots: _Slots) -> Any:
+    if slots.column.clock:
+        return NAT if refusal is Refusal.MISSING else None
+    return refusal.example(slots.column.dtype, slots.route.categories)
+
+
 def _range_ends(
     source: Source,
     rows: Any,
@@ -97,7 +104,7 @@ def _range_ends(
     far, starts = {}, {}
     for slots in groups:
         column, dtype = slots.column, slots.column.dtype
-        is_number = (dtype.is_integer() or dtype.is_floating_point()) and not column.key_count
+        is_number = (dtype.is_integer() or dtype.is_floating_point()) and not (column.key_count or column.clock)
         if is_number and column.size and column.name in source.signature.inputs.required:
             far[slots] = dtype.numpy().type(min(max(sign * _FAR, dtype.min), dtype.max)).item()
             seen = (np.fmax if sign > 0 else np.fmin).reduce(_cells(column, rows)[:, slots.places])
@@ -164,7 +171,8 @@ def _slots_of(column: Column, schema: Schema) -> Iterator[_Slots]:
         places[route].append(place)
     for route, own in places.items():
         values = route.categories or schema.known.get(column.name, Known()).values
-        yield _Slots(column, own, replace(route, categories=_in_type(values, column.dtype)))
+        categories = () if column.clock else _in_type(values, column.dtype)
+        yield _Slots(column, own, replace(route, categories=categories))
 
 
 def _in_type(values: Sequence[Any], dtype: ir.DataType) -> tuple[Any, ...]:
@@ -237,4 +245,5 @@ def _rule(slots: _Slots, refuses: tuple[Refusal, ...]) -> Rule:
     if not categories:  # The model may refuse what it has not seen, but nothing tells what that is.
         refuses = tuple(refusal for refusal in refuses if refusal is not Refusal.UNKNOWN)
     is_listed = Refusal.UNKNOWN in refuses or len(categories) <= FEW_CATEGORIES
-    return Rule(refuses, categories if is_listed else (), is_key=bool(slots.column.key_count))
+    column = slots.column
+    return Rule(refuses, categories if is_listed else (), is_key=bool(column.key_count), clock=column.clock)

@@ -11,6 +11,7 @@ from bridge.compare import Tolerance
 from bridge.compare.elements import differing
 from bridge.compare.sampling import LIMIT, Point, sample_points
 from bridge.ir.tensors import Array
+from bridge.tables import moments
 from bridge.tables.arrays import Flat, take_apart
 from bridge.tables.columns import Column
 from bridge.tables.reading import ROW
@@ -180,7 +181,7 @@ def _shown(column: Column, items: Array, start: int = 0) -> str:
     start = int(start) if start >= _SHOWN_ITEMS else 0
     words = [f"{item!r:.80}" if isinstance(item, str) else str(item) for item in items[start:][:_SHOWN_ITEMS]]
     if not column.shape and items.size == 1:
-        return words[0]
+        return moments.shown(items[0]) if column.clock else words[0]
     before, after = [f"... at {start}:"] * (start > 0), ["..."] * (items.size > start + _SHOWN_ITEMS)
     return f"[{' '.join(before + words + after)}]" + (f" ({items.size} values)" if before or after else "")
 

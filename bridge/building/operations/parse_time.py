@@ -12,6 +12,7 @@ from bridge.building.values import BOOL, INT64, STRING, Value
 
 _WIDTHS = {"Y": 4, "y": 2, "m": 2, "d": 2, "H": 2, "M": 2, "S": 2}
 _ISO = r" *\d{4}-\d\d?-\d\d?([T ]\d\d?(:\d\d?(:\d\d?(\.\d{1,9})?ZONE)?)?)? *"
+_WHOLE = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?"
 _ZONE = r"(Z| ?[+-]([01]\d|2[0-3])(:[0-5]\d)?)?"
 _MISSING = "|NaT|nat|NAT|NaN|nan|NAN"
 _RUN = r"((?:%.)+)"
@@ -34,16 +35,20 @@ class ParseTime:
         has_zone: Whether an ISO time may end in Z or an offset. The result is then in UTC.
         coerces: Whether any other text gives the lowest int64 too. If not, it makes the run fail.
         limit: A time that is further from 1970 than this counts as other text.
+        ending: What every ISO time must end in, such as Z. It says that the time is in UTC.
     """
 
     format: str
     has_zone: bool
     coerces: bool
     limit: int
+    ending: str = ""
 
     @property
     def pattern(self) -> str:
         """The regular expression that the whole of a text must match."""
+        if self.ending:
+            return _WHOLE + self.ending
         if not self.format:
             return _ISO.replace("ZONE", _ZONE * self.has_zone)
         parts = re.split(_RUN, self.format)
@@ -88,7 +93,7 @@ class ParseTime:
         has_fraction = _matches(b, text, r".*\..*")
         digits = b("Where", has_fraction, b.cut(tokens, 6, 7, 1), "")
         fraction = b.cast(_tokens(b, digits, "[0-9]{6}", "000000", 1), INT64)
-        if not self.has_zone:
+        if self.ending or not self.has_zone:
             return fraction
         hours, minutes = (
             b("Where", has_fraction, b.cut(numbers, at + 1, at + 2, 1), b.cut(numbers, at, at + 1, 1))

@@ -12,6 +12,7 @@ import pandas as pd
 from bridge.building.calendar import NAT, whole
 from bridge.building.operations.parse_time import ParseTime, is_numeric
 from bridge.building.values import DOUBLE, INT64, Value
+from bridge.frameworks.survey import Parsed
 from bridge.frameworks.tracing.elementwise import FLOAT64, Operand, each, flags, terms_in
 from bridge.frameworks.tracing.objects import Traced, function
 from bridge.frameworks.tracing.times import DATES, is_missing, made_time, microseconds, unit_of, zone_of
@@ -121,6 +122,12 @@ def to_datetime(
     return each(trace, partial(_parsed, format, utc, errors == "coerce"), arg)
 
 
+def _format_of(iso: str) -> str:
+    """The format in which to write other times like this one."""
+    fields = iter("YmdHMS")
+    return re.sub(r"\d+", lambda _: f"%{next(fields)}", iso.replace("%", "%%"), count=6)
+
+
 def _parsed(format: str | None, utc: bool, coerces: bool, trace: Trace, terms: list[Term]) -> list[Term]:
     [term] = terms
     if term.dtype.kind == "M":
@@ -130,14 +137,21 @@ def _parsed(format: str | None, utc: bool, coerces: bool, trace: Trace, terms: l
     own = "" if format in (None, "ISO8601") else str(format)
     if own and not is_numeric(own):
         trace.refuse(f"The format {format!r} must have a year, and no fields but %Y %y %m %d %H %M %S")
-    shown = pd.to_datetime(pd.Series(["2001-02-03 04:05:06"]), utc=utc)  # The unit depends on the version.
+    example = term.example if isinstance(term.example, str) else ""
+    # pandas takes the zone from the first text. The graph fails on a text that ends otherwise.
+    endings = [" UTC"] * (format is None) + ["Z"] * (not utc)
+    ending = next((end for end in endings if example.endswith(end) and not own and not coerces), "")
+    # The unit depends on the version.
+    shown = pd.to_datetime(pd.Series(["2001-02-03 04:05:06"]), utc=utc or bool(ending))
     limit = -NAT // 1000 if unit_of(shown.dtype) == "ns" else -NAT - 1
-    operation = ParseTime(own, utc, coerces, limit)
+    operation = ParseTime(own, utc, coerces, limit, ending)
     is_other = isinstance(term.example, str) and not re.fullmatch(operation.pattern, term.example)
     if not own and is_other and pd.notna(pd.to_datetime(term.example, errors="coerce")):
         trace.refuse(
             f"pandas guesses the format of {term.example!r} from the first row. Give a `format`, such as "
             "'%d/%m/%Y', or `utc=True` for ISO times with a zone"
         )
+    if term.column.name in term.origins and (own or example):
+        trace.compared[term.column.name].add(Parsed(own or _format_of(example)))
     [value] = trace.b.apply(operation, [trace.value(terms)], Value(INT64, 1))
     return trace.made(value, shown.dtype, shown, sources=terms)

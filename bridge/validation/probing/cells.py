@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from bridge import ir
 from bridge.ir.tensors import Array
+from bridge.tables import moments
 from bridge.tables.arrays import Flat, assemble, item_type
 from bridge.tables.columns import Column, Known, Schema
 from bridge.validation.input_rules import Rules
@@ -111,6 +112,11 @@ class Domain:
     def choices(self, column: Column, slot: int) -> Array | None:
         """The values to try in a slot of categories or keys, with an unseen and a missing one. Else None."""
         dtype, known = column.dtype, self.categories.get(slot, ())
+        own = self.schema.known.get(column.name, Known())
+        if column.clock:
+            return np.array([*moments.EDGES, *own.edges, moments.NAT])
+        if own.is_parsed:
+            return np.array([*own.edges, ""], object)
         if dtype is ir.DataType.BOOL or column.key_count:
             return np.arange(column.key_count + 1 if column.key_count else 2).astype(dtype.numpy())
         if dtype.is_string():
@@ -155,6 +161,9 @@ class Domain:
             if column.name in self.held:  # A category keeps its value: the caller's cast is part of its use.
                 is_category = [start + place in self.categories for place in range(column.size)]
                 table = np.where(is_category, table, self.rounded(column, table))
+            if (known := self.schema.known.get(column.name, Known())).is_parsed:
+                parsed = {"", *known.edges, *own.flat}
+                table = np.where(np.vectorize(parsed.__contains__, [bool])(table), table, own[:1])
             for rule in self.rules.get(column.name, ()):
                 table = np.where(rule.refused(table), own[:1], table) if rule.refuses else table
             tables.append(table)

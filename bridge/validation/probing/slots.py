@@ -59,6 +59,8 @@ class Slots:
                 if (values := domain.choices(column, slot)) is not None:
                     if column.dtype.is_string() and slot not in domain.categories:
                         values = np.array([*dict.fromkeys([*usual.slot(slot), *values, *words])], object)
+                    elif column.clock:
+                        values = np.unique(np.concatenate([usual.slot(slot), values]))
                     yield slot, values
 
     def _make_grid(self) -> tuple[Cells, Array]:

@@ -1,0 +1,45 @@
+"""Finds the columns of a text file that a Python model needs as timestamps."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from bridge import ir
+from bridge.frameworks.input_types import is_read_by_code
+from bridge.frameworks.inputs import Inputs
+from bridge.tables.columns import Clock
+from bridge.tables.reading import Table
+from bridge.tables.time_cells import written_clock
+
+
+def written_times(inputs: Inputs, table: Table) -> dict[str, Clock]:
+    """The columns of a text file that hold ISO times, and that the user's own code reads."""
+    return {
+        column.name: clock
+        for column, readers in zip(inputs.columns, inputs.readers, strict=False)
+        if table.is_text and column.dtype.is_string() and column.name in table.given - inputs.stated
+        if (inputs.form or is_read_by_code(readers))
+        and (clock := written_clock(table.first_values[column.name]))
+    }
+
+
+def as_times(inputs: Inputs, clocks: Mapping[str, Clock]) -> Inputs:
+    columns = (
+        replace(c, dtype=ir.DataType.INT64, clock=clocks[c.name]) if c.name in clocks else c
+        for c in inputs.columns
+    )
+    return replace(inputs, columns=tuple(columns))
+
+
+def with_needed_times(inputs: Inputs, table: Table, accepts: Callable[[Inputs], bool]) -> Inputs:
+    """A column stays text, as `read_csv` gives it, unless the model takes it only as timestamps."""
+    clocks = written_times(inputs, table)
+    if not clocks or accepts(inputs):
+        return inputs
+    choices = (clocks, *({name: clock} for name, clock in clocks.items()))
+    clocks = next((some for some in choices if accepts(as_times(inputs, some))), {})
+    for name in [*clocks]:
+        others = {other: clock for other, clock in clocks.items() if other != name}
+        clocks = others if others and accepts(as_times(inputs, others)) else clocks
+    if clocks:
+        table.notes.append(f"read as timestamps, since the model refuses text there: {', '.join(clocks)}")
+    return as_times(inputs, clocks)

@@ -78,20 +78,26 @@ class Member:
         return self.is_scalar and self.is_tensor and self.item != "string"
 
     @property
+    def clock(self) -> str:
+        """For a table's timestamp, which is a DateTime, the clock of its microseconds. Else it is empty."""
+        return self.rules[0].clock if self.rules and self.is_scalar and self.item == "long" else ""
+
+    @property
     def is_checked(self) -> bool:
         """Whether the generated InputRule has a Check for its type."""
-        return self.item in (_CHECKED if self.is_scalar else _CHECKED_IN_ARRAYS)
+        return not self.clock and self.item in (_CHECKED if self.is_scalar else _CHECKED_IN_ARRAYS)
 
     @property
     def takes_null(self) -> bool:
-        """Whether it is a table's column in which null is a missing text."""
-        return any(Refusal.MISSING not in rule.refuses for rule in self.rules) and self.item == "string"
+        """Whether it is a table's column in which null is a missing text or time."""
+        has_null = self.item == "string" or bool(self.clock)
+        return has_null and any(Refusal.MISSING not in rule.refuses for rule in self.rules)
 
     @property
     def declared(self) -> str:
         """The C# type of the property."""
         if self.is_scalar:
-            return self.item + "?" * (self.optional or self.takes_null)
+            return ("DateTime" if self.clock else self.item) + "?" * (self.optional or self.takes_null)
         if self.row is not None:
             return f"{self.item}{'?' * self.takes_null}[]"
         return _declared(self.type) + "?" * self.optional

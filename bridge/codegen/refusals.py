@@ -19,6 +19,11 @@ _WORDS = {
     Refusal.UNKNOWN: "an unknown category",
 }
 
+_CLOCKS = (
+    "The model takes the time as its clock shows it, whatever its Kind.",
+    "The model takes UTC. A time whose Kind is Local is converted, and any other is taken to be in UTC.",
+)
+
 
 @dataclass(frozen=True)
 class Example:
@@ -32,6 +37,8 @@ def remarks(member: Member) -> list[str]:
     """The lines of XML that say how to pass a missing value, what is refused, and which categories exist."""
     if member.row is None:
         return []
+    if member.clock:
+        return [_CLOCKS[member.clock == "utc"] + " Pass null for a missing value." * member.takes_null]
     if not member.rules:
         return ["It must not be null."] * (member.item == "string") + [
             "The file does not say whether or how the model takes a missing value."

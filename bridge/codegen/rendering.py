@@ -61,6 +61,7 @@ def sources(
     }
     internal = ["Feed", "MetadataJson", "ModelFile", "ModelSession", "OrtValues", "Polyfills"]
     internal += ["InputRule", "RowChecks", "ValueRule"] if api.is_table else []
+    internal += ["Timestamps"] if any(member.clock for member in api.inputs) else []
     internal += ["NamedDimensions"] if api.shared_dimensions else []
     library |= {f"Internal/{each}.cs": f"{each}.cs" for each in internal}
     # The tests convert values with a copy of their own, so that a change to the library cannot hide itself.

@@ -61,7 +61,7 @@ def _parsed(names: list[str], types: list[str], has_shape: bool) -> list[SavedTy
 
 
 def _column(name: str, type: str) -> Column | None:
-    """Read a type as ML.NET prints it, such as Vector<Key<UInt32, 0-9>, *, 4>. Dates and images give None."""
+    """Read a type as ML.NET prints it, such as Vector<Key<UInt32, 0-9>, *, 4>. Images give None."""
     if vector := re.fullmatch(r"Vector<(.+?)((?:, (?:[0-9]+|\*))*)>", type):
         shape = tuple(int(dim) for dim in vector[2].replace("*", "0").split(", ")[1:]) or (0,)
         return (item := _column(name, vector[1])) and replace(item, shape=shape)

@@ -9,7 +9,9 @@ from bridge import ir
 from bridge.dotnet.wire import Reply, Request
 from bridge.ir.packing import Bytes
 from bridge.tables.arrays import assemble, take_apart
-from bridge.tables.columns import Column
+from bridge.tables.columns import Clock, Column
+
+_CLOCKS: tuple[Clock, ...] = ("", "wall")
 
 
 def write_column(request: Request, column: Column, array: Any) -> None:
@@ -49,11 +51,17 @@ def write_schema(request: Request, columns: tuple[Column, ...]) -> None:
         request.text(column.name)
         request.words.append(column.dtype)
         request.counted(column.shape)
-        request.words.append(column.key_count)
+        request.words.extend([column.key_count, bool(column.clock)])
 
 
 def read_schema(reply: Reply) -> tuple[Column, ...]:
     return tuple(
-        Column(reply.text(), ir.DataType(reply.word()), tuple(reply.counted()), reply.word())
+        Column(
+            reply.text(),
+            ir.DataType(reply.word()),
+            tuple(reply.counted()),
+            reply.word(),
+            _CLOCKS[reply.word()],
+        )
         for _ in range(reply.word())
     )

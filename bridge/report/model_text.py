@@ -1,7 +1,7 @@
 """A model at a glance: signature, opsets, operators and weights."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from bridge.codegen.csharp_types import csharp_type, pitfalls
 from bridge.report.model_warnings import model_warnings
 from bridge.report.terminal import counted
 from bridge.text import printable
+from bridge.validation.input_rules import stored_clocks
 
 _MAX_OVERRIDABLE = 10
 _counted = partial(counted, spec=",")
@@ -24,7 +25,7 @@ def model_lines(model: ir.Model, ort_dir: Path | None = None) -> Iterator[str]:
     yield f"graph {graph.name!r}, IR version {model.ir_version}{f', from {producer}' if producer else ''}"
     opsets = (f"{domain or 'ai.onnx'} {version}" for domain, version in model.opset_imports.items())
     yield f"opsets: {', '.join(opsets) or 'none'}"
-    yield from _signature("inputs", fed)
+    yield from _signature("inputs", fed, stored_clocks(model))
     if overridable:
         yield from _signature("inputs with a default", overridable[:_MAX_OVERRIDABLE])
         if len(overridable) > _MAX_OVERRIDABLE:
@@ -55,12 +56,17 @@ def model_lines(model: ir.Model, ort_dir: Path | None = None) -> Iterator[str]:
     yield from ["", *warnings] if warnings else ()
 
 
-def _signature(title: str, values: Sequence[ir.Value]) -> Iterator[str]:
+def _signature(
+    title: str, values: Sequence[ir.Value], clocks: Mapping[str, str] | None = None
+) -> Iterator[str]:
     yield ""
     yield f"{title}:{'' if values else ' none'}"
     yield from _table(
         [(v.name or "", str(v.type or "?"), csharp_type(v.type) or "no C# type") for v in values]
     )
+    for name, clock in (clocks or {}).items():
+        meaning = f"microseconds since 1970 {'in UTC' if clock == 'utc' else 'on its wall clock'}"
+        yield f"  {printable(name)} is a timestamp: {meaning}, and a DateTime in the generated class"
 
 
 def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:

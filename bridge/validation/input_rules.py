@@ -112,7 +112,10 @@ Rules = Mapping[str, Sequence[Rule]]
 
 def as_json(rules: Rules) -> dict[str, Any]:
     return {
-        name: [{k: v for k, v in vars(rule).items() if v is not getattr(Rule, k) and v not in ((), "")} for rule in own]
+        name: [
+            {k: v for k, v in vars(rule).items() if v is not getattr(Rule, k) and v not in ((), "")}
+            for rule in own
+        ]
         for name, own in rules.items()
     }
 
@@ -128,6 +131,14 @@ def stored_rules(model: ir.Model) -> Rules:
         raise FormatError(
             f"the model's metadata {INPUTS} is damaged or from a later release ({error}): export it again"
         ) from None
+
+
+def stored_clocks(model: ir.Model) -> dict[str, str]:
+    """The clock of each input that is a timestamp. A file whose rules cannot be read has none."""
+    try:
+        return {name: rule.clock for name, own in stored_rules(model).items() for rule in own if rule.clock}
+    except FormatError:
+        return {}
 
 
 def _rule(stored: Mapping[str, Any]) -> Rule:

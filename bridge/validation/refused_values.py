@@ -104,7 +104,9 @@ def _range_ends(
     far, starts = {}, {}
     for slots in groups:
         column, dtype = slots.column, slots.column.dtype
-        is_number = (dtype.is_integer() or dtype.is_floating_point()) and not (column.key_count or column.clock)
+        is_number = (dtype.is_integer() or dtype.is_floating_point()) and not (
+            column.key_count or column.clock
+        )
         if is_number and column.size and column.name in source.signature.inputs.required:
             far[slots] = dtype.numpy().type(min(max(sign * _FAR, dtype.min), dtype.max)).item()
             seen = (np.fmax if sign > 0 else np.fmin).reduce(_cells(column, rows)[:, slots.places])

@@ -31,6 +31,11 @@ new Fixture("no_schema", "", columns, Regression()) { Save = (model, _, path) =>
 TextLoader loader = ml.Data.CreateTextLoader([new("X", DataKind.Single, 0), new("Target", DataKind.Single, 1), new("Colour", DataKind.String, 2)], ',');
 new Fixture("with_loader", "", columns, Regression()) { Save = (model, _, path) => ml.Model.Save(model, loader, path) }.Write(ml, root);
 new Fixture("date_column", "", "X Date", t.CopyColumns("Out", "X")).Write(ml, root);
+var trees = ml.Regression.Trainers.FastTree("Target", numberOfTrees: 3);
+new Fixture("date_as_ticks", "", "Date Target", t.Conversion.ConvertType("Ticks", "Date").Append(t.Concatenate("Features", "Ticks")).Append(trees)).Write(ml, root);
+new Fixture("date_as_category", "", "Date", t.Conversion.MapValueToKey("Key", "Date")).Write(ml, root);
+new Fixture("date_fields", "", "Date Target", t.CustomMapping(new Calendar().GetMapping(), "Calendar")
+    .Append(t.Concatenate("Features", "Month", "Hour")).Append(trees)).Write(ml, root);
 new Fixture("custom_mapping", "", "X", t.CustomMapping(new Doubling().GetMapping(), "Doubling")).Write(ml, root);
 new Fixture("custom_then_trainer", "", "X Target", t.CustomMapping(new Doubling().GetMapping(), "Doubling")
     .Append(t.Concatenate("Features", "Twice")).Append(ml.Regression.Trainers.OnlineGradientDescent("Target", learningRate: 0.01f))).Write(ml, root);

@@ -108,6 +108,7 @@ public sealed class Row
                 UInt64 = (ulong)n * 5_000_000_001,
                 Single = (n - 3) / 4f,
                 Double = (n - 3) / 10.0,
+                Date = new DateTime(2023, 12, 25).AddSeconds((int)(f[0] * 4e7)),
             };
         })];
     }

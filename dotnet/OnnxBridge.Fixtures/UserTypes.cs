@@ -20,6 +20,25 @@ public sealed class Doubling : CustomMappingFactory<Doubling.Input, Doubling.Out
     }
 }
 
+/// <summary>A user's own features of a DateTime.</summary>
+[CustomMappingFactoryAttribute("Calendar")]
+public sealed class Calendar : CustomMappingFactory<Calendar.Input, Calendar.Output>
+{
+    public override Action<Input, Output> GetMapping() => (input, output) => (output.Month, output.Hour) = (input.Date.Month, input.Date.Hour);
+
+    public sealed class Input
+    {
+        public DateTime Date { get; set; }
+    }
+
+    public sealed class Output
+    {
+        public float Month { get; set; }
+
+        public float Hour { get; set; }
+    }
+}
+
 public sealed class Unusual
 {
     [KeyType(5)]

@@ -27,6 +27,7 @@ internal sealed unsafe class ColumnWriter
         writer.AddRow = column.Type.Item() switch
         {
             TextDataViewType => writer.Text(source, column),
+            DateTimeDataViewType => writer.Times(source, column),
             ImageDataViewType => writer.Pixels(source, column),
             var item => Generic.Call<Action>(typeof(ColumnWriter), nameof(Numbers), item.RawType, writer, source, column),
         };
@@ -64,6 +65,17 @@ internal sealed unsafe class ColumnWriter
             getVector(ref vector);
             vector.CopyTo(new Span<T>(items.Extend((long)vector.Length * sizeof(T)), vector.Length));
             writer.starts.Add(items.Length / sizeof(T));
+        };
+    }
+
+    private Action Times(object source, DataViewSchema.Column column)
+    {
+        ValueGetter<DateTime> get = Getter<DateTime>(source, column);
+        DateTime time = default;
+        return () =>
+        {
+            get(ref time);
+            items.Add(Timestamps.ToMicroseconds(time));
         };
     }
 

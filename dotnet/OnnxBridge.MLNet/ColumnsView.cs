@@ -25,6 +25,7 @@ internal sealed unsafe class ColumnsView(DataViewSchema schema) : IDataView
             long* starts = column.Type is VectorDataViewType ? (long*)request.Buffer() : null;
             getters[column.Index] = column.Type.Item() is TextDataViewType
                 ? Text(starts, starts is null ? rows : starts[rows], request)
+                : column.Type is DateTimeDataViewType ? Times((long*)request.Buffer())
                 : Generic.Call<Func<Cursor, Delegate>>(typeof(ColumnsView), nameof(Numbers), column.Type.Item().RawType, (nint)starts, request.Buffer());
         }
     }
@@ -66,6 +67,9 @@ internal sealed unsafe class ColumnsView(DataViewSchema schema) : IDataView
             value = editor.Commit();
         });
     }
+
+    private static Func<Cursor, Delegate> Times(long* items) =>
+        cursor => (ValueGetter<DateTime>)((ref DateTime value) => value = Timestamps.ToDateTime(items[cursor.Row]));
 
     private static Func<Cursor, Delegate> Text(long* starts, long count, Request request)
     {

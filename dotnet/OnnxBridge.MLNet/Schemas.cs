@@ -26,8 +26,9 @@ internal static class Schemas
 
     public static DataViewType Item(this DataViewType type) => (type as VectorDataViewType)?.ItemType ?? type;
 
-    /// <summary>Undefined for what does not cross, such as dates and images.</summary>
-    public static ElementType Element(this DataViewType type) => Items.FirstOrDefault(item => item.Value.RawType == type.Item().RawType).Key;
+    /// <summary>Undefined for what does not cross, such as images. A scalar DateTime crosses as an int64.</summary>
+    public static ElementType Element(this DataViewType type) =>
+        type is DateTimeDataViewType ? ElementType.Int64 : Items.FirstOrDefault(item => item.Value.RawType == type.Item().RawType).Key;
 
     public static void Write(IReadOnlyList<DataViewSchema.Column> columns, Reply reply)
     {
@@ -38,6 +39,7 @@ internal static class Schemas
             reply.Word((long)column.Type.Element());
             reply.Shape([.. (column.Type as VectorDataViewType)?.Dimensions.Select(dim => (long)dim) ?? []]);
             reply.Word((long)((column.Type.Item() as KeyDataViewType)?.Count ?? 0));
+            reply.Word(column.Type is DateTimeDataViewType ? 1 : 0);
         }
     }
 
@@ -48,13 +50,15 @@ internal static class Schemas
         for (int left = request.Int(); left > 0; left--)
         {
             (string name, var element, long[] shape, long keys) = (request.Text(), (ElementType)request.Word(), request.Shape(), request.Word());
+            bool isTime = request.Word() != 0;
             if (saved?.GetColumnOrNull(name) is { } column)
             {
                 builder.AddColumn(name, column.Type, column.Annotations);
                 continue;
             }
 
-            PrimitiveDataViewType item = keys > 0 ? new KeyDataViewType(Items[element].RawType, (ulong)keys) : Items[element];
+            PrimitiveDataViewType item = isTime ? DateTimeDataViewType.Instance
+                : keys > 0 ? new KeyDataViewType(Items[element].RawType, (ulong)keys) : Items[element];
             builder.AddColumn(name, shape.Length == 0 ? item : new VectorDataViewType(item, Array.ConvertAll(shape, dim => (int)dim)));
         }
 

@@ -187,3 +187,9 @@ def test_a_recurrent_state_is_no_fixed_batch(shown):
 def test_an_operator_of_an_extension_library_is_named(shown):
     text = shown("g (string[N] x) => (string[N] y) { y = ai.onnx.contrib.StringUpper(x) }")
     assert "'StringUpper', of the domain 'ai.onnx.contrib'" in text and "OnnxRuntime.Extensions" in text
+
+
+def test_a_timestamp_input_says_what_its_number_counts(shown):
+    model = onnx.parser.parse_model(HEADER + "g (int64[N,1] when) => (int64[N,1] y) { y = Neg(when) }")
+    model.metadata_props.add(key="onnx_bridge.inputs", value='{"when": [{"clock": "utc"}]}')
+    assert "when is a timestamp: microseconds since 1970 in UTC" in shown(model)

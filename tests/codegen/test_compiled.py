@@ -78,6 +78,14 @@ def masked():
     return case_of(model, ([[[5, 6]], [[1, 0]]], [[[5, 0]]]))
 
 
+def timestamps():
+    rules = {"start": {"clock": "wall", "refuses": ["missing"]}, "end": {"clock": "utc"}}
+    times = [[[-1], [1_709_251_199_000_001]], [[-(2**63)], [0]]]
+    case = echo({name: ir.TensorType(D.INT64, ["N", 1]) for name in rules}, times)
+    case.model.metadata_props["onnx_bridge.inputs"] = json.dumps({name: [rules[name]] for name in rules})
+    return case
+
+
 def of_every_dtype(*shapes):
     def values(dtype, shape):
         items = np.arange(int(np.prod(shape))).reshape(shape)
@@ -134,6 +142,7 @@ def own_cases():
         "Single.Model": case_of(single, ([[[1, 2]]], [[[-1, -2]]])),
         "Unique.Model": case_of(unique, ([[1, 1, 2]], [[1, 2]])),
         "Ragged.Model": ragged,
+        "Times.Model": timestamps(),
         "Paired.Model": paired,
         "HostileCategories.Model": categories,
         "Tokens.Model": case_of(tokens, ([["a b", "c"]], [[["a", "b"], ["c", ""]]])),

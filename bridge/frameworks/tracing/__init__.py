@@ -5,6 +5,7 @@ from bridge.frameworks.tracing import (  # noqa: F401  They declare their rules.
     dates,
     frames,
     series,
+    time_index,
     ufuncs,
 )
 from bridge.frameworks.tracing.running import trace_function

@@ -110,6 +110,7 @@ def _field(field: _Field, column: Traced) -> Traced:
     def compute(trace: Trace, terms: list[Term]) -> list[Term]:
         b, clock = trace.b, _Clock.of(trace, terms[0])
         value = field(b, clock)
+        value.width = 1
         if value.dtype.is_integer() or value.dtype is DOUBLE:
             numbers = b("Where", clock.missing, np.nan, b.cast(value, DOUBLE))
             return trace.made(numbers, FLOAT64, [1.0], sources=terms)
@@ -129,6 +130,7 @@ def _names(method: str, column: Traced) -> Traced:
         b, clock = trace.b, _Clock.of(trace, terms[0])
         place = b("Sub", clock.date[1], 1) if is_month else calendar.weekday(b, clock.days)
         text = b("Gather", b.constant(names.to_numpy(OBJECT), STRING), place)
+        text.width = 1
         return trace.made(text, names.dtype, names[:1], clock.missing, terms)
 
     return each(column.trace, compute, column)

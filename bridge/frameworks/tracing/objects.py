@@ -179,8 +179,10 @@ class Traced(Symbolic):
             self[name] = value
         elif name in ("columns", "name"):
             setattr(self.cells, name, value)
-        elif name != "index" or value is not self.trace.index:
+        elif name != "index":
             refuse_call(self.trace, name)
+        else:
+            MEMBERS[self.kind, "index="](self, value)
 
     def __getitem__(self, key: Any) -> Any:
         return dispatch(self.trace, MEMBERS[self.kind, "__getitem__"], (self, key), {})

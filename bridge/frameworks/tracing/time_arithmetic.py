@@ -89,6 +89,7 @@ def _divided(floors: bool, trace: Trace, first: Operand, second: Operand) -> lis
         trace.refuse("`//` of durations needs a positive constant. Use `/`")
     else:
         ratio = b.cast(whole(b, x, microseconds(trace, second)), DOUBLE)
+    ratio.width = 1
     for term in terms:
         ratio = b("Where", is_missing(trace, term), np.nan, ratio)
     return trace.made(ratio, FLOAT64, [1.0], sources=terms)

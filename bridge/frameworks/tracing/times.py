@@ -38,9 +38,10 @@ def is_missing(trace: Trace, term: Term) -> Value:
 
 def made_time(trace: Trace, value: Value, shown: Any, *sources: Term) -> list[Term]:
     """A time that is missing where one of its `sources` is. `shown` is the Series that pandas gives."""
+    value.width = 1
     for source in sources:
         value = trace.b("Where", is_missing(trace, source), NAT, value)
-    return trace.made(value, shown.dtype, [shown.iloc[0]], sources=sources)
+    return trace.made(value, DATES if shown.dtype == DATES else shown.dtype, [shown.iloc[0]], sources=sources)
 
 
 def microseconds(trace: Trace, item: Any) -> int:

@@ -78,6 +78,11 @@ def _convert(step: Step) -> tuple[str, dict[str, list[str]]]:
         if any(source in dict(pairs[:place]) for place, (_, source) in enumerate(pairs)):
             step.repaired_overwriting()
         converter.convert(step)
+        if not converter.takes_times and (times := [name for name in step.inputs if step.source(name).clock]):
+            raise UnsupportedError(
+                f"It reads the DateTime {times[0]}. Convert that to a number first, or export only the later "
+                "stages with --from"
+            )
     except UnsupportedError as error:
         step.outputs, step.repairs = {}, []
         return f"{error}.", {}

@@ -40,9 +40,11 @@ class Converter:
         pattern: It is searched for in the transformer's name. Of several matches, the most derived wins.
         workaround: What a user can do if the stage cannot be exported.
         names_slots: Whether its columns have slot names, for which ML.NET's export has dummy nodes.
+        takes_times: Whether it knows that the graph holds a DateTime as microseconds since 1970.
     """
 
     pattern = ""
+    takes_times = False
     workaround = "Use another, do its work outside the model, or leave its columns out with --outputs."
     names_slots = False
 

@@ -114,6 +114,16 @@ def test_text_that_is_no_date_makes_the_run_fail():
             _run(export, rows[at : at + 1])
 
 
+def test_times_may_be_the_index():
+    def local(X):
+        X = X.set_index("a")
+        X.index = X.index.tz_localize("UTC").tz_convert("Asia/Tokyo")
+        X["hour"], X["b"] = X.index.hour, X["b"].dt.day
+        return X.reset_index(drop=True)
+
+    _check(local)
+
+
 def test_a_guessed_format_is_refused():
     rows = pd.DataFrame({"a": ["03/04/2020"]}, dtype=object)
     assert "Give a `format`" in _export(lambda X: pd.to_datetime(X.a).dt.day, rows).failure

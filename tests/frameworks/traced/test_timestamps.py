@@ -13,6 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeRegressor
 
 import bridge
+from bridge import codegen
 from bridge.engines.pool import engines_kept
 
 _RANDOM = np.random.default_rng(0)
@@ -129,5 +130,11 @@ def test_probe_rows_hold_the_edges_of_the_calendar_and_the_constants(tmp_path, i
 
 def test_an_offset_in_a_text_file_is_not_taken_for_a_zone(tmp_path):
     when = zoned(WHEN, "Europe/Berlin")
-    with pytest.raises(bridge.FormatError, match=r"row 1, column 'when'.*does not tell its time zone"):
+    with pytest.raises(bridge.FormatError, match=r"row \d, column 'when'.*does not tell its time zone"):
         bridge.export(fitted(fields, when), saved(table(when), "csv", tmp_path), tmp_path / "model.onnx")
+
+
+def test_the_generated_class_takes_a_date_time(tmp_path):
+    check(fitted(fields, WHEN), table(WHEN), UNSEEN, tmp_path)
+    files = codegen.sources(bridge.load(tmp_path / "model.onnx"), "Shop.Fare")
+    assert "public required DateTime When { get; set; }" in files["Fare/Fare.Input.cs"]

@@ -13,6 +13,10 @@ from bridge.mlnet.converters.converter import Converter
 from bridge.mlnet.converters.origins import Slots, Tracer
 from bridge.mlnet.converters.step import Evidence, Step, Transformer, held_type
 from bridge.mlnet.converters.transforms.formatting import FloatText
+from bridge.tables.columns import Column
+from bridge.tables.moments import NAT
+
+_MICROSECONDS_BEFORE_1970 = 62_135_596_800_000_000
 
 
 class KeepsValues(Converter):
@@ -23,7 +27,7 @@ class KeepsValues(Converter):
 
 
 class ColumnCopying(KeepsValues):
-    pattern = "^ColumnCopying"
+    pattern, takes_times = "^ColumnCopying", True
 
     def convert(self, step: Step) -> None:
         step.outputs = {output: step.inputs[source] for output, source in step.pairs if output in step.made}
@@ -39,11 +43,14 @@ class OptionalColumn(Converter):
 
 
 class TypeConverting(KeepsValues):
-    pattern = "^TypeConverting"
+    pattern, takes_times = "^TypeConverting", True
 
     def convert(self, step: Step) -> None:
         for output, source in step.pairs:
             given, dtype = step.source(source), held_type(step.made[output])
+            if given.clock or step.made[output].clock:
+                step.give(output, _from_time(step.b, step.value(source), given, step.made[output]))
+                continue
             if given.size and given.dtype.is_floating_point() and dtype.is_floating_point():
                 step.give(output, step.inputs[source].cast(step.b, dtype))
                 continue
@@ -56,6 +63,14 @@ class TypeConverting(KeepsValues):
             yield (
                 "The graph formats numbers as text in another way than .NET. Convert them outside the model."
             )
+
+
+def _from_time(b: Builder, value: Value, given: Column, made: Column) -> Value:
+    """As a number, a DateTime is its ticks."""
+    if not given.clock or made.dtype is STRING:
+        raise UnsupportedError("It converts between DateTime and text. Export the later stages with --from")
+    value = b("Where", b("Equal", value, NAT), -_MICROSECONDS_BEFORE_1970, value)
+    return value if made.clock else b("Mul", b("Add", value, _MICROSECONDS_BEFORE_1970), 10)
 
 
 def _converted(b: Builder, dtype: ir.DataType, items: Value) -> Value:

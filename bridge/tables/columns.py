@@ -39,7 +39,7 @@ class Column:
         dtype: The type of its items; of a key, the raw unsigned type. UNDEFINED for images and the like.
         shape: () for a scalar, else a vector's dimensions, with 0 for one that varies from row to row.
         key_count: For a key, whose values are 1 to `key_count` and 0 for missing; else 0.
-        clock: For timestamps, which are int64 microseconds since 1970: "utc" if they have a zone, else "wall".
+        clock: For timestamps, which are int64 microseconds since 1970: "utc" with a zone, else "wall".
     """
 
     name: str

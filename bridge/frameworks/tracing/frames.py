@@ -40,6 +40,7 @@ for _name in "add_prefix add_suffix drop filter get rename set_axis squeeze to_f
 member("pop", FRAMES)(partial(rearranged, "pop"))
 member("columns", FRAMES, is_property=True)(lambda self: self.cells.columns)
 member("name", SERIES, is_property=True)(lambda self: self.cells.name)
+member("index", PANDAS, is_property=True)(lambda self: self.trace.index)
 member("empty", PANDAS, is_property=True)(lambda self: self.cells.empty)
 member("dtypes", PANDAS, is_property=True)(lambda self: self.example().dtypes)
 member("dtype", (pd.Series, np.ndarray), is_property=True)(lambda self: self.example().dtype)
@@ -52,9 +53,7 @@ member("tolist to_list", SERIES)(list)
 
 @member("reset_index", PANDAS)
 def reset_index(self: Traced, drop: bool = False, inplace: bool = False) -> Any:
-    if not drop:
-        self.trace.refuse(OTHER_ROWS)
-    return result(self, Traced(self.trace, self.cells.reset_index(drop=True)), inplace)
+    return result(self, self.copy(), inplace) if drop else self.trace.refuse(OTHER_ROWS)
 
 
 @member("reindex", FRAMES)

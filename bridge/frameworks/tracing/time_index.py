@@ -6,15 +6,17 @@ import pandas as pd
 
 from bridge.frameworks.tracing.dates import Accessor
 from bridge.frameworks.tracing.frames import result
-from bridge.frameworks.tracing.objects import FRAMES, PANDAS, Traced, member, refuse_call
+from bridge.frameworks.tracing.objects import FRAMES, MEMBERS, PANDAS, Traced, member, refuse_call
 from bridge.frameworks.tracing.times import DATES
 from bridge.frameworks.tracing.trace import ROWS
+
+_PLAIN_INDEX, _PLAIN_RESET = MEMBERS[pd.Series, "index"].fget, MEMBERS[pd.Series, "reset_index"]
 
 
 @member("index", PANDAS, is_property=True)
 def index(self: Traced) -> Any:
     if (times := self.trace.remembered.get(("index", self.cells.index[0]))) is None:
-        return self.trace.index
+        return _PLAIN_INDEX(self)
     return Accessor(Traced(self.trace, pd.Series(times, self.cells.index)), True)
 
 
@@ -33,6 +35,13 @@ def put_index(self: Traced, value: Any) -> None:
     cells = pd.Series(times.cells).to_numpy(copy=True)
     self.cells.index = pd.RangeIndex(ROWS) + ROWS + int(cells[0])
     self.trace.remembered["index", self.cells.index[0]] = cells
+
+
+@member("reset_index", PANDAS)
+def reset_index(self: Traced, drop: bool = False, inplace: bool = False) -> Any:
+    made = _PLAIN_RESET(self, drop=drop)
+    put_index(made, self.trace.index)
+    return result(self, made, inplace)
 
 
 @member("set_index", FRAMES)

@@ -1,7 +1,7 @@
 """Joins the converted steps into one model, and declares its inputs and outputs correctly."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -77,18 +77,26 @@ def _convert(step: Step) -> tuple[str, dict[str, list[str]]]:
         pairs = step.pairs if step.kind() == "OneToOne" else []
         if any(source in dict(pairs[:place]) for place, (_, source) in enumerate(pairs)):
             step.repaired_overwriting()
+        if not converter.takes_times:
+            _refuse_times(step, dict(pairs).values())
         converter.convert(step)
-        if not converter.takes_times and (times := [name for name in step.inputs if step.source(name).clock]):
-            raise UnsupportedError(
-                f"It reads the DateTime {times[0]}. Convert that to a number first, or export only the later "
-                "stages with --from"
-            )
+        if not converter.takes_times:
+            _refuse_times(step, step.inputs)
     except UnsupportedError as error:
         step.outputs, step.repairs = {}, []
         return f"{error}.", {}
     step.repairs += [_DECLARED_SHAPES] * converter.names_slots
     reads_others = step.inputs.keys() - dict(pairs).values()
     return converter.workaround, {output: [source, *reads_others] for output, source in pairs}
+
+
+def _refuse_times(step: Step, names: Collection[str]) -> None:
+    for column in step.before.layout.outputs:
+        if column.clock and column.name in names:
+            raise UnsupportedError(
+                f"It reads the DateTime {column.name}. Convert that to a number first, or export only the "
+                "later stages with --from"
+            )
 
 
 def _shape(column: Column, rows: str | None = "N") -> list[int | str | None]:

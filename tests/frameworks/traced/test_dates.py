@@ -19,8 +19,9 @@ _CHANGES = ["2021-03-28 00:59:59", "2021-03-28 01:00", "2021-10-31 00:59:59", "2
 _DRAWN = _RANDOM.integers(-4e15, 5e15, 3000).astype("M8[us]")
 WHEN = pd.Series([*np.array(_EDGES + _CHANGES, "M8[us]"), *_DRAWN])
 ROWS = pd.DataFrame({"a": WHEN, "b": WHEN[::-1].to_numpy()})
-FIELDS = """year month day hour minute second microsecond dayofweek dayofyear quarter days_in_month is_month_start
-is_month_end is_quarter_start is_quarter_end is_year_start is_year_end is_leap_year""".split()  # noqa: SIM905
+FIELDS = """year month day hour minute second microsecond dayofweek dayofyear quarter days_in_month
+is_month_start is_month_end is_quarter_start is_quarter_end is_year_start is_year_end
+is_leap_year""".split()  # noqa: SIM905
 START, WEEK = pd.Timestamp("2020-12-31"), pd.Timedelta(days=7)
 
 
@@ -62,7 +63,7 @@ def test_fields_are_those_of_pandas(zone):
 @pytest.mark.parametrize(
     "function",
     [
-        lambda X: (X.a - X.b).dt.days + (X.a - START).dt.seconds + (START - X.a).abs() / WEEK,
+        lambda X: (X.a - X.b).dt.days + (X.a - START).dt.seconds + abs(START - X.a) / WEEK,
         lambda X: (X.a + WEEK).dt.day + (X.a - X.b) // WEEK + (X.a - X.b) / np.timedelta64(1, "D"),
         lambda X: pd.concat([X.a > X.b, X.a != START, X.a >= "2020-12-31", X.a - X.b < WEEK], axis=1),
         lambda X: pd.concat(

@@ -13,9 +13,9 @@ BOOL, INT64, STRING = ir.DataType.BOOL, ir.DataType.INT64, ir.DataType.STRING
 FLOAT, DOUBLE = ir.DataType.FLOAT, ir.DataType.DOUBLE
 
 _ELEMENTWISE = """
-    Abs Add And BitwiseAnd BitwiseXor Cast Ceil Clip Cos CumSum Div Equal Erf Exp Floor Greater GreaterOrEqual
-    Identity IsInf IsNaN Less LessOrEqual Log Max Min Mod Mul Neg Not Or Pow Reciprocal RegexFullMatch Relu
-    Round Sigmoid Sign Sin Softmax Softplus Sqrt StringConcat Sub Sum Tanh Where Xor
+    Abs Add And Atan BitwiseAnd BitwiseXor Cast Ceil Clip Cos CumSum Div Equal Erf Exp Floor Greater
+    GreaterOrEqual Identity IsInf IsNaN Less LessOrEqual Log Max Min Mod Mul Neg Not Or Pow Reciprocal
+    RegexFullMatch Relu Round Sigmoid Sign Sin Softmax Softplus Sqrt StringConcat Sub Sum Tanh Where Xor
 """.split()  # noqa: SIM905
 
 

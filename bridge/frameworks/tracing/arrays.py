@@ -1,11 +1,14 @@
 """NumPy's arrays: making, indexing, reshaping and joining them, and choosing between them."""
 
+import copy
 from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from bridge.frameworks.tracing.elementwise import as_array, choose, each
+from bridge.frameworks.tracing.masks import assigned, chosen
 from bridge.frameworks.tracing.objects import (
     ALL,
     ARRAYS,
@@ -19,11 +22,7 @@ from bridge.frameworks.tracing.objects import (
     wrap,
 )
 from bridge.frameworks.tracing.shapes import RowCount
-from bridge.frameworks.tracing.trace import Trace
-
-FEWER_ROWS = (
-    "It keeps only some rows, and a model must answer for each. Use `np.where`, or assign through the mask"
-)
+from bridge.frameworks.tracing.trace import FEWER_ROWS, Trace
 
 
 def sizes(shape: Any) -> Any:
@@ -43,6 +42,22 @@ def array(*args: Any, dtype: Any = None, copy: Any = None, order: Any = None) ->
 
 
 member("values", PANDAS, is_property=True)(array)
+
+
+member("tolist", ARRAYS)(lambda self: [[*row] if self.cells.ndim > 1 else row for row in self])
+member("tocsr tocsc", ARRAYS)(lambda self, **_: self)
+function(sparse.issparse)(lambda _, thing: thing.is_sparse)
+function(copy.copy, copy.deepcopy)(lambda _, thing: thing.copy())
+
+
+@function(sparse.csr_matrix, sparse.csc_matrix, sparse.csr_array)
+def as_sparse(trace: Trace, thing: Any, dtype: Any = None) -> Traced:
+    return Traced(trace, array(thing, dtype=dtype).cells, is_sparse=True)
+
+
+@function(sparse.hstack)
+def sparse_side_by_side(trace: Trace, blocks: Any, format: Any = None, dtype: Any = None) -> Traced:
+    return as_sparse(trace, _joined(np.hstack, trace, blocks), dtype)
 
 
 @member("toarray todense", ARRAYS)
@@ -69,6 +84,13 @@ for _original in (
     np.atleast_1d,
     np.atleast_2d,
     np.delete,
+    np.repeat,
+    np.tile,
+    np.split,
+    np.hsplit,
+    np.array_split,
+    np.flip,
+    np.fliplr,
 ):
     FUNCTIONS[_original] = partial(_rearranged, _original)
 for _original in (np.hstack, np.vstack, np.column_stack, np.concatenate, np.stack):
@@ -111,6 +133,18 @@ for _original, _like, _item in (
     )
 
 
+@function(np.full_like)
+def full_like(trace: Trace, like: Traced, fill_value: Any, dtype: Any = None) -> Traced:
+    return full(trace, like.cells.shape, fill_value, dtype or as_array(trace, like).example().dtype)
+
+
+@function(np.insert)
+def insert(trace: Trace, thing: Any, obj: Any, values: Any, axis: int | None = None) -> Traced:
+    whole = as_array(trace, thing)
+    new = Traced(trace, np.asarray(cells_of(trace, values))).astype(whole.example().dtype)
+    return Traced(trace, np.insert(whole.cells, obj, new.cells, axis))
+
+
 @function(np.where)
 def where(trace: Trace, condition: Any, first: Any, second: Any) -> Traced:
     given = (as_array(trace, one) if isinstance(one, Traced) else one for one in (condition, first, second))
@@ -124,27 +158,27 @@ def select(trace: Trace, condlist: Any, choicelist: Any, default: Any = 0) -> An
     return default
 
 
+def _parted(whole: Traced, key: Any) -> tuple[Traced | None, Any]:
+    """The mask with which a key begins, and the key for all rows."""
+    first, *others = key if isinstance(key, tuple) else (key,)
+    if next(found_in(others), None) is not None:
+        whole.trace.refuse(FEWER_ROWS)
+    return (first, (slice(None), *others)) if isinstance(first, Traced) else (None, key)
+
+
 @member("__getitem__", ARRAYS)
 def get(self: Traced, key: Any) -> Any:
-    if next(found_in(key), None) is not None:
-        self.trace.refuse(FEWER_ROWS)
-    return wrap(self.trace, self.cells[key])
+    mask, key = _parted(self, key)
+    made = wrap(self.trace, self.cells[key])
+    if self.is_sparse and isinstance(made, Traced):
+        return Traced(self.trace, made.cells.reshape(len(made), -1), is_sparse=True)
+    return made if mask is None else chosen(made, mask)
 
 
 @member("__setitem__", ARRAYS)
 def put(self: Traced, key: Any, value: Any) -> None:
-    trace, parts = self.trace, key if isinstance(key, tuple) else (key,)
-    mask = parts[0] if isinstance(parts[0], Traced) else None
-    key = key if mask is None else (slice(None), *parts[1:])
-    dtype, old = self.example().dtype, Traced(trace, np.asarray(self.cells[key]))
+    trace, dtype, (mask, key) = self.trace, self.example().dtype, _parted(self, key)
     new = Traced(trace, np.asarray(cells_of(trace, value)))
     if mask is not None:
-        cells = np.asarray(mask.cells)
-        new = each(
-            trace,
-            choose,
-            Traced(trace, cells.reshape(*cells.shape, *[1] * (old.cells.ndim - cells.ndim))),
-            new,
-            old,
-        )
+        new = assigned(Traced(trace, np.asarray(self.cells[key])), mask, new)
     self.cells[key] = (new if dtype == np.dtype(object) else new.astype(dtype)).cells

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from bridge.frameworks.tracing import elementwise
+from bridge.frameworks.tracing.fingerprints import Fingerprints
 from bridge.frameworks.tracing.objects import Cell, Row, Traced, cells_of
-from bridge.frameworks.tracing.trace import ANY_ROW, MARK, ROWS, STEP, Trace
+from bridge.frameworks.tracing.trace import ANY_ROW, MARK, ROWS, STEP, Trace, Untraceable
 
 _MOST_CONDITIONS, _MOST_WAYS = 200, 2000
 _TOO_MANY = (
@@ -32,6 +33,8 @@ class Path:
         self.conditions: list[int] = []
         self.answers: dict[int, bool] = dict(outer.answers) if outer else {}
         self.has_missing = False
+        self.of_batches: dict[int, tuple[bool, Untraceable]] = {}
+        """For a condition that asks whether any row has a flag, or all have it: which, and its refusal."""
 
     def decide(self, condition: Cell) -> bool:
         if condition.number not in self.answers:
@@ -90,7 +93,11 @@ def explore(trace: Trace, run: Callable[[], Any]) -> Any:
             result = RAISES
         taken = [path.answers[number] for number in path.conditions]
         for at in reversed(range(len(given), len(taken))):
-            result = _joined(trace, path.conditions[at], result, follow([*taken[:at], False]))
+            condition, other = path.conditions[at], follow([*taken[:at], False])
+            if condition in path.of_batches:
+                result = _for_each_row(trace, condition, result, other, *path.of_batches[condition])
+            else:
+                result = _joined(trace, condition, result, other)
         return result
 
     try:
@@ -113,6 +120,24 @@ def _is_the_users(error: Exception, path: Path) -> bool:
     )
     is_own = is_raised and MARK in last.tb_frame.f_globals
     return isinstance(error, RowRefusedError) or is_own or (path.has_missing and is_about_missing)
+
+
+def _for_each_row(
+    trace: Trace, condition: int, first: Any, second: Any, is_any: bool, refusal: Untraceable
+) -> Any:
+    """The result of `if flags.any():` or `if flags.all():`, where other rows cannot change a row's answer.
+
+    That is so if the way that other rows can force raises, or gives this row what the other way does.
+    """
+    forced, usual = (first, second) if is_any else (second, first)
+    if forced is RAISES:
+        return usual
+    if isinstance(forced, Traced) and isinstance(usual, Traced):
+        known = {Fingerprints(trace).of_term(trace.terms[condition]): not is_any}
+        if Fingerprints(trace, known).of_all(forced) == Fingerprints(trace, known).of_all(usual):
+            return forced
+    trace.refusal = trace.refusal or refusal
+    raise trace.refusal
 
 
 def _joined(trace: Trace, condition: int, first: Any, second: Any) -> Any:

@@ -51,7 +51,7 @@ def each(trace: Trace, compute: Callable[..., Sequence[Term]], *operands: Any) -
     for place, combination in enumerate(distinct):
         terms = [trace.terms[combination[n]] for n in traced]
         is_plain = all(map(_is_plain, terms)) and all(own.dtype.kind in "biuf" for own in listed.values())
-        groups[tuple(term.dtype for term in terms) if is_plain else place].append(place)
+        groups[tuple((term.dtype, term.within) for term in terms) if is_plain else place].append(place)
     numbers = np.empty(len(distinct), np.int64)
     for key, places in groups.items():
         given = list(grids)

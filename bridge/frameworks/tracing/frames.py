@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bridge.frameworks.tracing.arrays import FEWER_ROWS
-from bridge.frameworks.tracing.elementwise import choose, each
+from bridge.frameworks.tracing import dummies, masks
 from bridge.frameworks.tracing.objects import (
     FRAMES,
     PANDAS,
@@ -19,11 +18,13 @@ from bridge.frameworks.tracing.objects import (
     member,
     wrap,
 )
-from bridge.frameworks.tracing.trace import OTHER_ROWS, ROWS, Trace
+from bridge.frameworks.tracing.trace import FEWER_ROWS, OTHER_ROWS, ROWS, Trace
 
 
 def rearranged(name: str, self: Traced, *args: Any, inplace: bool = False, **kwargs: Any) -> Any:
     """A method that only moves cells or changes labels."""
+    if name != "drop" and dummies.are_in(self):
+        self.trace.refuse(dummies.OPEN)
     cells = getattr(self.cells, name)(*args, **kwargs)
     return result(self, wrap(self.trace, cells), inplace)
 
@@ -35,12 +36,13 @@ def result(self: Traced, made: Any, inplace: bool) -> Any:
     return None
 
 
-for _name in "add_prefix add_suffix drop filter get rename set_axis squeeze to_frame".split():  # noqa: SIM905
+for _name in "add_prefix add_suffix drop filter get rename rename_axis set_axis squeeze to_frame".split():  # noqa: SIM905
     member(_name, PANDAS)(partial(rearranged, _name))
 member("pop", FRAMES)(partial(rearranged, "pop"))
-member("columns", FRAMES, is_property=True)(lambda self: self.cells.columns)
+member("columns", FRAMES, is_property=True)(dummies.columns_of)
+member("keys", FRAMES)(dummies.columns_of)
 member("name", SERIES, is_property=True)(lambda self: self.cells.name)
-member("index", PANDAS, is_property=True)(lambda self: self.trace.index)
+member("index", PANDAS, is_property=True)(masks.index_of)
 member("empty", PANDAS, is_property=True)(lambda self: self.cells.empty)
 member("dtypes", PANDAS, is_property=True)(lambda self: self.example().dtypes)
 member("dtype", (pd.Series, np.ndarray), is_property=True)(lambda self: self.example().dtype)
@@ -57,8 +59,20 @@ def reset_index(self: Traced, drop: bool = False, inplace: bool = False) -> Any:
 
 
 @member("reindex", FRAMES)
-def reindex(self: Traced, columns: Any, fill_value: Any = np.nan, axis: Any = 1) -> Any:
-    return wrap(self.trace, self.cells.reindex(columns=columns, fill_value=self.trace.constant(fill_value)))
+def reindex(
+    self: Traced, labels: Any = None, *, columns: Any = None, fill_value: Any = np.nan, axis: Any = 0
+) -> Any:
+    if labels is not None and axis not in (1, "columns"):
+        return self if labels is self.trace.index else self.trace.refuse(OTHER_ROWS)
+    wanted = labels if columns is None else columns
+    cells = dummies.with_labels(self, wanted, fill_value).cells
+    return wrap(self.trace, cells.reindex(columns=wanted, fill_value=self.trace.constant(fill_value)))
+
+
+@member("sort_index", FRAMES)
+def sort_index(self: Traced, axis: Any = 0, **options: Any) -> Any:
+    is_of_rows = axis in (0, "index")
+    return self.trace.refuse(OTHER_ROWS) if is_of_rows else rearranged("sort_index", self, axis=1, **options)
 
 
 @function(pd.DataFrame)
@@ -98,6 +112,10 @@ def concat(trace: Trace, objs: Any, **options: Any) -> Any:
 
 @member("join", FRAMES)
 def join(self: Traced, other: Any, **options: Any) -> Any:
+    if next(found_in(other), None) is None and (on := options.pop("on", None)) is not None:
+        suffixes = options.pop("lsuffix", ""), options.pop("rsuffix", "")
+        options = {"how": "left", "left_on": on, "right_index": True, "suffixes": suffixes} | options
+        return self.merge(other, **options)
     if options.get("on") is not None or next(found_in(other), None) is None:
         self.trace.refuse(what="join")
     parts = [part.cells for part in other] if isinstance(other, list) else other.cells
@@ -119,19 +137,19 @@ def insert(self: Traced, loc: int, column: Any, value: Any) -> None:
 
 @member("__getitem__", PANDAS)
 def get(self: Traced, key: Any) -> Any:
-    if next(found_in(key), None) is not None:
-        self.trace.refuse(FEWER_ROWS)
-    return wrap(self.trace, self.cells[key])
+    if isinstance(key, Traced) and key.kind is pd.DataFrame:
+        return self.where(key)
+    if isinstance(key, Traced):
+        return masks.chosen(self, key)
+    return wrap(self.trace, dummies.with_labels(self, key).cells[key])
 
 
 @member("__setitem__", PANDAS)
 def put(self: Traced, key: Any, value: Any) -> None:
-    if isinstance(key, Traced) and key.kind is pd.DataFrame:
-        vars(self).update(cells=each(self.trace, choose, key, value, self).cells)
-    elif isinstance(key, Traced):
-        Indexer(self, "loc")[key] = value
+    if isinstance(key, Traced):
+        vars(self).update(cells=masks.assigned(self, key, value).cells)
     else:
-        self.cells[key] = cells_of(self.trace, value)
+        self.cells[key] = cells_of(self.trace, dummies.added(self, key, masks.spread(value, self)))
 
 
 class Indexer:
@@ -140,22 +158,45 @@ class Indexer:
     def __init__(self, whole: Traced, name: str) -> None:
         self._whole, self._name = whole, name
 
-    def __getitem__(self, key: Any) -> Any:
-        if next(found_in(key), None) is not None:
+    def _parted(self, key: Any) -> tuple[Traced | None, Any]:
+        """The mask with which a key begins, and the key for all rows."""
+        rows, *columns = key if isinstance(key, tuple) else (key,)
+        rows = rows(self._whole) if callable(rows) else rows
+        if next(found_in(columns), None) is not None:
             self._whole.trace.refuse(FEWER_ROWS)
-        return wrap(self._whole.trace, getattr(self._whole.cells, self._name)[key])
+        mask = rows.mask if isinstance(rows, masks.Index) else rows if isinstance(rows, Traced) else None
+        rows = slice(None) if mask is not None or rows is self._whole.trace.index else rows
+        return mask, (rows, *columns) if columns else rows
+
+    def __getitem__(self, key: Any) -> Any:
+        mask, key = self._parted(key)
+        whole = dummies.with_labels(self._whole, key[1]) if isinstance(key, tuple) else self._whole
+        made = wrap(whole.trace, getattr(whole.cells, self._name)[key])
+        return made if mask is None else masks.chosen(made, mask)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        whole, (rows, *columns) = self._whole, key if isinstance(key, tuple) else (key,)
-        if isinstance(rows, Traced):
-            key = (slice(None), *columns) if columns else slice(None)
-            is_new = columns and self._name == "loc" and np.isscalar(columns[0]) and columns[0] not in whole
-            old = np.nan if is_new else self[key]
-            is_wide = isinstance(old, Traced) and old.cells.ndim > 1
-            mask = Traced(whole.trace, np.asarray(rows.cells)[:, None]) if is_wide else rows
-            value = each(whole.trace, choose, mask, value, old)
-        getattr(whole.cells, self._name)[key] = np.asarray(cells_of(whole.trace, value))
-        vars(whole).update(cells=whole.cells.astype(np.int64))
+        whole, (mask, key) = self._whole, self._parted(key)
+        trace, label = whole.trace, key[1] if isinstance(key, tuple) and self._name == "loc" else None
+        if np.isscalar(label) and label not in whole.cells:
+            whole.cells[label] = trace.constant(np.nan)
+            value = masks.assigned(self[key], mask, value) if mask is not None else value
+        else:
+            old = self[key]
+            value = _in_types_of(
+                old, masks.spread(value, whole) if mask is None else masks.assigned(old, mask, value)
+            )
+        if isinstance(value, Traced) and value.kind is pd.DataFrame and self._name == "loc":
+            value = value.reindex(columns=self[key].cells.columns)
+        getattr(whole.cells, self._name)[key] = np.asarray(cells_of(trace, value))
+
+
+def _in_types_of(old: Any, new: Any) -> Any:
+    """A column of floats stays one, whatever numbers are put into it."""
+    kinds = {term.dtype for term in old.terms()} if isinstance(old, Traced) else set()
+    is_float = len(kinds) == 1 and next(iter(kinds)).kind == "f"
+    if is_float and isinstance(new, Traced) and not any(term.is_text for term in new.terms()):
+        return new.astype(kinds.pop())
+    return float(new) if is_float and isinstance(new, int) else new
 
 
 for _name in ("loc", "iloc"):

@@ -153,7 +153,10 @@ class Traced(Symbolic):
         numbers, rows = np.divmod(cells.reshape(ROWS, -1), STEP)
         if (numbers != numbers[0]).any() or ((rows != np.arange(ROWS)[:, None]) & (rows != ANY_ROW)).any():
             self.trace.refuse(OTHER_ROWS)
-        return [self.trace.terms[number] for number in numbers[0]]
+        terms = [self.trace.terms[number] for number in numbers[0]]
+        for term in terms:
+            getattr(term.example, "refuse", int)()  # It stands for columns that depend on the rows.
+        return terms
 
     def example(self) -> Any:
         """The real object for the sample row."""
@@ -200,11 +203,11 @@ class Traced(Symbolic):
 
     def __iter__(self) -> Iterator[Any]:
         if self.kind is pd.DataFrame:
-            return iter(self.cells)
+            return iter(self.columns)
         return (wrap(self.trace, item) for item in self.cells)
 
     def __contains__(self, key: Any) -> bool:
-        return key in self.cells if self.kind is pd.DataFrame else self.trace.refuse(OTHER_ROWS)
+        return key in self.columns if self.kind is pd.DataFrame else self.trace.refuse(OTHER_ROWS)
 
     def __bool__(self) -> bool:
         self.trace.refuse(f"{OTHER_ROWS}. To choose row by row, use `np.where`")
@@ -275,6 +278,8 @@ class Row:
             return self[name]
         if name.startswith("_"):
             raise AttributeError(name)
+        if (Row, name) in MEMBERS:
+            return partial(MEMBERS[Row, name], self)
         self.trace.refuse(UNKNOWN, name)
 
     def get(self, key: Any, default: Any = None) -> Any:
@@ -323,10 +328,11 @@ def found_in(thing: Any) -> Iterator[Any]:
 
 def call(trace: Trace, original: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """Trace a library's function."""
-    key = np.ufunc if isinstance(original, np.ufunc) and original not in FUNCTIONS else original
+    is_of_kind = isinstance(original, np.ufunc | np.vectorize) and original not in FUNCTIONS
+    key = type(original) if is_of_kind else original
     if key not in FUNCTIONS:
         refuse_call(trace, getattr(original, "__name__", "it"))
-    return dispatch(trace, FUNCTIONS[key], (trace, *[original] * (key is np.ufunc), *args), kwargs)
+    return dispatch(trace, FUNCTIONS[key], (trace, *[original] * is_of_kind, *args), kwargs)
 
 
 def dispatch(trace: Trace, rule: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

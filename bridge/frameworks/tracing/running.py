@@ -11,7 +11,7 @@ from bridge.frameworks.tracing import records, views
 from bridge.frameworks.tracing.branches import explore
 from bridge.frameworks.tracing.estimators import traced
 from bridge.frameworks.tracing.objects import Traced, cells_of
-from bridge.frameworks.tracing.trace import MARK, UNKNOWN, Trace, Untraceable, place_of
+from bridge.frameworks.tracing.trace import FEWER_ROWS, MARK, UNKNOWN, Trace, Untraceable, place_of
 from bridge.text import first_line
 
 
@@ -23,8 +23,9 @@ def trace_function(step: Step, function: Callable[..., Any], **keywords: Any) ->
 
 def as_traced(trace: Trace, result: Any) -> Traced:
     if records.are_records(result):
-        return records.as_frame(trace, result)
-    return result if isinstance(result, Traced) else Traced(trace, cells_of(trace, result))
+        result = records.as_frame(trace, result)
+    made = result if isinstance(result, Traced) else Traced(trace, cells_of(trace, result))
+    return trace.refuse(FEWER_ROWS) if any(term.within for term in made.terms()) else made
 
 
 def run(
@@ -38,8 +39,8 @@ def run(
             result = explore(
                 trace, lambda: view(Traced(trace, given.cells.copy(), given.is_sparse), **entered)
             )
-            if trace.refusal:
-                raise trace.refusal
+            for refusal in filter(None, (trace.refusal, *trace.doubts.values())):
+                raise refusal
             try:
                 made = finish(result)
             except Untraceable as error:

@@ -1,5 +1,6 @@
 """pandas' methods that change values: filling, mapping, converting, and applying the user's functions."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from bridge.building import mapping
 from bridge.frameworks.tracing.branches import explore
+from bridge.frameworks.tracing.categories import categorized
 from bridge.frameworks.tracing.elementwise import (
     FLOAT64,
     OBJECT,
@@ -35,7 +37,8 @@ from bridge.frameworks.tracing.objects import (
     wrap,
 )
 from bridge.frameworks.tracing.texts.numbers import as_text, is_str
-from bridge.frameworks.tracing.trace import ANY_ROW, ROWS, STEP, Term, Trace, held_type
+from bridge.frameworks.tracing.trace import ANY_ROW, OTHER_ROWS, ROWS, STEP, Term, Trace, held_type
+from bridge.frameworks.tracing.views import enter
 
 
 def _missing(trace: Trace, terms: list[Term]) -> list[Term]:
@@ -87,6 +90,8 @@ def astype(self: Traced, dtype: Any, copy: Any = None) -> Traced:
             made[name] = astype(self[name], own)
         return made
     wanted = pd.api.types.pandas_dtype(dtype)
+    if isinstance(wanted, pd.CategoricalDtype):
+        return each(self.trace, lambda trace, terms: categorized(trace, terms, wanted), self)
     if is_str(wanted):
         return each(self.trace, lambda t, terms: as_text(self.kind is np.ndarray, t, terms), self)
     return (
@@ -100,9 +105,68 @@ def isin(self: Traced, values: Any) -> Traced:
     return each(self.trace, lambda trace, terms: mapped(trace, terms, table, False), self)
 
 
+@member("replace", PANDAS)
+def replace(
+    self: Traced, to_replace: Any, value: Any = ..., inplace: bool = False, regex: bool = False
+) -> Any:
+    is_nested = isinstance(to_replace, Mapping) and (
+        value is not ... or any(isinstance(part, Mapping) for part in to_replace.values())
+    )
+    if self.kind is pd.DataFrame:
+        made = self.copy()
+        for name in (name for name in self if not is_nested or name in to_replace):
+            new = value[name] if isinstance(value, Mapping) else value
+            made[name] = replace(self[name], to_replace[name] if is_nested else to_replace, new, regex=regex)
+        return result(self, made, inplace)
+    if not isinstance(table := to_replace, Mapping):
+        keys = [*to_replace] if pd.api.types.is_list_like(to_replace) else [to_replace]
+        table = dict(
+            zip(keys, value if isinstance(value, list | tuple) else [value] * len(keys), strict=True)
+        )
+    [term], made = self.terms(), self
+    if regex:
+        if len(table) > 1 or not all(isinstance(part, str) for pair in table.items() for part in pair):
+            self.trace.refuse(
+                "Only one pattern and one text can be exported here. Use `.str.replace` for each"
+            )
+        for pattern, text in table.items() if term.is_text else ():
+            made = self.astype(object).str.replace(pattern, text, regex=True)
+        return result(self, made, inplace)
+    table = {k: v for k, v in table.items() if pd.isna(k) or isinstance(k, str) == term.is_text}
+    if term.is_text and any(not isinstance(new, str) and not pd.isna(new) for new in table.values()):
+        made = map_(self, table)  # Other texts would stay among the numbers, and no model takes that.
+    elif table:
+        made = where(self, ~isin(self, table), map_(self, _filled_in(table)))
+    return result(self, made, inplace)
+
+
+def _filled_in(table: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """The table with a default of its own type, so that integers stay integers."""
+    default = next(iter(table.values()))
+    return defaultdict(lambda: default, table)
+
+
+@member("between", SERIES)
+def between(self: Traced, left: Any, right: Any, inclusive: str = "both") -> Any:
+    above = self >= left if inclusive in ("both", "left") else self > left
+    return above & (self <= right if inclusive in ("both", "right") else self < right)
+
+
+member("combine_first", SERIES)(fillna)
+
+
+@member("case_when", SERIES)
+def case_when(self: Traced, caselist: Any) -> Any:
+    made = self
+    for pair in reversed(caselist):
+        made = mask(made, *(part(self) if callable(part) else part for part in pair))
+    return made
+
+
 @member("where", PANDAS)
 def where(self: Traced, cond: Any, other: Any = np.nan, inplace: bool = False) -> Any:
     made = each(self.trace, choose, cond(self) if callable(cond) else cond, self, other)
+    made = made[self.cells.columns] if self.kind is pd.DataFrame else made
     return result(self, self.with_cells(np.asarray(made.cells)), inplace)
 
 
@@ -130,10 +194,38 @@ def apply_to_cells(self: Traced, func: Any, args: tuple[Any, ...] = (), **kwargs
     if isinstance(func, np.ufunc):
         return func(self)
     trace, given = self.trace, self.astype(FLOAT64) if self.terms()[0].dtype == np.float32 else self
-    cell = given.cells.iloc[0] // STEP * STEP + ANY_ROW
+    cell, trace.has_numpy_cells = given.cells.iloc[0] // STEP * STEP + ANY_ROW, False
     return _for_all_rows(
         trace, explore(trace, lambda: func(wrap(trace, cell), *args, **kwargs)), self.cells.name
     )
+
+
+@function(np.vectorize)
+def vectorized(trace: Trace, vectorizer: Any, *operands: Any) -> Traced:
+    def run(trace: Trace, *given: Operand) -> list[Term]:
+        width, made = max(len(one) for one in given if isinstance(one, list)), []
+        for at in range(width):
+            cells = [trace.cells([o[at]])[0, 0] + ANY_ROW if isinstance(o, list) else None for o in given]
+            answer = explore(
+                trace,
+                lambda cells=cells: own(
+                    *(o if c is None else wrap(trace, c) for c, o in zip(cells, given, strict=True))
+                ),  # type: ignore[misc]
+            )
+            made += _for_all_rows(trace, answer).terms()
+        return made
+
+    own, trace.has_numpy_cells = enter(trace, vectorizer.pyfunc), False
+    made = each(trace, run, *(as_array(trace, one) if isinstance(one, Traced) else one for one in operands))
+    return astype(made, vectorizer.otypes[0]) if vectorizer.otypes else made
+
+
+@function(np.apply_along_axis)
+def along_axis(trace: Trace, func1d: Any, axis: int, arr: Traced, *args: Any, **kwargs: Any) -> Traced:
+    if axis not in (1, -1):
+        trace.refuse(OTHER_ROWS)
+    frame = Traced(trace, pd.DataFrame(as_array(trace, arr).cells))
+    return as_array(trace, apply_to_frame(frame, func1d, 1, args, **kwargs))
 
 
 @member("apply", FRAMES)
@@ -143,7 +235,7 @@ def apply_to_frame(self: Traced, func: Any, axis: Any = 0, args: tuple[Any, ...]
         return self.with_cells(
             np.column_stack([np.asarray(cells_of(trace, func(self[n], *args, **kwargs))) for n in self])
         )
-    self.terms()
+    trace.has_numpy_cells = all(term.dtype.kind in "iuf" for term in self.terms())
     cells = pd.Series(as_array(trace, self).cells[0] // STEP * STEP + ANY_ROW, self.cells.columns)
     return _for_all_rows(trace, explore(trace, lambda: func(Row(trace, cells.copy()), *args, **kwargs)))
 

@@ -2,8 +2,10 @@
 
 from typing import Any, NoReturn
 
-from bridge.frameworks.tracing.objects import ALL, Traced, member
-from bridge.frameworks.tracing.trace import ROWS, Trace
+import numpy as np
+
+from bridge.frameworks.tracing.objects import ALL, Traced, function, member
+from bridge.frameworks.tracing.trace import ROWS, STEP, Trace
 
 _COUNTS = "Its answer depends on the number of rows, so one row alone would get another. Use a fixed number"
 
@@ -46,9 +48,15 @@ for _name in ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"):
 @member("shape", ALL, is_property=True)
 def shape(self: Traced) -> tuple[int, ...]:
     first, *others = self.cells.shape
+    if any(self.trace.terms[cell // STEP].within for cell in np.ravel(self.cells)):
+        self.trace.refuse(_COUNTS)
     return (RowCount(self.trace) if first == ROWS else first), *others
 
 
 @member("ndim", ALL, is_property=True)
 def ndim(self: Traced) -> int:
     return int(self.cells.ndim)
+
+
+function(np.shape)(lambda _, thing: shape(thing))
+function(np.ndim)(lambda _, thing: ndim(thing))

@@ -30,6 +30,9 @@ OTHER_ROWS = (
     "Its answer for a row depends on the other rows, so one row alone would get another. Compute that value "
     "once from the training data, as in `fit`, and use the stored value here"
 )
+FEWER_ROWS = (
+    "It keeps only some rows, and a model must answer for each. Use `np.where`, or assign through the mask"
+)
 UNKNOWN = (
     "It is not among the operations that can be exported. Write it with arithmetic, comparisons, `np.where` "
     "or `map`, or do this part before the model"
@@ -49,6 +52,7 @@ class Term:
         example: Its value for the sample row. That shows later steps their types, and decides nothing.
         gap: For text and flags, which rows are missing, as [N, 1]. A missing text is also the empty text.
         origins: The names of the input columns that it is computed from.
+        within: If the code has it only for the rows of a mask, that mask's fingerprint.
     """
 
     column: Column
@@ -58,6 +62,7 @@ class Term:
     gap: Value | None = None
     origins: frozenset[str] = frozenset()
     is_constant: bool = False
+    within: bytes = b""
 
     @property
     def is_text(self) -> bool:
@@ -79,6 +84,8 @@ class Trace:
         path: The branches that this run of the code takes. See branches.py.
         remembered: The results of operations on single cells, which are the same for each row and each run.
         answers: By an estimator's id, its method and the terms that it got: the estimator and its answer.
+        doubts: The refusals that hold unless later code settles them.
+        has_numpy_cells: Whether single values are now NumPy's numbers, which round otherwise than Python's.
     """
 
     step: Step
@@ -89,18 +96,24 @@ class Trace:
     answers: dict[tuple[int, str, tuple[Term, ...]], tuple[Any, list[Term]]] = field(default_factory=dict)
     index: Any = field(default_factory=lambda: pd.RangeIndex(ROWS))
     refusal: Untraceable | None = None
+    doubts: dict[Any, Untraceable] = field(default_factory=dict)
+    has_numpy_cells: bool = False
 
     def __post_init__(self) -> None:
         self.b = self.step.b
 
     def refuse(self, reason: str = UNKNOWN, what: str = "") -> NoReturn:
         """Stop the trace. The refusal stands even if the user's code catches it."""
+        self.refusal = self.refusal or self.worded(reason, what)
+        raise self.refusal
+
+    def worded(self, reason: str, what: str = "") -> Untraceable:
+        """A refusal of the user's expression that is now running."""
         frame: FrameType | None = sys._getframe()
         while frame and MARK not in frame.f_globals:
             frame = frame.f_back
         where = place_of(frame, frame.f_lasti, what) if frame else what and f"It calls `{what}`. "
-        self.refusal = self.refusal or Untraceable(where + reason)
-        raise self.refusal
+        return Untraceable(where + reason)
 
     def cells(self, terms: Sequence[Term]) -> Array:
         """The cells of new terms, as [ROWS, len(terms)]."""
@@ -135,8 +148,12 @@ class Trace:
             own = gap if made.dtype is STRING else None
             made = Features((Column(Dense(made), missing="" if gap is None else np.nan, gap=own),))
         slots = ((column, place) for column in made.columns for place in range(column.width))
-        origins = frozenset[str]().union(*(source.origins for source in sources))
-        return [Term(*slot, dtype, one, gap, origins) for slot, one in zip(slots, examples, strict=True)]
+        varied = [source for source in sources if not source.is_constant]
+        origins = frozenset[str]().union(*(source.origins for source in varied))
+        if len(masks := {source.within for source in varied} or {b""}) > 1:
+            self.refuse("Its operands hold different rows. Select each with the same mask, or use `np.where`")
+        pairs = zip(slots, examples, strict=True)
+        return [Term(*slot, dtype, one, gap, origins, within=min(masks)) for slot, one in pairs]
 
     def given(self, features: Features, dtypes: Sequence[Any], examples: Sequence[Any]) -> list[Term]:
         """The terms of columns that come from outside the traced code."""
@@ -148,6 +165,8 @@ class Trace:
                 gap = self.b.cast(look_up(self.b, value, {"": 1}, 0), BOOL)
             elif column.dtype is not STRING and (dtype == np.dtype(object) or dtype.kind in "biuf"):
                 dtype = dtype if isinstance(dtype, np.dtype) and dtype.kind != "O" else column.dtype.numpy()
+            elif isinstance(dtype, pd.CategoricalDtype) and len(dtype.categories) < 2:
+                dtype = pd.CategoricalDtype()  # The categories may be only those of the sample row.
             terms.append(Term(column, place, dtype, example, gap, frozenset([column.name]) - {""}))
         return terms
 

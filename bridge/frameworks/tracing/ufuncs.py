@@ -6,12 +6,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy.special
 
 from bridge import ir
 from bridge.building import mapping
 from bridge.building.builder import Builder
+from bridge.building.columns import Dense, Features
 from bridge.building.monotone import Function
 from bridge.building.numpy_functions import FUNCTIONS as OF_ONE
+from bridge.building.numpy_functions import arctan
+from bridge.building.operations.lookup import look_up
 from bridge.building.values import BOOL, DOUBLE, INT64, Value
 from bridge.frameworks.tracing.elementwise import (
     FLAG,
@@ -70,6 +74,7 @@ _LOGIC = {
     np.logical_not: "Not",
     np.invert: "Not",
 }
+_POWERS = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal}
 OF_TIMES: dict[np.ufunc, Callable[..., list[Term]]] = {}
 """The rules for operands among which is a date or a duration. They take the Trace and the Operands."""
 OF_TEXTS: dict[np.ufunc, Callable[..., list[Term]]] = {}
@@ -104,9 +109,21 @@ def _extreme(test: str, nan_wins: bool, b: Builder, x: Value, y: Value) -> Value
     return b("Where", first if x.dtype is INT64 else b("Or", first, b("IsNaN", x if nan_wins else y)), x, y)
 
 
+def _arctan2(b: Builder, y: Value, x: Value) -> Value:
+    def is_negative(value: Value) -> Value:  # It holds for -0 too.
+        return b("Less", b("Add", value, b("Div", 1, value)), 0)
+
+    is_even = b("Equal", b("Abs", x), b("Abs", y))  # So 0 / 0 and inf / inf are not NaN.
+    angle = arctan(b, b("Where", is_even, b("Mul", b("Sign", x), b("Sign", y)), b("Div", y, x)))
+    return b("Where", is_negative(x), b("Add", angle, b("Where", is_negative(y), -np.pi, np.pi)), angle)
+
+
 OF_SEVERAL: dict[np.ufunc, Callable[..., Value]] = {
     **{ufunc: (lambda b, x, y, op_type=op_type: b(op_type, x, y)) for ufunc, op_type in _ARITHMETIC.items()},
     np.power: lambda b, x, y: b("Pow", x, y),
+    np.float_power: lambda b, x, y: b("Pow", x, y),
+    np.arctan2: _arctan2,
+    np.hypot: lambda b, x, y: b("Sqrt", b("Add", b("Mul", x, x), b("Mul", y, y))),
     np.remainder: _remainder,
     np.floor_divide: _floor_divide,
     np.maximum: partial(_extreme, "Greater", True),
@@ -127,7 +144,45 @@ OF_SEVERAL: dict[np.ufunc, Callable[..., Value]] = {
 
 @function(np.ufunc)
 def apply(trace: Trace, ufunc: np.ufunc, *operands: Any) -> Traced:
+    if ufunc in (np.floor_divide, np.remainder) and _may_give_infinity(*operands):
+        operands = operands[0] * 1.0, operands[1]
     return each(trace, partial(_computed, ufunc), *operands)
+
+
+def _may_give_infinity(dividend: Any, divisor: Any) -> bool:
+    """Where NumPy gives 0 for an integer divided by 0, pandas gives infinity or NaN."""
+    traced = [one for one in (dividend, divisor) if isinstance(one, Traced) and one.kind in PANDAS]
+    is_whole = bool(traced) and all(term.dtype.kind in "iu" for one in traced for term in one.terms())
+    return is_whole and (isinstance(divisor, Traced) or not np.all(divisor))
+
+
+def _of_one(trace: Trace, ufunc: np.ufunc, terms: list[Term], dtype: np.dtype[Any]) -> Features:
+    b, known, own = trace.b, OF_ONE[ufunc.__name__], ir.DataType.from_numpy(dtype)
+    given = trace.features(terms)
+
+    def write(value: Value, _: object) -> Value:
+        made = b.cast(known.write(b, b.cast(value, DOUBLE)), own)
+        if ufunc not in (np.sin, np.cos) or not (angles := _whole_angles(given.dense(b, own))):
+            return made
+        found = look_up(b, value, {angle: ufunc(angle) for angle in angles}, np.nan, own)
+        return b("Where", b("IsNaN", found), made, found)
+
+    exact = Function(lambda values, _: ufunc(values.astype(dtype)), known.is_exact, known.breaks)
+    return mapping.mapped(b, given, own, write, exact)
+
+
+def _whole_angles(angles: Dense) -> set[Any]:
+    """What the steps so far make of the integers that count hours or days, as in `2 * pi * hour / 24`.
+
+    Their sines are stored, since some that should be equal differ in the last bit, where trees split.
+    """
+    found: set[Any] = set()
+    for part in angles.pending:
+        values = np.repeat(np.arange(367.0), len(part.places))
+        for step, places in part.chain:
+            values = step.call(values, np.tile(places, 367))
+        found.update(values[np.isfinite(values)].astype(angles.value.dtype.numpy()) if part.functions else ())
+    return found if len(found) < 4000 else set()
 
 
 def _computed(ufunc: np.ufunc, trace: Trace, *operands: Operand) -> list[Term]:
@@ -155,12 +210,15 @@ def _computed(ufunc: np.ufunc, trace: Trace, *operands: Operand) -> list[Term]:
             f"NumPy computes `{name}` of such small integers in float16. Convert them to float first"
         )
     own, wide = ir.DataType.from_numpy(dtype), DOUBLE if dtype.kind == "f" else INT64
-    if dtype.kind == "f" and (known := OF_ONE.get(name)) and ufunc is getattr(np, name, None):
-        exact = Function(lambda values, _: ufunc(values.astype(dtype)), known.is_exact, known.breaks)
-        made = mapping.mapped(
-            b, trace.features(terms), own, lambda x, _: b.cast(known.write(b, b.cast(x, wide)), own), exact
-        )
-        return trace.made(made, dtype, shown, sources=terms)
+    if (
+        dtype.kind == "f"
+        and name in OF_ONE
+        and ufunc in (getattr(m, name, None) for m in (np, scipy.special))
+    ):
+        return trace.made(_of_one(trace, ufunc, terms, dtype), dtype, shown, sources=terms)
+    same = _POWERS.get(given[1]) if ufunc is np.power and np.ndim(given[1]) == 0 else None
+    if same and dtype == given[0].dtype and (dtype.kind == "f" or same is np.square):
+        return _computed(same, trace, operands[0])
     is_first = isinstance(operands[0], list) or ufunc in (np.add, np.multiply)
     if dtype.kind == "f" and ufunc in _ARITHMETIC and constants and is_first and _is_monotone(constants[0]):
         steps = [(_ARITHMETIC[ufunc], np.asarray(constants[0]).astype(dtype))]

@@ -38,18 +38,18 @@ class FrameVectorizer(DictVectorizer):  # type: ignore[misc]
 
 
 def as_records(rows: Any) -> Any:
-    """The rows of a table of pandas, Polars or Arrow as dicts."""
+    """The rows of a table of pandas, Polars or Arrow as dicts. Dicts stay as they are."""
     for method in ("to_dicts", "to_pylist"):
         if hasattr(type(rows), method):
             return getattr(rows, method)()
-    return rows.to_dict("records")
+    return rows.to_dict("records") if hasattr(rows, "iloc") else rows
 
 
 def on_frames(estimator: Any, keys: Sequence[Any] | None = None) -> Any:
     """The estimator itself or, if it takes dicts, one that shares its fitted steps and takes a DataFrame."""
     if type(estimator) is DictVectorizer and hasattr(estimator, "vocabulary_"):
-        made = FrameVectorizer()
-        vars(made).update(vars(estimator), keys=keys)
+        made: Any = FrameVectorizer()
+        made.__dict__.update(vars(estimator), keys=keys)
         return made
     if isinstance(estimator, Pipeline):
         (name, first), *others = estimator.steps

@@ -111,7 +111,7 @@ def _known(own: Any, name: Any, column: Column) -> list[Any]:
     listed = [value for value in dict.fromkeys(listed) if not pd.isna(value)]
     for value in listed:
         if not isinstance(value, str | Real | np.bool_) or (
-            not isinstance(value, str) and abs(value) >= 2**53
+            not isinstance(value, str) and abs(float(value)) >= 2**53
         ):
             raise UnsupportedError(
                 f"Its categories, such as {value!r}, are neither text nor numbers that a double holds "

@@ -54,10 +54,11 @@ def dict_vectorizer(step: Step) -> Made:
 
 
 def _one_hot(b: Builder, column: Column, texts: list[str | None], dtype: ir.DataType) -> OneHot:
-    """The slot of None is NaN for a missing text, since the vectorizer takes that for a number."""
+    """The slot of None is for a missing text, which the vectorizer gets as NaN or as another number."""
     blank, width = "" if isinstance(column.missing, str) or column.gap is not None else None, len(texts)
     table = {text or "": slot for slot, text in enumerate(texts) if text or text == blank}
-    on = np.array([np.nan if text is None else 1 for text in texts], dtype.numpy())
+    fill = column.missing if isinstance(column.missing, int | float) else np.nan
+    on = np.array([fill if text is None else 1 for text in texts], dtype.numpy())
     codes = look_up(b, column.dense(b).value, table, width)
     if column.gap is not None:
         codes = b("Where", column.gap, texts.index(None) if None in texts else width, codes)

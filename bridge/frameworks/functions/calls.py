@@ -7,6 +7,8 @@ from types import CodeType, FrameType
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from bridge.frameworks.boosters.files import library_of
 from bridge.frameworks.survey import Call
@@ -55,6 +57,15 @@ def argument_of(number: int, calls: Sequence[Call], run: Callable[[], Any]) -> A
     finally:
         sys.setprofile(before if callable(before) else None)
     raise RefusedRowsError(f"the function does not call {type(calls[number].owner).__name__} for these rows")
+
+
+def stacked(arguments: Sequence[Any]) -> Any:
+    """The arguments of calls on one row each, as that of one call on all rows."""
+    if isinstance(arguments[0], dict):
+        return [*arguments]
+    if isinstance(arguments[0], pd.DataFrame):
+        return pd.concat(arguments, ignore_index=True)
+    return sparse.vstack(arguments) if sparse.issparse(arguments[0]) else np.concatenate(arguments)
 
 
 def _key(call: Call) -> _Key:

@@ -15,7 +15,7 @@ from bridge.frameworks.distance_ties import tied_rows
 from bridge.frameworks.estimators import EstimatorSource, refusals
 from bridge.frameworks.forests import Feed, forests_of
 from bridge.frameworks.functions import TRACED, outputs
-from bridge.frameworks.functions.calls import argument_of, can_be_found
+from bridge.frameworks.functions.calls import argument_of, can_be_found, stacked
 from bridge.frameworks.functions.model import Function
 from bridge.frameworks.inputs import Inputs
 from bridge.tables.columns import Column
@@ -82,7 +82,7 @@ class FunctionSource(EstimatorSource):
             return argument_of(number, calls, partial(self._call, self._held(batch)))
 
         def row_by_row(number: int, batch: Any) -> Any:
-            return np.concatenate([whole(number, batch[at : at + 1]) for at in range(len(batch))])
+            return stacked([whole(number, batch[at : at + 1]) for at in range(len(batch))])
 
         for number, call in enumerate(calls):
             if not call.is_repeated and can_be_found(number, calls):

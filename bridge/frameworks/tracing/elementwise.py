@@ -23,7 +23,7 @@ Operand = Any
 Only plain numbers come several at a time, so that a wide matrix takes one node.
 """
 OBJECT, FLAG, FLOAT64 = np.dtype(object), np.dtype(bool), np.dtype(np.float64)
-_MIXED = "It mixes text and numbers in one column. Give all of its values one type"
+MIXED = "It mixes text and numbers in one column. Give all of its values one type"
 
 
 def each(trace: Trace, compute: Callable[..., Sequence[Term]], *operands: Any) -> Traced:
@@ -196,7 +196,7 @@ def choose(trace: Trace, condition: Operand, first: Operand, second: Operand) ->
         ]
         return trace.made(b("Where", mask, *values), times[0], [shown], sources=sources)
     if not all(is_text(side) or is_absent(side) for side in sides):
-        trace.refuse(_MIXED)
+        trace.refuse(MIXED)
     values = [value_of(trace, "" if is_absent(side) else side, OBJECT) for side in sides]
     absent = [side[0].gap if isinstance(side, list) else is_absent(side) or None for side in sides]
     gap = None
@@ -225,7 +225,7 @@ def mapped(trace: Trace, terms: list[Term], table: Mapping[Any, Any], default: A
     keys = {key: item for key, item in table.items() if not is_absent(key) and _can_equal(key, kind)}
     are_texts = {isinstance(item, str) for item in items if not is_absent(item)}
     if len(are_texts) > 1:
-        trace.refuse(_MIXED)
+        trace.refuse(MIXED)
     if not all(
         is_absent(item) or isinstance(item, str | int | float | np.number | np.bool_) for item in items
     ):

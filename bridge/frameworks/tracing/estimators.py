@@ -73,8 +73,9 @@ def call(trace: Trace, method: Any, args: Sequence[Any], kwargs: dict[str, Any])
         return _answer(trace, method.__self__, name, given)
     # It asks about one row, as in `encoder.transform([value])`, so that question is put for all rows.
     whole = np.concatenate([cells // STEP * STEP + row for row in range(ROWS)])
-    answer = _answer(trace, method.__self__, name, Traced(trace, whole), is_per_row=True)
-    return Traced(trace, np.asarray(answer.cells)[:1] // STEP * STEP + min(rows, default=ANY_ROW))
+    labelled = pd.DataFrame(whole, columns=given.cells.columns) if given.kind is pd.DataFrame else whole
+    answer = _answer(trace, method.__self__, name, Traced(trace, labelled, given.is_sparse), is_per_row=True)
+    return Traced(trace, answer.cells[:1] // STEP * STEP + min(rows, default=ANY_ROW), answer.is_sparse)
 
 
 def _answer(trace: Trace, owner: Any, name: str, given: Traced, is_per_row: bool = False) -> Traced:
@@ -103,8 +104,8 @@ def _answer(trace: Trace, owner: Any, name: str, given: Traced, is_per_row: bool
                 made = step.ask(estimator, asked, given=trace.features(terms), sample=sample)
         except UnsupportedError as error:
             trace.refuse(f"{kind} cannot be exported. {error}", name)
-        trace.answers[key] = owner, _terms(trace, made, example)
-    answer = Traced.like(trace, trace.answers[key][1], example)
+        trace.answers[key] = owner, traced(trace, made, example)
+    answer = Traced(trace, trace.answers[key][1].cells.copy(), trace.answers[key][1].is_sparse)
     is_binary_booster = asked != name and estimator.objective.startswith("binary")
     return Traced(trace, answer.cells[:, 1]) if is_binary_booster else answer
 

@@ -1,15 +1,18 @@
-"""Rows as dicts: `to_dict("records")`, and the estimators that are called on dicts or on a single row."""
+"""Rows as dicts: `to_dict("records")`, and the estimators that are called on them."""
 
 from collections.abc import Iterator, MutableMapping, Sequence
-from typing import Any
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from bridge.frameworks.records import on_frames
 from bridge.frameworks.tracing import estimators
+from bridge.frameworks.tracing.elementwise import MIXED
 from bridge.frameworks.tracing.objects import FRAMES, Cell, Traced, cells_of, member, wrap
-from bridge.frameworks.tracing.trace import ANY_ROW, OTHER_ROWS, ROWS, STEP, Trace
+from bridge.frameworks.tracing.trace import OTHER_ROWS, Term, Trace, Untraceable
 
 
 class _Record(dict[Any, Any]):
@@ -17,6 +20,8 @@ class _Record(dict[Any, Any]):
 
     def __getitem__(self, key: Any) -> Any:
         item = super().__getitem__(key)
+        if isinstance(item, Cell) and _is_mixed(item.term):
+            item.trace.refuse(MIXED)
         return wrap(item.trace, cells_of(item.trace, item)) if isinstance(item, Cell) else item
 
     def __iter__(self) -> Iterator[Any]:
@@ -45,11 +50,51 @@ def to_dict(self: Traced, orient: str = "dict") -> Any:
     return [_Record({key: Cell(self.trace, cell) for key, cell in row.items()}) for row in rows]
 
 
+class Mixed(Traced):
+    """A frame whose missing texts were filled with a number. It can only go to a DictVectorizer as dicts."""
+
+    def __init__(self, frame: Traced, fill: float) -> None:
+        super().__init__(trace := frame.trace, frame.cells)
+        earlier = trace.refusal
+        with suppress(Untraceable):  # The refusal names this place, but waits for another use of the frame.
+            trace.refuse(MIXED)
+        refusal, trace.refusal = trace.refusal, earlier
+        columns = (Traced(trace, column) for _, column in frame.cells.items())
+        terms = [_with_fill(column, fill) for column in columns]
+        vars(self).update(_refusal=refusal, _filled=frame.with_cells(trace.cells(terms)))
+
+    @staticmethod
+    def results_from(frame: Traced, fill: Any) -> bool:
+        is_number = type(fill) in (int, float) and fill == fill
+        return is_number and any(term.is_text and term.gap is not None for term in frame.terms())
+
+    @property
+    def cells(self) -> NoReturn:
+        self.trace.refusal = self.trace.refusal or self._refusal
+        raise self._refusal
+
+    def to_dict(self, orient: str = "dict") -> Any:
+        return to_dict(self._filled, orient)
+
+
+def _with_fill(column: Traced, fill: float) -> Term:
+    [term] = column.terms()
+    if not term.is_text or term.gap is None:
+        return Traced.terms(column.fillna(fill))[0]
+    own = replace(term.column.select(column.trace.b, np.array([term.place])), missing=fill, gap=term.gap)
+    example = fill if pd.isna(term.example) else term.example
+    return replace(term, column=own, place=0, dtype=np.dtype(object), example=example)
+
+
+def _is_mixed(term: Term) -> bool:
+    return term.is_text and isinstance(fill := term.column.missing, int | float) and fill == fill
+
+
 def are_records(thing: Any) -> bool:
     return isinstance(thing, list) and bool(thing) and all(isinstance(row, dict) for row in thing)
 
 
-def as_frame(trace: Trace, rows: Sequence[dict[Any, Any]]) -> Traced:
+def as_frame(trace: Trace, rows: Any) -> Traced:
     if any([*row] != [*rows[0]] for row in rows):
         trace.refuse(OTHER_ROWS)
     cells = [[cells_of(trace, item) for item in dict.values(row)] for row in rows]
@@ -59,31 +104,13 @@ def as_frame(trace: Trace, rows: Sequence[dict[Any, Any]]) -> Traced:
 
 
 def call(trace: Trace, method: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    """Call an estimator. A call on one row is converted once, for all rows."""
-    if len(args) != 1 or kwargs:
+    """Call an estimator. One that gets dicts is converted as one that takes their frame."""
+    rows = [*args] if args and isinstance(args[0], dict) else next(iter(args), None)
+    if isinstance(method, type) or len(args) != 1 or not are_records(rows):
         return estimators.call(trace, method, args, kwargs)
-    given, owner = [*args] if isinstance(args[0], dict) else args[0], method.__self__
-    if are_records(given):
-        given = as_frame(trace, given)
-        method = getattr(on_frames(owner, [*given.cells]), method.__name__)
-    if not isinstance(given, Traced) or given.cells.ndim != 2 or len(given.cells) != 1:
-        return estimators.call(trace, method, [given], {})
-    numbers, rows = np.divmod(np.asarray(given.cells)[0], STEP)
-    if len(own := {*rows.tolist()} - {ANY_ROW}) != 1:
-        trace.refuse(OTHER_ROWS)
-    labels = getattr(given.cells, "columns", None)
-    key = (
-        "one row",
-        id(owner),
-        method.__name__,
-        numbers.tobytes(),
-        repr(labels if labels is None else [*labels]),
-    )
-    if key not in trace.remembered:
-        cells = numbers * STEP + np.arange(ROWS)[:, None]
-        whole = Traced(
-            trace, cells if labels is None else pd.DataFrame(cells, columns=labels), given.is_sparse
-        )
-        trace.remembered[key] = owner, estimators.call(trace, method, [whole], {})
-    made, row = trace.remembered[key][1], own.pop()
-    return Traced(trace, made.cells[row : row + 1].copy(), made.is_sparse)
+    frame, owner = as_frame(trace, rows), method.__self__
+    key = "on frames", id(owner), *frame.cells
+    _, framed = trace.remembered.setdefault(key, (owner, on_frames(owner, [*frame.cells])))
+    if framed is owner:
+        trace.refuse("It passes dicts, which only a DictVectorizer takes. Pass a DataFrame", method.__name__)
+    return estimators.call(trace, getattr(framed, method.__name__), [frame], kwargs)

@@ -36,6 +36,7 @@ from bridge.frameworks.tracing.objects import (
     member,
     wrap,
 )
+from bridge.frameworks.tracing.records import Mixed
 from bridge.frameworks.tracing.texts.numbers import as_text, is_str
 from bridge.frameworks.tracing.trace import ANY_ROW, OTHER_ROWS, ROWS, STEP, Term, Trace, held_type
 from bridge.frameworks.tracing.views import enter
@@ -62,6 +63,8 @@ def fillna(self: Traced, value: Any, inplace: bool = False) -> Any:
         for name in (name for name in value.keys() if name in self):  # noqa: SIM118
             made[name] = fillna(self[name], value[name])
         return result(self, made, inplace)
+    if self.kind is pd.DataFrame and not inplace and Mixed.results_from(self, value):
+        return Mixed(self, value)
     return result(self, each(self.trace, _filled, self, value), inplace)
 
 

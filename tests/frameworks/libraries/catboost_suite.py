@@ -48,6 +48,15 @@ def test_after_a_scaler_on_a_matrix(training, unseen, assert_exported):
     assert_exported(model, rows, other, model.predict_proba(other))
 
 
+def test_in_a_predict_function_with_its_columns_in_another_order(training, unseen, assert_exported):
+    model = CatBoostClassifier(**SMALL).fit(training[0][["size", "kids"]], training[1] > 7)
+
+    def predict(frame):
+        return model.predict_proba(frame[["kids", "size"]])[:, 1]
+
+    assert assert_exported(predict, training[0], unseen, predict(unseen)).coverage.reached
+
+
 def test_its_own_export_is_checked(training, tmp_path):
     rows, y, path = training[0][["size", "kids"]], training[1], str(tmp_path / "own.onnx")
     model = CatBoostRegressor(**SMALL).fit(rows, y)

@@ -45,7 +45,7 @@ def assert_exported(tmp_path):
 
     def check(model, data, rows, expected):
         result = bridge.export(model, data, path := tmp_path / "model.onnx")
-        assert result.exit_code == 0, result
+        assert result.exit_code == 0, result.cause
         session, feeds = onnxruntime.InferenceSession(path), {}
         for given in session.get_inputs():
             column = rows[given.name] if hasattr(rows, "columns") else rows

@@ -8,7 +8,7 @@ from imblearn.under_sampling import RandomUnderSampler
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder
 
 
 def resampling():
@@ -34,8 +34,9 @@ def test_samplers_are_skipped_and_stay_in_the_users_object(training, unseen, ass
 def test_traced_code_calls_a_pipeline(training, unseen, assert_exported):
     rows, y = training
     model = resampling().fit(rows, y > 8)
-    step = FunctionTransformer(lambda frame: model.predict_proba(frame) * 2).fit(rows)
-    assert_exported(step, rows, unseen, step.transform(unseen))
+    assert_exported(
+        lambda frame: model.predict_proba(frame)[:, 1], rows, unseen, model.predict_proba(unseen)[:, 1]
+    )
 
 
 @pytest.mark.parametrize("name", ["BalancedRandomForest", "BalancedBagging", "EasyEnsemble", "RUSBoost"])

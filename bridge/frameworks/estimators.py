@@ -57,9 +57,9 @@ class EstimatorSource(Source):
     remark: str = ""
     """Says so if another version of the framework saved the model."""
     own: Any = None
-    """The user's own object, which gives the answers. In `estimator`, each subclass is its base."""
+    """The user's own object, which gives the answers. In `estimator`, a harmless subclass is its base."""
     refusal: Export | None = None
-    """Why no export is made, if the model has a predicting method of its own."""
+    """Why no export is made, if a method of the model was replaced."""
     held: Container = field(default_factory=Container)
     """The user's kind of table, if the model takes that."""
     is_cut: bool = False
@@ -80,12 +80,12 @@ class EstimatorSource(Source):
         if not answers.methods(estimator):
             kind = type(structure.last_step(estimator)).__name__
             raise InvalidValueError(f"{name} cannot score new rows: {kind} has neither predict nor transform")
-        if not (override := subclasses.override_in(own)):
+        if not (replaced := subclasses.untraceable_in(own)):
             return cls(estimator, Inputs.of(estimator), own=own)
-        kind, change = override
+        kind, method = replaced
         failure = (
-            f"{kind} cannot be exported. {change}, and an ONNX model cannot contain Python code. Do that "
-            "method's work outside the model, or export it yourself and check the file with --onnx."
+            f"{kind} cannot be exported. It has a `{method}` of its own, which cannot be traced there. Do that "
+            "work in a function that calls the model, and export the function."
         )
         return cls(
             estimator, Inputs.of(estimator), own=own, refusal=Export(b"", failure, stage=Stage(0, kind))

@@ -3,8 +3,9 @@
 import re
 import sys
 from collections.abc import Iterator
-from copy import deepcopy
-from functools import cache
+from contextlib import suppress
+from copy import copy, deepcopy
+from functools import cache, partial
 from inspect import getattr_static
 from typing import Any
 
@@ -25,21 +26,55 @@ _HARMLESS = re.compile(
 _PLAIN = (str, bytes, int, float, np.generic, type)
 
 
-def override_in(model: Any) -> tuple[str, str] | None:
-    """The name of the first class in `model` that has a predicting method of its own, and what it changes."""
+def untraceable_in(model: Any) -> tuple[str, str] | None:
+    """The class of the first object in `model` whose own method no trace would reach, and that method.
+
+    It was replaced on the object, or else it belongs to a subclass of a bare booster.
+    """
     for part in _parts(model, set()):
-        kind, base = part.__class__, _base(part.__class__)
-        if base is None or (kind is not base and is_registered(kind)):
+        if (base := _base(kind := type(part))) is None or _is_taken_over(kind):
             continue
-        if replaced := _replaced(part):
-            return kind.__name__, f"Its method `{replaced[0]}` was replaced on this object"
-        if name := _overridden(kind, base):
-            return kind.__name__, f"It has a `{name}` of its own, in place of that of {base.__name__}"
+        if names := _replaced(part) + (_overridden(kind, base) if base.__name__ == "Booster" else []):
+            return kind.__name__, names[0]
     return None
 
 
+def beneath(model: Any) -> Any:
+    """What `super()` is to a subclass: a copy of the model that has its library's class."""
+    base = _base(type(model))
+    if base is not None and _overridden(type(model), base) and not _is_taken_over(type(model)):
+        model = copy(model)
+        model.__class__ = base
+    return as_bases(model)
+
+
+class _Reached(BaseException):
+    """A library's method has asked for a member that the subclass has changed."""
+
+
+def override_reached(method: Any, sample: Any) -> str:
+    """The first member of the subclass's own that this bound method of its library uses, or ""."""
+
+    def reach(name: str, _: Any) -> None:
+        raise _Reached(name)
+
+    kind: Any = type(method.__self__)
+    if not (names := _overridden(kind, _base(kind) or kind)):
+        return ""
+    spy = copy(method.__self__)
+    spy.__class__ = type(kind.__name__, (kind,), {})
+    for name in names:
+        setattr(type(spy), name, property(partial(reach, name)))
+    try:
+        with suppress(Exception):  # The same call is made again, and its error is reported then.
+            method.__func__(spy, sample)
+    except _Reached as reached:
+        return str(reached)
+    return ""
+
+
 def as_bases(model: Any) -> Any:
-    """`model`, or a copy of it in which each subclass is its library's class, with that class's methods."""
+    """`model`, or a copy of it in which each subclass that predicts as its base does is that base."""
     if not any(map(_is_altered, _parts(model, set()))):
         return model
     model = deepcopy(model)
@@ -55,11 +90,17 @@ def as_bases(model: Any) -> Any:
 
 def _is_altered(part: Any) -> bool:
     kind, base = part.__class__, _base(part.__class__)
-    return base is not None and (bool(_replaced(part)) if kind is base else not is_registered(kind))
+    if base is None or _is_taken_over(kind) or _overridden(kind, base):
+        return False
+    return kind is not base or bool(_replaced(part))
 
 
 def _resamples(kind: type) -> bool:
     return bool(_RESAMPLING.fullmatch(f"{kind.__module__}.{kind.__name__}"))
+
+
+def _is_taken_over(kind: Any) -> bool:
+    return kind is not _base(kind) and is_registered(kind)
 
 
 def _is_librarys(kind: type) -> bool:
@@ -79,10 +120,10 @@ def is_registered(kind: type) -> bool:
 
 
 @cache
-def _overridden(kind: Any, base: Any) -> str:
+def _overridden(kind: Any, base: Any) -> list[str]:
     names = () if kind is base or _resamples(kind) else (*_PREDICTING, *dir(base), "__getattr__")
     changed = (n for n in names if getattr_static(kind, n, None) is not getattr_static(base, n, None))
-    return next((name for name in changed if not _HARMLESS.fullmatch(name)), "")
+    return [name for name in changed if not _HARMLESS.fullmatch(name)]
 
 
 def _replaced(part: Any) -> list[str]:

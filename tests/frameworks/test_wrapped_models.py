@@ -1,4 +1,4 @@
-"""Wrappers around pipelines with text are exported, and a subclass only if it predicts as its base."""
+"""Wrappers around pipelines are exported, and a subclass is never taken for its base if it predicts otherwise."""
 
 import lightgbm
 import numpy as np
@@ -142,11 +142,21 @@ OVERRIDING = {
 }
 
 
-@pytest.mark.parametrize("name", OVERRIDING)
-def test_a_predicting_method_of_the_users_own_is_refused_by_name(name, tmp_path):
+@pytest.mark.parametrize("name", [*OVERRIDING][:4])
+def test_a_subclasses_own_method_is_traced(name, tmp_path):
     model = OVERRIDING[name]()
-    for result in (bridge.export(model, AGES, tmp_path / "model.onnx"), bridge.validate(model, AGES)):
-        assert (result.verdict, result.export.failure.split()[0]) == ("export-failed", name)
+    result = bridge.export(model, AGES, tmp_path / "model.onnx")
+    assert result.exit_code == 0, result.export.failure
+    rows = pd.concat([AGES, AGES * 1e12, AGES * -1e12])
+    np.testing.assert_allclose(predictions(tmp_path / "model.onnx", rows), model.predict(rows), 1e-5)
+    assert bridge.validate(model, AGES).verdict == "export-failed"
+
+
+@pytest.mark.parametrize("name", [*OVERRIDING][4:])
+def test_a_method_of_the_users_own_that_no_trace_reaches_is_refused_by_name(name, tmp_path):
+    result = bridge.export(OVERRIDING[name](), AGES, tmp_path / "model.onnx")
+    assert result.verdict == "export-failed"
+    assert name in result.export.failure and "of its own" in result.export.failure
     assert not (tmp_path / "model.onnx").exists()
 
 

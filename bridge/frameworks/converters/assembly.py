@@ -22,7 +22,6 @@ from bridge.frameworks.converters.catalog import converter_for, is_traced
 from bridge.frameworks.converters.step import Defect, Made, Step
 from bridge.frameworks.converters.stock import stock
 from bridge.frameworks.private import private
-from bridge.frameworks.subclasses import as_bases, override_in
 from bridge.frameworks.survey import Call, Survey, joined
 from bridge.frameworks.tracing import trace_function
 from bridge.tables import columns as tables
@@ -155,8 +154,6 @@ class _Walk:
     def _add(self, step: Step) -> Made:
         if (unwrapped := structure.unwrapped(step.estimator)) is not step.estimator:
             return step.inner(unwrapped, step.wanted)
-        if type(step.estimator).__module__.startswith("imblearn.") and not override_in(step.estimator):
-            step = replace(step, estimator=as_bases(step.estimator))  # Traced code has called it.
         if structure.passes_through(step.estimator):
             return {FEATURES: step.given}
         step = self._by_name(step, step.estimator)

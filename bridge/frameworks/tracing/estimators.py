@@ -12,7 +12,7 @@ from sklearn.preprocessing import LabelEncoder, OrdinalEncoder
 from bridge.building.columns import Features
 from bridge.building.values import DOUBLE, INT64
 from bridge.errors import UnsupportedError
-from bridge.frameworks import answers
+from bridge.frameworks import answers, subclasses
 from bridge.frameworks.boosters.files import as_estimator, library_of
 from bridge.frameworks.converters.sklearn.compose import inverted
 from bridge.frameworks.survey import Call
@@ -70,20 +70,28 @@ def call(trace: Trace, method: Any, args: Sequence[Any], kwargs: dict[str, Any])
     given = given if isinstance(given, Traced) else Traced(trace, cells_of(trace, given))
     cells = np.asarray(given.cells)
     if cells.shape[:1] != (1,) or len(rows := {*(cells.ravel() % STEP).tolist()} - {ANY_ROW}) > 1:
-        return _answer(trace, method.__self__, name, given)
+        return _answer(trace, method, given)
     # It asks about one row, as in `encoder.transform([value])`, so that question is put for all rows.
     whole = np.concatenate([cells // STEP * STEP + row for row in range(ROWS)])
     labelled = pd.DataFrame(whole, columns=given.cells.columns) if given.kind is pd.DataFrame else whole
-    answer = _answer(trace, method.__self__, name, Traced(trace, labelled, given.is_sparse), is_per_row=True)
+    answer = _answer(trace, method, Traced(trace, labelled, given.is_sparse), is_per_row=True)
     return Traced(trace, answer.cells[:1] // STEP * STEP + min(rows, default=ANY_ROW), answer.is_sparse)
 
 
-def _answer(trace: Trace, owner: Any, name: str, given: Traced, is_per_row: bool = False) -> Traced:
-    terms, sample, estimator = given.terms(), given.example(), as_estimator(owner)
+def _answer(trace: Trace, method: Any, given: Traced, is_per_row: bool = False) -> Traced:
+    owner, name, terms, sample = method.__self__, method.__name__, given.terms(), given.example()
+    if reached := subclasses.override_reached(method, answers.copied(sample)):
+        trace.refuse(
+            f"{type(owner).__name__} has a `{reached}` of its own, which the `{name}` of its base class uses. "
+            "Do that work in a step or a function of your own, outside this class"
+        )
+    if (key := ("beneath", id(owner))) not in trace.remembered:
+        trace.remembered[key] = owner, subclasses.beneath(owner)
+    estimator = as_estimator(base := trace.remembered[key][1])
     step, kind, asked, is_encoder = trace.step, type(owner).__name__, name, type(owner) is LabelEncoder
     if is_encoder:
         sample = owner.classes_[:1] if name == "transform" else np.zeros(1, np.int64)
-    elif estimator is not owner and is_classifier(estimator):
+    elif estimator is not base and is_classifier(estimator):
         asked = "predict" if estimator.objective == "multi:softmax" else "predict_proba"
     try:
         with answers.quietly():
@@ -91,12 +99,13 @@ def _answer(trace: Trace, owner: Any, name: str, given: Traced, is_per_row: bool
     except (TypeError, ValueError) as error:
         trace.refuse(f"{kind} refuses the first row: {first_line(error)}", name)
     if is_encoder and name == "transform":
-        estimator, sample = _as_ordinal(owner, is_lenient=bool(trace.path.answers)), sample[:, None]
+        is_lenient = bool(trace.path.answers or terms[0].within)
+        estimator, sample = _as_ordinal(owner, is_lenient), sample[:, None]
         trace.compares(terms, owner.classes_)
-    key = id(owner), name, tuple(terms)
-    is_repeated = any(known[::2] == key[::2] for known in trace.answers)
+    question = id(owner), name, tuple(terms)
+    is_repeated = any(known[::2] == question[::2] for known in trace.answers)
     step.called(Call(owner, name, estimator, is_repeated or name == "inverse_transform", is_per_row))
-    if key not in trace.answers or is_encoder:
+    if question not in trace.answers or is_encoder:
         try:
             if name == "inverse_transform":
                 made = _inverse(trace, owner, terms)
@@ -104,8 +113,8 @@ def _answer(trace: Trace, owner: Any, name: str, given: Traced, is_per_row: bool
                 made = step.ask(estimator, asked, given=trace.features(terms), sample=sample)
         except UnsupportedError as error:
             trace.refuse(f"{kind} cannot be exported. {error}", name)
-        trace.answers[key] = owner, traced(trace, made, example)
-    answer = Traced(trace, trace.answers[key][1].cells.copy(), trace.answers[key][1].is_sparse)
+        trace.answers[question] = owner, traced(trace, made, example)
+    answer: Traced = trace.answers[question][1].copy()
     is_binary_booster = asked != name and estimator.objective.startswith("binary")
     return Traced(trace, answer.cells[:, 1]) if is_binary_booster else answer
 
@@ -121,7 +130,7 @@ def _as_ordinal(encoder: LabelEncoder, is_lenient: bool) -> OrdinalEncoder:
 
 def _inverse(trace: Trace, transformer: Any, terms: list[Term]) -> Features:
     if type(transformer) is not LabelEncoder:
-        return Features.of(inverted(trace.b, trace.value(terms, DOUBLE), transformer))
+        return Features.of(inverted(trace.step, trace.value(terms, DOUBLE), transformer))
     if len(terms) != 1 or terms[0].dtype.kind not in "iu":
         raise UnsupportedError("Its `inverse_transform` takes one column of whole numbers")
     return Features.of(trace.step.label(trace.value(terms, INT64), transformer.classes_))

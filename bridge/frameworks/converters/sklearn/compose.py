@@ -1,13 +1,15 @@
 """Regression on a transformed target. A ColumnTransformer is no single step, and `assembly` walks it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bridge.building.builder import Builder
-from bridge.building.values import Value
+from bridge.building.columns import Features
+from bridge.building.values import DOUBLE, Value
 from bridge.errors import UnsupportedError
-from bridge.frameworks import structure
+from bridge.frameworks import structure, tracing
 from bridge.frameworks.answers import quietly
 from bridge.frameworks.converters.scores import asked
 from bridge.frameworks.converters.sklearn.calibration import interpolated
@@ -24,15 +26,15 @@ _TARGET = Defect(
 @converter("TransformedTargetRegressor", _TARGET)
 def transformed_target(step: Step) -> Made:
     model = step.estimator
-    return step.gives(predict=inverted(step.b, asked(step, model.regressor_, "predict"), model.transformer_))
+    return step.gives(predict=inverted(step, asked(step, model.regressor_, "predict"), model.transformer_))
 
 
-def inverted(b: Builder, value: Value, transformer: Any) -> Value:
+def inverted(step: Step, value: Value, transformer: Any) -> Value:
     """The transformer's `inverse_transform`."""
-    kind = type(transformer).__name__ if type(transformer).__module__.startswith("sklearn.") else ""
+    b, kind = step.b, type(transformer).__name__ * type(transformer).__module__.startswith("sklearn.")
     if kind == "Pipeline":
         for _, part in reversed(transformer.steps):
-            value = value if structure.passes_through(part) else inverted(b, value, part)
+            value = value if structure.passes_through(part) else inverted(step, value, part)
         return value
     if kind in ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler"):
         with quietly():
@@ -41,28 +43,22 @@ def inverted(b: Builder, value: Value, transformer: Any) -> Value:
             )
         return b("Add", b("Mul", value, at_1 - at_0), at_0)
     if kind == "PowerTransformer":
-        value = inverted(b, value, private(transformer, "_scaler")) if transformer.standardize else value
+        value = inverted(step, value, private(transformer, "_scaler")) if transformer.standardize else value
         powers = enumerate(transformer.lambdas_)
         return b.joined(
             [_unpowered(b, b("Gather", value, [at], axis=1), p, transformer.method) for at, p in powers]
         )
     if kind == "QuantileTransformer" and transformer.output_distribution == "uniform":
         return interpolated(b, value, [(transformer.references_, own) for own in transformer.quantiles_.T])
-    if kind == "FunctionTransformer" and not transformer.inv_kw_args:
-        match transformer.inverse_func:
-            case None:
-                return value
-            case np.exp:
-                return b("Exp", value)
-            case np.expm1:
-                return b("Sub", b("Exp", value), 1)
-            case np.square:
-                return b("Mul", value, value)
-    raise UnsupportedError(
-        f"The inverse of its {type(transformer).__name__} is not exported. Use a scaler, "
-        "a PowerTransformer, a uniform QuantileTransformer or numpy's exp, expm1 or square, "
-        "or export `regressor_` alone"
-    )
+    if kind and kind != "FunctionTransformer":
+        raise UnsupportedError(
+            f"The inverse of its {kind} is not exported. Use a scaler, a PowerTransformer, a uniform "
+            "QuantileTransformer or a function, or export `regressor_` alone"
+        )
+    function = transformer.inverse_func if kind else transformer.inverse_transform
+    keywords = (transformer.inv_kw_args if kind else None) or {}
+    own = replace(step, given=Features.of(value), sample=np.ones((1, value.width), value.dtype.numpy()))
+    return tracing.trace_function(own, function, **keywords).matrix(b, DOUBLE) if function else value
 
 
 def _unpowered(b: Builder, value: Value, power: float, method: str) -> Value:

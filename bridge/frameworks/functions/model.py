@@ -62,11 +62,12 @@ def _type_of(name: str, terms: list[Term]) -> ir.DataType:
 
 
 def _label_rule(trace: Trace, outputs: Mapping[str, list[Term]]) -> LabelRule | None:
-    for (owner, method, given), (estimator, shares) in trace.answers.items():
+    answered = {key: (estimator, answer.terms()) for key, (estimator, answer) in trace.answers.items()}
+    for (owner, method, given), (estimator, shares) in answered.items():
         classes = getattr(estimator, "classes_", None)
         if method != "predict_proba" or not isinstance(classes, np.ndarray) or len(classes) != len(shares):
             continue
-        _, label = trace.answers.get((owner, "predict", given), (None, None))
+        _, label = answered.get((owner, "predict", given), (None, None))
         labels = frozenset(name for name, terms in outputs.items() if terms == label)
         for name, terms in outputs.items() if labels else ():
             if terms == shares or (len(shares) == 2 and terms == shares[1:]):

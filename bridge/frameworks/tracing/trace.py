@@ -93,7 +93,7 @@ class Trace:
     compared: dict[str, set[Any]] = field(default_factory=lambda: defaultdict(set))
     path: Any = None
     remembered: dict[Any, Any] = field(default_factory=dict)
-    answers: dict[tuple[int, str, tuple[Term, ...]], tuple[Any, list[Term]]] = field(default_factory=dict)
+    answers: dict[tuple[int, str, tuple[Term, ...]], tuple[Any, Any]] = field(default_factory=dict)
     index: Any = field(default_factory=lambda: pd.RangeIndex(ROWS))
     refusal: Untraceable | None = None
     doubts: dict[Any, Untraceable] = field(default_factory=dict)

@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import LabelEncoder, OneHotEncoder, StandardScaler
 from xgboost import XGBClassifier
 
-from bridge import BridgeError, frameworks
+from bridge import BridgeError, export, frameworks
 from bridge.cli import main
 
 _RANDOM = np.random.default_rng(0)
@@ -65,7 +65,7 @@ def names_and_a_threshold():
 @pytest.mark.parametrize(
     "make", [encoders_and_a_scaler, a_vectorizer, steps_for_some_columns, names_and_a_threshold]
 )
-def test_the_printed_draft_predicts_as_the_training_code_did(make, tmp_path, monkeypatch, capsys):
+def test_the_printed_draft_predicts_as_in_training_and_exports(make, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     parts, expected = make()
     Path("parts.pkl").write_bytes(pickle.dumps(parts))
@@ -74,8 +74,9 @@ def test_the_printed_draft_predicts_as_the_training_code_did(make, tmp_path, mon
     advice, draft = capsys.readouterr().err.split("\n\n", 1)
     assert "serve:predict" in advice and ("Not used" in draft) == ("version" in parts)
     Path("serve.py").write_text(draft)
-    answer = next(iter(runpy.run_path("serve.py")["predict"](ROWS).values()))
-    assert answer.tolist() == pytest.approx(expected.tolist())
+    predict = runpy.run_path("serve.py")["predict"]
+    assert next(iter(predict(ROWS).values())).tolist() == pytest.approx(expected.tolist())
+    assert export(predict, ROWS, "model.onnx").verdict == "agrees"
 
 
 def mlflow_folder(folder, flavor):

@@ -117,6 +117,8 @@ FUNCTIONS = {
     "frame": as_frame,
     "default": with_default,
     "blend": blend,
+    "classes": lambda frame: PLANS.classes_[FOREST.predict(scaled(frame))],
+    "list": lambda frame: LINEAR.predict(scaled(frame)).tolist(),
     "row by row": row_by_row,
     "xgboost": of_booster,
     "lightgbm": lambda frame: LIGHTGBM.predict(scaled(frame)),

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pandas as pd
 from scipy import sparse
 
 from bridge.frameworks.boosters.files import library_of
@@ -81,7 +82,9 @@ def _arguments(frame: FrameType) -> list[Any]:
 
 
 def _rows_in(argument: Any) -> Any:
-    """XGBoost's DMatrix stores only the values that are not missing."""
+    """Dicts become a frame. XGBoost's DMatrix stores only the values that are not missing."""
+    if isinstance(argument, list) and all(isinstance(row, dict) for row in argument):
+        return pd.DataFrame(argument)
     if library_of(argument) != "xgboost":
         return argument
     stored = argument.get_data().tocoo()

@@ -15,6 +15,7 @@ import pytest
 import xgboost
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.manifold import Isomap
@@ -64,6 +65,8 @@ PIPELINE = make_pipeline(
     make_column_transformer((OneHotEncoder(), ["city"]), (StandardScaler(), NUMBERS)),
     xgboost.XGBClassifier(n_estimators=5, n_jobs=1),
 ).fit(ROWS, IS_HIGH)
+ON_DICTS = make_pipeline(DictVectorizer(), DecisionTreeRegressor(max_depth=3, random_state=0))
+ON_DICTS.fit(ROWS.to_dict("records"), SPEND)
 WORDS = TfidfVectorizer().fit(ROWS["note"])
 ON_WORDS = LogisticRegression().fit(WORDS.transform(ROWS["note"]), PLAN)
 XGBOOST = xgboost.train(
@@ -165,6 +168,7 @@ def test_a_function_is_exported_and_its_file_is_validated_on_other_rows(function
         (plan, sum(tree.get_n_leaves() for tree in FOREST.estimators_)),
         (blend, sum(tree.get_n_leaves() for tree in TREES)),
         (row_by_row, ON_MATRIX.get_n_leaves()),
+        (lambda frame: ON_DICTS.predict(frame.to_dict("records")), ON_DICTS[-1].get_n_leaves()),
         (of_booster, sum(tree.count("leaf") for tree in XGBOOST.get_dump())),
     ],
 )

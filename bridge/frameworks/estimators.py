@@ -80,7 +80,7 @@ class EstimatorSource(Source):
         if not answers.methods(estimator):
             kind = type(structure.last_step(estimator)).__name__
             raise InvalidValueError(f"{name} cannot score new rows: {kind} has neither predict nor transform")
-        if not (replaced := subclasses.untraceable_in(own)):
+        if not (replaced := subclasses.override_in(own, is_traced=True)):
             return cls(estimator, Inputs.of(estimator), own=own)
         kind, method = replaced
         failure = (
@@ -154,6 +154,11 @@ class EstimatorSource(Source):
         return {name: answers.matrix(result) for name, result in results.items()}
 
     def stock_export(self, outputs: Sequence[Column]) -> Export:
+        if not self.refusal and (own := subclasses.override_in(self.own)):
+            failure = (
+                f"{own[0]} has a `{own[1]}` of its own, which skl2onnx would ignore. `export` traces it."
+            )
+            return Export(b"", failure)
         return self.refusal or stock.stock_export(self.estimator, self.inputs)
 
     def repaired_export(self, outputs: Sequence[Column]) -> Export:

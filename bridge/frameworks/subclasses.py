@@ -26,15 +26,16 @@ _HARMLESS = re.compile(
 _PLAIN = (str, bytes, int, float, np.generic, type)
 
 
-def untraceable_in(model: Any) -> tuple[str, str] | None:
-    """The class of the first object in `model` whose own method no trace would reach, and that method.
+def override_in(model: Any, *, is_traced: bool = False) -> tuple[str, str] | None:
+    """The class of the first object in `model` that has a predicting method of its own, and that method.
 
-    It was replaced on the object, or else it belongs to a subclass of a bare booster.
+    A trace reaches a subclass's methods, but not those of a bare booster, nor one replaced on the object.
     """
     for part in _parts(model, set()):
         if (base := _base(kind := type(part))) is None or _is_taken_over(kind):
             continue
-        if names := _replaced(part) + (_overridden(kind, base) if base.__name__ == "Booster" else []):
+        is_reached = is_traced and base.__name__ != "Booster"
+        if names := _replaced(part) + ([] if is_reached else _overridden(kind, base)):
             return kind.__name__, names[0]
     return None
 

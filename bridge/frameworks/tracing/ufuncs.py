@@ -20,6 +20,7 @@ from bridge.building.values import BOOL, DOUBLE, INT64, Value
 from bridge.frameworks.tracing.elementwise import (
     FLAG,
     Operand,
+    choose,
     each,
     examples,
     flags,
@@ -84,7 +85,8 @@ def _remainder(b: Builder, x: Value, y: Value) -> Value:
     if x.dtype is INT64:  # The processor stops the process at a division by 0, or of the lowest int64 by -1.
         return b("Mod", x, b("Where", b("Or", b("Equal", y, 0), b("Equal", y, -1)), 1, y))
     rest = b("Mod", x, y, fmod=1)
-    return b("Where", b("Less", b("Mul", b("Sign", rest), y), 0), b("Add", rest, y), rest)
+    signed = b("Mul", b("Abs", rest), b("Sign", y))  # A zero has the divisor's sign too.
+    return b("Where", b("Less", b("Mul", b("Sign", rest), y), 0), b("Add", rest, y), signed)
 
 
 def _floor_divide(b: Builder, x: Value, y: Value) -> Value:
@@ -96,12 +98,9 @@ def _floor_divide(b: Builder, x: Value, y: Value) -> Value:
         return b("Where", is_unit, b("Mul", x, y), b("Sub", whole, b.cast(is_cut, INT64)))
     rest = b("Mod", x, y, fmod=1)
     is_cut = b.cast(b("Less", b("Mul", b("Sign", rest), y), 0), DOUBLE)
-    return b(
-        "Where",
-        b("Equal", y, 0),
-        b("Div", x, y),
-        b("Sub", b("Round", b("Div", b("Sub", x, rest), y)), is_cut),
-    )
+    whole, plain = b("Sub", b("Round", b("Div", b("Sub", x, rest), y)), is_cut), b("Div", x, y)
+    signed = b("Where", b("Greater", b("Abs", whole), 0), whole, b("Mul", plain, 0))
+    return b("Where", b("Equal", y, 0), plain, signed)
 
 
 def _extreme(test: str, nan_wins: bool, b: Builder, x: Value, y: Value) -> Value:
@@ -144,15 +143,19 @@ OF_SEVERAL: dict[np.ufunc, Callable[..., Value]] = {
 
 @function(np.ufunc)
 def apply(trace: Trace, ufunc: np.ufunc, *operands: Any) -> Traced:
+    made = each(trace, partial(_computed, ufunc), *operands)
     if ufunc in (np.floor_divide, np.remainder) and _may_give_infinity(*operands):
-        operands = operands[0] * 1.0, operands[1]
-    return each(trace, partial(_computed, ufunc), *operands)
+        quotient = apply(trace, np.divide, *operands)
+        beyond = quotient if ufunc is np.floor_divide else np.nan
+        return each(trace, choose, apply(trace, np.isfinite, quotient), made, beyond)
+    return made
 
 
 def _may_give_infinity(dividend: Any, divisor: Any) -> bool:
     """Where NumPy gives 0 for an integer divided by 0, pandas gives infinity or NaN."""
     traced = [one for one in (dividend, divisor) if isinstance(one, Traced) and one.kind in PANDAS]
     is_whole = bool(traced) and all(term.dtype.kind in "iu" for one in traced for term in one.terms())
+    is_whole = is_whole and not any(isinstance(one, float) for one in (dividend, divisor))
     return is_whole and (isinstance(divisor, Traced) or not np.all(divisor))
 
 

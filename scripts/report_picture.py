@@ -1,4 +1,4 @@
-"""Writes docs/report.png, the top of the HTML report on the model of examples/sklearn/run.py."""
+"""Writes docs/report.png, the top of the HTML report on the model of examples/sklearn/faulty.py."""
 
 import io
 import pickle
@@ -16,7 +16,7 @@ WIDTH, HEIGHT = 900, 552
 
 
 def main() -> None:
-    training = (ROOT / "examples/sklearn/run.py").read_text("utf-8").partition("\nstock = ")[0]
+    training = (ROOT / "examples/sklearn/faulty.py").read_text("utf-8").partition("\nstock = ")[0]
     example: dict[str, Any] = {}
     exec(training, example)
     with tempfile.TemporaryDirectory() as folder, firefox.start() as browser:

@@ -1,5 +1,6 @@
 """Any Python function, or a PyTorch module, as the Source of the user's own ONNX file."""
 
+import math
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,6 +20,7 @@ from bridge.ir.tensors import Array
 from bridge.tables.arrays import Flat, assemble, item_type
 from bridge.tables.columns import Column, Schema, parse_column
 from bridge.tables.reading import IN_MEMORY, ROW, Table
+from bridge.tables.time_cells import clock_of
 from bridge.validation import Export, LabelRule, Signature, Source
 from bridge.validation.probes import probe_rows
 from bridge.validation.source import RefusedRowsError
@@ -107,9 +109,13 @@ class CallableSource(Source):
         }
         if self.form in calling.FRAMES:
             ordered = {name: inputs[name] for name in self._names}
-            inputs = {
-                "": calling.frame(self.form, ordered, self.fields, self.held.blanks if self.held else ())
-            }
+            frame = calling.frame(self.form, ordered, self.fields, self.held.blanks if self.held else ())
+            for column in (column for column in self.columns if column.clock):
+                from bridge.frameworks.containers import time_series
+
+                at = sum(math.prod(ordered[n].shape[1:]) for n in self._names[: self._names.index(column.name)])
+                frame.isetitem(at, time_series(ordered[column.name].ravel(), column.clock))
+            inputs = {"": frame}
         return (
             {name: self.held.container.typed(rows) for name, rows in inputs.items()} if self.held else inputs
         )
@@ -154,6 +160,7 @@ class CallableSource(Source):
             )
             for end, row in zip(self.takes, rows, strict=True)
         )
+        columns = tuple(_timed(column, end, table) for column, end in zip(columns, self.takes, strict=True))
         source = replace(self, columns=columns, fields=table.fields)
         head = table.head(columns, _SEARCHED_ROWS)
         if head is None or not head.num_rows:
@@ -243,6 +250,14 @@ class CallableSource(Source):
                         f"{part.num_rows} than in one of {sample.num_rows}, so it is random, is in training "
                         f"mode, or mixes its rows. {BY_CASES}"
                     )
+
+
+def _timed(column: Column, end: End, table: Table) -> Column:
+    """An int64 input takes the data's timestamps as microseconds since 1970."""
+    values = table.first_values.get(column.name)
+    if values is None or column.shape or end.dtype is not ir.DataType.INT64 or not (clock := clock_of(values)):
+        return column
+    return replace(column, dtype=end.dtype, clock=clock)
 
 
 def _as_items(array: Array, column: Column) -> Array:

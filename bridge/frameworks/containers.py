@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -86,6 +87,14 @@ class Held:
 def leaves_out_nan(dtype: Any) -> bool:
     """Whether it is sparse with NaN for an absent cell, which scikit-learn reads as 0 all the same."""
     return isinstance(dtype, pd.SparseDtype) and bool(pd.isna(dtype.fill_value))
+
+
+def time_series(microseconds: Any, clock: str) -> Any:
+    """In the unit that this version of pandas gives to parsed text, if that can hold them."""
+    times = pd.Series(microseconds.view("M8[us]"))
+    with suppress(pd.errors.OutOfBoundsDatetime):
+        times = times.astype(pd.to_datetime(["2001-02-03 04:05:06"]).dtype)
+    return times.dt.tz_localize("UTC") if clock == "utc" else times
 
 
 def first_blank(column: Any) -> Any:

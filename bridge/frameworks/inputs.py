@@ -20,7 +20,7 @@ from bridge.frameworks.boosters import categories as category_columns
 from bridge.frameworks.boosters.catboost_model import is_catboost, other_features
 from bridge.frameworks.boosters.files import library_of
 from bridge.frameworks.boosters.names import feature_count, feature_names
-from bridge.frameworks.containers import Container, first_blank
+from bridge.frameworks.containers import Container, first_blank, time_series
 from bridge.frameworks.encoded_columns import Listed
 from bridge.frameworks.learned import known_values
 from bridge.frameworks.survey import Survey, joined
@@ -28,7 +28,7 @@ from bridge.tables.arrays import Flat
 from bridge.tables.cells import has_long_integers, is_text
 from bridge.tables.columns import Column, Schema, parse_column
 from bridge.tables.reading import IN_MEMORY, Table
-from bridge.tables.time_cells import stored_clock, written_clock
+from bridge.tables.time_cells import clock_of, stored_clock
 
 MATRIX, TEXT = "X", "text"
 """The name of the one input of a model that was fitted on a bare matrix, or on a list of texts."""
@@ -176,8 +176,7 @@ class Inputs:
             if (values := table.first_values.get(column.name)) is None:
                 return column
             if column.name in self.stated:
-                clock = column.clock and (written_clock if is_text(values) else stored_clock)(values)
-                return replace(column, clock=clock or column.clock)
+                return replace(column, clock=column.clock and (clock_of(values) or column.clock))
             if not self.is_matrix and (self.form or input_types.is_read_by_code(readers)):
                 if clock := stored_clock(values):
                     return replace(column, dtype=_D.INT64, clock=clock)
@@ -273,7 +272,7 @@ class Inputs:
     def _plain(self, batch: Any) -> Any:
         unread = np.full(batch.num_rows, np.nan)
         values = [Flat.of(batch.column(c.name)).items if c.dtype else unread for c in self.columns]
-        values = [_times(own, c) if c.clock else own for c, own in zip(self.columns, values, strict=True)]
+        values = [time_series(own, c.clock) if c.clock else own for c, own in zip(self.columns, values, strict=True)]
         if self.is_matrix:
             return np.array(values[0]).reshape(batch.num_rows, -1)
         if self._takes_texts:
@@ -283,14 +282,6 @@ class Inputs:
         for place, listed in self.categories.items():
             frame.isetitem(place, category_columns.column(values[place], listed))
         return frame if self.form or self.is_named else frame.to_numpy(object)
-
-
-def _times(microseconds: Any, column: Column) -> Any:
-    """In the unit that this version of pandas gives to parsed text, if that can hold them."""
-    times = pd.Series(microseconds.view("M8[us]"))
-    with suppress(pd.errors.OutOfBoundsDatetime):
-        times = times.astype(pd.to_datetime(["2001-02-03 04:05:06"]).dtype)
-    return times.dt.tz_localize("UTC") if column.clock == "utc" else times
 
 
 def _series(values: Any, readers: list[structure.Reader], missing: Any) -> Any:

@@ -70,19 +70,20 @@ def with_constants(schema: Schema, compared: Mapping[str, set[Any]]) -> Schema:
         constants = sorted(own, key=repr)[:_MOST_CONSTANTS]
         formats = sorted(one.format for one in own if isinstance(one, Parsed))
         if column.clock or (formats and column.dtype.is_string()):
-            known[column.name] = _of_times(constants, "" if column.clock else formats[0])
+            times = _of_times(constants, "" if column.clock else formats[0])
+            known[column.name] = replace(known.get(column.name, Known()), edges=times, is_parsed=not column.clock)
         elif edges := tuple(dict.fromkeys(edge for one in constants for edge in _edges(column, one))):
             known[column.name] = replace(known.get(column.name, Known()), edges=edges)
     return replace(schema, known=known)
 
 
-def _of_times(constants: Sequence[Any], format: str) -> Known:
+def _of_times(constants: Sequence[Any], format: str) -> tuple[Any, ...]:
     numbers = [one for one in constants if isinstance(one, int | float | np.integer | np.floating)]
     times = [time for number in numbers for time in moments.around(float(number))]
     if not format:
-        return Known(edges=tuple(dict.fromkeys(times)))
+        return tuple(dict.fromkeys(times))
     texts = (np.datetime64(time, "us").item().strftime(format) for time in (*moments.EDGES, *times))
-    return Known(edges=tuple(dict.fromkeys(texts)), is_parsed=True)
+    return tuple(dict.fromkeys(texts))
 
 
 def _edges(column: Column, constant: Any) -> Iterator[Any]:

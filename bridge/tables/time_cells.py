@@ -29,6 +29,11 @@ def written_clock(text: Any) -> Clock:
     return "utc" if pc.any(pc.match_substring_regex(cells, f"{_UTC}|{_OFFSET}")).as_py() else "wall"
 
 
+def clock_of(values: Any) -> Clock:
+    is_text = values.type in (pa.string(), pa.large_string(), pa.string_view())
+    return written_clock(values) if is_text else stored_clock(values)
+
+
 def has_offset(text: Any) -> Any:
     """A mask of the texts that end in an offset other than that of UTC."""
     return pc.match_substring_regex(pc.replace_substring_regex(_filled(text), _UTC, r"\1"), _OFFSET)

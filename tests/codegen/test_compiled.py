@@ -37,7 +37,7 @@ SUITE_SAMPLE = """
 
 def sdk(*arguments, cwd, expect=0):
     command = [shutil.which("dotnet", path=locate.dotnet_root()), *map(str, arguments), "-m:1"]
-    env = os.environ | {"ORT_DISABLE_TELEMETRY": "1", "DOTNET_CLI_TELEMETRY_OPTOUT": "1"}
+    env = os.environ | {"ORT_DISABLE_TELEMETRY": "1", "DOTNET_CLI_TELEMETRY_OPTOUT": "1", "TZ": "Asia/Tokyo"}
     done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=900)
     assert done.returncode == expect, done.stdout + done.stderr
     return done.stdout
@@ -216,9 +216,9 @@ def check_outcomes(results, names):
 
 def test_the_generated_tests_pass_and_fail_for_a_worse_class_or_model(exported_cases, other_files, tmp_path):
     cases = {"Shop.Churn": churn(), "Worsened.Churn": churn(), "Retrained.Churn": churn()}
-    cases |= exported_cases | {"Masked.Model": masked()}
+    cases |= exported_cases | {"Masked.Model": masked(), "Times.Model": timestamps()}
     shutil.copytree(other_files, tmp_path / "out" / "Churn.Tests" / "cases" / "files")
-    results = run_together(tmp_path / "out", dict(cases), ("UserTests.cs", "UserRefusalTests.cs"))
+    results = run_together(tmp_path / "out", dict(cases), ("UserTests.cs", "UserRefusalTests.cs", "UserTimeTests.cs"))
     check_outcomes(results, cases)
     assert results["Loans.Tests.ModelTests.PredictRefusesWhatTheTrainedModelRefuses"] is None
     assert results["Loans.Tests.ModelTests.NullIsAMissingText"] is None

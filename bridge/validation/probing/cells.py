@@ -116,7 +116,7 @@ class Domain:
         if column.clock:
             return np.array([*moments.EDGES, *own.edges, moments.NAT])
         if own.is_parsed:
-            return np.array([*own.edges, ""], object)
+            return np.array([*known, *own.edges, ""], object)
         if dtype is ir.DataType.BOOL or column.key_count:
             return np.arange(column.key_count + 1 if column.key_count else 2).astype(dtype.numpy())
         if dtype.is_string():
@@ -162,7 +162,7 @@ class Domain:
                 is_category = [start + place in self.categories for place in range(column.size)]
                 table = np.where(is_category, table, self.rounded(column, table))
             if (known := self.schema.known.get(column.name, Known())).is_parsed:
-                parsed = {"", *known.edges, *own.flat}
+                parsed = {"", *known.values, *known.edges, *own.flat}
                 table = np.where(np.vectorize(parsed.__contains__, [bool])(table), table, own[:1])
             for rule in self.rules.get(column.name, ()):
                 table = np.where(rule.refused(table), own[:1], table) if rule.refuses else table

@@ -95,6 +95,18 @@ def test_a_time_may_be_missing_in_a_model_that_lists_no_columns(tmp_path, kind):
     assert check(Bare(), saved(table(when), kind, tmp_path), unseen, tmp_path) == {"clock": "wall"}
 
 
+@pytest.mark.parametrize("kind", ["frame", "csv", "parquet"])
+@pytest.mark.parametrize("is_function", [False, True])
+def test_the_file_is_validated_on_other_rows(tmp_path, kind, is_function):
+    model = fitted(fields, WHEN)
+    given = (lambda rows: model.predict(rows[["when", "size"]])) if is_function else model
+    path = tmp_path / "model.onnx"
+    assert bridge.export(given, saved(table(WHEN), kind, tmp_path), path).exit_code == 0
+    assert bridge.validate(given, saved(table(UNSEEN), kind, tmp_path), path).exit_code == 0
+    assert bridge.export(fitted(fields, WHEN + pd.Timedelta("1h")), table(WHEN), path).exit_code == 0
+    assert bridge.validate(given, saved(table(UNSEEN), kind, tmp_path), path).verdict == "differs"
+
+
 def test_dates_of_a_parquet_file_are_timestamps(tmp_path):
     model = fitted(parsed, WHEN.dt.date, DecisionTreeRegressor(max_depth=4))
     data = saved(table(WHEN.dt.date), "parquet", tmp_path)

@@ -113,7 +113,9 @@ class CallableSource(Source):
             for column in (column for column in self.columns if column.clock):
                 from bridge.frameworks.containers import time_series
 
-                at = sum(math.prod(ordered[n].shape[1:]) for n in self._names[: self._names.index(column.name)])
+                at = sum(
+                    math.prod(ordered[n].shape[1:]) for n in self._names[: self._names.index(column.name)]
+                )
                 frame.isetitem(at, time_series(ordered[column.name].ravel(), column.clock))
             inputs = {"": frame}
         return (
@@ -255,7 +257,12 @@ class CallableSource(Source):
 def _timed(column: Column, end: End, table: Table) -> Column:
     """An int64 input takes the data's timestamps as microseconds since 1970."""
     values = table.first_values.get(column.name)
-    if values is None or column.shape or end.dtype is not ir.DataType.INT64 or not (clock := clock_of(values)):
+    if (
+        values is None
+        or column.shape
+        or end.dtype is not ir.DataType.INT64
+        or not (clock := clock_of(values))
+    ):
         return column
     return replace(column, dtype=end.dtype, clock=clock)
 

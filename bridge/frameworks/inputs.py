@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
@@ -25,7 +24,7 @@ from bridge.frameworks.encoded_columns import Listed
 from bridge.frameworks.learned import known_values
 from bridge.frameworks.survey import Survey, joined
 from bridge.tables.arrays import Flat
-from bridge.tables.cells import has_long_integers, is_text
+from bridge.tables.cells import has_long_integers
 from bridge.tables.columns import Column, Schema, parse_column
 from bridge.tables.reading import IN_MEMORY, Table
 from bridge.tables.time_cells import clock_of, stored_clock
@@ -272,7 +271,9 @@ class Inputs:
     def _plain(self, batch: Any) -> Any:
         unread = np.full(batch.num_rows, np.nan)
         values = [Flat.of(batch.column(c.name)).items if c.dtype else unread for c in self.columns]
-        values = [time_series(own, c.clock) if c.clock else own for c, own in zip(self.columns, values, strict=True)]
+        values = [
+            time_series(own, c.clock) if c.clock else own for c, own in zip(self.columns, values, strict=True)
+        ]
         if self.is_matrix:
             return np.array(values[0]).reshape(batch.num_rows, -1)
         if self._takes_texts:

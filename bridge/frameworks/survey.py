@@ -71,7 +71,9 @@ def with_constants(schema: Schema, compared: Mapping[str, set[Any]]) -> Schema:
         formats = sorted(one.format for one in own if isinstance(one, Parsed))
         if column.clock or (formats and column.dtype.is_string()):
             times = _of_times(constants, "" if column.clock else formats[0])
-            known[column.name] = replace(known.get(column.name, Known()), edges=times, is_parsed=not column.clock)
+            known[column.name] = replace(
+                known.get(column.name, Known()), edges=times, is_parsed=not column.clock
+            )
         elif edges := tuple(dict.fromkeys(edge for one in constants for edge in _edges(column, one))):
             known[column.name] = replace(known.get(column.name, Known()), edges=edges)
     return replace(schema, known=known)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from bridge import ir
 from bridge.tables import time_cells
-from bridge.tables.arrays import item_type
+from bridge.tables.arrays import filler, item_type
 from bridge.tables.columns import Column, Schema, missing_value
 
 PANDAS_MISSING = frozenset(
@@ -99,7 +100,9 @@ class Cells:
         if pa.types.is_dictionary(values.type):
             values = values.dictionary_decode()
         if column.clock:
-            return self._times(values, column)
+            with suppress(*[CellError] * (not required)):  # No value may stop a run if no step reads it.
+                return self._times(values, column)
+            return filler(column, len(values))
         wanted = item_type(column)
         if is_text(values) and not column.dtype.is_string():
             parse = self._as_text_loader if self._schema.loader == "TextLoader" else self._parse

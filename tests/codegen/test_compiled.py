@@ -218,7 +218,9 @@ def test_the_generated_tests_pass_and_fail_for_a_worse_class_or_model(exported_c
     cases = {"Shop.Churn": churn(), "Worsened.Churn": churn(), "Retrained.Churn": churn()}
     cases |= exported_cases | {"Masked.Model": masked(), "Times.Model": timestamps()}
     shutil.copytree(other_files, tmp_path / "out" / "Churn.Tests" / "cases" / "files")
-    results = run_together(tmp_path / "out", dict(cases), ("UserTests.cs", "UserRefusalTests.cs", "UserTimeTests.cs"))
+    results = run_together(
+        tmp_path / "out", dict(cases), ("UserTests.cs", "UserRefusalTests.cs", "UserTimeTests.cs")
+    )
     check_outcomes(results, cases)
     assert results["Loans.Tests.ModelTests.PredictRefusesWhatTheTrainedModelRefuses"] is None
     assert results["Loans.Tests.ModelTests.NullIsAMissingText"] is None

@@ -19,7 +19,7 @@ from bridge.frameworks.tracing.times import DATES, is_missing, made_time, micros
 from bridge.frameworks.tracing.trace import Term, Trace
 from bridge.frameworks.tracing.ufuncs import OF_TIMES
 
-_COMPARISONS = {
+_COMPARISONS: dict[np.ufunc, str] = {
     np.equal: "Equal",
     np.not_equal: "Equal",
     np.less: "Less",

@@ -80,8 +80,8 @@ def with_constants(schema: Schema, compared: Mapping[str, set[Any]]) -> Schema:
 
 
 def _of_times(constants: Sequence[Any], format: str) -> tuple[Any, ...]:
-    numbers = [one for one in constants if isinstance(one, int | float | np.integer | np.floating)]
-    times = [time for number in numbers for time in moments.around(float(number))]
+    numbers = [float(one) for one in constants if isinstance(one, int | float | np.integer | np.floating)]
+    times = [time for number in numbers for time in moments.around(number)]
     if not format:
         return tuple(dict.fromkeys(times))
     texts = (np.datetime64(time, "us").item().strftime(format) for time in (*moments.EDGES, *times))

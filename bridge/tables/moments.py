@@ -9,6 +9,8 @@ from bridge.ir.tensors import Array
 NAT = -(2**63)
 """A missing time."""
 SECOND = 10**6
+YEAR_ONE = -62_135_596_800 * SECOND
+"""The default DateTime, which ML.NET has in place of a missing one."""
 
 
 def microseconds(times: Any) -> Array:

@@ -1,7 +1,9 @@
 """The fields and methods of dates and durations: `.dt`, `pd.DatetimeIndex`, and single Timestamps."""
 
+import datetime
+import re
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -24,9 +26,8 @@ class _Clock:
 
     def __init__(self, trace: Trace, term: Term) -> None:
         self.b, self.missing = trace.b, is_missing(trace, term)
-        self.wall = times.wall_clock(
-            self.b, self.b("Where", self.missing, 0, trace.value([term])), zone_of(term)
-        )
+        self.held = self.b("Where", self.missing, 0, trace.value([term]))
+        self.wall = times.wall_clock(self.b, self.held, zone_of(term))
 
     @classmethod
     def of(cls, trace: Trace, term: Term) -> "_Clock":
@@ -95,6 +96,8 @@ _OF_DURATIONS = _by_name(
         "microseconds": lambda b, t: t.part(1, SECOND),
     }
 )
+_DIRECTIVES = {"y": "year", "m": "month", "d": "day", "H": "hour", "M": "minute", "S": "second"}
+_ORDINAL_OF_1970 = datetime.date(1970, 1, 1).toordinal()
 _ISO = _by_name(
     {
         "year": lambda b, t: calendar.iso_week(b, t.days)[0],
@@ -132,6 +135,36 @@ def _names(method: str, column: Traced) -> Traced:
         text = b("Gather", b.constant(names.to_numpy(OBJECT), STRING), place)
         text.width = 1
         return trace.made(text, names.dtype, names[:1], clock.missing, terms)
+
+    return each(column.trace, compute, column)
+
+
+def _written(b: Builder, clock: _Clock, directive: str) -> Value:
+    if directive == "Y":
+        return b.cast(clock.date[0], STRING)
+    if directive in "AaBb":
+        is_month = directive in "Bb"
+        texts = [
+            *pd.date_range("2024-01-01", periods=12, freq="MS" if is_month else "D").strftime(f"%{directive}")
+        ]
+        place = b("Sub", clock.date[1], 1) if is_month else calendar.weekday(b, clock.days)
+    else:
+        texts = [f"{number:02}" for number in range(100)]
+        place = b("Mod", _OF_DATES[_DIRECTIVES[directive]](b, clock), 100)
+    return b("Gather", b.constant(np.array(texts, OBJECT), STRING), place)
+
+
+def _strftime(column: Traced, date_format: str) -> Traced:
+    parts = re.split("%(.?)", date_format)
+    if not parts[1::2] or not {*parts[1::2]} <= {*"YAaBb", *_DIRECTIVES}:
+        column.trace.refuse("A format must have a field, and none but %Y %y %m %d %H %M %S %A %a %B %b")
+
+    def compute(trace: Trace, terms: list[Term]) -> list[Term]:
+        b, clock = trace.b, _Clock.of(trace, terms[0])
+        pieces = [_written(b, clock, part) if at % 2 else part for at, part in enumerate(parts) if part]
+        text: Any = reduce(lambda one, other: b("StringConcat", one, other), pieces)
+        text.width, shown = 1, pd.Series([pd.Timestamp(0)]).dt.strftime(date_format)
+        return trace.made(text, shown.dtype, shown, clock.missing, terms)
 
     return each(column.trace, compute, column)
 
@@ -178,6 +211,7 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "total_seconds": partial(_field, lambda b, t: b("Div", b.cast(t.wall, DOUBLE), SECOND)),
     "isocalendar": _isocalendar,
     "floor": _floor,
+    "strftime": _strftime,
     "normalize": lambda column: _floor(column, "D"),
 }
 
@@ -212,6 +246,24 @@ def index(trace: Trace, data: Traced) -> Accessor:
     return Accessor(to_datetime(trace, Traced(trace, pd.Series(data.cells))), True)
 
 
+@function(pd.Timestamp.toordinal, datetime.date.toordinal)
+def ordinal(trace: Trace, column: Traced) -> Traced:
+    """To `datetime`, NaT is the first day of all."""
+
+    def compute(trace: Trace, terms: list[Term]) -> list[Term]:
+        b, clock = trace.b, _Clock.of(trace, terms[0])
+        days = b("Where", clock.missing, 1, b("Add", clock.days, _ORDINAL_OF_1970))
+        days.width = 1
+        return trace.made(days, np.dtype(np.int64), [_ORDINAL_OF_1970], sources=terms)
+
+    return each(trace, compute, column)
+
+
+@function(datetime.datetime.strptime)
+def strptime(trace: Trace, text: Traced, format: str) -> Traced:
+    return to_datetime(trace, text, format=format)
+
+
 def _of_cell(name: str, rule: Callable[..., Any], column: Traced, *args: Any, **kwargs: Any) -> Any:
     if not column.terms()[0].is_time:
         raise AttributeError(name)
@@ -222,6 +274,8 @@ _CELL_METHODS = {name: rule for name, rule in _METHODS.items() if name != "isoca
     "weekday": _PROPERTIES["weekday"],
     "isoweekday": partial(_field, _ISO["day"]),
     "date": _date,
+    "toordinal": lambda column: ordinal(column.trace, column),
+    "timestamp": partial(_field, lambda b, t: b("Div", b.cast(t.held, DOUBLE), SECOND)),
 }
 for _name, _rule in (_PROPERTIES | {"week": partial(_field, _ISO["week"])} | _CELL_METHODS).items():
     member(_name, (Cell,), is_property=_name not in _CELL_METHODS)(partial(_of_cell, _name, _rule))

@@ -278,6 +278,8 @@ def cast(trace: Trace, terms: list[Term], dtype: np.dtype[Any]) -> list[Term]:
         return converted(trace, terms[0], dtype)
     if terms[0].is_text and isinstance(dtype, np.dtype) and dtype.kind in "iuf" and dtype != np.float16:
         return parsed(trace, terms[0], dtype)
+    if terms[0].is_text and dtype.kind == "M":
+        trace.refuse("It converts text to times with `astype`. Use `pd.to_datetime`")
     if terms[0].is_text or dtype.kind not in "biuf" or dtype == np.float16:
         trace.refuse(
             f"It converts {terms[0].dtype} to {dtype}, which cannot be exported. Do that before the model"

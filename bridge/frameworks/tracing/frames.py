@@ -42,7 +42,6 @@ member("pop", FRAMES)(partial(rearranged, "pop"))
 member("columns", FRAMES, is_property=True)(dummies.columns_of)
 member("keys", FRAMES)(dummies.columns_of)
 member("name", SERIES, is_property=True)(lambda self: self.cells.name)
-member("index", PANDAS, is_property=True)(masks.index_of)
 member("empty", PANDAS, is_property=True)(lambda self: self.cells.empty)
 member("dtypes", PANDAS, is_property=True)(lambda self: self.example().dtypes)
 member("dtype", (pd.Series, np.ndarray), is_property=True)(lambda self: self.example().dtype)
@@ -51,11 +50,6 @@ member("pipe", PANDAS)(lambda self, func, *args, **kwargs: func(self, *args, **k
 member("infer_objects", PANDAS)(lambda self, **_: self)
 member("items", FRAMES)(lambda self: ((name, self[name]) for name in self.cells))
 member("tolist to_list", SERIES)(list)
-
-
-@member("reset_index", PANDAS)
-def reset_index(self: Traced, drop: bool = False, inplace: bool = False) -> Any:
-    return result(self, self.copy(), inplace) if drop else self.trace.refuse(OTHER_ROWS)
 
 
 @member("reindex", FRAMES)

@@ -116,7 +116,8 @@ def to_datetime(
     format: str | None = None,
     **others: Any,
 ) -> Traced:
-    if unknown := sorted(others.keys() - {"cache", "infer_datetime_format"}):
+    changed = {name for name, given in others.items() if given or name not in ("dayfirst", "yearfirst")}
+    if unknown := sorted(changed - {"cache", "infer_datetime_format"}):
         trace.refuse(f"`{unknown[0]}=` cannot be exported. Give a `format`, such as '%d/%m/%Y'")
     if errors not in ("raise", "coerce") or np.ndim(arg.cells) != 1:
         trace.refuse("Only one column can be converted, with `errors` as 'raise' or 'coerce'")

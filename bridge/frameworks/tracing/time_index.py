@@ -6,17 +6,16 @@ import pandas as pd
 
 from bridge.frameworks.tracing.dates import Accessor
 from bridge.frameworks.tracing.frames import result
-from bridge.frameworks.tracing.objects import FRAMES, MEMBERS, PANDAS, Traced, member, refuse_call
+from bridge.frameworks.tracing.masks import index_of
+from bridge.frameworks.tracing.objects import FRAMES, PANDAS, Traced, member, refuse_call
 from bridge.frameworks.tracing.times import DATES
-from bridge.frameworks.tracing.trace import ROWS
-
-_PLAIN_INDEX, _PLAIN_RESET = MEMBERS[pd.Series, "index"].fget, MEMBERS[pd.Series, "reset_index"]
+from bridge.frameworks.tracing.trace import OTHER_ROWS, ROWS
 
 
 @member("index", PANDAS, is_property=True)
 def index(self: Traced) -> Any:
     if (times := self.trace.remembered.get(("index", self.cells.index[0]))) is None:
-        return _PLAIN_INDEX(self)
+        return index_of(self)
     return Accessor(Traced(self.trace, pd.Series(times, self.cells.index)), True)
 
 
@@ -39,7 +38,7 @@ def put_index(self: Traced, value: Any) -> None:
 
 @member("reset_index", PANDAS)
 def reset_index(self: Traced, drop: bool = False, inplace: bool = False) -> Any:
-    made = _PLAIN_RESET(self, drop=drop)
+    made = self.copy() if drop else self.trace.refuse(OTHER_ROWS)
     put_index(made, self.trace.index)
     return result(self, made, inplace)
 

@@ -17,6 +17,7 @@ from bridge.mlnet.converters.catalog import converter_of
 from bridge.mlnet.converters.step import Step, held_type
 from bridge.mlnet.runtime import Chain, onnx_name
 from bridge.tables.columns import Column, Schema
+from bridge.tables.moments import NAT, YEAR_ONE
 from bridge.validation import Export, Repair, Stage
 
 _DECLARED_SHAPES = Repair(
@@ -114,6 +115,8 @@ def _input(b: Builder, column: Column, inputs: Schema) -> Features:
         b.graph.register_initializer(value)
         if isinstance(first := b.graph.inputs[0], Value) and first.name not in inputs.optional:
             items = b("Expand", items, b("Concat", b.size(first, 0), [1], axis=0))
+    if column.clock:
+        items = b("Where", b("Equal", items, NAT), YEAR_ONE, items)
     items = b.cast(items, held_type(column))
     items.width = column.size
     return Features.of(items if column.size else Ragged(Rows.of_input(b, items).ragged(b)))

@@ -63,7 +63,7 @@ def test_fields_are_those_of_pandas(zone):
 @pytest.mark.parametrize(
     "function",
     [
-        lambda X: (X.a - X.b).dt.days + (X.a - START).dt.seconds + abs(START - X.a) / WEEK,
+        lambda X: (X.a - X.b).dt.days + (X.a - START).dt.seconds + (START - X.a).abs() / WEEK,
         lambda X: (X.a + WEEK).dt.day + (X.a - X.b) // WEEK + (X.a - X.b) / np.timedelta64(1, "D"),
         lambda X: pd.concat([X.a > X.b, X.a != START, X.a >= "2020-12-31", X.a - X.b < WEEK], axis=1),
         lambda X: pd.concat(
@@ -113,6 +113,26 @@ def test_text_that_is_no_date_makes_the_run_fail():
     for at in range(3, len(rows)):
         with pytest.raises(Exception, match="out of data bounds"):
             _run(export, rows[at : at + 1])
+
+
+@pytest.mark.parametrize("written", ["%A", "on %d %b %y", "%Y-%m-%dT%H:%M:%S", "%a, %B"])
+def test_times_are_written_as_pandas_writes_them(written):
+    rows = ROWS.dropna()
+    export = _export(lambda X: X.a.dt.strftime(written), rows)
+    assert _run(export, rows).ravel().tolist() == rows.a.dt.strftime(written).tolist()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda X: X.a.map(pd.Timestamp.toordinal) + X.b.map(datetime.datetime.toordinal),
+        lambda X: X.a.apply(lambda t: t.toordinal()),
+        lambda X: X.a.apply(lambda t: t.timestamp()),
+        lambda X: X.a.dt.strftime("%d.%m.%Y").apply(lambda s: datetime.datetime.strptime(s, "%d.%m.%Y").day),
+    ],
+)
+def test_single_times_are_those_of_python(function):
+    _check(function, ROWS.dropna())
 
 
 def test_times_may_be_the_index():

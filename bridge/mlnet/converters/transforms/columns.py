@@ -14,9 +14,7 @@ from bridge.mlnet.converters.origins import Slots, Tracer
 from bridge.mlnet.converters.step import Evidence, Step, Transformer, held_type
 from bridge.mlnet.converters.transforms.formatting import FloatText
 from bridge.tables.columns import Column
-from bridge.tables.moments import NAT
-
-_MICROSECONDS_BEFORE_1970 = 62_135_596_800_000_000
+from bridge.tables.moments import YEAR_ONE
 
 
 class KeepsValues(Converter):
@@ -69,8 +67,7 @@ def _from_time(b: Builder, value: Value, given: Column, made: Column) -> Value:
     """As a number, a DateTime is its ticks."""
     if not given.clock or made.dtype is STRING:
         raise UnsupportedError("It converts between DateTime and text. Export the later stages with --from")
-    value = b("Where", b("Equal", value, NAT), -_MICROSECONDS_BEFORE_1970, value)
-    return value if made.clock else b("Mul", b("Add", value, _MICROSECONDS_BEFORE_1970), 10)
+    return value if made.clock else b("Mul", b("Sub", value, YEAR_ONE), 10)
 
 
 def _converted(b: Builder, dtype: ir.DataType, items: Value) -> Value:

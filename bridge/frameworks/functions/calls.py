@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pandas as pd
 from scipy import sparse
 
 from bridge.frameworks.boosters.files import library_of

@@ -82,8 +82,8 @@ def _answer(trace: Trace, method: Any, given: Traced, is_per_row: bool = False) 
     owner, name, terms, sample = method.__self__, method.__name__, given.terms(), given.example()
     if reached := subclasses.override_reached(method, answers.copied(sample)):
         trace.refuse(
-            f"{type(owner).__name__} has a `{reached}` of its own, which the `{name}` of its base class uses. "
-            "Do that work in a step or a function of your own, outside this class"
+            f"{type(owner).__name__} has a `{reached}` of its own, which the `{name}` of its base class "
+            "uses. Do that work in a step or a function of your own, outside this class"
         )
     if (key := ("beneath", id(owner))) not in trace.remembered:
         trace.remembered[key] = owner, subclasses.beneath(owner)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bridge.building.builder import Builder
+from bridge.building.operations.lookup import look_up
 from bridge.building.text import characters, flat
 from bridge.building.text.normalizing import Changes, normalized
 from bridge.building.values import INT64, STRING, Value
@@ -88,6 +89,21 @@ class ReplaceText:
             is_followed = b("Less", b("Add", _places(b, parts), 1), count)
             parts = b("StringConcat", parts, b("Where", is_followed, self.new, ""))
         return [as_column(b, flat.joined(b, parts, 2))]
+
+
+@dataclass(frozen=True)
+class JoinWords:
+    """Joins the words of texts, which have spaces between them, and leaves out those that are `dropped`."""
+
+    separator: str
+    dropped: tuple[str, ...]
+
+    def expand(self, b: Builder, inputs: Sequence[Value]) -> Sequence[Value]:
+        words, _ = _split(b, inputs[0], " ", -1)
+        stays = look_up(b, words, dict.fromkeys(("", *self.dropped), 0), 1)
+        before = b("Where", b("Greater", b("CumSum", stays, 1), 1), self.separator, "")
+        kept = b("Where", b("Equal", stays, 1), b("StringConcat", before, words), "")
+        return [as_column(b, flat.joined(b, kept, 2))]
 
 
 def _split(b: Builder, texts: Value, separator: str, limit: int) -> tuple[Value, Value]:

@@ -85,6 +85,11 @@ def frame(
     else:
         cells = cells_of(trace, data)
     made = Traced(trace, pd.DataFrame(cells, range(ROWS), columns))
+    made = (
+        made
+        if any(one.kind in PANDAS for one in found_in(data) if isinstance(one, Traced))
+        else made.with_text_dtype()
+    )
     return made if dtype is None else made.astype(dtype)
 
 
@@ -96,7 +101,10 @@ def series(trace: Trace, data: Any, index: Any = None, dtype: Any = None, name: 
     cells = pd.Series(
         cells_of(trace, data), labels, name=getattr(data, "name", None) if name is None else name
     )
-    return wrap(trace, cells) if dtype is None else wrap(trace, cells).astype(dtype)
+    made = wrap(trace, cells)
+    if isinstance(made, Traced) and not (isinstance(data, Traced) and data.kind in PANDAS):
+        made = made.with_text_dtype()
+    return made if dtype is None else made.astype(dtype)
 
 
 @function(pd.concat)

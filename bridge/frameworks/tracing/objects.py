@@ -6,6 +6,7 @@ select, reshape and join it, and the numbers then show whether each row has kept
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
@@ -145,6 +146,15 @@ class Traced(Symbolic):
             return Traced(self.trace, pd.Series(cells, self.cells.index, name=self.cells.name))
         return Traced(self.trace, np.asarray(cells))
 
+    def with_text_dtype(self, dtype: Any = None) -> "Traced":
+        """A copy whose texts have this dtype, or the one that pandas infers. `.str` depends on it."""
+        dtype, cells = pd.Series([""], dtype=dtype).dtype, np.array(self.cells, np.int64)
+        for number in np.unique(cells // STEP):
+            if (term := self.trace.terms[number]).is_text and term.dtype != dtype:
+                new = self.trace.cells([replace(term, dtype=dtype)])[0, 0]
+                cells[cells // STEP == number] += new - number * STEP
+        return self.with_cells(cells)
+
     def terms(self) -> list[Term]:
         """The term of each column. Refuses unless each row holds the same terms of its own row."""
         cells = np.asarray(self.cells, np.int64)
@@ -193,6 +203,8 @@ class Traced(Symbolic):
     def __setitem__(self, key: Any, value: Any) -> None:
         if isinstance(key, list) and hasattr(type(value), "first_columns"):  # Of `split(expand=True)`.
             value = value.first_columns(len(key))
+        if self.kind is pd.DataFrame and isinstance(value, Traced) and value.kind is np.ndarray:
+            value = value.with_text_dtype()
         MEMBERS[self.kind, "__setitem__"](self, key, value)
 
     def __delitem__(self, key: Any) -> None:

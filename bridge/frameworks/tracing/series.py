@@ -97,9 +97,9 @@ def astype(self: Traced, dtype: Any, copy: Any = None) -> Traced:
         return each(self.trace, lambda trace, terms: categorized(trace, terms, wanted), self)
     if is_str(wanted):
         return each(self.trace, lambda t, terms: as_text(self.kind is np.ndarray, t, terms), self)
-    return (
-        self.copy() if wanted == OBJECT else each(self.trace, lambda t, terms: cast(t, terms, wanted), self)
-    )
+    if wanted == OBJECT:
+        return self.with_text_dtype(OBJECT)
+    return each(self.trace, lambda t, terms: cast(t, terms, wanted), self)
 
 
 @member("isin", PANDAS)
@@ -186,7 +186,9 @@ def map_(self: Traced, arg: Any, na_action: Any = None, **kwargs: Any) -> Any:
         return self.with_cells(np.column_stack([map_(self[name], arg, na_action).cells for name in self]))
     if isinstance(arg, Mapping | pd.Series):
         default = arg.default_factory() if getattr(arg, "default_factory", None) else np.nan
-        made = each(trace, lambda _, terms: mapped(trace, terms, dict(arg.items()), default), self)
+        made = each(
+            trace, lambda _, terms: mapped(trace, terms, dict(arg.items()), default), self
+        ).with_text_dtype()
     else:
         made = apply_to_cells(self, arg, **kwargs)
     return mask(made, isna(self)) if na_action else made
@@ -250,5 +252,5 @@ def _for_all_rows(trace: Trace, answer: Any, name: Any = None) -> Traced:
     cells = cells_of(trace, answer)
     rows = np.ravel(cells) // STEP * STEP + np.arange(ROWS)[:, None]
     if np.ndim(cells):
-        return Traced(trace, pd.DataFrame(rows, columns=getattr(cells, "index", None)))
-    return Traced(trace, pd.Series(rows[:, 0], name=name))
+        return Traced(trace, pd.DataFrame(rows, columns=getattr(cells, "index", None))).with_text_dtype()
+    return Traced(trace, pd.Series(rows[:, 0], name=name)).with_text_dtype()

@@ -28,6 +28,7 @@ TEXTS = [
 ]
 NUMBERS = ["29.85", " 7 ", "-.5", "+3.", "1e5", "1E-3", "007", "inf", "-Infinity", "1e250", "0e999", "1e-400"]
 ODD = [" ", "a", "1,5", "1 2", "0x10", "1e", "--1", ".", "nan", " inf", "1_0", "٣", "1.5f", "\xa01", np.nan]
+STOP_WORDS = {"a", "Mr.", "é", "of"}
 WORD = re.compile(r"[a-z]+", re.IGNORECASE)
 
 
@@ -126,6 +127,13 @@ def spread(X):
         lambda X: X.t.str.split(",", n=1, expand=True).fillna("?"),
         lambda X: (X.t.astype(str) + "_" + X.n.astype(str) + (X.n > 0).astype(str)).fillna("?"),
         lambda X: X.t.fillna("").str.split().apply(len),
+        lambda X: X.t.fillna("").astype(object).str.count(r"\w"),
+        lambda X: X.t.map({"12": "é"}).fillna("").str.count(r"\w"),
+        lambda X: X.assign(u=np.where(X.n > 0, "é", "a")).u.str.count(r"\w"),
+        lambda X: pd.Series(np.where(X.n > 0, "é", "a")).str.count(r"\w"),
+        lambda X: pd.DataFrame(X.fillna("")[["t"]].to_numpy())[0].str.count(r"\w"),
+        lambda X: X.t.fillna("").replace("12", "é").str.count(r"\w"),
+        lambda X: X.t.where(X.n > 0, "é").fillna("").str.count(r"\w"),
         lambda X: X.t.fillna("").apply(lambda text: text + "٣").str.count(r"\d"),
     ],
 )
@@ -135,6 +143,10 @@ def test_common_idioms_give_what_pandas_gives(assert_traced, function, dtype):
 
 def test_a_split_is_as_wide_as_the_columns_to_which_it_is_assigned(assert_traced):
     assert_traced(spread, rows(["B/0/P", np.nan, "F//S", "G"], DTYPES[-1]))
+
+
+def without(listed):
+    return lambda text: ", ".join(word for word in text.split() if word not in listed)
 
 
 def title(name):
@@ -147,6 +159,8 @@ def title(name):
     [
         title,
         str.lower,
+        lambda text: " ".join(word for word in text.split() if word not in STOP_WORDS),
+        without(["b", "the"]),
         lambda text: " ".join(text.upper().split()),
         lambda text: len(text.split()) + len(text) + text.count("a") + len(WORD.findall(text)),
         lambda text: text.split(",")[1].split(".")[0].strip() if "," in text else text[:2],
@@ -187,6 +201,10 @@ def test_a_computed_empty_text_is_not_missing_to_later_steps(assert_traced):
         (lambda X: X.t.str.replace(r"(a)", r"\1\1", regex=True), "fixed text"),
         (lambda X: X.t.str.split(",", expand=True), "differs from row to row"),
         (lambda X: X.t.str.cat(sep=","), "other rows"),
+        (
+            lambda X: X.t.fillna("").apply(lambda t: " ".join(w for w in t.split() if w in STOP_WORDS)),
+            "by index",
+        ),
         (lambda X: (X.n / 2).astype(str), "does not spell"),
         (lambda X: X.t.fillna("").apply(lambda text: f"{text}!"), "Join the parts"),
         (lambda X: X.t.fillna("").apply(lambda text: sum(len(word) for word in text.split())), "by index"),

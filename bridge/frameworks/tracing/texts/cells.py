@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from types import CodeType
+from types import CodeType, GeneratorType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -60,11 +60,11 @@ class Words:
     def length(self) -> Cell:
         return _computed(self.cell, lambda text: len(self.real(text)), "part_count", self.parts)[0]
 
-    def joined(self, separator: str) -> Cell:
+    def joined(self, separator: str, dropped: tuple[str, ...] = ()) -> Cell:
         def real(text: str) -> str:
-            return separator.join(self.real(text))
+            return separator.join(word for word in self.real(text) if word not in dropped)
 
-        return _computed(self.cell, real, "rejoined", self.parts, separator)[0]
+        return _computed(self.cell, real, "rejoined", self.parts, separator, dropped)[0]
 
     def __getitem__(self, index: Any) -> Cell:
         return _item(self.cell, self.real, "part", self.parts, index)
@@ -74,18 +74,22 @@ class Words:
 
     def __contains__(self, word: Any) -> bool:
         if self.parts != parts_of_split(None, -1) or not isinstance(word, str):
-            self.__iter__()
+            self.__next__()
         return word.split() == [word] and bool(
             _has(self.cell, Regex(rf"(?:\A|\s){re.escape(word)}(?:\s|\Z)"))
         )
 
-    def __iter__(self, *_: Any) -> NoReturn:
+    def __iter__(self) -> "Words":
+        return self
+
+    def __next__(self, *_: Any) -> NoReturn:
         self.cell.trace.refuse(
             "It goes through the parts of a text, whose number differs from row to row. Pick them by index, "
-            "count them with `len`, or use `re.sub`"
+            "count them with `len`, use `re.sub`, or drop words with "
+            '`" ".join(word for word in text.split() if word not in WORDS)`'
         )
 
-    __eq__ = __ne__ = __iter__
+    __eq__ = __ne__ = __next__
 
 
 @dataclass(frozen=True)
@@ -227,6 +231,31 @@ MEMBERS.update({(str, name): rule for name, rule in METHODS.items()})
 TAKE_CELLS.update(_FUNCTIONS.values())
 
 
+def _filter_codes() -> list[bytes]:
+    """The instructions of a generator that only drops listed words, for a global list and for a local one."""
+    words, listed = [""], [""]
+    models: Any = (
+        (word for word in words if word not in METHODS),
+        (word for word in words if word not in listed),
+    )
+    return [model.gi_code.co_code for model in models]
+
+
+def _without_listed(parts: Any, separator: str) -> Cell | None:
+    """The join of `(word for word in text.split() if word not in listed)`, or None for any other parts."""
+    if not isinstance(parts, GeneratorType) or parts.gi_code.co_code not in _filter_codes():
+        return None
+    code, frame = parts.gi_code, parts.gi_frame
+    words = frame.f_locals[".0"] if frame else None
+    if not frame or not isinstance(words, Words) or words.parts != parts_of_split(None, -1):
+        return None
+    [name] = code.co_freevars or code.co_names
+    listed = (frame.f_locals if code.co_freevars else frame.f_globals)[name]
+    if type(listed) not in (set, frozenset, list, tuple) or not all(isinstance(one, str) for one in listed):
+        return None
+    return words.joined(separator, tuple(sorted(listed)))
+
+
 class _Separator(str):
     """A text in the user's code. The `join` of `str` itself takes only real texts."""
 
@@ -235,6 +264,8 @@ class _Separator(str):
     def join(self, parts: Any) -> Any:
         if isinstance(parts, Words):
             return parts.joined(str(self))
+        if (kept := _without_listed(parts, str(self))) is not None:
+            return kept
         parts = [*parts]
         if not any(isinstance(part, Cell) for part in parts):
             return str(self).join(parts)

@@ -8,7 +8,14 @@ from typing import Any, TypeVar
 
 from bridge import ir
 from bridge.building.builder import Operation
-from bridge.building.operations.edit_text import ChangeLetters, ReplaceText, SliceText, SplitText, TextLength
+from bridge.building.operations.edit_text import (
+    ChangeLetters,
+    JoinWords,
+    ReplaceText,
+    SliceText,
+    SplitText,
+    TextLength,
+)
 from bridge.building.operations.search_text import ExtractMatch, PickMatch, ReplaceMatches
 from bridge.building.text import searching
 from bridge.building.text.regexes import Regex
@@ -187,13 +194,14 @@ class Text:
         part, count = self._picked(parts, index)
         return part, self.b("Greater", count, index if index >= 0 else -index - 1)
 
-    def rejoined(self, parts: Parts, separator: str) -> Value:
-        """`separator.join(parts)`."""
+    def rejoined(self, parts: Parts, separator: str, dropped: tuple[str, ...] = ()) -> Value:
+        """`separator.join(parts)`. Only words between white space can be `dropped`."""
         if parts.is_between:
             return self.replaced(parts.regex, separator, parts.limit)
         if parts != parts_of_split(None, -1):
             self.trace.refuse("It joins the matches of a pattern. Remove the rest with `re.sub` instead")
-        return self.on(self.plain("strip")).replaced(Regex(r"\s+"), separator, -1)
+        spaced = self.replaced(Regex(r"\s"), " ", -1)
+        return self.on(spaced).applied(JoinWords(separator, dropped))[0]
 
     def cut_at(self, regex: Regex, limit: int) -> Parts:
         """The parts that `re.split` gives."""

@@ -84,8 +84,8 @@ class EstimatorSource(Source):
             return cls(estimator, Inputs.of(estimator), own=own)
         kind, method = replaced
         failure = (
-            f"{kind} cannot be exported. It has a `{method}` of its own, which cannot be traced there. Do that "
-            "work in a function that calls the model, and export the function."
+            f"{kind} cannot be exported. It has a `{method}` of its own, which cannot be traced there. Do "
+            "that work in a function that calls the model, and export the function."
         )
         return cls(
             estimator, Inputs.of(estimator), own=own, refusal=Export(b"", failure, stage=Stage(0, kind))

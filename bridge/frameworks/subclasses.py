@@ -32,7 +32,7 @@ def override_in(model: Any, *, is_traced: bool = False) -> tuple[str, str] | Non
     A trace reaches a subclass's methods, but not those of a bare booster, nor one replaced on the object.
     """
     for part in _parts(model, set()):
-        if (base := _base(kind := type(part))) is None or _is_taken_over(kind):
+        if (base := _base(kind := part.__class__)) is None or _is_taken_over(kind):
             continue
         is_reached = is_traced and base.__name__ != "Booster"
         if names := _replaced(part) + ([] if is_reached else _overridden(kind, base)):
@@ -42,8 +42,8 @@ def override_in(model: Any, *, is_traced: bool = False) -> tuple[str, str] | Non
 
 def beneath(model: Any) -> Any:
     """What `super()` is to a subclass: a copy of the model that has its library's class."""
-    base = _base(type(model))
-    if base is not None and _overridden(type(model), base) and not _is_taken_over(type(model)):
+    base = _base(kind := model.__class__)
+    if base is not None and _overridden(kind, base) and not _is_taken_over(kind):
         model = copy(model)
         model.__class__ = base
     return as_bases(model)

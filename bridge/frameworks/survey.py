@@ -94,9 +94,9 @@ def _edges(column: Column, constant: Any) -> Iterator[Any]:
         yield from [str(constant)] if isinstance(constant, str) else []
     elif dtype is ir.DataType.BOOL or not isinstance(constant, int | float | np.integer | np.floating):
         return
-    elif dtype.is_integer() and abs(constant) < np.inf:
+    elif dtype.is_integer() and abs(float(constant)) < np.inf:
         near = (int(constant) + step for step in (-1, 0, 1))
         yield from (number for number in near if dtype.min <= number <= dtype.max)
-    elif dtype.is_floating_point() and abs(constant) < dtype.max:
+    elif dtype.is_floating_point() and abs(float(constant)) < dtype.max:
         kind = dtype.numpy().type
         yield from (float(np.nextafter(kind(constant), kind(side))) for side in (-np.inf, constant, np.inf))

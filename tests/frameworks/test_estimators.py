@@ -329,7 +329,10 @@ def test_a_frozen_classifier_can_be_calibrated(tmp_path):
         (KernelRidge(kernel="laplacian"), "'rbf'"),
         (neighbors.KNeighborsRegressor(metric="canberra"), "'manhattan'"),
         (neighbors.KNeighborsRegressor(weights=np.ones_like), "'distance'"),
-        (TransformedTargetRegressor(transformer=preprocessing.KBinsDiscretizer(encode="ordinal")), "regressor_"),
+        (
+            TransformedTargetRegressor(transformer=preprocessing.KBinsDiscretizer(encode="ordinal")),
+            "regressor_",
+        ),
     ],
 )
 def test_a_setting_that_is_not_exported_is_refused_with_a_way_round(estimator, way_round, tmp_path):

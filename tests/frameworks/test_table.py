@@ -66,12 +66,12 @@ def test_an_export_that_raises_gives_a_row_and_a_reason(tmp_path):
     assert "int" in python_table.reasons(ours)[0]
 
 
-def test_the_readme_shows_what_the_example_prints(tmp_path):
-    script = "examples/sklearn/run.py"
+@pytest.mark.parametrize("script", ["examples/sklearn/run.py", "examples/sklearn/faulty.py"])
+def test_the_readme_shows_what_the_example_prints(script, tmp_path):
     done = subprocess.run(
         [sys.executable, ROOT / script], capture_output=True, encoding="utf-8", cwd=tmp_path
     )
     shown = (ROOT / "README.md").read_text("utf-8").partition(f"{script}\n")[2].partition("```")[0]
-    assert (done.returncode, len(shown.splitlines()) > 5) == (0, True), done.stderr
+    assert (done.returncode, len(shown.splitlines()) > 1) == (0, True), done.stderr
     assert [line for line in shown.splitlines() if line not in [*done.stdout.splitlines(), "  ..."]] == []
     onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)

@@ -1,4 +1,4 @@
-"""Wrappers around pipelines are exported, and a subclass is never taken for its base if it predicts otherwise."""
+"""Wrappers around pipelines are exported, and a subclass as its base only if it predicts the same."""
 
 import lightgbm
 import numpy as np

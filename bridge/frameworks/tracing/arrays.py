@@ -75,6 +75,7 @@ def _joined(original: Any, trace: Trace, parts: Any, *args: Any, **kwargs: Any) 
     )
 
 
+_original: Any
 for _original in (
     np.reshape,
     np.ravel,
@@ -112,7 +113,7 @@ def side_by_side(trace: Trace, joiner: Any, parts: Any) -> Traced:
 
 @function(np.append)
 def append(trace: Trace, first: Any, second: Any, axis: int | None = None) -> Traced:
-    return _joined(lambda cells: np.append(*cells, axis), trace, (first, second))
+    return _joined(lambda cells: np.append(cells[0], cells[1], axis), trace, (first, second))
 
 
 @function(np.full)

@@ -78,6 +78,7 @@ def frame(
     dtype: Any = None,
     copy: Any = None,
 ) -> Any:
+    cells: Any
     if isinstance(data, list) and data and isinstance(data[0], dict):
         cells = [{name: cells_of(trace, item) for name, item in record.items()} for record in data]
     elif data is None or isinstance(data, dict):

@@ -62,7 +62,7 @@ def assigned(old: Traced, mask: Traced, new: Any) -> Traced:
 
 
 def _mask_of(thing: Any) -> Traced | None:
-    cells = np.ravel(thing.cells)[:1] if isinstance(thing, Traced) else ()
+    cells: Any = np.ravel(thing.cells)[:1] if isinstance(thing, Traced) else ()
     if not len(cells) or not (key := thing.trace.terms[cells[0] // STEP].within):
         return None
     return Traced(thing.trace, pd.Series(thing.trace.cells([thing.trace.remembered["mask", key]])[:, 0]))

@@ -67,6 +67,10 @@ class Symbolic:
     __pandas_priority__ = __array_priority__ = 5000
     trace: Trace
     kind: type
+    __add__: Callable[..., Any]
+    __mul__: Callable[..., Any]
+    __truediv__: Callable[..., Any]
+    __invert__: Callable[..., Any]
 
     def __getattr__(self, name: str) -> Any:
         if (rule := MEMBERS.get((self.kind, name))) is not None:
@@ -324,7 +328,7 @@ def cells_of(trace: Trace, thing: Any) -> Any:
         return thing.number * STEP + thing.row
     if isinstance(thing, pd.Series):
         return pd.Series(cells_of(trace, thing.to_list()), thing.index, name=thing.name)
-    if isinstance(thing, list | tuple | range | np.ndarray) and getattr(thing, "ndim", 1):
+    if isinstance(thing, list | tuple | range | np.ndarray) and getattr(thing, "ndim", True):
         return np.array([np.asarray(cells_of(trace, part)) for part in thing], np.int64)
     return trace.constant(thing[()] if isinstance(thing, np.ndarray) else thing)
 

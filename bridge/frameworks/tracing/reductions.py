@@ -90,7 +90,7 @@ def _median(x: Matrix, count: Any) -> Matrix:
 def _reduced(name: str, x: Matrix, skips: bool, ddof: int) -> Matrix:
     """If it `skips`, NaN counts as absent."""
     skips = skips and x.dtype.kind == "f"
-    absent = np.isnan(x) if skips or name in ("median", "count") else None
+    absent: Any = np.isnan(x) if skips or name in ("median", "count") else None
     count = x.cells.shape[1] if absent is None else _sum(~absent)
 
     def filled(item: Any, values: Matrix = x) -> Matrix:
@@ -240,7 +240,7 @@ def product(trace: Trace, left: Any, right: Any) -> Traced:
         trace.refuse(
             "Only a product of the rows with a fitted array can be exported. Write it as `X @ weights`"
         )
-    if left.kind is pd.DataFrame and isinstance(right, pd.Series | pd.DataFrame):
+    if left.kind is pd.DataFrame and hasattr(right, "loc"):
         right = right.loc[left.cells.columns]
     shown, terms = left.example() @ right, left.terms()
     weights = np.asarray(right.toarray() if hasattr(right, "toarray") else right)

@@ -1,5 +1,6 @@
 """Runs one of the user's functions on traced rows, and gives the columns that it computes."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -18,7 +19,8 @@ from bridge.text import first_line
 def trace_function(step: Step, function: Callable[..., Any], **keywords: Any) -> Features:
     """What `function` makes of the step's input. Raises UnsupportedError, which names the place."""
     trace = Trace(step)
-    return run(trace, function, lambda result: trace.features(as_traced(trace, result).terms()), keywords)
+    made: Features = run(trace, function, lambda end: trace.features(as_traced(trace, end).terms()), keywords)
+    return made
 
 
 def as_traced(trace: Trace, result: Any) -> Traced:
@@ -44,7 +46,7 @@ def run(
             try:
                 made = finish(result)
             except Untraceable as error:
-                code = getattr(function, "__code__", None)
+                code = getattr(inspect.unwrap(function), "__code__", None)
                 where = f"{code.co_filename}, line {code.co_firstlineno}: `{code.co_name}`. " if code else ""
                 raise Untraceable(f"{where}{error}") from None
     except Untraceable as error:

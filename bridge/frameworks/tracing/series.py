@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -185,7 +186,7 @@ def map_(self: Traced, arg: Any, na_action: Any = None, **kwargs: Any) -> Any:
     if self.kind is pd.DataFrame:
         return self.with_cells(np.column_stack([map_(self[name], arg, na_action).cells for name in self]))
     if isinstance(arg, Mapping | pd.Series):
-        default = arg.default_factory() if getattr(arg, "default_factory", None) else np.nan
+        default = factory() if (factory := getattr(arg, "default_factory", None)) else np.nan
         made = each(
             trace, lambda _, terms: mapped(trace, terms, dict(arg.items()), default), self
         ).with_text_dtype()
@@ -207,17 +208,17 @@ def apply_to_cells(self: Traced, func: Any, args: tuple[Any, ...] = (), **kwargs
 
 @function(np.vectorize)
 def vectorized(trace: Trace, vectorizer: Any, *operands: Any) -> Traced:
+    def answer(items: list[Any]) -> Any:
+        return own(*(wrap(trace, trace.remembered[one]) if isinstance(one, Term) else one for one in items))
+
     def run(trace: Trace, *given: Operand) -> list[Term]:
-        width, made = max(len(one) for one in given if isinstance(one, list)), []
-        for at in range(width):
-            cells = [trace.cells([o[at]])[0, 0] + ANY_ROW if isinstance(o, list) else None for o in given]
-            answer = explore(
-                trace,
-                lambda cells=cells: own(
-                    *(o if c is None else wrap(trace, c) for c, o in zip(cells, given, strict=True))
-                ),  # type: ignore[misc]
+        made = []
+        for at in range(max(len(one) for one in given if isinstance(one, list))):
+            items = [one[at] if isinstance(one, list) or np.ndim(one) else one for one in given]
+            trace.remembered.update(
+                {t: trace.cells([t])[0, 0] + ANY_ROW for t in items if isinstance(t, Term)}
             )
-            made += _for_all_rows(trace, answer).terms()
+            made += _for_all_rows(trace, explore(trace, partial(answer, items))).terms()
         return made
 
     own, trace.has_numpy_cells = enter(trace, vectorizer.pyfunc), False

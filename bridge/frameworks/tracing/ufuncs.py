@@ -219,9 +219,9 @@ def _computed(ufunc: np.ufunc, trace: Trace, *operands: Operand) -> list[Term]:
         and ufunc in (getattr(m, name, None) for m in (np, scipy.special))
     ):
         return trace.made(_of_one(trace, ufunc, terms, dtype), dtype, shown, sources=terms)
-    same = _POWERS.get(given[1]) if ufunc is np.power and np.ndim(given[1]) == 0 else None
-    if same and dtype == given[0].dtype and (dtype.kind == "f" or same is np.square):
-        return _computed(same, trace, operands[0])
+    plain = _POWERS.get(given[1]) if ufunc is np.power and np.ndim(given[1]) == 0 else None
+    if plain and dtype == given[0].dtype and (dtype.kind == "f" or plain is np.square):
+        return _computed(plain, trace, operands[0])
     is_first = isinstance(operands[0], list) or ufunc in (np.add, np.multiply)
     if dtype.kind == "f" and ufunc in _ARITHMETIC and constants and is_first and _is_monotone(constants[0]):
         steps = [(_ARITHMETIC[ufunc], np.asarray(constants[0]).astype(dtype))]

@@ -13,6 +13,11 @@ from sklearn.utils import check_array
 NUMBERS, WHOLE = ["age", "size", "kids"], ["size", "kids"]
 POINTS = np.array([[1.0, 2], [-3, 0.5], [0, 4]])
 TOWNS = pd.DataFrame({"town": ["Oslo", "Rome", "東京"], "size": [0.7, 2.8, 14], "land": ["no", "it", "jp"]})
+UFUNCS = "arccos arccosh arcsin arcsinh arctan arctanh cos cosh degrees exp2 fabs radians sinh tan trunc fix"
+PAIRWISE = """
+    rbf_kernel laplacian_kernel sigmoid_kernel polynomial_kernel cosine_similarity cosine_distances
+    euclidean_distances manhattan_distances haversine_distances pairwise_distances_argmin
+"""
 DUMMIES = ["size", "town_Oslo", "town_東京", "town_Bern", "kids"]
 
 
@@ -84,9 +89,7 @@ def asked_and_left(X):
 CASES = {
     **{
         f"np.{name}": lambda X, name=name: getattr(np, name)(X[["age", "size"]] / 40)
-        for name in (
-            "arccos arccosh arcsin arcsinh arctan arctanh cos cosh degrees exp2 fabs radians sinh tan trunc fix"
-        ).split()
+        for name in UFUNCS.split()
     },
     **{
         f"special.{name}": lambda X, name=name: getattr(special, name)(X[["age", "size"]].values / 40)
@@ -130,11 +133,7 @@ CASES = {
         scipy.sparse.hstack([scipy.sparse.csr_matrix(X[WHOLE]), X[["kids"]]]).tocsr().toarray()
     ),
     **{
-        name: lambda X, name=name: getattr(pairwise, name)(X[WHOLE] / 20, POINTS)
-        for name in (
-            "rbf_kernel laplacian_kernel sigmoid_kernel polynomial_kernel cosine_similarity cosine_distances "
-            "euclidean_distances manhattan_distances haversine_distances pairwise_distances_argmin"
-        ).split()
+        name: lambda X, name=name: getattr(pairwise, name)(X[WHOLE] / 20, POINTS) for name in PAIRWISE.split()
     },
     "cdist": lambda X: cdist(X[WHOLE], POINTS, "sqeuclidean"),
     "math": lambda X: X["size"].apply(lambda x: math.floor(x) + math.log(abs(x) + 1, 2) + math.atan2(x, 2)),

@@ -68,11 +68,15 @@ class SplitText:
     index: int
 
     def expand(self, b: Builder, inputs: Sequence[Value]) -> Sequence[Value]:
-        parts, count = _split(b, inputs[0], self.separator, self.limit)
-        at = b("Add", b("Mul", count, int(self.index < 0)), self.index)
-        exists = b("And", b("Greater", at, -1), b("Less", at, count))
-        part = b("Where", exists, b("GatherElements", parts, b("Where", exists, at, 0), axis=1), "")
-        return as_column(b, part), as_column(b, count)
+        return picked(b, *_split(b, inputs[0], self.separator, self.limit), self.index)
+
+
+def picked(b: Builder, parts: Value, count: Value, index: int) -> tuple[Value, Value]:
+    """Of the `count` parts of each `listed` text: the one at `index` or the empty text, and their number."""
+    at = b("Add", b("Mul", count, int(index < 0)), index)
+    exists = b("And", b("Greater", at, -1), b("Less", at, count))
+    part = b("Where", exists, b("GatherElements", parts, b("Where", exists, at, 0), axis=1), "")
+    return as_column(b, part), as_column(b, count)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bridge.building import subgraphs
 from bridge.building.builder import END, Builder
-from bridge.building.operations.edit_text import as_column, listed, total
+from bridge.building.operations.edit_text import as_column, listed, picked, total
 from bridge.building.operations.lookup import look_up
 from bridge.building.text import characters, flat, patterns
 from bridge.building.text.searching import IN_GROUP, IN_MATCH, OPENS_GROUP, STARTS, Search
@@ -16,6 +16,7 @@ from bridge.ir.tensors import Array
 
 # A class of so many characters is found by a pattern, which is shorter than a table.
 _LARGE_CLASS = 1000
+SPARE = "aA1 ,"
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,33 @@ class ReplaceMatches:
             goes = b("And", goes, b("LessOrEqual", marked.numbers(), self.limit))
         new = b("Where", marked.has(STARTS), self.new, "") if self.new else ""
         return [as_column(b, flat.joined(b, b("Where", goes, new, marked.letters), 2))]
+
+
+@dataclass(frozen=True)
+class KeepTokens:
+    """Joins the longest matches of RE2's `pattern`. That is several times quicker than a Search."""
+
+    pattern: str
+
+    def expand(self, b: Builder, inputs: Sequence[Value]) -> Sequence[Value]:
+        return [as_column(b, flat.joined(b, _tokens(b, inputs[0], self.pattern), 2))]
+
+
+@dataclass(frozen=True)
+class PickToken:
+    """The same as PickMatch, for the longest matches of RE2's `pattern`."""
+
+    pattern: str
+    index: int
+
+    def expand(self, b: Builder, inputs: Sequence[Value]) -> Sequence[Value]:
+        tokens = _tokens(b, inputs[0], self.pattern)
+        return picked(b, tokens, total(b, characters.is_filled(b, tokens)), self.index)
+
+
+def _tokens(b: Builder, texts: Value, pattern: str) -> Value:
+    """The pattern must match in SPARE, which takes the place of the spare text of `listed`."""
+    return characters.tokenized(b, b("Concat", b("Reshape", texts, [-1]), [SPARE], axis=0), tokenexp=pattern)
 
 
 class _Marked:

@@ -26,7 +26,7 @@ class Regex:
     """Its methods raise UnsupportedError, whose text completes "the pattern ...".
 
     Attributes:
-        is_arrow: Whether Arrow runs it. There `\\w`, `\\d`, `\\s` and `\\b` know only ASCII, and `$` is `\\Z`.
+        is_arrow: Whether Arrow runs it. Its `\\w`, `\\d`, `\\s` and `\\b` know only ASCII, and `$` is `\\Z`.
         anchors: 1 if a match must begin at the start of the text, and 2 if it must also reach its end.
     """
 
@@ -63,6 +63,14 @@ class Regex:
         is_plain = all(kind is syntax.LITERAL for kind, _ in self.items)
         is_plain = is_plain and not self.items.state.flags & re.IGNORECASE
         return "".join(chr(code) for _, code in self.items) if is_plain else ""
+
+    @property
+    def single_set(self) -> Spans:
+        """If it is only a set of characters, perhaps with a greedy `+`: that set. Otherwise none."""
+        items = self.items
+        if len(items) == 1 and items[0][0] is syntax.MAX_REPEAT and items[0][1][:2] == (1, syntax.MAXREPEAT):
+            items = items[0][1][2]
+        return self.spans(items[0]) if len(items) == 1 and items[0][0] in _SINGLE else ()
 
     def allows_newline(self, anchor: Any) -> bool:
         """Whether this anchor also holds before a newline that ends the text."""
@@ -101,7 +109,7 @@ class Regex:
             if kind is syntax.AT:
                 text += r"\A" if detail in (syntax.AT_BEGINNING, syntax.AT_BEGINNING_STRING) else r"\z"
             elif kind in _SINGLE:
-                text += _class(self.spans((kind, detail)))
+                text += written_set(self.spans((kind, detail)))
             else:
                 text += f"(?:{'|'.join(map(self._written, _inner(kind, detail)))})"
             if kind in _REPEATS:
@@ -140,8 +148,9 @@ def _walk(items: Any) -> Iterator[Any]:
 
 
 @cache
-def _class(spans: Spans) -> str:
-    return patterns.one_of(np.concatenate([np.arange(0), *map(np.arange, spans[::2], spans[1::2])]))
+def written_set(spans: Spans, negated: bool = False) -> str:
+    """RE2's pattern of one of these characters, or of any other."""
+    return patterns.one_of(np.concatenate([np.arange(0), *map(np.arange, spans[::2], spans[1::2])]), negated)
 
 
 @cache

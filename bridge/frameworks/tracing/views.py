@@ -20,7 +20,7 @@ from bridge.frameworks.tracing.branches import RowRefusedError
 from bridge.frameworks.tracing.elementwise import looked_up
 from bridge.frameworks.tracing.objects import FUNCTIONS, Cell, Row, Symbolic, Traced, call, found_in
 from bridge.frameworks.tracing.shapes import RowCount
-from bridge.frameworks.tracing.texts.cells import Words, with_separators
+from bridge.frameworks.tracing.texts.cells import Match, Words, with_separators
 from bridge.frameworks.tracing.trace import MARK, Trace
 
 _LIBRARIES = {"numpy", "pandas", "scipy", "sklearn", "lightgbm", "xgboost", "catboost", "polars", "pyarrow"}
@@ -229,7 +229,7 @@ class _Globals(dict[str, Any]):
 
 
 def _isinstance(thing: Any, kinds: Any) -> bool:
-    if isinstance(thing, Symbolic):
+    if isinstance(thing, Symbolic | Words | Match):
         return issubclass(thing.imitated, plain(kinds))
     if isinstance(thing, Row):
         return issubclass(type(thing.cells), plain(kinds))

@@ -99,7 +99,7 @@ def random_expression(chance):
         *(f"match({anchored!r}, case={case})", f"fullmatch({pattern!r}, na=False)", f"startswith({part!r})"),
         *(f"endswith(({part!r}, 'b'))", chance.choice(["isdigit()", "isalpha()", "islower()", "isspace()"])),
     ]
-    steps = [*chance.choices(texts, k=chance.randint(0, 1)), chance.choice(texts + numbers)]
+    steps = [*chance.choices(texts, k=chance.randint(0, 2)), chance.choice(texts + numbers)]
     return "X.t" + "".join(f".str.{step}" for step in steps), steps[-1] in texts
 
 
@@ -127,6 +127,7 @@ def spread(X):
         lambda X: X.t.str.split(",", n=1, expand=True).fillna("?"),
         lambda X: (X.t.astype(str) + "_" + X.n.astype(str) + (X.n > 0).astype(str)).fillna("?"),
         lambda X: X.t.fillna("").str.split().apply(len),
+        lambda X: (X.t.str[:2] + "|" + X.t.str[-3:] + "|" + X.t.str[0] + X.t.str[-1]).fillna("?"),
         lambda X: X.t.fillna("").astype(object).str.count(r"\w"),
         lambda X: X.t.map({"12": "é"}).fillna("").str.count(r"\w"),
         lambda X: X.assign(u=np.where(X.n > 0, "é", "a")).u.str.count(r"\w"),
@@ -159,6 +160,8 @@ def title(name):
     [
         title,
         str.lower,
+        lambda text: isinstance(text.split(), list) and isinstance(WORD.search(text), re.Match),
+        lambda text: re.sub(r"[^a-z\s]", "", text).strip("a").rstrip().lstrip("b\n"),
         lambda text: " ".join(word for word in text.split() if word not in STOP_WORDS),
         without(["b", "the"]),
         lambda text: " ".join(text.upper().split()),
@@ -205,6 +208,7 @@ def test_a_computed_empty_text_is_not_missing_to_later_steps(assert_traced):
             lambda X: X.t.fillna("").apply(lambda t: " ".join(w for w in t.split() if w in STOP_WORDS)),
             "by index",
         ),
+        (lambda X: X.t.fillna("").apply(lambda text: str(text.split())), "by index"),
         (lambda X: (X.n / 2).astype(str), "does not spell"),
         (lambda X: X.t.fillna("").apply(lambda text: f"{text}!"), "Join the parts"),
         (lambda X: X.t.fillna("").apply(lambda text: sum(len(word) for word in text.split())), "by index"),

@@ -115,10 +115,10 @@ class Strings:
     ) -> Traced:
         check_fixed(self._trace, pat, repl, n)
         if isinstance(pat, dict):
-            pairs = pat.items()
-            return reduce(
-                lambda s, pair: Strings(s).replace(*pair, n, case, flags, regex), pairs, self._source.series
-            )
+            made = self._source.series
+            for old, new in pat.items():
+                made = Strings(made).replace(old, new, n, case, flags, regex)
+            return made
         if not n:
             self._trace.refuse("pandas' dtypes differ on what `n=0` means. Leave it out")
         is_python = case is False or bool(flags) or not isinstance(pat, str)
@@ -169,7 +169,7 @@ class Strings:
         columns = [self._source.series]
         for other in listed:
             columns += [other[name] for name in other] if other.kind is pd.DataFrame else [other]
-        filled = [column if na_rep is None else column.fillna(na_rep) for column in columns]
+        filled: list[Any] = [column if na_rep is None else column.fillna(na_rep) for column in columns]
         made = reduce(lambda first, second: first + (sep or "") + second, filled)
         term = replace(made.terms()[0], dtype=self._text.term.dtype if self._text.is_arrow else OBJECT)
         return columns[0].with_cells(self._trace.cells([term])[:, 0])

@@ -49,13 +49,14 @@ def _at(items: Sequence[str], index: Any) -> tuple[Any, bool]:
     return (items[index], True) if -len(items) <= index < len(items) else ("", False)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Words:
     """The list that `split` or `findall` makes of a Cell."""
 
     cell: Cell
     parts: Parts
     real: Callable[[str], list[str]]
+    imitated = list
 
     def length(self) -> Cell:
         return _computed(self.cell, lambda text: len(self.real(text)), "part_count", self.parts)[0]
@@ -89,13 +90,14 @@ class Words:
             '`" ".join(word for word in text.split() if word not in WORDS)`'
         )
 
-    __eq__ = __ne__ = __next__
+    __eq__ = __ne__ = __repr__ = __next__
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Match:
     cell: Cell
     regex: Regex
+    imitated = re.Match
 
     def group(self, name: int | str = 0, *others: int | str) -> Any:
         if others:
@@ -110,6 +112,9 @@ class Match:
         return text if takes_part else _no_group(self.cell.trace)
 
     __getitem__ = group
+
+    def __repr__(self) -> NoReturn:
+        self.cell.trace.refuse("It writes a match as text. Use its `group()`")
 
     def groups(self) -> tuple[Any, ...]:
         return tuple(map(self.group, range(1, self.regex.items.state.groups)))

@@ -30,7 +30,7 @@ def parsed(trace: Trace, term: Term, dtype: np.dtype[Any]) -> list[Term]:
 
 
 def coerced(trace: Trace, terms: list[Term]) -> list[Term]:
-    """`pd.to_numeric`, which knows only ASCII. It gives integers if a whole batch has them, and this doubles."""
+    """`pd.to_numeric`, which knows only ASCII. This gives doubles, even where a batch has only integers."""
     if not terms[0].is_text:
         return terms if not terms[0].is_time else trace.refuse("It converts times. Use their `.dt` fields")
     b, text = trace.b, Text(trace, terms[0])
@@ -45,9 +45,9 @@ def coerced(trace: Trace, terms: list[Term]) -> list[Term]:
 def spelling(trace: Trace, term: Term) -> Value:
     """Python's `str` of the values that are not missing."""
     b, value = trace.b, term.column.select(trace.b, np.array([term.place])).dense(trace.b).value
-    kind = term.dtype.categories.dtype.kind if hasattr(term.dtype, "categories") else term.dtype.kind
     if term.is_text:
         return value
+    kind = getattr(getattr(term.dtype, "categories", None), "dtype", term.dtype).kind
     if kind == "b" or value.dtype is BOOL:
         return b("Where", b.cast(value, BOOL), b.constant("True"), "False")
     if kind not in "iu" or (value.dtype.is_floating_point() and not isinstance(term.dtype, np.dtype)):

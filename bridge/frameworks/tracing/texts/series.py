@@ -23,8 +23,8 @@ class Source:
 
     def __init__(self, series: Traced) -> None:
         self.series, self.trace, [term] = series, series.trace, series.terms()
-        dtype = term.dtype.categories.dtype if hasattr(term.dtype, "categories") else term.dtype
-        if not term.is_text or getattr(dtype, "na_value", None) is pd.NA:
+        dtype = getattr(getattr(term.dtype, "categories", None), "dtype", term.dtype)
+        if not term.is_text or dtype.name == "category" or getattr(dtype, "na_value", None) is pd.NA:
             self.trace.refuse(
                 f"It uses `.str` on the dtype {term.dtype}. Convert it with `astype(str)` first"
             )

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from bisect import bisect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -16,9 +17,16 @@ from bridge.building.operations.edit_text import (
     SplitText,
     TextLength,
 )
-from bridge.building.operations.search_text import ExtractMatch, PickMatch, ReplaceMatches
+from bridge.building.operations.search_text import (
+    SPARE,
+    ExtractMatch,
+    KeepTokens,
+    PickMatch,
+    PickToken,
+    ReplaceMatches,
+)
 from bridge.building.text import searching
-from bridge.building.text.regexes import Regex
+from bridge.building.text.regexes import Regex, syntax, written_set
 from bridge.building.values import BOOL, INT64, STRING, Value
 from bridge.errors import UnsupportedError
 from bridge.frameworks.tracing.objects import found_in
@@ -36,7 +44,7 @@ _WIDEST = 100
 
 @dataclass(frozen=True)
 class Parts:
-    """How a text becomes a list: it is cut at the first `limit` matches, or else the matches are the items."""
+    """How a text becomes a list: it is cut at the first `limit` matches, or the matches are the items."""
 
     regex: Regex
     is_between: bool
@@ -95,6 +103,9 @@ class Text:
     def _strip(self, name: str, to_strip: str | None = None) -> Value:
         removed = letters.spaces(self.is_arrow) if to_strip is None else to_strip
         run = f"[{re.escape(removed)}]+"
+        if removed and (kept := self._set_of(Regex(run), negated=True)):
+            rest = {"lstrip": f"{kept}.*", "rstrip": f".*{kept}"}.get(name, f"{kept}(?:.*{kept})?")
+            return self.applied(KeepTokens(f"(?s){rest}"))[0]
         pattern = {"lstrip": rf"\A{run}", "rstrip": rf"{run}\Z"}.get(name, rf"\A{run}|{run}\Z")
         return self.replaced(Regex(pattern), "", -1) if removed else self.value
 
@@ -122,6 +133,10 @@ class Text:
     def sliced(self, start: int | None, stop: int | None, step: int | None = None) -> Value:
         if step not in (None, 1):
             self.trace.refuse("It slices a text with a step. Only `text[start:stop]` can be exported")
+        if stop is None and start and -_WIDEST <= start < 0:
+            return self.applied(KeepTokens(rf"(?s).{{1,{-start}}}\z"))[0]
+        if not start and stop and 0 < stop <= _WIDEST:
+            return self.applied(KeepTokens(rf"(?s)\A.{{1,{stop}}}"))[0]
         return self.applied(SliceText(int(start or 0), None if stop is None else int(stop)))[0]
 
     def letter(self, index: int) -> tuple[Value, Value]:
@@ -138,6 +153,12 @@ class Text:
                 f"The pattern {regex.pattern!r} {error}, so it cannot be matched exactly. Write it with sets "
                 "of characters, repeats, alternatives and groups, so that each match has a character"
             )
+
+    def _set_of(self, regex: Regex, negated: bool = False) -> str:
+        """RE2's pattern of the one set that `regex` is made of, if the quicker operations can take it."""
+        spans = self._read(regex, lambda: regex.single_set)
+        is_usable = spans and any(bisect(spans, ord(letter)) % 2 != negated for letter in SPARE)
+        return written_set(spans, negated) if is_usable else ""
 
     def _search(self, regex: Regex, group: int | None = None) -> searching.Search:
         return self._read(regex, lambda: searching.compiled(regex, group))
@@ -161,6 +182,8 @@ class Text:
             return self.value
         if literal := self._read(regex, lambda: regex.literal):
             return self.applied(ReplaceText(literal, new, limit))[0]
+        if not new and limit < 0 and (kept := self._set_of(regex, negated=True)):
+            return self.applied(KeepTokens(f"{kept}+"))[0]
         return self.applied(ReplaceMatches(self._search(regex), new, limit))[0]
 
     def substituted(self, regex: Regex, template: Any, limit: int) -> Value:
@@ -175,6 +198,9 @@ class Text:
         regex, limit = parts.regex, parts.limit
         if parts.is_between and limit and (literal := self._read(regex, lambda: regex.literal)):
             return self.applied(SplitText(literal, limit, index), STRING, INT64)
+        if not parts.is_between and limit < 0 and (one := self._set_of(regex)):
+            repeat = "+" if regex.items[0][0] is syntax.MAX_REPEAT else ""
+            return self.applied(PickToken(one + repeat, index), STRING, INT64)
         if index < 0 <= limit:
             self.trace.refuse("It counts from the end of a limited split. Count from its start")
         operation = PickMatch(self._search(regex), index, parts.is_between, index == limit >= 0)

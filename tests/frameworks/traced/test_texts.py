@@ -100,7 +100,13 @@ def random_expression(chance):
         *(f"endswith(({part!r}, 'b'))", chance.choice(["isdigit()", "isalpha()", "islower()", "isspace()"])),
     ]
     steps = [*chance.choices(texts, k=chance.randint(0, 2)), chance.choice(texts + numbers)]
-    return "X.t" + "".join(f".str.{step}" for step in steps), steps[-1] in texts
+    source = "X.t" + "".join(f".str.{step}" for step in steps)
+    try:
+        for dtype in DTYPES:
+            eval(source, {"X": rows(dtype=dtype)})
+    except AttributeError:  # pandas has no `.str` for a column in which a step has left no text.
+        return random_expression(chance)
+    return source, steps[-1] in texts
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -14,6 +14,7 @@ from bridge.validation.choice import UsersExport
 from bridge.validation.keywords import ExportKeywords, ValidateKeywords, spelled_out
 from bridge.validation.metadata import PROOF
 from bridge.validation.run import OnProven
+from bridge.validation.source import Compiler
 
 
 @spelled_out
@@ -42,6 +43,7 @@ def export(
     *,
     csharp: StrPath | None = None,
     name: str | None = None,
+    runtime: str = "onnxruntime",
     force: bool = False,
     types: Mapping[str, str] | None = None,
     **options: Unpack[ExportKeywords],
@@ -50,11 +52,20 @@ def export(
 
     `model` may also be a function of a DataFrame, or the text `package.module:function`.
     With `csharp`, a folder, and `name`, such as "Shop.Churn", a C# library and its tests are written too.
-    `force` lets that overwrite files which you have changed. `types` is as in `validate`.
+    `force` lets that overwrite files which you have changed. With the `runtime` "managed", the library is plain
+    C# that needs no ONNX Runtime. `types` is as in `validate`.
     """
-    on_proven = csharp_writer(csharp, name, force)
+    on_proven, compiler = csharp_writer(csharp, name, force), compiler_for(runtime)
     source = source_of(model, options.get("onnx"), types)
-    return validation.export(source, data, output, on_proven=on_proven, **options)
+    return validation.export(source, data, output, on_proven=on_proven, compiler=compiler, **options)
+
+
+def compiler_for(runtime: str) -> Compiler | None:
+    if runtime not in ("onnxruntime", "managed"):
+        raise InvalidValueError(f"the runtime is onnxruntime or managed, got {runtime!r}")
+    from bridge import managed
+
+    return managed.Compiler() if runtime == "managed" else None
 
 
 def csharp_writer(folder: StrPath | None, name: str | None, force: bool) -> OnProven | None:

@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = """
     errors text names system_libraries file_names files folders worker
     ir bisection serde passes compare tables testdata dotnet backend engines
-    conformance diffing tracing validation building mlnet frameworks codegen models report cli
+    conformance diffing tracing validation building managed mlnet frameworks codegen models report cli
     pytest_plugin __main__ __init__
 """.split()  # noqa: SIM905
 SOURCES = ["mlnet", "frameworks"]

@@ -6,6 +6,7 @@ from typing import Any
 from bridge import __version__, ir, passes, serde
 from bridge.building import opsets
 from bridge.building.builder import OPERATIONS, Builder, OperationNode
+from bridge.building.listing import Listing
 from bridge.building.operations.drop_words import DropWords
 from bridge.building.operations.foreign import Network
 from bridge.building.operations.normalize_text import NormalizeText
@@ -33,6 +34,7 @@ def pruned(b: Builder) -> ir.Model:
 
 def finish(model: ir.Model, b: Builder, repairs: Iterable[Repair], caveats: Iterable[str] = ()) -> Export:
     """Unless the builder has an opset, the export gets the usual one, or the lowest that its nodes allow."""
+    listing = Listing.of(model.graph, b.stages)
     needs_rows = any(isinstance(n, OperationNode) and isinstance(n.operation, _NEED_ROWS) for n in b.graph)
     try:
         _expand(model, b, networks=False)
@@ -57,7 +59,8 @@ def finish(model: ir.Model, b: Builder, repairs: Iterable[Repair], caveats: Iter
     passes.eliminate_common_subexpressions(model)
     passes.eliminate_identities(model)
     content = serde.to_proto(model).SerializeToString()
-    return Export(content, repairs=tuple(dict.fromkeys(repairs)), caveats=tuple(dict.fromkeys(caveats)))
+    repairs, caveats = tuple(dict.fromkeys(repairs)), tuple(dict.fromkeys(caveats))
+    return Export(content, repairs=repairs, caveats=caveats, listing=listing)
 
 
 def _expand(model: ir.Model, b: Builder, *, networks: bool) -> None:

@@ -70,6 +70,13 @@ Timeout = Annotated[
     float, typer.Option(metavar="SECONDS", help="The time allowed for one call to an engine's process.")
 ]
 CLASS_NAME = typer.Option("--name", metavar="NAME", help="The C# namespace and class, such as Shop.Churn.")
+Runtime = Annotated[
+    str,
+    typer.Option(
+        metavar="onnxruntime|managed",
+        help="What runs the model in C#. `managed` is plain C#, with no native library.",
+    ),
+]
 Force = Annotated[
     bool, typer.Option("--force", help="Overwrite generated files even if you have changed them.")
 ]

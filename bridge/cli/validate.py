@@ -172,6 +172,7 @@ def export(
         Path | None, typer.Option(metavar="FOLDER", help="Also write a C# library and its tests here.")
     ] = None,
     name: Annotated[str | None, options.CLASS_NAME] = None,
+    runtime: options.Runtime = "onnxruntime",
     force: options.Force = False,
     *,
     flags: SharedFlags,
@@ -193,7 +194,7 @@ def export(
     from bridge.report.validation_report import validation_content
 
     reports.check([model, data], output)
-    on_proven = models.csharp_writer(csharp, name, force)
+    on_proven, compiler = models.csharp_writer(csharp, name, force), models.compiler_for(runtime)
     source, keywords = flags.load(model)
     reports.check(map(Path, source.files), output)
     known = {column.name for column in source.signature.outputs}
@@ -206,6 +207,7 @@ def export(
         "opset": opset,
         "plain_names": plain_names,
         "on_proven": on_proven,
+        "compiler": compiler,
     }
     with progress(None, "rows") as advance:
         result = validation.export(source, data, output, outputs=names or None, on_rows=advance, **keywords)

@@ -17,6 +17,8 @@ Versions = dict[str, str]
 
 LEVELS = ("ORT_DISABLE_ALL", "ORT_ENABLE_BASIC", "ORT_ENABLE_EXTENDED", "ORT_ENABLE_ALL")
 """ONNX Runtime's levels of graph optimisation. The last is its default."""
+MANAGED = "managed"
+"""The engine that runs an export's program in plain C#. It takes no ONNX file, so it is not among ENGINES."""
 _FATAL_ONLY = 4
 
 
@@ -118,7 +120,9 @@ def _open(engine: str, file: Path | bytes, model: ir.Model | None, level: str) -
 
 @lru_cache(maxsize=2)
 def kept_session(engine: str, content: bytes) -> OrtSession:
-    """A session on dotnet or python. It stays open, since a worker gets the model with each chunk of rows."""
+    """A session that stays open, since a worker gets the model with each chunk of rows."""
+    if engine == MANAGED:
+        return cast(OrtSession, import_module("bridge.dotnet.managed_session").ManagedSession(content))
     return cast(OrtSession, _open(engine, content, None, LEVELS[-1]))
 
 

@@ -31,12 +31,12 @@ def _document(validation: Validation) -> dict[str, object]:
     parts = validation.parts.values()
     engines = {
         engine: {
-            "verdict": worst(part.engines[engine].verdict for part in parts),
+            "verdict": worst(part.engines[engine].verdict for part in parts if engine in part.engines),
             "detail": next((text for p in parts if (text := _failure(p, engine))), ""),
         }
         if not validation.export_failure
         else {"verdict": Verdict.EXPORT_FAILED, "detail": validation.export_failure}
-        for engine in ENGINES
+        for engine in dict.fromkeys([*ENGINES, *(name for part in parts for name in part.engines)])
     }
     probes = validation.probes
     return {

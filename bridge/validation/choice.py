@@ -12,7 +12,7 @@ from bridge.files import StrPath
 from bridge.serde.wire import parse, reading
 from bridge.tables.columns import Column
 from bridge.validation.metadata import proven_columns
-from bridge.validation.source import Export, Signature, Source, choose
+from bridge.validation.source import Compiler, Export, Signature, Source, choose
 
 _MAX_LISTED = 12
 
@@ -38,6 +38,7 @@ class Request:
         onnx: The user's own export, in place of a new one.
         names: The output columns, or None for the default ones.
         all_outputs: Whether the default is every column, rather than the predictions.
+        compiler: If given, the export's program for the managed runtime is proven too.
     """
 
     repaired: bool
@@ -45,6 +46,7 @@ class Request:
     names: Sequence[str] | None
     all_outputs: bool = True
     plain_names: bool = False
+    compiler: Compiler | None = None
 
     @property
     def is_ours(self) -> bool:

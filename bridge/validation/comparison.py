@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from bridge.compare import Tolerance
 from bridge.engines import pool
-from bridge.engines.sessions import Versions
+from bridge.engines.sessions import MANAGED, Versions
 from bridge.errors import RunError
 from bridge.files import StrPath
 from bridge.ir.tensors import Array
@@ -68,6 +68,7 @@ class Comparison:
     """An export, and the Source whose `outputs` it must match. It pickles, so any process can run it.
 
     Attributes:
+        program: The export's file for the managed runtime, which is then a third engine.
         spreads: Those of the float outputs, over rows that were scored beforehand. A chunk's own add to them.
         made_up: Whether the rows are probe rows.
     """
@@ -76,6 +77,7 @@ class Comparison:
     content: bytes
     outputs: tuple[Column, ...]
     settings: Settings
+    program: bytes = b""
     spreads: Mapping[str, Spread] = field(default_factory=dict)
     made_up: bool = False
 
@@ -111,6 +113,10 @@ class Comparison:
         return replace(scored, kept=scored.kept[taken], answers=scored.answers.take(taken))
 
     @property
+    def engines(self) -> tuple[str, ...]:
+        return (*ENGINES, MANAGED) if self.program else ENGINES
+
+    @property
     def task(self) -> row_checks.Task:
         signature, settings = self.source.signature, self.settings
         left_to_default = signature.inputs.optional - settings.given
@@ -126,6 +132,7 @@ class Comparison:
             signature.exact_columns,
             signature.vector_rows,
             settings.fields,
+            self.program,
         )
         # Batches are tried even for a user who runs none, so that the verdict says what the graph can do.
         size = DEFAULT_BATCH_SIZE if settings.batch_size == 1 else settings.batch_size
@@ -133,12 +140,12 @@ class Comparison:
 
     def of(self, content: bytes) -> "Comparison":
         """The same comparison, for another export."""
-        return replace(self, content=content)
+        return replace(self, content=content, program=b"")
 
     def of_part(self, source: Source, content: bytes, outputs: tuple[Column, ...]) -> "Comparison":
         """The same comparison, for the first stages of the Source."""
         spreads = self.spreads if source.signature.stages == self.source.signature.stages else {}
-        return replace(self, source=source, content=content, outputs=outputs, spreads=spreads)
+        return replace(self, source=source, content=content, outputs=outputs, spreads=spreads, program=b"")
 
     def fed(self, batch: Any) -> Any:
         """The rows as the export takes them."""
@@ -168,7 +175,7 @@ class Comparison:
         work = partial(row_checks.check, task, self.fed(batch), expected, alone)
         with turn or nullcontext():
             answers = self.on_engines(work)
-        for engine, (answer, found) in zip(ENGINES, answers, strict=True):
+        for engine, (answer, found) in zip(self.engines, answers, strict=True):
             if isinstance(answer, Lost):
                 tally = row_checks.failed(task, batch.num_rows, answer.detail)
                 answer = replace(tally, timed_out=answer.timed_out), []
@@ -199,5 +206,5 @@ class Comparison:
             own = partial(pool.without_pandas, pickled, engine)
             return pool.call(engine, self.settings.ort_dir, own, self.settings.timeout)
 
-        with ThreadPoolExecutor(len(ENGINES)) as threads:
-            return list(threads.map(call, ENGINES))
+        with ThreadPoolExecutor(len(self.engines)) as threads:
+            return list(threads.map(call, self.engines))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bridge import ir
-from bridge.engines.sessions import kept_session
+from bridge.engines.sessions import MANAGED, kept_session
 from bridge.errors import RunError
 from bridge.ir.tensors import Array
 from bridge.names import doubt_about_order, match
@@ -31,6 +31,7 @@ class Candidate:
         classes: For an output of class scores, the class of each score, by which a ZipMap is read.
         exact_columns, vector_rows: See `Signature`.
         fields: The data's names for the items of each column.
+        program: The same model's file for the managed runtime, or nothing.
     """
 
     content: bytes
@@ -41,6 +42,7 @@ class Candidate:
     exact_columns: bool
     vector_rows: bool
     fields: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    program: bytes = b""
 
     def bind(self, graph_inputs: Sequence[GraphInput]) -> list[Binding]:
         """The columns for each input of the graph."""
@@ -89,7 +91,9 @@ class OnnxScorer:
     """A candidate that is open on one engine. `inputs` and `outputs` are the columns that its graph has."""
 
     def __init__(self, engine: str, candidate: Candidate) -> None:
-        self._session = session = kept_session(engine, candidate.content)
+        self._session = session = kept_session(
+            engine, candidate.program if engine == MANAGED else candidate.content
+        )
         declared = _declared(session.get_inputs(), False) + _declared(
             session.get_overridable_initializers(), True
         )

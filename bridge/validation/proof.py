@@ -26,7 +26,7 @@ from bridge.validation.probing.cells import Domain
 from bridge.validation.probing.plan import Plan
 from bridge.validation.refused_values import learn_rules
 from bridge.validation.results import Findings, Verdict, worst
-from bridge.validation.source import Signature, Source, Stage
+from bridge.validation.source import Compiler, Export, Signature, Source, Stage
 from bridge.validation.spread import Spread
 
 _SAMPLE_ROWS, _SPREAD_ROWS, _ROWS_FOR_A_SPREAD, _ROWS_FOR_A_STAGE = 100, 256, 20, 16
@@ -54,6 +54,7 @@ class Proof:
         self.table = _opened(source, data, options)
         self.source = source = source.for_table(self.table)
         self.export, outputs, self.notes = choose_export(source, self.table.given, request)
+        self.program = self._compiled(request.compiler)
         self.notes += [f"the caller must first {step}" for step in source.signature.caller_must]
         self.options = options = replace(
             options, batch_size=_batch_size(source.signature, outputs, options.batch_size)
@@ -69,7 +70,7 @@ class Proof:
             options.follows_spread,
             bool(options.probe),
         )
-        self.comparison = Comparison(source, self.export.content, outputs, settings)
+        self.comparison = Comparison(source, self.export.content, outputs, settings, self.export.program)
         self._chunks = self._in_chunks(self.table.batches(source.signature.inputs.columns))
         self._first: Any = next(self._chunks, None)
         if data is not None and self._first is None:
@@ -89,6 +90,16 @@ class Proof:
         self.wrong_alone: Stage | None = None
         self.flips_often = False
         self._suspects: dict[tuple[str, Verdict], Any] = {}
+
+    def _compiled(self, compiler: Compiler | None) -> bytes:
+        """The program for the managed runtime, if one is wanted. `export` gets its file, or its failure."""
+        made = compiler.compiled(self.export, self.table.given) if compiler and self.export.content else b""
+        if isinstance(made, Export):
+            self.export = made
+            return b""
+        file = compiler.sealed(made, {}) if compiler and made else b""
+        self.export = replace(self.export, listing=None, program=file)
+        return made
 
     @cached_property
     def rules(self) -> Rules:
@@ -207,7 +218,8 @@ class Proof:
         for stage, alone in by_stage.items():
             if alone and len(accepted):
                 with suppress(BridgeError):  # The coverage then shows that its leaves were not reached.
-                    proof = Proof(*alone(accepted[:_ROWS_FOR_A_STAGE]), Request(True, None, None), options)
+                    request = Request(True, None, None, compiler=self.request.compiler)
+                    proof = Proof(*alone(accepted[:_ROWS_FOR_A_STAGE]), request, options)
                     proof._is_ours = False
                     proof.check()
                     if proof.export.content:

@@ -5,7 +5,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, Unpack
 
+from onnx import ModelProto
+
 from bridge.engines import pool
+from bridge.engines.sessions import MANAGED
 from bridge.errors import InvalidValueError
 from bridge.files import StrPath, check_writable, replacing
 from bridge.testdata import Case
@@ -17,11 +20,12 @@ from bridge.validation.options import Options
 from bridge.validation.proof import Proof
 from bridge.validation.results import Validation, Verdict
 from bridge.validation.saved_case import passing_case, save_case
-from bridge.validation.source import Source
+from bridge.validation.source import Compiler, Source
 from bridge.validation.warning_filters import filters_kept
 
 _TIMED_OUT = "An engine ran out of time. If the model is only slow, raise --timeout."
 _FREQUENT_FLIPS = "The labels flip where the scores nearly tie, and on too many rows for rounding to excuse."
+_ONLY_MANAGED = "Only the managed runtime differs. Leave out `--runtime managed`, to use ONNX Runtime."
 _BLANK = (
     "every value is NaN or within tolerance of 0 or of all the others, so agreement shows "
     "little: check the data, --atol and --rtol"
@@ -51,12 +55,14 @@ def export(
     output: StrPath,
     *,
     on_proven: OnProven | None = None,
+    compiler: Compiler | None = None,
     **options: Unpack[ExportKeywords],
 ) -> Validation:
     """Validate a repaired export on `data`, and write it to `output` only if the result's `exit_code` is 0.
 
     `on_proven` is called before the file is written, with the result and a case of some of the proven
-    rows. It returns notes for the result.
+    rows. It returns notes for the result. With `compiler`, the export's program for the managed runtime is
+    proven too.
     """
     check_writable(output)
     for path in (*source.files, data):
@@ -64,7 +70,9 @@ def export(
             raise InvalidValueError(f"{os.fspath(output)}: writing it would overwrite an input")
     settings = Options(**options)
     source = source.with_options(opset=settings.opset, from_stage=settings.from_stage)
-    request = Request(True, settings.onnx, settings.outputs, settings.all_outputs, settings.plain_names)
+    request = Request(
+        True, settings.onnx, settings.outputs, settings.all_outputs, settings.plain_names, compiler
+    )
     with pool.engines_kept(), filters_kept():
         proof = Proof(source, data, request, settings)
         result = _result(proof)
@@ -74,6 +82,10 @@ def export(
             data_name = None if data is None else proof.table.name
             content = with_metadata(result, proof.source.signature, proof.rules, data_name)
             result = replace(result, export=replace(result.export, content=content))
+        if compiler:
+            metadata = ModelProto.FromString(result.export.content).metadata_props
+            file = compiler.sealed(proof.program, {entry.key: entry.value for entry in metadata})
+            result = replace(result, export=replace(result.export, program=file))
         if on_proven:
             comparison = proof.comparison.of(result.export.content)
             case, notes = passing_case(comparison, proof.ordinary, proof.probes)
@@ -118,6 +130,9 @@ def _diagnosis(proof: Proof) -> Diagnosis:
         return Diagnosis(None, _TIMED_OUT)
     if proof.verdict is Verdict.AGREES or proof.export.stage is not None:
         return Diagnosis(proof.export.stage)
+    tallies = proof.found[proof.worst_part].engines
+    if {name for name, tally in tallies.items() if tally.verdict is not Verdict.AGREES} == {MANAGED}:
+        return Diagnosis(None, _ONLY_MANAGED)
     if stage := proof.wrong_alone:
         return Diagnosis(
             stage, "Its export is wrong on rows of its own inputs, which were made for its leaves."

@@ -47,6 +47,8 @@ class Export:
         caveats: The kinds of row on which a repaired export is known to be wrong.
         drops_a_stage: Whether the exporter left a stage out of the graph and carried on.
         lost: The output columns that `failure` is about, if that is known.
+        listing: The operations from which a repaired export was expanded. A proof keeps them only at first.
+        program: The file for the managed runtime, if that was asked for.
     """
 
     content: bytes
@@ -57,6 +59,18 @@ class Export:
     caveats: tuple[str, ...] = ()
     drops_a_stage: bool = False
     lost: frozenset[str] = frozenset()
+    listing: Any = field(default=None, repr=False, compare=False)
+    program: bytes = field(default=b"", repr=False)
+
+
+class Compiler(Protocol):
+    """Makes an export's program for the managed runtime."""
+
+    def compiled(self, export: Export, given: Collection[str]) -> bytes | Export:
+        """The program, or an export whose `failure` says why there is none. `given` are the fed columns."""
+
+    def sealed(self, program: bytes, metadata: Mapping[str, str]) -> bytes:
+        """The program's file."""
 
 
 @dataclass(frozen=True)

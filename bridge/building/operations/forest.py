@@ -35,7 +35,7 @@ class Forest:
         trees, flags = self._without_sets(b, codes)
         coded = range(self.width, self.width + len(codes))
         matrix = b.joined([b.cast(value, self.dtype) for value in (*inputs, *flags)])
-        parts = [_lists(index, _without_bands(tree), coded) for index, tree in enumerate(trees)]
+        parts = [_lists(index, without_bands(tree), coded) for index, tree in enumerate(trees)]
         lists = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         lists["base_values_as_tensor"] = self.base
         if self.dtype is FLOAT:
@@ -80,7 +80,7 @@ def _members(b: Builder, keys: Sequence[int], sets: Sequence[Sequence[int]]) -> 
     return b("Reshape", b("ScatterElements", zeros, ones, flags), table.shape)
 
 
-def _without_bands(tree: Tree) -> Tree:
+def without_bands(tree: Tree) -> Tree:
     """Each split with bands becomes a chain of plain splits, which share its two children.
 
     ONNX Runtime lets nodes share a child only if at most one of them has it on the right.

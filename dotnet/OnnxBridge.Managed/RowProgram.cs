@@ -1,0 +1,100 @@
+using System;
+using System.Collections.Generic;
+using System.IO;
+using System.Threading;
+
+namespace OnnxBridge.Managed;
+
+/// <summary>A model as a list of kernels for one row. It runs on one row, or on a block of rows in step.</summary>
+internal sealed class RowProgram : IDisposable
+{
+    private readonly Layout<double> _doubles;
+    private readonly Layout<long> _longs;
+    private readonly Layout<ReadOnlyMemory<char>> _texts;
+    private readonly Kernel[] _kernels;
+    private readonly ThreadLocal<Frame?> _single = new(), _block = new();
+
+    /// <param name="stream">The whole of a file. It must be able to seek.</param>
+    /// <exception cref="InvalidDataException">The file is damaged, or of another kind or format.</exception>
+    public RowProgram(Stream stream)
+    {
+        Reader reader = Envelope.Open(stream);
+        (Inputs, Outputs, BlockRows) = (Port.ReadAll(reader), Port.ReadAll(reader), reader.Int());
+        (_doubles, _longs, _texts) = (new(reader), new(reader), new(reader));
+        _kernels = new Kernel[reader.Int()];
+        for (int i = 0; i < _kernels.Length; i++)
+        {
+            _kernels[i] = Kernels.Read(reader);
+            _kernels[i].Number = i;
+        }
+
+        (string[] keys, string[] values) = (reader.Texts(), reader.Texts());
+        for (int i = 0; i < keys.Length; i++)
+        {
+            Metadata[keys[i]] = values[i];
+        }
+    }
+
+    public Port[] Inputs { get; }
+
+    public Port[] Outputs { get; }
+
+    /// <summary>The metadata of the ONNX file that was proven with this program.</summary>
+    public Dictionary<string, string> Metadata { get; } = [];
+
+    /// <summary>The number of rows in <see cref="Block"/>.</summary>
+    public int BlockRows { get; }
+
+    /// <summary>This thread's frame for one row.</summary>
+    public Frame Single => _single.Value ??= NewFrame(1);
+
+    /// <summary>This thread's frame for a block. Every row of it must be filled before a run.</summary>
+    public Frame Block => BlockRows == 1 ? Single : _block.Value ??= NewFrame(BlockRows);
+
+    /// <exception cref="ArgumentException">The model has no answer for a row, as ONNX Runtime has none.</exception>
+    public void Run(Frame frame)
+    {
+        frame.Begin();
+        foreach (Kernel kernel in _kernels)
+        {
+            kernel.Run(frame);
+        }
+    }
+
+    /// <summary>Runs that are under way end as usual.</summary>
+    public void Dispose()
+    {
+        _single.Dispose();
+        _block.Dispose();
+    }
+
+    private Frame NewFrame(int rows) => new(rows, _doubles, _longs, _texts, _kernels.Length);
+}
+
+/// <summary>An input or an output, and where its items for one row lie.</summary>
+internal sealed class Port(Reader reader)
+{
+    public string Name { get; } = reader.Text();
+
+    /// <summary>ONNX's name for the type of its items, in lower case, such as "float", "int64" or "string".</summary>
+    public string Type { get; } = reader.Text();
+
+    /// <summary>The dimensions of one row. That of a list is -1.</summary>
+    public int[] Shape { get; } = reader.Ints();
+
+    /// <summary>If the ONNX file gives the items as a map, the key of each.</summary>
+    public string[] Keys { get; } = reader.Texts();
+
+    public Cells Cells { get; } = reader.Cells();
+
+    public static Port[] ReadAll(Reader reader)
+    {
+        var ports = new Port[reader.Int()];
+        for (int i = 0; i < ports.Length; i++)
+        {
+            ports[i] = new(reader);
+        }
+
+        return ports;
+    }
+}

@@ -30,6 +30,7 @@ dependencies:
   - mypy
   - types-protobuf
   - onnx-ir
+  - m2cgen
   - pandas
   - pillow
   - polars

@@ -16,9 +16,10 @@ public sealed class Trained : IDisposable
     {
         IDataView rows = ml.Data.LoadFromEnumerable(trips);
         ml.Model.Save((pipeline == "text" ? Text() : Categories(splits: pipeline != "lightgbm", hashed: pipeline == "hashed")).Fit(rows), rows.Schema, modelPath);
-        model = ml.Model.Load(modelPath, out _);
-        engine = ml.Model.CreatePredictionEngine<Trip, Prediction>(model);
+        (model, engine) = Loaded(modelPath);
     }
+
+    public Trained(string modelPath) => (model, engine) = Loaded(modelPath);
 
     public float[] OneByOne(Trip[] trips) => Array.ConvertAll(trips, trip => engine.Predict(trip).Score);
 
@@ -27,6 +28,12 @@ public sealed class Trained : IDisposable
     public void Dispose() => engine.Dispose();
 
     private static InputOutputColumnPair[] InPlace(string[] names) => [.. names.Select(name => new InputOutputColumnPair(name, name))];
+
+    private (ITransformer, PredictionEngine<Trip, Prediction>) Loaded(string modelPath)
+    {
+        ITransformer loaded = ml.Model.Load(modelPath, out _);
+        return (loaded, ml.Model.CreatePredictionEngine<Trip, Prediction>(loaded));
+    }
 
     private IEstimator<ITransformer> Categories(bool splits, bool hashed)
     {

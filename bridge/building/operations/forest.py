@@ -33,11 +33,14 @@ class Forest:
     def expand(self, b: Builder, inputs: Sequence[Value]) -> Sequence[Value]:
         codes = inputs[bool(self.width) :]
         trees, flags = self._without_sets(b, codes)
+        base, voted = self.base, {tree.first_output for tree in trees if tree.values.shape[1] == 1}
+        if {*np.flatnonzero(base)} - voted:  # ONNX Runtime leaves the base out where no leaf has a value.
+            trees, base = [Tree.constant(base), *trees], np.zeros_like(base)
         coded = range(self.width, self.width + len(codes))
         matrix = b.joined([b.cast(value, self.dtype) for value in (*inputs, *flags)])
         parts = [_lists(index, without_bands(tree), coded) for index, tree in enumerate(trees)]
         lists = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        lists["base_values_as_tensor"] = self.base
+        lists["base_values_as_tensor"] = base
         if self.dtype is FLOAT:
             lists = {name.removesuffix("_as_tensor"): items for name, items in lists.items()}
         attributes = {

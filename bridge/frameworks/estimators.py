@@ -22,10 +22,10 @@ from bridge.frameworks.containers import Container
 from bridge.frameworks.converters.assembly import repaired_export, stock_defects, surveyed
 from bridge.frameworks.distance_ties import tied_rows
 from bridge.frameworks.forests import forests_of, last_bit_cause
-from bridge.frameworks.inputs import Inputs
+from bridge.frameworks.inputs import Form, Inputs
 from bridge.frameworks.learned import routes
 from bridge.frameworks.lost_values import check_nothing_is_lost, differing_rows
-from bridge.frameworks.open_inputs import from_data
+from bridge.frameworks.open_inputs import from_data, is_no_matrix
 from bridge.frameworks.probe_texts import with_texts
 from bridge.frameworks.records import on_frames
 from bridge.frameworks.survey import with_constants
@@ -145,6 +145,7 @@ class EstimatorSource(Source):
     def _answers(self, batch: Any, names: Any) -> dict[str, Any]:
         with refusals():
             self.inputs.refuse_unseen(batch)
+            self.inputs.refuse_mixed_gaps(batch)
             return self._ask(names, self.held.held(self.inputs.native(batch)))
 
     def _ask(self, names: Any, rows: Any) -> dict[str, Any]:
@@ -202,9 +203,12 @@ class EstimatorSource(Source):
     def for_fields(
         self, names: Callable[[], list[str]], open_table: Callable[[Schema], Table]
     ) -> "EstimatorSource":
-        if self.inputs.columns:
+        given = self.inputs
+        if given.is_matrix and _has_own_code(self.estimator) and is_no_matrix(given, names(), open_table):
+            given = Inputs(self.estimator, (), form=Form.FRAME)
+        if given.columns:
             return self
-        inputs = from_data(self.inputs, names(), open_table, partial(self._ask, self._methods))
+        inputs = from_data(given, names(), open_table, partial(self._ask, self._methods))
         return replace(self, inputs=inputs.with_types(inputs.types))
 
     def for_table(self, table: Table) -> "EstimatorSource":
@@ -273,13 +277,14 @@ class EstimatorSource(Source):
 
     def _bound_to(self, table: Table) -> "EstimatorSource":
         """Score in the user's kind of table, and check the rebuilt rows against theirs as they are read."""
+        plain = replace(self, inputs=self.inputs.with_spelled(table))
         if table.original is None:
-            return self
-        source = replace(self, held=self.inputs.container)
+            return plain
+        source = replace(plain, held=self.inputs.container)
         try:
             source._answers(self.sample, self._methods)
         except RefusedRowsError:
-            source = self
+            source = plain
         table.checks.append(partial(source._check_against_original, table))
         return source
 

@@ -22,10 +22,11 @@ from bridge.frameworks.boosters.names import feature_count, feature_names
 from bridge.frameworks.containers import Container, first_blank, time_series
 from bridge.frameworks.encoded_columns import Listed
 from bridge.frameworks.learned import known_values
-from bridge.frameworks.survey import Survey, joined
+from bridge.frameworks.survey import SPELLED, Survey, joined
 from bridge.tables.arrays import Flat
 from bridge.tables.cells import has_long_integers
 from bridge.tables.columns import Column, Schema, parse_column
+from bridge.tables.moments import NAT
 from bridge.tables.reading import IN_MEMORY, Table
 from bridge.tables.time_cells import clock_of, stored_clock
 
@@ -60,6 +61,8 @@ class Inputs:
     blanks: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """How the user's rows show a missing text, in the columns that their own code reads."""
     survey: Survey = field(default_factory=Survey, compare=False)
+    spelled: frozenset[str] = frozenset()
+    """The times whose fields the model writes as text, if the user's rows have no gaps in them."""
 
     @classmethod
     def of(cls, estimator: Any) -> "Inputs":
@@ -106,6 +109,14 @@ class Inputs:
                 )
         columns = (replace(stated.get(c.name, c), shape=c.shape) for c in self.columns)
         return replace(self, columns=tuple(columns), stated=frozenset(stated))
+
+    def with_spelled(self, table: Table) -> "Inputs":
+        """A gap in the user's own rows must show as a difference, since the model may have learned "4.0"."""
+        names = (name for name, own in self.survey.compared.items() if SPELLED in own)
+        whole = (
+            n for n in names if n in table.first_values and not input_types.has_gaps(table.first_values[n])
+        )
+        return replace(self, spelled=frozenset(whole))
 
     def retyped(self, dtypes: Mapping[str, ir.DataType]) -> "Inputs":
         return replace(
@@ -267,6 +278,13 @@ class Inputs:
         for place, listed in self.categories.items():
             values = Flat.of(batch.column(self.columns[place].name)).items
             category_columns.refuse_unseen(self.readers[place], values, listed)
+
+    def refuse_mixed_gaps(self, batch: Any) -> None:
+        """One missing time makes pandas write "4.0" for the "4" of other rows, so those are asked apart."""
+        for column in (column for column in self.columns if column.name in self.spelled):
+            gaps = Flat.of(batch.column(column.name)).items == (NAT if column.clock else "")
+            if np.any(gaps) and not np.all(gaps):
+                raise InvalidValueError(f"a missing {column.name} changes the answers for the other rows")
 
     def _plain(self, batch: Any) -> Any:
         unread = np.full(batch.num_rows, np.nan)

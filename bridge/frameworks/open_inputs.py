@@ -10,6 +10,7 @@ import pandas as pd
 from bridge import ir
 from bridge.errors import InvalidValueError
 from bridge.frameworks.inputs import MATRIX, TEXT, Form, Inputs
+from bridge.frameworks.structure import first_steps, is_own
 from bridge.frameworks.timestamps import as_times, written_times
 from bridge.tables.columns import Column, Schema
 from bridge.tables.reading import Table
@@ -47,6 +48,15 @@ def from_data(inputs: Inputs, names: list[str], open_table: Callable[[Schema], T
         f"the model refuses the first rows of {table.name}: {reason:.300}. Its first step does not list its "
         f"columns, so give the data as you give it to the model. The data has {', '.join(listed):.300}"
     )
+
+
+def is_no_matrix(inputs: Inputs, names: list[str], open_table: Callable[[Schema], Table]) -> bool:
+    """Whether a step of the user's that counts its features, and does not name them, must have got text."""
+    listed, width = [name for name in dict.fromkeys(names) if name], inputs.columns[0].size
+    if len(listed) < width or not is_own([*first_steps(inputs.estimator)][-1]):
+        return False
+    table = open_table(_only(Inputs(inputs.estimator, ()), listed).schema)
+    return sum(not table.holds_words(name) for name in listed) < width
 
 
 def _with(inputs: Inputs, form: Form, *columns: Column) -> Inputs:

@@ -13,6 +13,8 @@ from bridge.tables import moments
 from bridge.tables.columns import Column, Known, Schema
 
 _MOST_CONSTANTS = 500
+SPELLED = object()
+"""Stands among the constants of a column of times whose fields are written as text."""
 
 
 @dataclass(frozen=True)

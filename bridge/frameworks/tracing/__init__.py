@@ -3,9 +3,12 @@
 from bridge.frameworks.tracing import (  # noqa: F401  They declare their rules.
     arrays,
     dates,
+    formulas,
     frames,
+    loops,
     merging,
     numerics,
+    raising,
     reductions,
     scalars,
     scikit,

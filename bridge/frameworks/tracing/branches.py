@@ -11,18 +11,24 @@ import pandas as pd
 from bridge.frameworks.tracing import elementwise
 from bridge.frameworks.tracing.fingerprints import Fingerprints
 from bridge.frameworks.tracing.objects import Cell, Row, Traced, cells_of
-from bridge.frameworks.tracing.trace import ANY_ROW, MARK, ROWS, STEP, Trace, Untraceable
+from bridge.frameworks.tracing.trace import ANY_ROW, MARK, OTHER_ROWS, ROWS, STEP, Trace, Untraceable
 
 _MOST_CONDITIONS, _MOST_WAYS = 200, 2000
 _TOO_MANY = (
     "It has too many branches, or loops for as long as a value says. Write it with `np.select` or `map`"
 )
 RAISES = object()
-"""The result of a way on which the code raises, so that the model refuses those rows."""
+"""The result of a way on which the code raises. The file may give any answer for those rows."""
 
 
-class RowRefusedError(KeyError):
+class RowRefusedError(Exception):
     """A rule raises this on a way on which the real call would raise."""
+
+
+def row_refused(kind: type[Exception]) -> Exception:
+    """A RowRefusedError that the user's `except` clauses take for the real exception."""
+    error: Exception = type(kind.__name__, (RowRefusedError, kind), {})()
+    return error
 
 
 class Path:
@@ -35,8 +41,17 @@ class Path:
         self.has_missing = False
         self.of_batches: dict[int, tuple[bool, Untraceable]] = {}
         """For a condition that asks whether any row has a flag, or all have it: which, and its refusal."""
+        self._asked: dict[int, tuple[set[int], Untraceable]] = {}
+
+    def of_some_rows(self) -> dict[int, Untraceable]:
+        """The conditions that only some rows were asked, as in `if X.a.iloc[0]`, and their refusals."""
+        return {number: refusal for number, (rows, refusal) in self._asked.items() if len(rows) < ROWS}
 
     def decide(self, condition: Cell) -> bool:
+        if condition.row != ANY_ROW:
+            if condition.number not in self._asked:
+                self._asked[condition.number] = set(), self._trace.worded(OTHER_ROWS)
+            self._asked[condition.number][0].add(condition.row)
         if condition.number not in self.answers:
             at = len(self.conditions)
             if at > _MOST_CONDITIONS:
@@ -50,6 +65,10 @@ class Path:
         if cell.term.gap is not None and pd_isna(cell):
             self.has_missing = True
             return cell.term.column.missing
+        if cell.term.is_time and "NaT" in self._trace.identities and pd_isna(cell):
+            return pd.NaT
+        if cell.imitated is bool and any(isinstance(one, bool) for one in self._trace.identities):
+            self._trace.refuse("It tests a flag with `is True` or `is False`. Write `if flag` or use `==`")
         return cell
 
     def hash_of(self, cell: Cell) -> int:
@@ -80,6 +99,7 @@ def _keys(things: Any, is_text: bool) -> Iterator[Any]:
 def explore(trace: Trace, run: Callable[[], Any]) -> Any:
     """The joined result of all ways through `run`."""
     outer, ways = trace.path, iter(range(_MOST_WAYS))
+    of_some_rows: dict[int, Untraceable] = {}
 
     def follow(given: list[bool]) -> Any:
         if next(ways, None) is None:
@@ -87,6 +107,7 @@ def explore(trace: Trace, run: Callable[[], Any]) -> Any:
         trace.path = path = Path(trace, given, outer)
         try:
             result = run()
+            of_some_rows.update(path.of_some_rows())
         except Exception as error:
             if not path.conditions or not _is_the_users(error, path):
                 raise
@@ -96,6 +117,9 @@ def explore(trace: Trace, run: Callable[[], Any]) -> Any:
             condition, other = path.conditions[at], follow([*taken[:at], False])
             if condition in path.of_batches:
                 result = _for_each_row(trace, condition, result, other, *path.of_batches[condition])
+            elif condition in of_some_rows and result is not RAISES and other is not RAISES:
+                trace.refusal = trace.refusal or of_some_rows[condition]
+                raise trace.refusal
             else:
                 result = _joined(trace, condition, result, other)
         return result
@@ -147,8 +171,9 @@ def _joined(trace: Trace, condition: int, first: Any, second: Any) -> Any:
         return {key: _joined(trace, condition, first[key], second[key]) for key in first}
     if isinstance(first, list | tuple) and isinstance(second, list | tuple) and len(first) == len(second):
         return type(first)(_joined(trace, condition, *pair) for pair in zip(first, second, strict=True))
-    if (key := ("joined", condition, *map(_key, (first, second)))) in trace.remembered:
-        return trace.remembered[key]
+    rows = {part.row for part in (first, second) if isinstance(part, Cell)} - {ANY_ROW}
+    if (key := ("joined", condition, *map(_key, (first, second)))) in trace.remembered and len(rows) < 2:
+        return Cell(trace, trace.remembered[key] * STEP + min(rows, default=ANY_ROW))
     parts = [cells_of(trace, part) for part in (first, second)]
     if np.shape(parts[0]) != np.shape(parts[1]):
         trace.refuse("Its branches give results of different shapes. Return the same fields from each")
@@ -156,7 +181,8 @@ def _joined(trace: Trace, condition: int, first: Any, second: Any) -> Any:
     flags = Traced(trace, np.array(condition * STEP + ANY_ROW))
     cells = elementwise.each(trace, elementwise.choose, flags, one, other).cells
     if not np.ndim(cells):
-        return trace.remembered.setdefault(key, Cell(trace, cells))
+        trace.remembered[key] = int(cells) // STEP
+        return Cell(trace, cells)
     labelled = Traced(trace, parts[0]).with_cells(cells)
     is_row = isinstance(first, Row) or len(cells) != ROWS
     return Row(trace, labelled.cells) if is_row else labelled
@@ -164,5 +190,5 @@ def _joined(trace: Trace, condition: int, first: Any, second: Any) -> Any:
 
 def _key(result: Any) -> Any:
     if isinstance(result, Cell):
-        return result.number, result.row
+        return result.number
     return repr(result) if result is None or np.isscalar(result) else object()

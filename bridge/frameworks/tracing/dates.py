@@ -116,7 +116,10 @@ def _field(field: _Field, column: Traced) -> Traced:
         value.width = 1
         if value.dtype.is_integer() or value.dtype is DOUBLE:
             numbers = b("Where", clock.missing, np.nan, b.cast(value, DOUBLE))
-            return trace.made(numbers, FLOAT64, [1.0], sources=terms)
+            [made] = trace.made(numbers, FLOAT64, [1.0], sources=terms)
+            if value.dtype.is_integer():
+                trace.remembered["whole", made] = value, clock.missing
+            return [made]
         return flags(trace, b("And", value, b("Not", clock.missing)), terms)
 
     return each(column.trace, compute, column)

@@ -280,7 +280,7 @@ def cast(trace: Trace, terms: list[Term], dtype: np.dtype[Any]) -> list[Term]:
         return parsed(trace, terms[0], dtype)
     if terms[0].is_text and dtype.kind == "M":
         trace.refuse("It converts text to times with `astype`. Use `pd.to_datetime`")
-    if terms[0].is_text or dtype.kind not in "biuf" or dtype == np.float16:
+    if terms[0].is_text or not isinstance(dtype, np.dtype) or dtype.kind not in "biuf" or dtype == np.float16:
         trace.refuse(
             f"It converts {terms[0].dtype} to {dtype}, which cannot be exported. Do that before the model"
         )

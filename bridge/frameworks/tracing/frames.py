@@ -202,5 +202,5 @@ def _in_types_of(old: Any, new: Any) -> Any:
     return float(new) if is_float and isinstance(new, int) else new
 
 
-for _name in ("loc", "iloc"):
-    member(_name, PANDAS, is_property=True)(partial(Indexer, name=_name))
+member("loc at", PANDAS, is_property=True)(partial(Indexer, name="loc"))
+member("iloc iat", PANDAS, is_property=True)(partial(Indexer, name="iloc"))

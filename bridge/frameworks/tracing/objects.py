@@ -24,6 +24,8 @@ MEMBERS: dict[tuple[type, str], Any] = {}
 """The same for the methods and properties of arrays, Series, DataFrames and Cells. They take the object."""
 TAKE_CELLS: set[Callable[..., Any]] = set()
 """The rules that get Cells as they are. So do those of MEMBERS[str, name], which are for Cells of text."""
+CHECKS: dict[Any, Callable[..., None]] = {}
+"""For a function that raises for some values, what runs before its rule. See raising.py."""
 ARRAYS, SERIES, FRAMES = (np.ndarray,), (pd.Series,), (pd.DataFrame,)
 PANDAS, ALL = SERIES + FRAMES, ARRAYS + SERIES + FRAMES
 
@@ -348,6 +350,8 @@ def call(trace: Trace, original: Any, args: Sequence[Any], kwargs: dict[str, Any
     key = type(original) if is_of_kind else original
     if key not in FUNCTIONS:
         refuse_call(trace, getattr(original, "__name__", "it"))
+    if key in CHECKS:
+        CHECKS[key](trace, args, kwargs)
     return dispatch(trace, FUNCTIONS[key], (trace, *[original] * is_of_kind, *args), kwargs)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bridge.building import mapping
+from bridge.frameworks.survey import SPELLED
 from bridge.frameworks.tracing.branches import explore
 from bridge.frameworks.tracing.categories import categorized
 from bridge.frameworks.tracing.elementwise import (
@@ -97,10 +98,21 @@ def astype(self: Traced, dtype: Any, copy: Any = None) -> Traced:
     if isinstance(wanted, pd.CategoricalDtype):
         return each(self.trace, lambda trace, terms: categorized(trace, terms, wanted), self)
     if is_str(wanted):
-        return each(self.trace, lambda t, terms: as_text(self.kind is np.ndarray, t, terms), self)
+        return each(self.trace, lambda t, terms: as_text(self.kind is np.ndarray, t, _whole(t, terms)), self)
     if wanted == OBJECT:
         return self.with_text_dtype(OBJECT)
     return each(self.trace, lambda t, terms: cast(t, terms, wanted), self)
+
+
+def _whole(trace: Trace, terms: list[Term]) -> list[Term]:
+    """A date's field is an integer to pandas, unless a date is missing. So it is spelled as one."""
+    made = []
+    for term in terms:
+        value, gap = trace.remembered.get(("whole", term), (None, None))
+        made += [term] if value is None else trace.made(value, np.dtype(np.int64), [1], gap, [term])
+        for name in term.origins if value is not None else ():
+            trace.compared[name].add(SPELLED)
+    return made
 
 
 @member("isin", PANDAS)
@@ -204,6 +216,14 @@ def apply_to_cells(self: Traced, func: Any, args: tuple[Any, ...] = (), **kwargs
     return _for_all_rows(
         trace, explore(trace, lambda: func(wrap(trace, cell), *args, **kwargs)), self.cells.name
     )
+
+
+@member("transform", PANDAS)
+def transform(self: Traced, func: Any) -> Any:
+    """pandas tries a function on each value of a Series, and on each column of a frame."""
+    if not callable(func):
+        self.trace.refuse("It names its function. Pass the function itself to `apply`")
+    return self.apply(func)
 
 
 @function(np.vectorize)

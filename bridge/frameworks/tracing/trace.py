@@ -86,6 +86,7 @@ class Trace:
         answers: By an estimator's id, its method and the terms that it got: the estimator and its answer.
         doubts: The refusals that hold unless later code settles them.
         has_numpy_cells: Whether single values are now NumPy's numbers, which round otherwise than Python's.
+        identities: What the code tests for with `is`.
     """
 
     step: Step
@@ -98,6 +99,7 @@ class Trace:
     refusal: Untraceable | None = None
     doubts: dict[Any, Untraceable] = field(default_factory=dict)
     has_numpy_cells: bool = False
+    identities: set[Any] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.b = self.step.b
@@ -109,9 +111,7 @@ class Trace:
 
     def worded(self, reason: str, what: str = "") -> Untraceable:
         """A refusal of the user's expression that is now running."""
-        frame: FrameType | None = sys._getframe()
-        while frame and MARK not in frame.f_globals:
-            frame = frame.f_back
+        frame = users_frame()
         where = place_of(frame, frame.f_lasti, what) if frame else what and f"It calls `{what}`. "
         return Untraceable(where + reason)
 
@@ -205,6 +205,14 @@ def held(item: Any, dtype: Any) -> tuple[Any, ir.DataType]:
     if dtype.kind in "mM":
         return pd.Series([item], dtype=dtype).dt.as_unit("us").array.asi8[0], INT64
     return (item, STRING) if isinstance(item, str) else (item, ir.DataType.from_numpy(dtype))
+
+
+def users_frame() -> FrameType | None:
+    """The innermost function of the user's that is now running."""
+    frame: FrameType | None = sys._getframe()
+    while frame and MARK not in frame.f_globals:
+        frame = frame.f_back
+    return frame
 
 
 def place_of(frame: FrameType, offset: int, what: str = "") -> str:

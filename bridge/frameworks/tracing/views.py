@@ -16,8 +16,9 @@ import numpy as np
 import pandas as pd
 
 from bridge.frameworks.tracing import estimators, records
-from bridge.frameworks.tracing.branches import RowRefusedError
+from bridge.frameworks.tracing.branches import row_refused
 from bridge.frameworks.tracing.elementwise import looked_up
+from bridge.frameworks.tracing.identities import tested_with_is
 from bridge.frameworks.tracing.objects import FUNCTIONS, Cell, Row, Symbolic, Traced, call, found_in
 from bridge.frameworks.tracing.shapes import RowCount
 from bridge.frameworks.tracing.texts.cells import Match, Words, with_separators
@@ -196,6 +197,7 @@ def _rebound(trace: Trace, function: FunctionType) -> FunctionType:
         return function
     if (key := ("globals", id(function.__globals__))) not in trace.remembered:
         trace.remembered[key] = _Globals(trace, function.__globals__)
+    trace.identities.update(tested_with_is(function.__code__))
     closure = [
         cell if name == "__class__" else CellType(enter(trace, cell.cell_contents))
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
@@ -277,7 +279,7 @@ class _Table(dict[Any, Any]):
         if not isinstance(key, Cell):
             return super().__getitem__(key)
         if key not in self:
-            raise RowRefusedError
+            raise row_refused(KeyError)
         if all(isinstance(part, str | int | float | np.generic) for part in self.values()):
             return looked_up(key, plain(self), next(iter(self.values())))
         return next((part for known, part in self.items() if key == known), None)

@@ -130,3 +130,38 @@ def test_a_refusal_names_the_step_and_the_line_in_the_cause(tmp_path, function):
     result = bridge.export(model, DATA, tmp_path / "model.onnx")
     assert result.verdict == "export-failed"
     assert result.cause.startswith(f"own cannot be exported. {__file__}, line ")
+
+
+class Counting(BaseEstimator, TransformerMixin):
+    def fit(self, X, y=None):
+        self.n_features_in_ = X.shape[1]
+        return self
+
+    def transform(self, X):
+        return X[["size"]].assign(rome=X["town"] == "Rome")
+
+
+def test_a_step_that_counts_its_features_and_takes_text(exported):
+    exported(make_pipeline(Counting(), LinearRegression()).fit(X, Y))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda X: X["when"].dt.month.astype(str).to_frame(),
+        lambda X: X["when"].apply(lambda when: 3 if when is pd.NaT else when.month).to_frame(),
+    ],
+)
+def test_the_month_as_a_category(tmp_path, function):
+    rows = pd.DataFrame({"when": pd.date_range("2024-01-01", periods=len(Y), freq="5D")})
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    model = make_pipeline(FunctionTransformer(function), encoder, LinearRegression()).fit(rows, Y)
+    assert bridge.export(model, rows, tmp_path / "model.onnx").verdict == "agrees"
+
+
+def test_a_month_that_was_learned_as_a_float_is_not_written(tmp_path):
+    rows = pd.DataFrame({"when": [*pd.date_range("2024-01-01", periods=len(Y) - 1, freq="5D"), pd.NaT]})
+    spelled = FunctionTransformer(lambda X: X["when"].dt.month.astype(str).to_frame())
+    model = make_pipeline(spelled, OneHotEncoder(handle_unknown="ignore"), LinearRegression()).fit(rows, Y)
+    assert bridge.export(model, rows, tmp_path / "model.onnx").verdict == "differs"
+    assert not (tmp_path / "model.onnx").exists()

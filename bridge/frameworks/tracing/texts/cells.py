@@ -11,7 +11,7 @@ import numpy as np
 
 from bridge.building.text.regexes import Regex
 from bridge.building.values import Value
-from bridge.frameworks.tracing.branches import RowRefusedError
+from bridge.frameworks.tracing.branches import row_refused
 from bridge.frameworks.tracing.objects import FUNCTIONS, MEMBERS, TAKE_CELLS, Cell
 from bridge.frameworks.tracing.texts.numbers import spelling
 from bridge.frameworks.tracing.texts.values import PLAIN, Parts, Text, check_fixed, parts_of_split, regex_of
@@ -41,7 +41,7 @@ def _item(cell: Cell, real: Callable[[str], Sequence[str]], name: str, *args: An
         cell.trace.refuse("It takes several items of a list of texts. Pick each by a fixed index")
     item, exists = _computed(cell, lambda text: _at(real(text), index), name, *args)
     if not exists:
-        raise RowRefusedError
+        raise row_refused(IndexError)
     return item
 
 

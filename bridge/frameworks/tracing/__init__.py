@@ -8,6 +8,7 @@ from bridge.frameworks.tracing import (  # noqa: F401  They declare their rules.
     loops,
     merging,
     numerics,
+    python_flags,
     raising,
     reductions,
     scalars,

@@ -11,10 +11,16 @@ from bridge.frameworks.tracing.elementwise import as_array
 from bridge.frameworks.tracing.objects import FRAMES, SERIES, Row, Traced, member, wrap
 
 
+def has_numpy_rows(frame: Traced) -> bool:
+    """A row holds Python's own values, unless all columns are numbers or all are flags."""
+    kinds = {term.dtype.kind for term in frame.terms()}
+    return kinds <= {*"iuf"} or kinds == {"b"}
+
+
 @member("iterrows", FRAMES)
 def iterrows(self: Traced) -> Iterator[tuple[Any, Row]]:
-    self.trace.has_numpy_cells = all(term.dtype.kind in "iuf" for term in self.terms())
     rows, names = np.array(as_array(self.trace, self).cells), self.cells.columns
+    self.trace.hands_out(rows, has_numpy_rows(self))
     for label, cells in zip(self.cells.index, rows, strict=True):
         yield label, Row(self.trace, pd.Series(cells, names, copy=True))
 
@@ -24,7 +30,7 @@ def itertuples(self: Traced, index: bool = True, name: str | None = "Pandas") ->
     """A field is read only when the code asks for it, since a text that may be missing forks the trace."""
     trace, labels = self.trace, ["Index"] * index + [*self.cells.columns]
     fields = namedtuple("Fields", labels, rename=True)._fields  # type: ignore[attr-defined]
-    trace.has_numpy_cells = False
+    trace.hands_out(self.cells, are_numpys=False)
 
     class Fields:
         def __init__(self, items: tuple[Any, ...]) -> None:

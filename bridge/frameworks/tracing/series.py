@@ -26,6 +26,7 @@ from bridge.frameworks.tracing.elementwise import (
     number_type,
 )
 from bridge.frameworks.tracing.frames import result
+from bridge.frameworks.tracing.loops import has_numpy_rows
 from bridge.frameworks.tracing.objects import (
     ALL,
     FRAMES,
@@ -212,7 +213,8 @@ def apply_to_cells(self: Traced, func: Any, args: tuple[Any, ...] = (), **kwargs
     if isinstance(func, np.ufunc):
         return func(self)
     trace, given = self.trace, self.astype(FLOAT64) if self.terms()[0].dtype == np.float32 else self
-    cell, trace.has_numpy_cells = given.cells.iloc[0] // STEP * STEP + ANY_ROW, False
+    cell = given.cells.iloc[0] // STEP * STEP + ANY_ROW
+    trace.hands_out(cell, are_numpys=False)
     return _for_all_rows(
         trace, explore(trace, lambda: func(wrap(trace, cell), *args, **kwargs)), self.cells.name
     )
@@ -241,7 +243,8 @@ def vectorized(trace: Trace, vectorizer: Any, *operands: Any) -> Traced:
             made += _for_all_rows(trace, explore(trace, partial(answer, items))).terms()
         return made
 
-    own, trace.has_numpy_cells = enter(trace, vectorizer.pyfunc), False
+    own = enter(trace, vectorizer.pyfunc)
+    trace.hands_out((), are_numpys=False)
     made = each(trace, run, *(as_array(trace, one) if isinstance(one, Traced) else one for one in operands))
     return astype(made, vectorizer.otypes[0]) if vectorizer.otypes else made
 
@@ -261,8 +264,8 @@ def apply_to_frame(self: Traced, func: Any, axis: Any = 0, args: tuple[Any, ...]
         return self.with_cells(
             np.column_stack([np.asarray(cells_of(trace, func(self[n], *args, **kwargs))) for n in self])
         )
-    trace.has_numpy_cells = all(term.dtype.kind in "iuf" for term in self.terms())
     cells = pd.Series(as_array(trace, self).cells[0] // STEP * STEP + ANY_ROW, self.cells.columns)
+    trace.hands_out(cells, has_numpy_rows(self))
     return _for_all_rows(trace, explore(trace, lambda: func(Row(trace, cells.copy()), *args, **kwargs)))
 
 

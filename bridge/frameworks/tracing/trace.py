@@ -86,6 +86,7 @@ class Trace:
         answers: By an estimator's id, its method and the terms that it got: the estimator and its answer.
         doubts: The refusals that hold unless later code settles them.
         has_numpy_cells: Whether single values are now NumPy's numbers, which round otherwise than Python's.
+        python_terms: The numbers of the terms whose single values are known to be Python's own.
         identities: What the code tests for with `is`.
     """
 
@@ -99,6 +100,7 @@ class Trace:
     refusal: Untraceable | None = None
     doubts: dict[Any, Untraceable] = field(default_factory=dict)
     has_numpy_cells: bool = False
+    python_terms: set[int] = field(default_factory=set)
     identities: set[Any] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -185,6 +187,11 @@ class Trace:
     def value(self, terms: Sequence[Term], dtype: ir.DataType | None = None) -> Value:
         """The terms as one value [N, len(terms)], by default in the type of the first."""
         return self.features(terms).matrix(self.b, dtype or held_type(terms[0]))
+
+    def hands_out(self, cells: Any, are_numpys: bool) -> None:
+        """The code is about to get these cells one by one, as NumPy's numbers or as Python's."""
+        self.has_numpy_cells = are_numpys
+        self.python_terms = set() if are_numpys else {*(np.ravel(cells) // STEP).tolist()}
 
     def compares(self, terms: Iterable[Term], constants: Iterable[Any]) -> None:
         listed = [item for item in constants if isinstance(item, str | int | float | np.generic)]

@@ -58,6 +58,8 @@ def with_a_variable(X):
         lambda X: X.eval("age / (size + 1) - kids ** 2"),
         lambda X: X.eval("0 < kids <= 3 and town not in ['Oslo', 'a|b']") * 1.0,
         with_a_variable,
+        lambda X: X.apply(lambda row: (row.kids > 0) + (row.town == "Oslo") - (row.age > 40), axis=1),
+        lambda X: X["age"].apply(lambda age: (age * 2 > 50) + (age > 60)),
         lambda X: X["age"].transform(np.sqrt),
     ],
 )
@@ -73,6 +75,7 @@ def test_loops_and_formulas(assert_traced, function):
         (lambda X: X["age"] * (2 if all(kids > 50 for kids in X["kids"]) else 1), "other rows"),
         (lambda X: (X["age"] > 500).apply(lambda flag: 1 if flag is True else 0), "`is True`"),
         (lambda X: caught(lambda x: 1 / x, ZeroDivisionError)(X.assign(x=X["kids"])), "test the divisor"),
+        (lambda X: X[["age", "kids"]].apply(lambda r: (r.age > 1) + (r.kids > 1), axis=1), "adds flags"),
         (lambda X: X["kids"].astype("Int64"), "converts int64 to Int64"),
     ],
 )

@@ -55,7 +55,7 @@ def export(
     `force` lets that overwrite files which you have changed. With the `runtime` "managed", the library is plain
     C# that needs no ONNX Runtime. `types` is as in `validate`.
     """
-    on_proven, compiler = csharp_writer(csharp, name, force), compiler_for(runtime)
+    on_proven, compiler = csharp_writer(csharp, name, force, options.get("ort_dir")), compiler_for(runtime)
     source = source_of(model, options.get("onnx"), types)
     return validation.export(source, data, output, on_proven=on_proven, compiler=compiler, **options)
 
@@ -68,7 +68,9 @@ def compiler_for(runtime: str) -> Compiler | None:
     return managed.Compiler() if runtime == "managed" else None
 
 
-def csharp_writer(folder: StrPath | None, name: str | None, force: bool) -> OnProven | None:
+def csharp_writer(
+    folder: StrPath | None, name: str | None, force: bool, ort_dir: StrPath | None
+) -> OnProven | None:
     """Check the arguments now, and return what writes the C# projects once the export is proven."""
     if folder is None and name is None and not force:
         return None
@@ -85,7 +87,8 @@ def csharp_writer(folder: StrPath | None, name: str | None, force: bool) -> OnPr
                 "nothing was written: the export is right only one row at a time, "
                 "and the C# class would run it on batches too"
             )
-        return projects.write(case, result.export.content)
+        own_release = result.versions.get("onnxruntime_native") if ort_dir else None
+        return projects.write(case, result.export.content, result.export.program, own_release)
 
     return write
 

@@ -194,7 +194,10 @@ def export(
     from bridge.report.validation_report import validation_content
 
     reports.check([model, data], output)
-    on_proven, compiler = models.csharp_writer(csharp, name, force), models.compiler_for(runtime)
+    on_proven, compiler = (
+        models.csharp_writer(csharp, name, force, flags.ort_dir),
+        models.compiler_for(runtime),
+    )
     source, keywords = flags.load(model)
     reports.check(map(Path, source.files), output)
     known = {column.name for column in source.signature.outputs}

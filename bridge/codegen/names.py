@@ -30,9 +30,10 @@ _USED_NAMES = """
     FormatException IDisposable InferenceSession Input InputRule Interlocked InvalidOperationException
     MemoryStream MetadataJson MethodImplOptions ModelFile ModelSession NamedDimensions NodeMetadata
     NumberStyles ObjectDisposedException OnnxTestCase OnnxValueType OrtAllocator OrtMemoryInfo OrtValue
-    OrtValues Output Path Regex RowChecks RunOptions SessionOptions Stream ValueRule Vector Volatile
+    OrtValues Output Path RowChecks RunOptions SessionOptions Stream StringBuilder ValueRule Vector Volatile
 """.split()  # noqa: SIM905
 _CLASS_MEMBERS = ["Classes", "Dispose", "Predict", "Run", "System", "Microsoft", "Xunit", "Tests"]
+_CLASS_MEMBERS += ["IModel", "Info", "ModelInfo"]
 
 
 @dataclass(frozen=True)

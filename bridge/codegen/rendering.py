@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from pathlib import PurePath
 
 import jinja2
 
 from bridge import ir
-from bridge.codegen import empty_sequences, optional_outputs, packages, refusals
+from bridge.codegen import empty_sequences, managed_class, optional_outputs, packages, refusals
 from bridge.codegen.api import describe
 from bridge.codegen.members import FREE, Member, empty_name
 from bridge.codegen.names import ClassName, literal, pascal_case, xml_text
 from bridge.testdata import DataSet
 from bridge.validation.input_rules import INPUTS, Refusal
-from bridge.validation.metadata import PROOF
+from bridge.validation.metadata import PROOF, SHA256
 
-ONNX_RUNTIME_VERSION = "1.32.0"
+MODEL_FILES = {False: "model.onnx", True: "model.managed"}
+"""The model's file in the library, by whether the library is for the managed runtime."""
 
 
 def sources(
@@ -23,27 +25,36 @@ def sources(
     data_sets: Sequence[DataSet] = (),
     *,
     embedded: bool = True,
+    managed: bool = False,
+    onnx_runtime: str | None = None,
 ) -> dict[str, str]:
     """The text files of the library and of its test project, by their relative paths.
 
     Args:
         name: The class, such as Shop.Churn.
         data_sets: Those that the tests will hold.
-        embedded: Whether model.onnx goes into the assembly. If not, it is copied beside the application,
+        embedded: Whether the model goes into the assembly. If not, it is copied beside the application,
             with its external data.
+        managed: Whether the library runs a program for the managed runtime, and not ONNX Runtime.
+        onnx_runtime: The user's own release of ONNX Runtime, if the model was proven on one.
     """
     class_name, api = ClassName.parse(name), describe(model, data_sets)
     stem = class_name.stem
+    if managed:
+        managed_class.check(api, class_name)
     optionals = [output for output in api.outputs if output.optional]
     common = {
         "api": api,
         "name": class_name,
         "embedded": embedded,
-        "packages_version": packages.version(),
-        "onnx_runtime_version": ONNX_RUNTIME_VERSION,
+        "managed": managed,
+        "model_file": MODEL_FILES[managed],
+        "resource": f"{class_name}{PurePath(MODEL_FILES[managed]).suffix}",
+        "test_packages": packages.for_tests(managed),
+        "onnx_runtime_version": onnx_runtime or packages.oldest_onnx_runtime(model),
         "FREE": FREE,
-        "keys": {"inputs": INPUTS, "proof": PROOF},
-        "refusals": [pascal_case(refusal) for refusal in Refusal],
+        "keys": {"inputs": INPUTS, "proof": PROOF, "sha256": SHA256},
+        "refusals": {refusal.value: pascal_case(refusal) for refusal in Refusal},
         "examples": refusals.examples(api.inputs),
         "nullable_places": refusals.nullable_places(api.inputs),
         "optionals": optionals,
@@ -58,8 +69,11 @@ def sources(
         f"{stem}.cs": "Model.cs",
         f"{stem}.Input.cs": "Input.cs",
         f"{stem}.Output.cs": "Output.cs",
+        f"{stem}.IModel.cs": "Interface.cs",
+        f"{stem}.ModelInfo.cs": "Info.cs",
     }
-    internal = ["Feed", "MetadataJson", "ModelFile", "ModelSession", "OrtValues", "Polyfills"]
+    internal = ["MetadataJson", "ModelFile", "Polyfills"]
+    internal += ["ModelProgram", "RowCells"] if managed else ["Feed", "ModelSession", "OrtValues"]
     internal += ["InputRule", "RowChecks", "ValueRule"] if api.is_table else []
     internal += ["Timestamps"] if any(member.clock for member in api.inputs) else []
     internal += ["NamedDimensions"] if api.shared_dimensions else []
@@ -71,7 +85,8 @@ def sources(
         "OrtValues.cs": "OrtValues.cs",
     }
     test_namespace = f"{class_name.namespace or stem + 'Model'}.Tests"
-    texts = {}
+    kernels = managed_class.kernel_sources() if managed else {}
+    texts = {f"{stem}/Kernels/{file}": text for file, text in kernels.items()}
     for folder, files, namespace, written in (
         (stem, library, class_name.namespace, api.inputs),
         (f"{stem}.Tests", tests, test_namespace, api.outputs),
@@ -102,4 +117,5 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {"literal": literal, "xml": xml_text, "remarks": refusals.remarks}
+    environment.filters |= managed_class.FILTERS
     return environment

@@ -1,5 +1,6 @@
 """What an exported file says about itself: its class labels, the values that it refuses, and its proof."""
 
+import hashlib
 import json
 import os
 from dataclasses import asdict
@@ -14,6 +15,7 @@ from bridge.validation.results import Validation
 from bridge.validation.source import Signature
 
 CLASSES, PROOF, CALLER_MUST = "onnx_bridge.classes", "onnx_bridge.proof", "onnx_bridge.caller_must"
+SHA256 = "onnx_bridge.sha256"
 
 
 def with_metadata(result: Validation, signature: Signature, rules: Rules, data_name: str | None) -> bytes:
@@ -39,6 +41,12 @@ def with_metadata(result: Validation, signature: Signature, rules: Rules, data_n
     for key, value in entries.items():
         extra.metadata_props.add(key=key, value=json.dumps(value, ensure_ascii=False, default=str))
     return result.export.content + extra.SerializeToString()
+
+
+def for_program(content: bytes) -> dict[str, str]:
+    """The metadata of a program for the managed runtime: that of its ONNX file, and that file's hash."""
+    entries = {entry.key: entry.value for entry in onnx.ModelProto.FromString(content).metadata_props}
+    return entries | {SHA256: hashlib.sha256(content).hexdigest()}
 
 
 def _by_input(result: Validation, rules: Rules) -> Rules:

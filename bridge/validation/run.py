@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, Unpack
 
-from onnx import ModelProto
-
 from bridge.engines import pool
 from bridge.engines.sessions import MANAGED
 from bridge.errors import InvalidValueError
@@ -15,7 +13,7 @@ from bridge.testdata import Case
 from bridge.validation.choice import Request, UsersExport
 from bridge.validation.faulty_stage import Diagnosis, diagnose
 from bridge.validation.keywords import ExportKeywords, ValidateKeywords, spelled_out
-from bridge.validation.metadata import with_metadata
+from bridge.validation.metadata import for_program, with_metadata
 from bridge.validation.options import Options
 from bridge.validation.proof import Proof
 from bridge.validation.results import Validation, Verdict
@@ -62,12 +60,14 @@ def export(
 
     `on_proven` is called before the file is written, with the result and a case of some of the proven
     rows. It returns notes for the result. With `compiler`, the export's program for the managed runtime is
-    proven too.
+    proven too, and is written to `<output>.managed` unless `on_proven` takes it.
     """
-    check_writable(output)
-    for path in (*source.files, data):
-        if isinstance(path, str | os.PathLike) and os.path.realpath(path) == os.path.realpath(output):
-            raise InvalidValueError(f"{os.fspath(output)}: writing it would overwrite an input")
+    program_path = f"{os.fspath(output)}.managed" if compiler and not on_proven else None
+    for written in (output, program_path) if program_path else (output,):
+        check_writable(written)
+        for path in (*source.files, data):
+            if isinstance(path, str | os.PathLike) and os.path.realpath(path) == os.path.realpath(written):
+                raise InvalidValueError(f"{os.fspath(written)}: writing it would overwrite an input")
     settings = Options(**options)
     source = source.with_options(opset=settings.opset, from_stage=settings.from_stage)
     request = Request(
@@ -83,8 +83,7 @@ def export(
             content = with_metadata(result, proof.source.signature, proof.rules, data_name)
             result = replace(result, export=replace(result.export, content=content))
         if compiler:
-            metadata = ModelProto.FromString(result.export.content).metadata_props
-            file = compiler.sealed(proof.program, {entry.key: entry.value for entry in metadata})
+            file = compiler.sealed(proof.program, for_program(result.export.content))
             result = replace(result, export=replace(result.export, program=file))
         if on_proven:
             comparison = proof.comparison.of(result.export.content)
@@ -92,6 +91,10 @@ def export(
             result = replace(result, notes=(*result.notes, *notes, *on_proven(result, case)))
     with replacing(output) as file:
         file.write(result.export.content)
+        if program_path:
+            with replacing(program_path) as beside:
+                beside.write(result.export.program)
+            result = replace(result, notes=(*result.notes, f"the managed runtime's file is {program_path}"))
     return result
 
 

@@ -29,7 +29,7 @@ def iterrows(self: Traced) -> Iterator[tuple[Any, Row]]:
 def itertuples(self: Traced, index: bool = True, name: str | None = "Pandas") -> Iterator[Any]:
     """A field is read only when the code asks for it, since a text that may be missing forks the trace."""
     trace, labels = self.trace, ["Index"] * index + [*self.cells.columns]
-    fields = namedtuple("Fields", labels, rename=True)._fields  # type: ignore[attr-defined]
+    fields = namedtuple("Fields", labels, rename=True).__match_args__  # type: ignore[attr-defined]
     trace.hands_out(self.cells, are_numpys=False)
 
     class Fields:

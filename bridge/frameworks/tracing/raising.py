@@ -5,11 +5,11 @@ Elsewhere the file may give any answer for such a value, since the code gives no
 
 import datetime
 import dis
+import inspect
 import math
 import operator
-import sys
 from functools import cache, partial, reduce
-from types import CodeType, FrameType
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ def _is_in_try(code: CodeType, offset: int) -> bool:
 
 def _may_be_caught() -> bool:
     """Whether a `try` is open in the function that now gets single values."""
-    frame: FrameType | None = sys._getframe()
+    frame = inspect.currentframe()
     while frame and frame.f_code is not explore.__code__:
         if MARK in frame.f_globals and _is_in_try(frame.f_code, frame.f_lasti):
             return True

@@ -61,11 +61,10 @@ def export(
 
 
 def compiler_for(runtime: str) -> Compiler | None:
-    if runtime not in ("onnxruntime", "managed"):
-        raise InvalidValueError(f"the runtime is onnxruntime or managed, got {runtime!r}")
     from bridge import managed
+    from bridge.codegen import managed_class
 
-    return managed.Compiler() if runtime == "managed" else None
+    return managed.Compiler() if managed_class.is_wanted(runtime) else None
 
 
 def csharp_writer(

@@ -25,6 +25,7 @@ SLOW_SUITES = [
     "generated",
     "interrupts",
     "libraries",
+    "managed",
     "netstandard",
     "onnx-suite",
     "picture-diffs",

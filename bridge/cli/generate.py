@@ -15,6 +15,7 @@ def generate(
         Path, typer.Option("-o", "--output", metavar="FOLDER", help="The folder for the two projects.")
     ],
     name: Annotated[str, options.CLASS_NAME],
+    runtime: options.Runtime = "onnxruntime",
     inputs: options.GivenInputs = None,
     outputs: options.GivenOutputs = None,
     map: options.FieldMap = None,
@@ -42,6 +43,7 @@ def generate(
         model,
         output,
         name,
+        runtime=runtime,
         inputs=inputs or (),
         outputs=outputs or (),
         map=options.pairs("--map", "FIELD", map),

@@ -63,13 +63,14 @@ class Answers:
     """Collects `runs`, the pairs of inputs and expected outputs, and tries each on .NET's ONNX Runtime.
 
     The expected outputs never come from .NET, since the tests could then show no fault of it.
-    `failure` says why the tests will fail, or is "".
+    `failure` says why the tests will fail, or is "". Without `on_dotnet`, .NET is left out.
     """
 
     path: Path
     tolerance: Tolerance
     timeout: float
     made_up: bool
+    on_dotnet: bool
     runs: list[tuple[Run, Run]] = field(default_factory=list)
     failure: str = ""
     _authors: set[str] = field(default_factory=set)
@@ -142,7 +143,7 @@ class Answers:
 
     def _on_dotnet(self, feed: Run) -> Run | BridgeError | None:
         """None means that .NET is not installed, which generating does not need."""
-        actual = self._run("dotnet", feed) if self._has_dotnet else None
+        actual = self._run("dotnet", feed) if self._has_dotnet and self.on_dotnet else None
         self._has_dotnet &= not isinstance(actual, SetupError)
         return actual if self._has_dotnet else None
 

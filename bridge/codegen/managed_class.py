@@ -14,6 +14,12 @@ _USED_NAMES = {"ModelProgram", "OnnxBridge", "Port", "PredictInto", "Read", "Row
 _USED_NAMES |= {"RunAlone", "RunNext", "Write"}
 
 
+def is_wanted(runtime: str) -> bool:
+    if runtime not in ("onnxruntime", "managed"):
+        raise InvalidValueError(f"the runtime is onnxruntime or managed, got {runtime!r}")
+    return runtime == "managed"
+
+
 def check(api: Api, name: ClassName) -> None:
     """Raise if there can be no such class."""
     if used := _USED_NAMES.intersection(str(name).split(".")):

@@ -84,7 +84,9 @@ def generate(
     runs, left_out = without_refused_rows([*zip(feeds, expected, strict=True)], api.inputs)
     if api.is_table and is_given(inputs) and not is_given(outputs):
         spare = first_row(runs[0][0])
-    answers = Answers(path, tolerance, timeout, made_up=not is_given(inputs), on_dotnet=is_given(outputs) or not is_managed)
+    answers = Answers(
+        path, tolerance, timeout, made_up=not is_given(inputs), on_dotnet=is_given(outputs) or not is_managed
+    )
     with pool.engines_kept():
         for feed, known in runs:
             answers.add(feed, known)

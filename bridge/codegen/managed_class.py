@@ -7,8 +7,8 @@ from bridge.codegen.members import Member
 from bridge.codegen.names import ClassName
 from bridge.dotnet import locate
 from bridge.errors import InvalidValueError, SetupError, UnsupportedError
+from bridge.managed.lowering import ADVICE
 
-ADVICE = "Leave out `--runtime managed`, so that the class uses ONNX Runtime"
 _PREFIX = "OnnxBridge.Managed."
 _USED_NAMES = {"ModelProgram", "OnnxBridge", "Port", "PredictInto", "Read", "RowCells", "RowProgram"}
 _USED_NAMES |= {"RunAlone", "RunNext", "Write"}

@@ -10,12 +10,12 @@ from bridge import ir, managed, testdata
 from bridge.codegen.accepted_feeds import made_acceptable
 from bridge.codegen.api import Api
 from bridge.codegen.further_rows import Rows, further_rows
-from bridge.codegen.managed_class import ADVICE
 from bridge.codegen.members import FREE
 from bridge.compare import Tolerance, difference
 from bridge.engines import pool
 from bridge.engines.sessions import MANAGED, kept_session
 from bridge.errors import InvalidValueError, RunError, UnsupportedError
+from bridge.managed.lowering import ADVICE
 from bridge.validation import Export
 from bridge.validation.metadata import for_program
 from bridge.worker import Lost
@@ -24,7 +24,9 @@ Answer = list[Any] | str
 """One row's value of each output, or why it has none."""
 
 
-def proven_program(content: bytes, case: testdata.Case, api: Api, seed: int, timeout: float) -> tuple[bytes, int]:
+def proven_program(
+    content: bytes, case: testdata.Case, api: Api, seed: int, timeout: float
+) -> tuple[bytes, int]:
     """The program's file, and on how many rows it gave the answers of the ONNX file `content`.
 
     Raises UnsupportedError if there is no program, and RunError if it differs on any row.
@@ -41,8 +43,12 @@ def proven_program(content: bytes, case: testdata.Case, api: Api, seed: int, tim
         for rows in further_rows(case.model, given, seed)
     ]
     for rows in (*given, *further):
-        expected = _called("python", partial(_answers, "python", content, names, rows, api.row_by_row), timeout)
-        actual = _called("dotnet", partial(_answers, MANAGED, file, names, rows, is_ragged and api.row_by_row), timeout)
+        expected = _called(
+            "python", partial(_answers, "python", content, names, rows, api.row_by_row), timeout
+        )
+        actual = _called(
+            "dotnet", partial(_answers, MANAGED, file, names, rows, is_ragged and api.row_by_row), timeout
+        )
         for index, pair in enumerate(zip(actual, expected, strict=True)):
             if fault := _fault(names, *pair, case.tolerance or Tolerance()):
                 row = ", ".join(f"{name}={_shown(column[index])}" for name, column in rows.items())

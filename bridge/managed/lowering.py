@@ -17,7 +17,7 @@ from bridge.managed.program import RULES, Program
 from bridge.managed.values import Cells, Items, Value, array_of, dtype_of, lacks
 from bridge.validation import Export, Stage
 
-_ADVICE = "Leave out `--runtime managed`, so that the class uses ONNX Runtime"
+ADVICE = "Leave out `--runtime managed`, so that the class uses ONNX Runtime"
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Compiler:
         except UnsupportedError as error:
             stage = getattr(error, "stage", None)
             subject = stage.name if stage else "The model"
-            failure = f"{subject} cannot run in the managed runtime, since it needs {error}. {_ADVICE}."
+            failure = f"{subject} cannot run in the managed runtime, since it needs {error}. {ADVICE}."
             return Export(b"", failure, stage=stage)
 
     def sealed(self, program: bytes, metadata: Mapping[str, str]) -> bytes:

@@ -1,4 +1,8 @@
-"""Real models that refuse some rows, and their exports. UserRefusalTests.cs uses them."""
+"""The SDK, and real models that refuse some rows, with their exports. UserRefusalTests.cs uses those."""
+
+import os
+import shutil
+import subprocess
 
 import numpy as np
 import onnx
@@ -14,6 +18,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import bridge
 from bridge import testdata
+from bridge.dotnet import locate
 from bridge.engines.pool import engines_kept
 
 
@@ -47,6 +52,44 @@ def matrix():
     return make_pipeline(steps, DecisionTreeRegressor(max_depth=3, random_state=0)).fit(
         rows, rows[:, 5]
     ), rows
+
+
+@pytest.fixture(scope="session")
+def sdk():
+    """Runs `dotnet`, and gives what it printed."""
+
+    def run(*arguments, cwd, expect=0):
+        command = [shutil.which("dotnet", path=locate.dotnet_root()), *map(str, arguments)]
+        command += ["-m:1"] * (arguments[0] != "run")
+        env = os.environ | {
+            "ORT_DISABLE_TELEMETRY": "1",
+            "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
+            "TZ": "Asia/Tokyo",
+        }
+        done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=900)
+        assert done.returncode == expect, done.stdout + done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture
+def strict_solution(tmp_path):
+    """A company's folder: strict analyzers, and central versions, also of a package that every project gets."""
+    (tmp_path / "Directory.Build.props").write_text("""<Project><PropertyGroup>
+        <AnalysisLevel>latest-recommended</AnalysisLevel><TreatWarningsAsErrors>true</TreatWarningsAsErrors>
+        <CheckForOverflowUnderflow>true</CheckForOverflowUnderflow><NoWarn>NU1900</NoWarn></PropertyGroup>
+        <ItemGroup><PackageReference Include="Newtonsoft.Json" /></ItemGroup></Project>""")
+    (tmp_path / "Directory.Packages.props").write_text("""<Project><PropertyGroup>
+        <ManagePackageVersionsCentrally>true</ManagePackageVersionsCentrally></PropertyGroup><ItemGroup>
+        <PackageVersion Include="Newtonsoft.Json" Version="13.0.3" />
+        <PackageVersion Include="xunit" Version="2.9.3" /></ItemGroup></Project>""")
+    return tmp_path
+
+
+@pytest.fixture
+def loans_model():
+    return loans
 
 
 @pytest.fixture(scope="session")

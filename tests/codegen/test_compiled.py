@@ -15,7 +15,8 @@ import pytest
 from bridge import codegen, ir, serde, testdata
 from bridge.codegen import packages
 from bridge.conformance import onnx_suite
-from bridge.dotnet import locate
+from bridge.managed import Compiler
+from bridge.validation import Export
 
 slow = pytest.mark.slow(suite="generated")
 HERE = Path(__file__).parent
@@ -27,20 +28,14 @@ HOSTILE = [
     *('say "hi"', "a\nb", "a\r\u2028b", "*/", "</c> & <!--", "back\\slash", "{x}", "$(Y)", "年齢", "😀", "𝒳"),
     *("count", "rows", "System", "OrtValues", "DenseTensor", "\u202eevil", "İ", "ı", "ß", "ẞ", "x" * 2000),
 ]
+TABLES = ["HostileRows.Größe", "Zipped.Model", "Single.Model", "Times.Model", "HostileCategories.Model"]
+TABLES += ["Paired.Model", "Shop.Churn"]
 SUITE_SAMPLE = """
     abs add_uint8 and2d cast_FLOAT_to_FLOAT16 cast_BFLOAT16_to_FLOAT constant string_concat_empty_string
     string_split_empty_tensor reshape_allowzero_reordered range_float_type_positive_delta size top_k
     identity_sequence identity_opt if_opt loop13_seq loop16_seq_none optional_get_element_optional_sequence
     optional_has_element_empty_optional_input sequence_insert_at_back split_to_sequence_1
 """.split()  # noqa: SIM905
-
-
-def sdk(*arguments, cwd, expect=0):
-    command = [shutil.which("dotnet", path=locate.dotnet_root()), *map(str, arguments), "-m:1"]
-    env = os.environ | {"ORT_DISABLE_TELEMETRY": "1", "DOTNET_CLI_TELEMETRY_OPTOUT": "1", "TZ": "Asia/Tokyo"}
-    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=900)
-    assert done.returncode == expect, done.stdout + done.stderr
-    return done.stdout
 
 
 def parsed(graph):
@@ -86,14 +81,19 @@ def timestamps():
     return case
 
 
-def of_every_dtype(*shapes):
+def managed_columns():
+    dtypes = [dtype for dtype in DTYPES if dtype not in (D.FLOAT16, D.BFLOAT16)]
+    return of_every_dtype((["N", 1], [150, 1]), (["N"], [150]), (["N", 2], [150, 2]), dtypes=dtypes)
+
+
+def of_every_dtype(*shapes, dtypes=DTYPES):
     def values(dtype, shape):
         items = np.arange(int(np.prod(shape))).reshape(shape)
         return np.asarray(
             items.astype(str).astype(object) if dtype.is_string() else items.astype(dtype.numpy())
         )
 
-    kinds = {f"{d.name}_{i}": (d, *shape) for d in DTYPES for i, shape in enumerate(shapes)}
+    kinds = {f"{d.name}_{i}": (d, *shape) for d in dtypes for i, shape in enumerate(shapes)}
     types = {name: ir.TensorType(dtype, declared) for name, (dtype, declared, _) in kinds.items()}
     return echo(types, [values(dtype, shape) for dtype, _, shape in kinds.values()])
 
@@ -166,15 +166,18 @@ def write(folder, name, case, external=False):
         shutil.copy(package, folder / f"{stem}.Tests" / "packages")
 
 
-def run_together(folder, cases, user_tests=("UserTests.cs",)):
+def run_together(sdk, folder, cases, user_tests):
     """Put more classes into the projects of Shop.Churn, and give each test's failure message, or None."""
     write(folder, "Shop.Churn", cases.pop("Shop.Churn"))
     library, tests = folder / "Churn", folder / "Churn.Tests"
     resources = ""
     for name, case in cases.items():
-        for path, text in codegen.sources(case.model, name, case.data_sets).items():
+        managed = name.startswith("Managed")
+        for path, text in codegen.sources(case.model, name, case.data_sets, managed=managed).items():
             project, _, file = path.partition("/")
-            if file.endswith(".cs") and "Polyfills" not in file:
+            if file.startswith("Kernels/"):
+                (library / Path(file).name).write_text(text, "utf-8")
+            elif file.endswith(".cs") and "Polyfills" not in file:
                 target = (tests if project.endswith(".Tests") else library) / name / file
                 target.parent.mkdir(parents=True, exist_ok=True)
                 text = text.replace('Directory, "case"', f'Directory, "cases", "{name}"')
@@ -183,16 +186,26 @@ def run_together(folder, cases, user_tests=("UserTests.cs",)):
                     text = text if project.endswith(".Tests") else text.replace('"no",', '"never",')
                 target.write_text(text, "utf-8")
         serde.save(churn(3).model if name == "Retrained.Churn" else case.model, library / name / "model.onnx")
-        resources += f'<EmbeddedResource Include="{name}/model.onnx" LogicalName="{name}.onnx" />'
+        suffix = "managed" if managed else "onnx"
+        if managed:
+            program = Compiler().compiled(Export((library / name / "model.onnx").read_bytes()))
+            (library / name / "model.managed").write_bytes(
+                Compiler().sealed(program, case.model.metadata_props)
+            )
+        resources += f'<EmbeddedResource Include="{name}/model.{suffix}" LogicalName="{name}.{suffix}" />'
         testdata.save_case(case, tests / "cases" / name)
     for file in user_tests:
         shutil.copy(HERE / file, tests)
     (folder / "Directory.Build.targets").write_text(
         f"""<Project><ItemGroup Condition="'$(MSBuildProjectName)' == 'Churn'">{resources}</ItemGroup>"""
         '<ItemGroup><None Update="cases/**" CopyToOutputDirectory="PreserveNewest" /></ItemGroup>'
-        "<PropertyGroup><TreatWarningsAsErrors>true</TreatWarningsAsErrors><NoWarn>NU1603;NU1900</NoWarn>"
+        "<PropertyGroup><TreatWarningsAsErrors>true</TreatWarningsAsErrors>"
+        "<NoWarn>$(NoWarn);NU1603;NU1900</NoWarn>"
         "</PropertyGroup></Project>",
         "utf-8",
+    )
+    (folder / "Directory.Build.props").write_text(
+        "<Project><PropertyGroup><AnalysisLevel>latest-recommended</AnalysisLevel></PropertyGroup></Project>"
     )
     output = sdk("test", "--logger", "trx;LogFileName=run.trx", cwd=tests, expect=1)
     assert (tests / "TestResults" / "run.trx").is_file() and "aborted" not in output, output
@@ -214,12 +227,14 @@ def check_outcomes(results, names):
     assert not {t: m for t, m in results.items() if m and not t.startswith(("Worsened.", "Retrained."))}
 
 
-def test_the_generated_tests_pass_and_fail_for_a_worse_class_or_model(exported_cases, other_files, tmp_path):
+def test_the_generated_tests_pass_and_fail_for_a_worse_class_or_model(
+    exported_cases, other_files, sdk, tmp_path
+):
     cases = {"Shop.Churn": churn(), "Worsened.Churn": churn(), "Retrained.Churn": churn()}
     cases |= exported_cases | {"Masked.Model": masked(), "Times.Model": timestamps()}
     shutil.copytree(other_files, tmp_path / "out" / "Churn.Tests" / "cases" / "files")
     results = run_together(
-        tmp_path / "out", dict(cases), ("UserTests.cs", "UserRefusalTests.cs", "UserTimeTests.cs")
+        sdk, tmp_path / "out", dict(cases), ("UserTests.cs", "UserRefusalTests.cs", "UserTimeTests.cs")
     )
     check_outcomes(results, cases)
     assert results["Loans.Tests.ModelTests.PredictRefusesWhatTheTrainedModelRefuses"] is None
@@ -227,18 +242,19 @@ def test_the_generated_tests_pass_and_fail_for_a_worse_class_or_model(exported_c
 
 
 @slow
-def test_every_kind_of_value_and_of_name_compiles_for_both_frameworks_and_runs(exported_cases, tmp_path):
+def test_every_kind_of_value_and_of_name_compiles_for_both_frameworks_and_runs(exported_cases, sdk, tmp_path):
     cases = own_cases() | exported_cases | {"Worsened.Churn": churn()}
+    cases |= {f"Managed{name}": cases[name] for name in TABLES} | {"ManagedColumns.Model": managed_columns()}
     folders = {folder.name: folder for folder in onnx_suite.folders("node", tmp_path / "suite")}
     for index, name in enumerate(SUITE_SAMPLE):
         cases[f"Suite{index}_{name}.Model"] = testdata.load_case(folders[f"test_{name}"])
-    results = run_together(tmp_path / "out", dict(cases), ("UserTests.cs", "UserTensorTests.cs"))
+    results = run_together(sdk, tmp_path / "out", dict(cases), ("UserTests.cs", "UserTensorTests.cs"))
     check_outcomes(results, cases)
     sdk("build", "--no-restore", "-f", "netstandard2.0", cwd=tmp_path / "out" / "Churn")
 
 
 @slow
-def test_two_libraries_find_their_models_in_a_trimmed_single_file_application(tmp_path):
+def test_two_libraries_find_their_models_in_a_trimmed_single_file_application(sdk, tmp_path):
     x, y = ir.val("x", np.float32, ["N", 1]), ir.val("y", np.float32, ["N", 1000])
     weights = ir.val("w", const_value=ir.tensor(np.arange(1000, dtype=np.float32)))
     nodes = [ir.node("Mul", [x, weights], outputs=[y])]

@@ -1,0 +1,109 @@
+"""Libraries for the managed runtime, as `export` and `generate` write them and as an application uses them."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.parser
+import pandas as pd
+import pytest
+
+import bridge
+from bridge.cli import main
+from bridge.engines.pool import engines_kept
+from bridge.errors import FileAccessError, InvalidValueError, RunError, UnsupportedError
+
+PICKS = """(int64[N] index) => (float[N] picked) <float[10] table = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9}> {
+    picked = Gather(table, index) }"""
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _engines():
+    with engines_kept():
+        yield
+
+
+def saved(graph, folder):
+    header = '<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 3]>'
+    onnx.save(onnx.parser.parse_model(f"{header} g {graph}"), folder / "model.onnx")
+    return folder / "model.onnx"
+
+
+def test_a_library_serves_an_application_in_a_strict_solution(loans_model, strict_solution, sdk):
+    src, tests = strict_solution, strict_solution / "Loans.Tests"
+    result = bridge.export(*loans_model(), src / "m.onnx", csharp=src, name="Shop.Loans", runtime="managed")
+    assert (src / "Loans" / "model.managed").read_bytes() == result.export.program
+    assert not bridge.generate(saved(PICKS, src), src, "Shop.Picks", runtime="managed").exit_code
+    (files := tests / "files").mkdir()
+    shutil.copy(src / "Picks" / "model.managed", files / "unrelated.managed")
+    retrained, rows = loans_model(["Oslo", "Town 1"])
+    others = {
+        "retrained": (retrained, rows),
+        "relabelled": loans_model(classes=["a", "b", "c"]),
+        "narrow": (retrained, rows.astype({"age": np.float32})),
+    }
+    for name, other in others.items():
+        types = {"age": "float32"} if name == "narrow" else None
+        assert not bridge.export(*other, files / f"{name}.onnx", runtime="managed", types=types).exit_code
+    row = pd.DataFrame([[30.0, 2.0, "Town 1", "cook", 2]], columns=rows.columns)
+    (files / "score.txt").write_text(str(retrained.predict_proba(row)[0, 0]))
+    shutil.copy(Path(__file__).with_name("UserManagedTests.cs"), tests)
+    (tests / "Directory.Build.targets").write_text(
+        '<Project><ItemGroup><ProjectReference Include="../Picks/Picks.csproj" />'
+        '<None Update="files/*" CopyToOutputDirectory="PreserveNewest" /></ItemGroup></Project>'
+    )
+    assert "Failed:     0, Passed:    19," in sdk("test", cwd=tests)
+    sdk("build", "--no-restore", "-f", "netstandard2.0", cwd=src / "Loans")
+
+
+def test_neither_file_is_written_if_the_programs_cannot_be(loans_model, tmp_path):
+    (tmp_path / "m.onnx.managed").mkdir()
+    with pytest.raises(FileAccessError, match=r"m\.onnx\.managed"):
+        bridge.export(*loans_model(), tmp_path / "m.onnx", runtime="managed")
+    assert not (tmp_path / "m.onnx").exists()
+
+
+def test_the_command_says_on_how_many_rows_it_compared_and_a_folder_changes_its_runtime(tmp_path, capsys):
+    arguments = ["generate", str(saved(PICKS, tmp_path)), "-o", str(tmp_path / "src"), "--name", "Picks"]
+    library = tmp_path / "src" / "Picks"
+    with pytest.raises(SystemExit, match="0"):
+        main([*arguments, "--runtime", "managed"])
+    assert "agrees with Python's ONNX Runtime on 1,5" in capsys.readouterr().out
+    assert [path.name for path in library.glob("model.*")] == ["model.managed"]
+    bridge.generate(tmp_path / "model.onnx", tmp_path / "src", "Picks")
+    assert [path.name for path in library.glob("model.*")] == ["model.onnx"]
+    assert not (library / "Kernels").exists()
+
+
+@pytest.mark.parametrize(
+    ("graph", "error", "words"),
+    [
+        ("(float[N,2,2] x) => (float[N,2,2] y) { y = Neg(x) }", UnsupportedError, "runs only tables"),
+        ("(float16[N,2] x) => (float16[N,2] y) { y = Identity(x) }", UnsupportedError, "'x' is float16"),
+        ("(float[N,2] x) => (float[N,2] y) { y = Trilu(x) }", UnsupportedError, "Trilu"),
+        # The rows of a batch depend on each other, which one row's program cannot follow.
+        ("(float[N,2] x) => (float[N,2] y) { y = Softmax<axis=0>(x) }", (RunError, UnsupportedError), ""),
+    ],
+)
+def test_a_file_that_the_runtime_cannot_match_is_refused_with_advice(graph, error, words, tmp_path):
+    with pytest.raises(error, match=f"{words}.*Leave out `--runtime managed`"):
+        bridge.generate(saved(graph, tmp_path), tmp_path / "src", "Model", runtime="managed")
+    assert not (tmp_path / "src").exists()
+
+
+def test_a_difference_on_a_further_row_stops_generate(tmp_path):
+    """The given row is alone in its batch, so it hides that the mean runs over the rows."""
+    graph = """(float[N,1] x) => (float[N,1] y) <int64[1] axes = {0}> {
+        mean = ReduceMean(x, axes)  y = Sub(x, mean) }"""
+    np.savez(tmp_path / "row.npz", x=np.full((1, 1), 0.5, np.float32))
+    with pytest.raises(RunError, match=r"differs from ONNX Runtime on the row x=\[.*output 'y'"):
+        bridge.generate(
+            saved(graph, tmp_path), tmp_path / "src", "Model", runtime="managed", inputs=tmp_path / "row.npz"
+        )
+    assert not (tmp_path / "src").exists()
+
+
+def test_an_unknown_runtime_is_refused(tmp_path):
+    with pytest.raises(InvalidValueError, match="onnxruntime or managed"):
+        bridge.generate(saved(PICKS, tmp_path), tmp_path / "src", "Model", runtime="native")

@@ -207,6 +207,8 @@ def run_together(sdk, folder, cases, user_tests):
     (folder / "Directory.Build.props").write_text(
         "<Project><PropertyGroup><AnalysisLevel>latest-recommended</AnalysisLevel></PropertyGroup></Project>"
     )
+    lenient = "".join(f"dotnet_diagnostic.{rule}.severity = none\n" for rule in ("CA1050", "CA1861"))
+    (folder / ".editorconfig").write_text(f"[User*Tests.cs]\n{lenient}")
     output = sdk("test", "--logger", "trx;LogFileName=run.trx", cwd=tests, expect=1)
     assert (tests / "TestResults" / "run.trx").is_file() and "aborted" not in output, output
     results = ElementTree.parse(tests / "TestResults" / "run.trx").findall(".//{*}UnitTestResult")

@@ -101,20 +101,20 @@ class EstimatorSource(Source):
         if answers.FEATURES not in self._methods:
             return False
         with answers.quietly():
-            cells = np.asarray(self.own.transform(self._held(self.sample)), object)
+            cells = np.asarray(self.own.transform(self.as_held(self.sample)), object)
         return any(isinstance(cell, int | float | np.number) and cell == cell for cell in cells.flat)
 
     @cached_property
     def signature(self) -> Signature:
         outputs: tuple[Column, ...] = ()
         if self.sample is not None:
-            found = self._answers(self.sample, self._methods)
+            found = self.answers_for(self.sample, self._methods)
             outputs = tuple(answers.column_for(name, answer) for name, answer in found.items())
         if self.is_cut and any(column.dtype.is_string() for column in outputs) and self._gives_numbers_too:
             outputs = ()
-        return self._signature(outputs)
+        return self.signature_with(outputs)
 
-    def _signature(self, outputs: tuple[Column, ...]) -> Signature:
+    def signature_with(self, outputs: tuple[Column, ...]) -> Signature:
         steps = [*structure.single_steps(self.estimator)]
         called = (step for c in self.inputs.survey.calls for step in structure.single_steps(c.estimator))
         packages = {library for _, step in (*steps, *called) if (library := library_of(step))}
@@ -138,11 +138,11 @@ class EstimatorSource(Source):
         )
 
     def score(self, batch: Any, outputs: Sequence[Column]) -> Any:
-        found = self._answers(batch, [column.name for column in outputs])
+        found = self.answers_for(batch, [column.name for column in outputs])
         items = {c: pa.array(found[c.name].astype(c.dtype.numpy()).ravel(), item_type(c)) for c in outputs}
         return pa.record_batch({column.name: assemble(column, items[column]) for column in outputs})
 
-    def _answers(self, batch: Any, names: Any) -> dict[str, Any]:
+    def answers_for(self, batch: Any, names: Any) -> dict[str, Any]:
         with refusals():
             self.inputs.refuse_unseen(batch)
             self.inputs.refuse_mixed_gaps(batch)
@@ -171,13 +171,13 @@ class EstimatorSource(Source):
         )
 
     def forests(self, outputs: Sequence[Column]) -> Iterator[Forest]:
-        return forests_of(self.estimator, self._held, lambda step: EstimatorSource.of(step, "the step"))
+        return forests_of(self.estimator, self.as_held, lambda step: EstimatorSource.of(step, "the step"))
 
     def tied_rows(self, batch: Any) -> Any:
         with refusals():
-            return tied_rows(self.estimator, self._held, batch)
+            return tied_rows(self.estimator, self.as_held, batch)
 
-    def _held(self, batch: Any) -> Any:
+    def as_held(self, batch: Any) -> Any:
         return self.held.held(self.inputs.native(batch))
 
     def isolated_export(self, stage: Stage, outputs: Sequence[Column]) -> Export | None:
@@ -226,14 +226,14 @@ class EstimatorSource(Source):
         for batch in (made_up,) if rows is None else (rows, made_up):
             for row in range(batch.num_rows):
                 try:
-                    source._answers(batch[row : row + 1], self._methods)
+                    source.answers_for(batch[row : row + 1], self._methods)
                 except RefusedRowsError as error:
                     reasons.append(str(error))
                 else:
                     return replace(source, sample=batch.take([row]))._surveyed()._bound_to(table)
             if batch is rows and _has_own_code(self.estimator):
                 with suppress(RefusedRowsError):  # The trace then names the code that needs the other rows.
-                    source._answers(rows, self._methods)
+                    source.answers_for(rows, self._methods)
                     return replace(source, sample=rows)._surveyed()._bound_to(table)
         doubt = f" ({self.remark}: install that version, or train again)" if self.remark else ""
         raise InvalidValueError(f"the model refuses the first rows of {table.name}: {reasons[0]}{doubt}")
@@ -242,7 +242,7 @@ class EstimatorSource(Source):
         rows = table.head(inputs.schema.columns, _SAMPLE_ROWS)
         for row in range(rows.num_rows):
             with suppress(RefusedRowsError):
-                replace(self, inputs=inputs)._answers(rows[row : row + 1], self._methods)
+                replace(self, inputs=inputs).answers_for(rows[row : row + 1], self._methods)
                 return True
         return False
 
@@ -261,7 +261,9 @@ class EstimatorSource(Source):
             one, two = (replace(self, inputs=inputs) for inputs in (self.inputs, other))
             first, second = (table.head(s.inputs.schema.columns, _SAMPLE_ROWS) for s in (one, two))
             try:
-                found = [[*s._answers(b, self._methods).values()] for s, b in ((one, first), (two, second))]
+                found = [
+                    [*s.answers_for(b, self._methods).values()] for s, b in ((one, first), (two, second))
+                ]
             except RefusedRowsError:
                 return False
             return bool(differing_rows(*found).any())
@@ -282,7 +284,7 @@ class EstimatorSource(Source):
             return plain
         source = replace(plain, held=self.inputs.container)
         try:
-            source._answers(self.sample, self._methods)
+            source.answers_for(self.sample, self._methods)
         except RefusedRowsError:
             source = plain
         table.checks.append(partial(source._check_against_original, table))
@@ -294,7 +296,7 @@ class EstimatorSource(Source):
             inputs.original(table, slice(numbers[0] - 1, numbers[-1])),
             inputs.native(batch),
             lambda rows: [*self._ask(self._methods, rows).values()],
-            lambda rows: [*self._answers(batch.take(rows), self._methods).values()],
+            lambda rows: [*self.answers_for(batch.take(rows), self._methods).values()],
             numbers,
             unread={column.name for column in inputs.columns} - inputs.schema.required,
             most_rows=max(1, _MOST_ITEMS // sum(column.size for column in self.signature.outputs)),

@@ -142,7 +142,7 @@ def _function(name: str, p: Program, value: Any) -> Any:
     if dtype.is_integer():
         return p("Max", value, p("Neg", value)) if name == "Abs" else p("Clip", value, -1, 1)
     shape = None if isinstance(value, Items) else value.shape
-    made = p.emit("Function", name, p.place(value), gives=(dtype, shape))
+    made = p.emit(*["Function"] * (name != "Exp"), name, p.place(value), gives=(dtype, shape))
     return made if name in _EXACT else rounded(p, made, dtype)
 
 

@@ -47,7 +47,6 @@ internal static class Functions
         "Atan" => x => Math.Atan(x),
         "Ceil" => x => Math.Ceiling(x),
         "Cos" => x => Math.Cos(x),
-        "Exp" => x => Math.Exp(x),
         "Floor" => x => Math.Floor(x),
         "Log" => x => Math.Log(x),
         "Round" => x => Math.Round(x),

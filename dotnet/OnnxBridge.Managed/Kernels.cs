@@ -43,6 +43,7 @@ internal static class Kernels
         "LessOrEqual" => new Arithmetic<LessOrEqual>(r),
         "Fill" => new Arithmetic<Fill>(r),
         "ToSingle" => new ToSingle(r),
+        "Exp" => new Exponential(r),
         "Function" => new Map<double, double>(r, Functions.OfOne(r.Text())),
         "Pow" => new Map<double, double, double>(r, Math.Pow),
         "Mod" => new Map<double, double, double>(r, (a, b) => a % b),

@@ -29,28 +29,29 @@ internal sealed class Reduction<TOperator>(Reader reader) : ByGroup(reader)
 {
     private readonly double _first = reader.Doubles()[0];
 
-    protected override void Run(Frame frame, Span<double> given, int group)
+    /// <summary>The result has an item for each row.</summary>
+    public static void Apply(double first, Span<double> given, Span<double> result)
     {
-        int rows = frame.Rows;
-        Span<double> result = frame.Doubles[Result].Slice(group * rows, rows);
-        if (rows == 1)
+        if (result.Length == 1)
         {
-            double total = _first;
             foreach (double item in given)
             {
-                total = default(TOperator).Of(total, item);
+                first = default(TOperator).Of(first, item);
             }
 
-            result[0] = total;
+            result[0] = first;
             return;
         }
 
-        result.Fill(_first);
-        for (int at = 0; at < given.Length; at += rows)
+        result.Fill(first);
+        for (int at = 0; at < given.Length; at += result.Length)
         {
-            Arithmetic<TOperator>.Apply(result, given.Slice(at, rows), result);
+            Arithmetic<TOperator>.Apply(result, given.Slice(at, result.Length), result);
         }
     }
+
+    protected override void Run(Frame frame, Span<double> given, int group) =>
+        Apply(_first, given, frame.Doubles[Result].Slice(group * frame.Rows, frame.Rows));
 }
 
 /// <summary>The place of each group's first highest item.</summary>
@@ -62,11 +63,20 @@ internal sealed class ArgMax(Reader reader) : ByGroup(reader)
         Span<long> result = frame.Longs[Result].Slice(group * rows, rows);
         for (int row = 0; row < result.Length; row++)
         {
-            // It has no branch, since a classifier's choice is what a processor cannot predict.
-            int best = 0;
-            for (int at = row + rows, place = 1; at < given.Length; at += rows, place++)
+            (int best, double highest) = (0, given[row]);
+            if (given.Length == 2 * rows)
             {
-                best += (place - best) & -(given[at] > given[row + (best * rows)] ? 1 : 0);
+                best = given[rows + row] > highest ? 1 : 0; // It has no branch, which a processor could not predict.
+            }
+            else
+            {
+                for (int at = row + rows, place = 1; at < given.Length; at += rows, place++)
+                {
+                    if (given[at] > highest)
+                    {
+                        (best, highest) = (place, given[at]);
+                    }
+                }
             }
 
             result[row] = best;
@@ -125,30 +135,43 @@ internal sealed class Softmax(Reader reader) : ByGroup(reader)
     protected override void Run(Frame frame, Span<double> given, int group)
     {
         Span<double> result = frame.Doubles[Result].Slice(group * given.Length, given.Length);
-        for (int row = 0, rows = frame.Rows; row < rows; row++)
+        if (given.Length == 2 * frame.Rows)
         {
-            if (given.Length == 2 * rows)
-            {
-                double gap = given[rows + row] - given[row], less = Math.Exp(-Math.Abs(gap)), more = 1 / (1 + less);
-                int higher = rows & -(gap > 0 ? 1 : 0);
-                (result[row + higher], result[row + rows - higher]) = (more, less * more);
-                continue;
-            }
+            OfTwo(given, result, frame.Rows);
+            return;
+        }
 
-            double highest = given[row], total = 0;
-            for (int at = row + rows; at < given.Length; at += rows)
-            {
-                highest = Math.Max(highest, given[at]);
-            }
+        Span<double> byRow = (double[])(frame.ScratchOf(this) ??= new double[frame.Rows]);
+        Reduction<Max>.Apply(double.NegativeInfinity, given, byRow);
+        WithRows<Sub>(given, byRow, result);
+        Exponential.Apply(result, result);
+        Reduction<Add>.Apply(0, result, byRow);
+        WithRows<Div>(result, byRow, result);
+    }
 
-            for (int at = row; at < given.Length; at += rows)
-            {
-                total += result[at] = Math.Exp(given[at] - highest);
-            }
+    private static void OfTwo(Span<double> given, Span<double> result, int rows)
+    {
+        for (int row = 0; row < rows; row++)
+        {
+            double gap = given[rows + row] - given[row], less = Math.Exp(-Math.Abs(gap)), more = 1 / (1 + less);
+            int higher = rows & -(gap > 0 ? 1 : 0);
+            (result[row + higher], result[row + rows - higher]) = (more, less * more);
+        }
+    }
 
-            for (int at = row; at < given.Length; at += rows)
+    /// <summary>Combines each item with its row's number.</summary>
+    private static void WithRows<TOperator>(Span<double> given, Span<double> byRow, Span<double> result)
+        where TOperator : struct, IOperator
+    {
+        for (int at = 0; at < given.Length; at += byRow.Length)
+        {
+            if (byRow.Length == 1)
             {
-                result[at] /= total;
+                result[at] = default(TOperator).Of(given[at], byRow[0]);
+            }
+            else
+            {
+                Arithmetic<TOperator>.Apply(given.Slice(at, byRow.Length), byRow, result.Slice(at, byRow.Length));
             }
         }
     }

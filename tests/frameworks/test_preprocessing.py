@@ -212,7 +212,7 @@ def test_a_category_that_the_encoder_refuses_fails_in_the_export_too(encoder):
 @pytest.mark.parametrize(
     ("step", "rows", "way_round"),
     [
-        (prep.FunctionTransformer(lambda rows: rows + 1), WHOLE, "before the model"),
+        (prep.FunctionTransformer(lambda rows: np.sinc(rows)), WHOLE, "before the model"),
         (prep.SplineTransformer(degree=0), WHOLE, "KBinsDiscretizer"),
         (IterativeImputer(sample_posterior=True, max_iter=1), GAPPY, "sample_posterior=False"),
         (ONE_HOT, pd.DataFrame({"plan": ["pro", "", None]}, dtype=object), "Replace one with the other"),

@@ -20,6 +20,8 @@ from bridge.frameworks.private import private
 UNPINNED = {
     "pyarrow": "its older builds need an older protobuf than onnx's build",
     "torch": "the suite `pytorch` has an environment of its own",
+    "catboost": "the suite `libraries` has an environment of its own",
+    "skops": "the suite `libraries` has an environment of its own",
     "distributed": "no test of the frameworks uses it",
 }
 
@@ -70,7 +72,7 @@ def own_names(tree):
 
 def strangers(source):
     tree = ast.parse(source)
-    return set(private_names(tree)) - {*own_names(tree), "_asdict"}  # A named tuple's is public.
+    return set(private_names(tree)) - {*own_names(tree), "_asdict", "_fields"}  # A named tuple's are public.
 
 
 def test_only_the_accessor_reads_a_private_member():

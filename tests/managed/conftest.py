@@ -47,3 +47,9 @@ def assert_same():
     Give 150 rows or more, so that blocks run too. A row must get the very same answer alone.
     """
     return _assert_same
+
+
+@pytest.fixture
+def run_managed():
+    """Takes the same, and gives the program's outputs."""
+    return lambda build, *feeds: _both(build, feeds)[1].run(None, {f"x{at}": x for at, x in enumerate(feeds)})

@@ -130,3 +130,11 @@ def test_products_and_sigmoid(assert_same):
     random = np.random.default_rng(0)
     products = Products(random.integers(0, 5, (7, 3)))
     assert_same(lambda b, x: sigmoid(b, *b.apply(products, [x], Value(DOUBLE, 7))), numbers(random, 4))
+
+
+def test_the_exponential_is_within_two_units_of_the_last_place(run_managed):
+    ends = [np.nan, np.inf, -np.inf, 0, 709.7, 709.9, -745, -746, 1e300, -1e300]
+    given = np.append(np.random.default_rng(0).uniform(-1, 1, 2990) * np.repeat([1e-5, 745], 1495), ends)
+    [actual] = run_managed(lambda b, x: b("Exp", x), given.reshape(-1, 5))
+    with np.errstate(over="ignore"):
+        np.testing.assert_allclose(actual.ravel(), np.exp(given), rtol=2 * 2.0**-52, atol=1e-323)

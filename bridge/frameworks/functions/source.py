@@ -38,7 +38,7 @@ class FunctionSource(EstimatorSource):
         model, rule = self.estimator, self.estimator.label_rule
         names = frozenset(column.name for column in model.outputs)
         return replace(
-            self._signature(model.outputs),
+            self.signature_with(model.outputs),
             framework="Python",
             onnx_names={name: (f"{name}.output", name) for name in names},
             label_rule=rule,
@@ -68,7 +68,9 @@ class FunctionSource(EstimatorSource):
         return self
 
     def _surveyed(self) -> "EstimatorSource":
-        found = (answers.column_for(name, answer) for name, answer in self._answers(self.sample, ()).items())
+        found = (
+            answers.column_for(name, answer) for name, answer in self.answers_for(self.sample, ()).items()
+        )
         model = Function(self.estimator.function, tuple(found))
         source = super(FunctionSource, replace(self, estimator=model, own=model))._surveyed()
         model.outputs = tuple(_widened(column, model.types.get(column.name)) for column in model.outputs)
@@ -79,7 +81,7 @@ class FunctionSource(EstimatorSource):
         calls = self.inputs.survey.calls
 
         def whole(number: int, batch: Any) -> Any:
-            return argument_of(number, calls, partial(self._call, self._held(batch)))
+            return argument_of(number, calls, partial(self._call, self.as_held(batch)))
 
         def row_by_row(number: int, batch: Any) -> Any:
             return stacked([whole(number, batch[at : at + 1]) for at in range(len(batch))])

@@ -8,7 +8,7 @@ from bridge.frameworks.tracing import (  # noqa: F401  They declare their rules.
     loops,
     merging,
     numerics,
-    python_flags,
+    python_numbers,
     raising,
     reductions,
     scalars,

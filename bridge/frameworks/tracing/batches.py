@@ -14,7 +14,7 @@ class OfBatch(Symbolic):
         self._flags, self._name, self._is_negated = flags, name, is_negated
         self._refusal = flags.trace.worded(OTHER_ROWS, name)
 
-    def _lost(self, *_: Any, **__: Any) -> NoReturn:
+    def needs_values(self, *_: Any, **__: Any) -> NoReturn:
         self.trace.refusal = self.trace.refusal or self._refusal
         raise self.trace.refusal
 
@@ -24,14 +24,16 @@ class OfBatch(Symbolic):
         if name == "values":
             return self
         is_same = name == self._name or (name, self._name) == ("any", "sum")
-        return (lambda: OfBatch(self._flags, name)) if is_same and not self._is_negated else self._lost()
+        return (
+            (lambda: OfBatch(self._flags, name)) if is_same and not self._is_negated else self.needs_values()
+        )
 
     def __array_function__(self, original: Any, _: Any, args: Any, kwargs: Any) -> Any:
-        return self._lost() if len(args) > 1 or kwargs else self.__getattr__(original.__name__)()
+        return self.needs_values() if len(args) > 1 or kwargs else self.__getattr__(original.__name__)()
 
     def _counted(self, other: Any, is_negated: bool) -> "OfBatch":
         is_zero = self._name == "sum" and isinstance(other, int) and other == 0
-        return OfBatch(self._flags, "any", is_negated) if is_zero else self._lost()
+        return OfBatch(self._flags, "any", is_negated) if is_zero else self.needs_values()
 
     def __gt__(self, other: Any) -> "OfBatch":
         return self._counted(other, False)
@@ -40,7 +42,7 @@ class OfBatch(Symbolic):
         return self._counted(other, True)
 
     __ne__ = __gt__  # type: ignore[assignment]
-    __hash__ = __iter__ = __getitem__ = __array_ufunc__ = __array__ = __float__ = __int__ = _lost
+    __hash__ = __iter__ = __getitem__ = __array_ufunc__ = __array__ = __float__ = __int__ = needs_values
 
     def __bool__(self) -> bool:
         flags, is_any, path = self._flags, self._name != "all", self.trace.path
@@ -51,4 +53,4 @@ class OfBatch(Symbolic):
 
 
 for _name in "add radd sub rsub mul rmul truediv rtruediv lt le ge".split():  # noqa: SIM905
-    setattr(OfBatch, f"__{_name}__", OfBatch._lost)
+    setattr(OfBatch, f"__{_name}__", OfBatch.needs_values)

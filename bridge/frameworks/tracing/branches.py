@@ -1,7 +1,6 @@
 """Follows every way through the user's `if`s, and joins their results by the conditions that lead to each."""
 
 import dis
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ import pandas as pd
 from bridge.frameworks.tracing import elementwise
 from bridge.frameworks.tracing.fingerprints import Fingerprints
 from bridge.frameworks.tracing.objects import Cell, Row, Traced, cells_of
-from bridge.frameworks.tracing.trace import ANY_ROW, MARK, OTHER_ROWS, ROWS, STEP, Trace, Untraceable
+from bridge.frameworks.tracing.trace import ANY_ROW, MARK, OTHER_ROWS, ROWS, STEP, Trace, Untraceable, caller
 
 _MOST_CONDITIONS, _MOST_WAYS = 200, 2000
 _TOO_MANY = (
@@ -73,9 +72,9 @@ class Path:
 
     def hash_of(self, cell: Cell) -> int:
         """A dict or set that the function itself has made is asked for a cell. Each key is a way."""
-        frame = sys._getframe(2)
+        frame = caller(2)
         if MARK not in frame.f_globals:
-            cell._lost()
+            cell.needs_values()
         own = [part for part in frame.f_locals.values() if isinstance(part, dict | set | frozenset)]
         for key in dict.fromkeys(_keys([*frame.f_code.co_consts, *own], cell.term.is_text)):
             if cell == key:

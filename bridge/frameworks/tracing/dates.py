@@ -223,16 +223,16 @@ class Accessor:
     """`.dt`, or a DatetimeIndex, whose fields are arrays."""
 
     def __init__(self, column: Traced, is_index: bool = False) -> None:
-        self._column, self._is_index = column, is_index
+        self.column, self._is_index = column, is_index
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
         if name in _PROPERTIES:
-            return self._given(_PROPERTIES[name](self._column))
+            return self._given(_PROPERTIES[name](self.column))
         if name in _METHODS:
-            return lambda *args, **kwargs: self._given(_METHODS[name](self._column, *args, **kwargs))
-        refuse_call(self._column.trace, name)
+            return lambda *args, **kwargs: self._given(_METHODS[name](self.column, *args, **kwargs))
+        refuse_call(self.column.trace, name)
 
     def _given(self, made: Any) -> Any:
         if not self._is_index or not isinstance(made, Traced) or made.kind is not pd.Series:

@@ -98,10 +98,10 @@ class Symbolic:
     def __array_function__(self, original: Any, _: Any, args: Any, kwargs: Any) -> Any:
         return call(self.trace, original, args, kwargs)
 
-    def _lost(self, *_: Any, **__: Any) -> NoReturn:
+    def needs_values(self, *_: Any, **__: Any) -> NoReturn:
         self.trace.refuse(f"It needs the values themselves, which a model has only when it runs. {UNKNOWN}")
 
-    __array__ = __float__ = __int__ = __index__ = __format__ = __str__ = _lost
+    __array__ = __float__ = __int__ = __index__ = __format__ = __str__ = needs_values
 
     def __round__(self, digits: int | None = None) -> Any:
         return call(self.trace, round, (self, digits), {})
@@ -276,7 +276,7 @@ class Cell(Symbolic):
     def __format__(self, _: str) -> NoReturn:
         self.trace.refuse('It formats a value as text. Join the parts with `+`, as in `a + "_" + str(b)`')
 
-    __iter__ = __len__ = Symbolic._lost
+    __iter__ = __len__ = Symbolic.needs_values
 
 
 class Row:

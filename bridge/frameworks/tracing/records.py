@@ -61,7 +61,7 @@ class Mixed(Traced):
         refusal, trace.refusal = trace.refusal, earlier
         columns = (Traced(trace, column) for _, column in frame.cells.items())
         terms = [_with_fill(column, fill) for column in columns]
-        vars(self).update(_refusal=refusal, _filled=frame.with_cells(trace.cells(terms)))
+        vars(self).update(waiting=refusal, filled=frame.with_cells(trace.cells(terms)))
 
     @staticmethod
     def results_from(frame: Traced, fill: Any) -> bool:
@@ -70,11 +70,11 @@ class Mixed(Traced):
 
     @property
     def cells(self) -> NoReturn:
-        self.trace.refusal = self.trace.refusal or self._refusal
-        raise self._refusal
+        self.trace.refusal = self.trace.refusal or self.waiting
+        raise self.waiting
 
     def to_dict(self, orient: str = "dict") -> Any:
-        return to_dict(self._filled, orient)
+        return to_dict(self.filled, orient)
 
 
 def _with_fill(column: Traced, fill: float) -> Term:

@@ -25,7 +25,7 @@ def put_index(self: Traced, value: Any) -> None:
     if value is self.trace.index:
         self.cells.index = pd.RangeIndex(ROWS)
         return
-    times = value._column if isinstance(value, Accessor) else value
+    times = value.column if isinstance(value, Accessor) else value
     if not isinstance(times, Traced) or times.cells.ndim != 1:
         refuse_call(self.trace, "index")
     [term] = times.terms()

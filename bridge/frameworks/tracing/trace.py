@@ -1,13 +1,13 @@
 """The state of one trace: the terms that the user's code has computed, and how a refusal is worded."""
 
+import inspect
 import linecache
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
 from types import FrameType
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 import pandas as pd
@@ -216,10 +216,18 @@ def held(item: Any, dtype: Any) -> tuple[Any, ir.DataType]:
 
 def users_frame() -> FrameType | None:
     """The innermost function of the user's that is now running."""
-    frame: FrameType | None = sys._getframe()
+    frame = inspect.currentframe()
     while frame and MARK not in frame.f_globals:
         frame = frame.f_back
     return frame
+
+
+def caller(depth: int) -> FrameType:
+    """The frame that is so many calls above the one that asks."""
+    frame: Any = inspect.currentframe()
+    for _ in range(depth + 1):
+        frame = frame.f_back
+    return cast(FrameType, frame)
 
 
 def place_of(frame: FrameType, offset: int, what: str = "") -> str:

@@ -22,7 +22,7 @@ from bridge.frameworks.tracing.identities import tested_with_is
 from bridge.frameworks.tracing.objects import FUNCTIONS, Cell, Row, Symbolic, Traced, call, found_in
 from bridge.frameworks.tracing.shapes import RowCount
 from bridge.frameworks.tracing.texts.cells import Match, Words, with_separators
-from bridge.frameworks.tracing.trace import MARK, Trace
+from bridge.frameworks.tracing.trace import MARK, Trace, caller
 
 _LIBRARIES = {"numpy", "pandas", "scipy", "sklearn", "lightgbm", "xgboost", "catboost", "polars", "pyarrow"}
 _LIBRARIES |= {"imblearn", "category_encoders", "skl2onnx"}
@@ -254,7 +254,7 @@ def _len(trace: Trace, thing: Any) -> Any:
 
 def _super(trace: Trace, *args: Any) -> Any:
     if not args:
-        frame = sys._getframe(1)
+        frame = caller(1)
         args = frame.f_locals["__class__"], frame.f_locals[frame.f_code.co_varnames[0]]
     return View(trace, super(*plain(args)))
 

@@ -137,6 +137,7 @@ CASES = {
     },
     "cdist": lambda X: cdist(X[WHOLE], POINTS, "sqeuclidean"),
     "math": lambda X: X["size"].apply(lambda x: math.floor(x) + math.log(abs(x) + 1, 2) + math.atan2(x, 2)),
+    "large powers": lambda X: X.kids.apply(lambda k: (k * 100) ** 12).astype(float),
     "builtins": lambda X: X.apply(lambda r: max(r.age, r["size"], 40) + min(int(r["size"]), 3), axis=1),
     "python's round": lambda X: X["size"].apply(lambda x: round(x / 2, 1) + round(x)),
     "numpy's round": lambda X: X[WHOLE].apply(lambda r: round(r["size"] / 2, 1), axis=1),

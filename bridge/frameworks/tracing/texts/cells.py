@@ -182,7 +182,7 @@ def _split_by(pattern: Any, string: Cell, maxsplit: int = 0, flags: int = 0) -> 
 
 def _str(trace: Trace, cell: Any) -> Cell:
     if not isinstance(cell, Cell):
-        cell._lost()
+        cell.needs_values()
     if (key := ("str", cell.number)) not in trace.remembered:
         made = trace.made(
             spelling(trace, cell.term), np.dtype(object), [str(cell.term.example)], None, [cell.term]

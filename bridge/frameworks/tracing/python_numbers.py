@@ -1,4 +1,4 @@
-"""Sums of single flags. `True + True` is 2 in Python and true in NumPy, so their origin is followed."""
+"""Follows which single numbers are Python's: `True + True` is 2 there, and a power has no limit."""
 
 import operator
 from collections.abc import Callable
@@ -29,6 +29,8 @@ def _operator(original: Any, is_reflected: bool) -> Callable[..., Any]:
             if not is_pythons:
                 trace.refuse("It adds flags that may be NumPy's, whose sum is a flag. Put each in `int()`")
             operands = (call(trace, int, (self,), {}), *other)
+        if original is operator.pow and is_pythons and self.imitated is int:
+            operands = (call(trace, float, (self,), {}), *other)
         made = call(trace, original, operands[::-1] if is_reflected else operands, {})
         if is_pythons and isinstance(made, Cell):
             trace.python_terms.add(made.number)

@@ -1,6 +1,17 @@
 """Compiles a model to a program for one row, which the kernels of dotnet/OnnxBridge.Managed run."""
 
-from bridge.managed import arithmetic, forests, indexing, operations, reductions, shapes  # noqa: F401  Rules.
+from bridge.managed import (  # noqa: F401  Rules.  # noqa: F401
+    arithmetic,
+    forests,
+    indexing,
+    ml_features,
+    ml_models,
+    ml_trees,
+    networks,
+    operations,
+    reductions,
+    shapes,
+)
 from bridge.managed.lowering import Compiler
 
 __all__ = ["Compiler"]

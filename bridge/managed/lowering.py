@@ -1,7 +1,6 @@
 """Lowers a graph's steps one by one, and gives the program its inputs and outputs."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import onnx
@@ -12,20 +11,12 @@ from bridge.building.builder import Builder, Operation
 from bridge.building.listing import Line, Listing
 from bridge.building.values import Value as Built
 from bridge.errors import UnsupportedError
-from bridge.managed import fields
+from bridge.managed import fields, files
 from bridge.managed.program import RULES, Program
-from bridge.managed.values import Cells, Items, Value, array_of, dtype_of, lacks
+from bridge.managed.values import Cells, Items, Keyed, Value, array_of, dtype_of, lacks
 from bridge.validation import Export, Stage
 
 ADVICE = "Leave out `--runtime managed`, so that the class uses ONNX Runtime"
-
-
-@dataclass(frozen=True)
-class Keyed:
-    """An output that the ONNX file gives as a map."""
-
-    keys: Sequence[Any]
-    items: Value
 
 
 class _AtStageError(UnsupportedError):
@@ -53,15 +44,14 @@ class Compiler:
 
 def program_of(model: ir.Model, listing: Listing | None, given: Collection[str] = ()) -> bytes:
     """`listing` has the operations from which `model` was expanded, where those are known."""
-    p = Program(opsets.USUAL if listing else model.opset_imports.get("", opsets.USUAL))
-    if listing is None:
-        model.graph.sort()
-        listing = Listing.of(model.graph, {})
+    versions = model.opset_imports
+    p = Program(opsets.USUAL if listing else versions.get("", opsets.USUAL), versions.get("ai.onnx.ml", 2))
     taken = [value for value in model.graph.inputs if value.const_value is None or value.name in given]
     inputs = {value.name: _input(p, value) for value in taken}
-    made = lowered(
-        p, listing, {value: inputs[value.name] for value in listing.inputs if value.name in inputs}
-    )
+    if listing is None:
+        made = files.outputs_of(p, model, {value: inputs[value.name] for value in taken})
+    else:
+        made = lowered(p, listing, {one: inputs[one.name] for one in listing.inputs if one.name in inputs})
     outputs = zip(model.graph.outputs, made, strict=True)
     return p.finished(
         (

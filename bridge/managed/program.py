@@ -46,11 +46,12 @@ class Program:
     """
     Attributes:
         opset: That of the graph's standard operators.
+        ml_opset: That of its operators from ai.onnx.ml.
         notes: What a rule has noted about a value, by its `key`.
     """
 
-    def __init__(self, opset: int) -> None:
-        self.opset, self.notes = opset, dict[Any, Any]()
+    def __init__(self, opset: int, ml_opset: int = 2) -> None:
+        self.opset, self.ml_opset, self.notes = opset, ml_opset, dict[Any, Any]()
         self._cells, self._lists = Counter[str](), Counter[str]()
         self._constants: list[tuple[Place, Array]] = []
         self._kernels: list[_Kernel] = []

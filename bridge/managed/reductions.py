@@ -9,7 +9,7 @@ import numpy as np
 from bridge.building.values import DOUBLE, FLOAT, INT64
 from bridge.managed.arithmetic import cast, rounded
 from bridge.managed.fields import doubles
-from bridge.managed.operations import linear
+from bridge.managed.one_hots import weighted
 from bridge.managed.program import RULES, Program, lowers
 from bridge.managed.shapes import moved, numbers
 from bridge.managed.values import Fixed, Items, Value, dtype_of, fixed, lacks
@@ -120,7 +120,7 @@ def product(p: Program, left: Any, right: Any, bias: Any = None) -> Any:
     if isinstance(right, np.ndarray) and right.ndim == 2 and dtype.is_floating_point():
         start = np.zeros(right.shape[1]) if bias is None else np.broadcast_to(bias, (1, right.shape[1]))[0]
         rows = p("Split", moved(left, lambda at: at.reshape(-1, inner)), num_outputs=math.prod(others))
-        made = p("Concat", *(linear(p, dtype, start, [(row, right)]) for row in rows), axis=0)
+        made = p("Concat", *(weighted(p, dtype, row, right, start) for row in rows), axis=0)
         return moved(made, lambda at: at.reshape(*others, -1))
     terms = p("Mul", p("Unsqueeze", left, [-1]), p("Unsqueeze", right, [-3]) if others else right)
     return p("ReduceSum", terms, axes=[-2], keepdims=0)

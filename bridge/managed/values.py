@@ -3,8 +3,9 @@
 The batch has one row, so every shape is known, but for the length of a list.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -38,6 +39,14 @@ class Items:
 
 Fixed: TypeAlias = Array | Cells
 Value: TypeAlias = Fixed | Items
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """An output that the ONNX file gives as a map."""
+
+    keys: Sequence[Any]
+    items: Value
 
 
 def lacks(what: str) -> NoReturn:

@@ -9,6 +9,7 @@ from bridge.building.builder import Builder
 from bridge.building.finishing import finish, pruned
 from bridge.dotnet.managed_session import ManagedSession
 from bridge.managed import Compiler
+from bridge.validation import Export
 
 
 def _both(build, feeds):
@@ -53,3 +54,27 @@ def assert_same():
 def run_managed():
     """Takes the same, and gives the program's outputs."""
     return lambda build, *feeds: _both(build, feeds)[1].run(None, {f"x{at}": x for at, x in enumerate(feeds)})
+
+
+def _assert_same_file(model, feeds, session=onnxruntime.InferenceSession, limit=2e-5):
+    content = model.SerializeToString()
+    program = Compiler().compiled(Export(content))
+    assert isinstance(program, bytes), program.failure
+    ours = ManagedSession(Compiler().sealed(program, {}))
+    results = zip(ours.get_outputs(), ours.run(None, feeds), session(content).run(None, feeds), strict=True)
+    for port, actual, expected in results:
+        if port.keys:
+            by_name = [{str(key): item for key, item in row.items()} for row in expected]
+            expected = np.float32([[row[key] for key in port.keys] for row in by_name])
+        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+        if expected.dtype.kind == "f":
+            np.testing.assert_allclose(actual, expected, rtol=limit, atol=limit)
+        else:
+            assert actual.tolist() == expected.tolist()
+    return program
+
+
+@pytest.fixture
+def assert_same_file():
+    """Takes a ModelProto and its feeds, and gives the program. `session` opens the peer."""
+    return _assert_same_file

@@ -52,8 +52,9 @@ def export(
 
     `model` may also be a function of a DataFrame, or the text `package.module:function`.
     With `csharp`, a folder, and `name`, such as "Shop.Churn", a C# library and its tests are written too.
-    `force` lets that overwrite files which you have changed. With the `runtime` "managed", the library is plain
-    C# that needs no ONNX Runtime. `types` is as in `validate`.
+    `force` lets that overwrite files which you have changed. With the `runtime` "managed", the library is
+    plain C# that needs no ONNX Runtime. Without `csharp`, that runtime's file is written to
+    `<output>.managed`, for an existing class to load. `types` is as in `validate`.
     """
     on_proven, compiler = csharp_writer(csharp, name, force, options.get("ort_dir")), compiler_for(runtime)
     source = source_of(model, options.get("onnx"), types)

@@ -40,8 +40,19 @@ internal static class Envelope
 
     private static uint Number(Reader reader) => System.Buffers.Binary.BinaryPrimitives.ReadUInt32LittleEndian(reader.Next(4));
 
+    /// <summary>Takes eight bytes at a time. It is optimized at once, since a process loads its model only at the start.</summary>
+#if NET
+    [System.Runtime.CompilerServices.MethodImpl(System.Runtime.CompilerServices.MethodImplOptions.AggressiveOptimization)]
+#endif
     private static uint Absorbed(uint crc, ReadOnlySpan<byte> bytes, uint[] table)
     {
+        for (; bytes.Length >= 8; bytes = bytes.Slice(8))
+        {
+            crc = table[1792 + (byte)(bytes[0] ^ crc)] ^ table[1536 + (byte)(bytes[1] ^ (crc >> 8))]
+                ^ table[1280 + (byte)(bytes[2] ^ (crc >> 16))] ^ table[1024 + (byte)(bytes[3] ^ (crc >> 24))]
+                ^ (table[768 + bytes[4]] ^ table[512 + bytes[5]] ^ table[256 + bytes[6]] ^ table[bytes[7]]);
+        }
+
         foreach (byte item in bytes)
         {
             crc = table[(byte)(crc ^ item)] ^ (crc >> 8);
@@ -50,16 +61,22 @@ internal static class Envelope
         return crc;
     }
 
+    /// <summary>Item 256 * n + b is the effect of the byte b, followed by n zeros.</summary>
     private static uint[] Table()
     {
-        var table = new uint[256];
-        for (uint i = 0; i < table.Length; i++)
+        var table = new uint[8 * 256];
+        for (uint i = 0; i < 256; i++)
         {
             table[i] = i;
             for (int bit = 0; bit < 8; bit++)
             {
                 table[i] = (table[i] >> 1) ^ ((table[i] & 1) * 0xEDB88320);
             }
+        }
+
+        for (int i = 256; i < table.Length; i++)
+        {
+            table[i] = (table[i - 256] >> 8) ^ table[(byte)table[i - 256]];
         }
 
         return table;

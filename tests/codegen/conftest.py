@@ -75,7 +75,7 @@ def sdk():
 
 @pytest.fixture
 def strict_solution(tmp_path):
-    """A company's folder: strict analyzers, and central versions, also of a package that every project gets."""
+    """Strict analyzers and central versions, also of a package that every project gets."""
     (tmp_path / "Directory.Build.props").write_text("""<Project><PropertyGroup>
         <AnalysisLevel>latest-recommended</AnalysisLevel><TreatWarningsAsErrors>true</TreatWarningsAsErrors>
         <CheckForOverflowUnderflow>true</CheckForOverflowUnderflow><NoWarn>NU1900</NoWarn></PropertyGroup>

@@ -1,5 +1,6 @@
-"""Libraries for the managed runtime, as `export` and `generate` write them and as an application uses them."""
+"""Libraries for the managed runtime, as the commands write them and as an application uses them."""
 
+import hashlib
 import shutil
 from pathlib import Path
 
@@ -102,6 +103,16 @@ def test_a_difference_on_a_further_row_stops_generate(tmp_path):
             saved(graph, tmp_path), tmp_path / "src", "Model", runtime="managed", inputs=tmp_path / "row.npz"
         )
     assert not (tmp_path / "src").exists()
+
+
+def test_external_data_goes_into_the_program_and_the_hash_is_that_of_the_file(tmp_path):
+    model = onnx.load(saved(PICKS, tmp_path))
+    model.graph.initializer[0].CopyFrom(onnx.numpy_helper.from_array(np.arange(10, dtype="f"), "table"))
+    onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True, size_threshold=0)
+    library = bridge.generate(tmp_path / "model.onnx", tmp_path / "src", "Picks", runtime="managed").library
+    assert [path.name for path in library.glob("model.*")] == ["model.managed"]
+    digest = hashlib.sha256((tmp_path / "model.onnx").read_bytes()).hexdigest()
+    assert digest.encode("utf-16-le") in (library / "model.managed").read_bytes()
 
 
 def test_an_unknown_runtime_is_refused(tmp_path):

@@ -1,4 +1,4 @@
-"""A library for the managed runtime where ONNX Runtime is heavy or absent: trimmed, native, and in a browser."""
+"""A library for the managed runtime in a trimmed application, in a native one, and in a browser."""
 
 import json
 import subprocess

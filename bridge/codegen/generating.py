@@ -97,8 +97,7 @@ def generate(
         notes, program = [*given.notes, *left_out, *answers.notes()], b""
         if is_managed:
             managed_class.check(api := describe(model, data_sets), ClassName.parse(name))
-            whole = content or serde.to_proto(model).SerializeToString()
-            program, rows = proven_program(whole, case, api, seed, timeout)
+            program, rows = proven_program(path, case, api, seed, timeout)
             notes.append(f"the managed runtime agrees with Python's ONNX Runtime on {rows:,} rows")
     notes += projects.write(case, content, program)
     return Generated(projects.library, projects.tests, tuple(notes), answers.failure)

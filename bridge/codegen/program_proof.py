@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bridge import ir, managed, testdata
+from bridge import ir, managed, serde, testdata
 from bridge.codegen.accepted_feeds import made_acceptable
 from bridge.codegen.api import Api
 from bridge.codegen.further_rows import Rows, further_rows
@@ -15,6 +16,7 @@ from bridge.compare import Tolerance, difference
 from bridge.engines import pool
 from bridge.engines.sessions import MANAGED, kept_session
 from bridge.errors import InvalidValueError, RunError, UnsupportedError
+from bridge.files import accessing
 from bridge.managed.lowering import ADVICE
 from bridge.validation import Export
 from bridge.validation.metadata import for_program
@@ -24,18 +26,18 @@ Answer = list[Any] | str
 """One row's value of each output, or why it has none."""
 
 
-def proven_program(
-    content: bytes, case: testdata.Case, api: Api, seed: int, timeout: float
-) -> tuple[bytes, int]:
-    """The program's file, and on how many rows it gave the answers of the ONNX file `content`.
+def proven_program(path: Path, case: testdata.Case, api: Api, seed: int, timeout: float) -> tuple[bytes, int]:
+    """The program's file, and on how many rows it gave the answers of the ONNX file.
 
     Raises UnsupportedError if there is no program, and RunError if it differs on any row.
     """
-    compiler = managed.Compiler()
+    compiler, content = managed.Compiler(), serde.to_proto(case.model).SerializeToString()
     program = compiler.compiled(Export(content), [member.onnx_name for member in api.inputs])
     if isinstance(program, Export):
         raise UnsupportedError(program.failure)
-    file, names = compiler.sealed(program, for_program(content)), [m.onnx_name for m in api.outputs]
+    with accessing(path):
+        file = compiler.sealed(program, for_program(path.read_bytes()))
+    names = [member.onnx_name for member in api.outputs]
     is_ragged = any(member.width == FREE for member in (*api.inputs, *api.outputs))
     given, agreed = [_arrays(data_set.inputs) for data_set in case.data_sets], 0
     further = [

@@ -16,7 +16,7 @@ from bridge.managed.values import Items, Value, bank_of, dtype_of, known, lacks
 _OF_CONSTANTS: dict[str, Any] = {
     **{"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Max": np.maximum, "Min": np.minimum},
     **{"Equal": np.equal, "Less": np.less, "LessOrEqual": np.less_equal},
-    "Div": lambda a, b: (a / b).astype(a.dtype),
+    "Div": lambda a, b: a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b,
 }
 _FUNCTIONS = "Abs Acos Asin Atan Ceil Cos Exp Floor Log Round Sigmoid Sign Sin Softplus Sqrt Tan Tanh"
 _EXACT = ("Abs", "Ceil", "Floor", "Round", "Sign", "Max", "Min")
@@ -78,7 +78,7 @@ def modulo(p: Program, a: Value, b: Value, fmod: int = 0) -> Any:
 @lowers("Pow")
 def power(p: Program, base: Value, exponent: Value) -> Any:
     if isinstance(exponent, np.ndarray) and exponent.size == 1 and exponent.flat[0] == 2:
-        return p("Mul", base, base)
+        return p("Mul", base, base if isinstance(base, Items) else p("Expand", base, exponent.shape))
     return cast(p, each(p, ["Pow"], DOUBLE, cast(p, base, DOUBLE), cast(p, exponent, DOUBLE)), dtype_of(base))
 
 
@@ -132,7 +132,8 @@ def where(p: Program, flags: Value, chosen: Value, other: Value) -> Any:
     if _are_constants(flags, chosen, other):
         return np.where(flags, chosen, other)  # type: ignore[arg-type]
     dtype = dtype_of(chosen)
-    if p.notes.get(("is NaN", p.key(flags))) == p.key(other):
+    is_aligned = getattr(flags, "shape", None) == getattr(other, "shape", None)
+    if is_aligned and p.notes.get(("is NaN", p.key(flags))) == p.key(other):
         return each(p, ["Fill"], dtype, other, chosen)
     return each(p, ["Move", bank_of(dtype), "Where"], dtype, flags, chosen, other)
 
@@ -140,6 +141,10 @@ def where(p: Program, flags: Value, chosen: Value, other: Value) -> Any:
 def _function(name: str, p: Program, value: Any) -> Any:
     dtype = dtype_of(value)
     if dtype.is_integer():
+        if name not in ("Abs", "Sign"):
+            lacks(f"{name} on {dtype}")
+        if dtype.min == 0:
+            return value if name == "Abs" else cast(p, cast(p, value, BOOL), dtype)
         return p("Max", value, p("Neg", value)) if name == "Abs" else p("Clip", value, -1, 1)
     shape = None if isinstance(value, Items) else value.shape
     made = p.emit(*["Function"] * (name != "Exp"), name, p.place(value), gives=(dtype, shape))

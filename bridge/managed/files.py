@@ -33,7 +33,7 @@ def outputs_of(p: Program, model: ir.Model, inputs: Mapping[ir.Value, Any]) -> l
             lacks(
                 f"opset {model.opset_imports[domain]} of {domain or 'ai.onnx'}, and {last} is the last known"
             )
-    batches = {value: [*value.type.shape][0] for value in inputs}  # type: ignore[union-attr,misc]
+    batches = {value: value.shape[0] for value in inputs if value.shape}
     for value, size in batches.items():
         if isinstance(size, int) and size > 1:
             lacks(

@@ -77,21 +77,43 @@ def _along(
     return moved(made, lambda at: np.moveaxis(at, -1, axis))
 
 
+def _is_long(value: Value) -> bool:
+    """Whether a double cannot hold every item."""
+    return dtype_of(value).is_integer() and dtype_of(value).bitwidth == 64
+
+
+def _reversed(p: Program, value: Value) -> Any:
+    """Numbers in the opposite order."""
+    return p("Sub", -1, _signed(value)) if _is_long(value) else p("Neg", cast(p, value, DOUBLE))
+
+
+def _signed(value: Value) -> Value:
+    return value if dtype_of(value) is INT64 else lacks(f"an order on {dtype_of(value)}")
+
+
 @lowers("ArgMax")
 def arg_max(p: Program, value: Value, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Any:
+    if _is_long(value):
+        value = p("Equal", value, p("ReduceMax", value, axes=[axis]))
     given = moved(value, lambda at: np.flip(at, axis) if select_last_index else at)
     made = _along(p, "ArgMax", given, axis, gives=INT64, size=1)
     made = p("Sub", given.shape[axis] - 1, made) if select_last_index else made
     return made if keepdims else moved(made, lambda at: at.squeeze(axis))
 
 
-RULES["ArgMin"] = lambda p, value, **how: arg_max(p, p("Neg", cast(p, value, DOUBLE)), **how)
+RULES["ArgMin"] = lambda p, value, **how: arg_max(p, _reversed(p, value), **how)
 
 
 @lowers("TopK")
 def top(p: Program, value: Value, k: Any, axis: int = -1, largest: int = 1, sorted: int = 1) -> list[Any]:
-    [count], scores = numbers(k, "a count"), value if largest else p("Neg", cast(p, value, DOUBLE))
+    [count], scores = numbers(k, "a count"), value if largest else _reversed(p, value)
+    order = None
+    if _is_long(value):  # They are sorted by their low halves first.
+        low, size = p("BitwiseAnd", _signed(scores), 2**32 - 1), fixed(value, "TopK").shape[axis]
+        order = _along(p, "TopK", low, axis, size, gives=INT64)
+        scores = p("GatherElements", p("Sub", scores, low), order, axis=axis)
     places = _along(p, "TopK", scores, axis, count, gives=INT64, size=count)
+    places = places if order is None else p("GatherElements", order, places, axis=axis)
     return [p("GatherElements", value, places, axis=axis), places]
 
 
@@ -100,6 +122,11 @@ def running_sums(p: Program, value: Value, axis: Any, exclusive: int = 0, revers
     [along], dtype = numbers(axis, "an axis"), dtype_of(value)
     if exclusive or reverse:
         lacks("this kind of CumSum")
+    if _is_long(value):  # Each half is summed exactly.
+        low = p("BitwiseAnd", value, 2**32 - 1)
+        halves = p("Div", p("Sub", value, low), 2**32), low
+        high, low = (cast(p, _along(p, "CumSum", x, along, False, gives=DOUBLE), dtype) for x in halves)
+        return p("Add", p("Mul", high, 2**32), low)
     return cast(p, _along(p, "CumSum", value, along, dtype is FLOAT, gives=DOUBLE), dtype)
 
 

@@ -41,6 +41,11 @@ def role_of(
     sized = [role if isinstance(role, np.ndarray) else one for one, role in zip(inputs, roles, strict=True)]
     if name == "Shape":
         return None
+    if name == "Equal" and any(isinstance(role, np.ndarray) for role in roles):
+        # PyTorch looks for -1 in a shape. A positive size might be met by some other number of rows.
+        others = [x for x, role in zip(inputs, roles, strict=True) if role is None]
+        if not others or not isinstance(others[0], np.ndarray) or (others[0] > 0).any():
+            lacks("the number of rows in the batch, for the operator Equal")
     if name in _ON_SIZES.split() and isinstance(made, np.ndarray) and all(type(r) is not int for r in roles):
         return _if_changed(p(name, *sized, **how), made)
     if name == "ConstantOfShape":

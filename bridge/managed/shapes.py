@@ -126,10 +126,11 @@ def tile(p: Program, value: Value, repeats: Value) -> Value:
 
 @lowers("Slice")
 def cut(p: Program, value: Value, starts: Any, ends: Any, axes: Any = None, steps: Any = None) -> Value:
-    count, key = len(numbers(starts, "a slice")), [slice(None)] * len(fixed(value, "Slice").shape)
+    shape = fixed(value, "Slice").shape
+    count, key = len(numbers(starts, "a slice")), [slice(None)] * len(shape)
     given = range(count) if axes is None else axes, starts, ends, [1] * count if steps is None else steps
-    for axis, *bounds in zip(*(numbers(one, "a slice") for one in given), strict=True):
-        key[axis] = slice(*bounds)
+    for axis, start, end, step in zip(*(numbers(one, "a slice") for one in given), strict=True):
+        key[axis] = slice(max(start, -shape[axis]), end, step)
     return moved(value, lambda at: at[tuple(key)])
 
 

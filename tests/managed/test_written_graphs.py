@@ -38,7 +38,9 @@ def failure(model):
     return Compiler().compiled(Export(model.SerializeToString())).failure
 
 
-ACTIVATIONS = "Erf Gelu LeakyRelu Elu Celu Selu HardSigmoid HardSwish Mish Softsign LogSoftmax ThresholdedRelu"
+ACTIVATIONS = (
+    "Erf Gelu LeakyRelu Elu Celu Selu HardSigmoid HardSwish Mish Softsign LogSoftmax ThresholdedRelu"
+)
 BRANCHES = "then_branch = a () => (p) { p = Neg(x) }, else_branch = b () => (q) { q = Abs(x) }"
 
 

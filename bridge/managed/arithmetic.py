@@ -130,7 +130,7 @@ def clip(p: Program, value: Value, min: Any = None, max: Any = None) -> Any:
 @lowers("Where")
 def where(p: Program, flags: Value, chosen: Value, other: Value) -> Any:
     if _are_constants(flags, chosen, other):
-        return np.where(flags, chosen, other)  # type: ignore[arg-type]
+        return np.where(known(flags, "a flag"), known(chosen, "a value"), known(other, "a value"))
     dtype = dtype_of(chosen)
     is_aligned = getattr(flags, "shape", None) == getattr(other, "shape", None)
     if is_aligned and p.notes.get(("is NaN", p.key(flags))) == p.key(other):

@@ -27,7 +27,7 @@ class Compiler:
     """What validation needs of the managed runtime."""
 
     def compiled(self, export: Export, given: Collection[str] = ()) -> bytes | Export:
-        """The program of an export, or why there is none. `given` are the inputs that are fed despite a default."""
+        """The program of an export, or why there is none. `given` are inputs fed despite a default."""
         model = serde.from_proto(onnx.ModelProto.FromString(export.content))
         try:
             return program_of(model, export.listing, given)
@@ -68,7 +68,7 @@ def _input(p: Program, value: ir.Value) -> Cells | Items:
         lacks(f"an input {value.name!r} that is not a table's column")
     row = [*value.type.shape][1:]
     if all(isinstance(size, int) and size >= 0 for size in row):
-        return p.new(value.type.dtype, [1, *row])  # type: ignore[list-item]
+        return p.new(value.type.dtype, [1, *row])
     return (
         p.new(value.type.dtype, None)
         if len(row) == 1
@@ -85,7 +85,7 @@ def _port(p: Program, name: str | None, value: Any) -> tuple[Any, ...]:
 
 
 def lowered(p: Program, listing: Listing, inputs: Mapping[ir.Value, Any]) -> list[Any]:
-    found: dict[ir.Value | None, Any] = {None: None, **inputs}
+    found: dict[ir.Value | None, Any] = dict([(None, None), *inputs.items()])
 
     def value_of(value: ir.Value | None) -> Any:
         if value not in found:

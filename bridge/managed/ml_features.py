@@ -22,7 +22,7 @@ def labels_of(texts: Sequence[str], integers: Sequence[int]) -> Array:
     return np.array(texts, object) if len(texts) else np.array(integers, np.int64)
 
 
-def _mapped(p: Program, x: Any, keys: Array, values: Array, default: Any, first_wins: bool) -> Any:
+def _mapped(p: Program, x: Any, keys: Array, values: Array, default: Any, *, first_wins: bool) -> Any:
     """`first_wins` says which value a key gets that is listed twice."""
     keys, values = (one if first_wins else one[::-1] for one in (held(keys), values))
     if len(keys) != len(values) or (dtype_of(x) is STRING) != (dtype_of(keys) is STRING):

@@ -1,7 +1,8 @@
-"""Operators that only rearrange items. NumPy applies them to the numbers of the cells, so they add no kernel."""
+"""Operators that only rearrange items. NumPy applies them to the cells' numbers, so they add no kernel."""
 
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -73,7 +74,7 @@ def size_of(p: Program, value: Value) -> Array:
 @lowers("Range")
 def range_of(p: Program, *given: Value) -> Array:
     start, limit, step = (known(one, "a range").flat[0] for one in given)
-    return np.arange(start, limit, step, start.dtype)
+    return np.asarray(np.arange(start, limit, step, dtype=start.dtype))
 
 
 @lowers("Reshape")
@@ -138,7 +139,7 @@ def cut(p: Program, value: Value, starts: Any, ends: Any, axes: Any = None, step
 def split(p: Program, value: Value, split: Any = None, axis: int = 0, num_outputs: int = 0) -> list[Value]:
     sizes = [-(-fixed(value, "Split").shape[axis] // num_outputs)] * num_outputs if split is None else split
     ends = np.cumsum([0, *numbers(sizes, "a size")])
-    return [cut(p, value, start, end, [axis]) for start, end in zip(ends, ends[1:], strict=False)]
+    return [cut(p, value, start, end, [axis]) for start, end in pairwise(ends)]
 
 
 @lowers("Concat")
@@ -146,9 +147,10 @@ def concat(p: Program, *values: Any, axis: int) -> Value:
     dtype = dtype_of(values[0])
     if any(isinstance(value, Items) for value in values):
         bank = bank_of(dtype)
-        return reduce(
+        joined: Value = reduce(
             lambda a, b: p.emit("Move", bank, "Join", p.place(a), p.place(b), gives=(dtype, None)), values
-        )  # type: ignore[no-any-return]
+        )
+        return joined
     if all(isinstance(value, np.ndarray) for value in values):
         return np.concatenate(values, axis)
     return Cells(dtype, np.concatenate([p.cells(value).at for value in values], axis))

@@ -18,8 +18,8 @@ CONSTANTS = """<int64[1] one = {1}, int64[1] two = {2}, int64[1] last = {-1}, in
     int64[6] pads = {0, 1, 0, 0, 0, 2}, int64[3] picks = {2, -1, 0}, bool[3] flags = {1, 0, 1}>"""
 ON_ONE = """Abs Neg Sign Relu Not Ceil Floor Round Reciprocal Sqrt Exp Log Sigmoid Softplus Tanh Sin Cos Atan
     IsNaN IsInf Flatten"""
-ON_TWO = """Add Sub Mul Max Min Sum Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor BitwiseAnd BitwiseOr
-    BitwiseXor Concat<axis=-1>"""
+ON_TWO = """Add Sub Mul Max Min Sum Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor BitwiseAnd
+    BitwiseOr BitwiseXor Concat<axis=-1>"""
 EXACT = [
     *(f"y = {name}(a)" for name in ON_ONE.split()),
     *(f"y = {name}(a, b)" for name in ON_TWO.split()),

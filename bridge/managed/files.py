@@ -11,7 +11,7 @@ import onnx
 from bridge import ir, passes
 from bridge.building import opsets
 from bridge.errors import UnsupportedError
-from bridge.managed.program import RULES, Program
+from bridge.managed.program import RULES, Program, lowers
 from bridge.managed.row_axes import Role, mixes, role_of
 from bridge.managed.values import Items, Keyed, array_of, dtype_of, known, lacks
 
@@ -55,10 +55,18 @@ def outputs_of(p: Program, model: ir.Model, inputs: Mapping[ir.Value, Any]) -> l
     return [found.value for found in made]
 
 
+@lowers("Scan")
+def _scan(p: Program, *inputs: Any, **how: Any) -> list[Any]:
+    """One that a stock converter has added to an export of ours."""
+    return [found.value for found in _Walk(p, None).scan([*map(_Found, inputs)], {}, **how)]
+
+
 @dataclass(frozen=True)
 class _Walk:
+    """Nodes are checked against the opsets in `versions`, if there are any."""
+
     p: Program
-    versions: Mapping[str, int]
+    versions: Mapping[str, int] | None
 
     def graph(self, graph: ir.Graph, outer: Mapping[Any, _Found]) -> list[_Found]:
         found: dict[Any, _Found] = {None: _Found(None), **outer}
@@ -86,8 +94,10 @@ class _Walk:
         return [*map(at, graph.outputs)]
 
     def _check(self, node: ir.Node, name: str, domain: str) -> None:
-        if name not in RULES and name not in ("If", "Loop", "Scan"):
+        if name not in RULES and name not in ("If", "Loop"):
             lacks(f"the operator {name}")
+        if self.versions is None:
+            return
         version = self.versions.get(domain, self.versions.get(node.domain, 0))
         if not onnx.defs.has(node.op_type, version, domain):
             lacks(f"the operator {name}, which opset {version} does not have")
@@ -106,7 +116,7 @@ class _Walk:
         if name == "If":
             return self.graph(how["then_branch" if _settled(given[0]) else "else_branch"], outer)
         if name in ("Loop", "Scan"):
-            return (self._loop if name == "Loop" else self._scan)(given, outer, **how)
+            return (self._loop if name == "Loop" else self.scan)(given, outer, **how)
         how = {key: array_of(one) if isinstance(one, ir.Tensor) else one for key, one in how.items()}
         if name == "Split":
             how["num_outputs"] = len(node.outputs)
@@ -128,7 +138,7 @@ class _Walk:
             for own in zip(*rounds, strict=True)
         ]
 
-    def _scan(
+    def scan(
         self,
         given: Sequence[_Found],
         outer: Mapping[Any, _Found],

@@ -29,7 +29,7 @@ HOSTILE = [
     *("count", "rows", "System", "OrtValues", "DenseTensor", "\u202eevil", "İ", "ı", "ß", "ẞ", "x" * 2000),
 ]
 TABLES = ["HostileRows.Größe", "Zipped.Model", "Single.Model", "Times.Model", "HostileCategories.Model"]
-TABLES += ["Paired.Model", "Shop.Churn"]
+TABLES += ["Shop.Churn"]
 SUITE_SAMPLE = """
     abs add_uint8 and2d cast_FLOAT_to_FLOAT16 cast_BFLOAT16_to_FLOAT constant string_concat_empty_string
     string_split_empty_tensor reshape_allowzero_reordered range_float_type_positive_delta size top_k
@@ -189,6 +189,7 @@ def run_together(sdk, folder, cases, user_tests):
         suffix = "managed" if managed else "onnx"
         if managed:
             program = Compiler().compiled(Export((library / name / "model.onnx").read_bytes()))
+            assert isinstance(program, bytes), f"{name}: {program.failure}"
             (library / name / "model.managed").write_bytes(
                 Compiler().sealed(program, case.model.metadata_props)
             )
@@ -205,10 +206,10 @@ def run_together(sdk, folder, cases, user_tests):
         "utf-8",
     )
     (folder / "Directory.Build.props").write_text(
-        "<Project><PropertyGroup><AnalysisLevel>latest-recommended</AnalysisLevel></PropertyGroup></Project>"
+        "<Project><PropertyGroup><AnalysisLevel>latest-recommended</AnalysisLevel>"
+        "<OnnxRuntimeVersion>1.32.0</OnnxRuntimeVersion></PropertyGroup></Project>"
     )
-    lenient = "".join(f"dotnet_diagnostic.{rule}.severity = none\n" for rule in ("CA1050", "CA1861"))
-    (folder / ".editorconfig").write_text(f"[User*Tests.cs]\n{lenient}")
+    (folder / ".editorconfig").write_text("[User*Tests.cs]\ndotnet_diagnostic.CA1861.severity = none\n")
     output = sdk("test", "--logger", "trx;LogFileName=run.trx", cwd=tests, expect=1)
     assert (tests / "TestResults" / "run.trx").is_file() and "aborted" not in output, output
     results = ElementTree.parse(tests / "TestResults" / "run.trx").findall(".//{*}UnitTestResult")

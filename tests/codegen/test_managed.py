@@ -78,26 +78,25 @@ def test_the_command_says_on_how_many_rows_it_compared_and_a_folder_changes_its_
 
 
 @pytest.mark.parametrize(
-    ("graph", "error", "words"),
+    ("graph", "words"),
     [
-        ("(float[N,2,2] x) => (float[N,2,2] y) { y = Neg(x) }", UnsupportedError, "runs only tables"),
-        ("(float16[N,2] x) => (float16[N,2] y) { y = Identity(x) }", UnsupportedError, "'x' is float16"),
-        ("(float[N,2] x) => (float[N,2] y) { y = Trilu(x) }", UnsupportedError, "Trilu"),
-        # The rows of a batch depend on each other, which one row's program cannot follow.
-        ("(float[N,2] x) => (float[N,2] y) { y = Softmax<axis=0>(x) }", (RunError, UnsupportedError), ""),
+        ("(float[N,2,2] x) => (float[N,2,2] y) { y = Neg(x) }", "runs only tables"),
+        ("(float16[N,2] x) => (float16[N,2] y) { y = Identity(x) }", "'x' is float16"),
+        ("(float[N,2] x) => (float[N,2] y) { y = Trilu(x) }", "Trilu"),
+        ("(float[N,2] x) => (float[N,2] y) { y = Softmax<axis=0>(x) }", "across the rows"),
     ],
 )
-def test_a_file_that_the_runtime_cannot_match_is_refused_with_advice(graph, error, words, tmp_path):
-    with pytest.raises(error, match=f"{words}.*Leave out `--runtime managed`"):
+def test_a_file_that_the_runtime_cannot_match_is_refused_with_advice(graph, words, tmp_path):
+    with pytest.raises(UnsupportedError, match=f"{words}.*Leave out `--runtime managed`"):
         bridge.generate(saved(graph, tmp_path), tmp_path / "src", "Model", runtime="managed")
     assert not (tmp_path / "src").exists()
 
 
 def test_a_difference_on_a_further_row_stops_generate(tmp_path):
-    """The given row is alone in its batch, so it hides that the mean runs over the rows."""
-    graph = """(float[N,1] x) => (float[N,1] y) <int64[1] axes = {0}> {
-        mean = ReduceMean(x, axes)  y = Sub(x, mean) }"""
-    np.savez(tmp_path / "row.npz", x=np.full((1, 1), 0.5, np.float32))
+    """The graph magnifies the last bit of Tanh, on which the runtimes agree for the given 0."""
+    graph = """(float[N,1] x) => (float[N,1] y) <float k = {1e7}> {
+        small = Tanh(x)  large = Mul(small, k)  y = Sin(large) }"""
+    np.savez(tmp_path / "row.npz", x=np.zeros((1, 1), np.float32))
     with pytest.raises(RunError, match=r"differs from ONNX Runtime on the row x=\[.*output 'y'"):
         bridge.generate(
             saved(graph, tmp_path), tmp_path / "src", "Model", runtime="managed", inputs=tmp_path / "row.npz"

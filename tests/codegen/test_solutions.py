@@ -46,6 +46,13 @@ def test_the_library_asks_for_the_oldest_onnx_runtime_that_is_known_to_run_it(op
 
 
 @pytest.mark.slow(suite="generated")
+def test_the_library_asks_for_the_release_on_which_it_was_proven(loans_model, build_output, tmp_path):
+    options = {"csharp": tmp_path, "name": "Shop.Loans", "ort_dir": build_output("1.24.4")}
+    assert not bridge.export(*loans_model(), tmp_path / "m.onnx", **options).exit_code
+    assert ">1.24.4</OnnxRuntimeVersion>" in (tmp_path / "Loans" / "Loans.csproj").read_text()
+
+
+@pytest.mark.slow(suite="generated")
 def test_an_application_on_an_older_onnx_runtime_uses_the_interface(loans_model, strict_solution, sdk):
     src = strict_solution
     assert not bridge.export(*loans_model(), src / "m.onnx", csharp=src, name="Shop.Loans").exit_code

@@ -60,6 +60,8 @@ def test_the_generated_tests_of_a_text_model_pass_beside_mlnet(trained_on_window
     shutil.copy(Path(__file__).with_name("TextModelTests.cs"), tests)
     reference = '<PackageReference Include="Microsoft.ML" Version="6.0.0" />'
     (tests / "Directory.Build.props").write_text(f"<Project><ItemGroup>{reference}</ItemGroup></Project>")
+    newest = "<PropertyGroup><OnnxRuntimeVersion>1.32.0</OnnxRuntimeVersion></PropertyGroup>"
+    (tests.parent / "Directory.Build.props").write_text(f"<Project>{newest}</Project>")
     shutil.copy(model, build(tests, tmp_path / "out"))
 
     results = xunit(tmp_path / "out" / "Shop.Reviews.Tests.dll")

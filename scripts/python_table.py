@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 import python_models
-from export_table import NO_LOCALES, verdict_cell
+from export_table import NO_LOCALES, managed_cell, verdict_cell
 from publish import ROOT
 from python_models.example import Example
 from sklearn.utils import _safe_indexing
@@ -36,8 +36,9 @@ data sets are those that come with scikit-learn, and made-up ones where a pipeli
 "Stock" is the verdict of `validate` on the export of skl2onnx or onnxmltools, with float32 inputs, on a
 quarter of the rows. "Ours" comes from a harder test. [`export --probe`](export.md) must first prove its file
 on the remaining quarter and on far extremes, and `validate` then checks that file on the same rows as the
-stock export, which `export` never saw. The cell holds the first verdict that fails. The last column names the
-first step at fault in the stock export or, if ours is not right, in ours.
+stock export, which `export` never saw. The cell holds the first verdict that fails. "Managed" is the same test
+of [`--runtime managed`](managed.md). The last column names the first step at fault in the stock export or, if
+ours is not right, in ours.
 
 The group of public pipelines follows the structure of what searches of public code turned up, in our own code
 and on made-up data. It keeps those that cannot be exported, such as code whose answer for a row depends on
@@ -101,9 +102,10 @@ def _cell(outcome: Outcome | None) -> str:
 
 
 def row(example: Example, stock: Outcome | None, ours: Outcome) -> str:
+    managed = managed_cell(*train(example)) if is_right(ours) else "none"
     worst = stock if is_right(ours) else ours
     step = f"`{worst.stage.name}`" if isinstance(worst, Validation) and worst.stage else ""
-    return f"| {' | '.join((example.name, example.data.__name__, _cell(stock), _cell(ours), step))} |"
+    return f"| {' | '.join((example.name, example.data.__name__, _cell(stock), _cell(ours), managed, step))} |"
 
 
 def reasons(outcome: Outcome) -> list[str]:
@@ -126,17 +128,20 @@ def main(pattern: str = "") -> None:
     checked = [ours for *_, (_, ours) in results if isinstance(ours, Validation)]
     versions = {name: version for ours in checked for name, version in ours.versions.items()}
     named = ", ".join(f"{name} {versions[name]}" for name in ("sklearn", "skl2onnx", "lightgbm", "xgboost"))
+    rows = [(group, row(example, *both)) for group, example, both in results]
+    managed = sum(line.split(" | ")[4] == "agrees" for _, line in rows)
     page = [
         _INTRODUCTION,
         f"\nWith {named}, {right[0]} of {len(results)} stock exports are right, and {right[1]} of ours.",
+        f"{managed} run in the managed runtime.",
     ]
     for title in dict.fromkeys(group for group, *_ in results):
         page += [
             f"\n## {title}\n",
-            "| Pipeline | Data | Stock | Ours | First step at fault |",
-            "|---|---|---|---|---|",
+            "| Pipeline | Data | Stock | Ours | Managed | First step at fault |",
+            "|---|---|---|---|---|---|",
         ]
-        page += [row(example, *both) for group, example, both in results if group == title]
+        page += [line for group, line in rows if group == title]
     PAGE.write_text("\n".join(page) + "\n", "utf-8", newline="\n")
 
 

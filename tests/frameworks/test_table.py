@@ -40,6 +40,8 @@ def test_the_page_has_every_pipeline_and_95_percent_of_our_own_are_exported_righ
     own = [row for row in cells if row[0] not in gathered]
     assert sum(row[3] == "agrees" for row in own) >= 0.95 * len(own) >= 0.95 * 60
     assert [row[0] for row in cells if row[3] == "**crashed**"] == []
+    assert sum(row[4] == "agrees" for row in cells) >= 0.9 * len(cells)
+    assert {row[4] for row in cells} <= {"agrees", "none", "**refused**"}
     summary = f"{stock} of {len(cells)} stock exports are right, and {ours} of ours"
     assert summary in python_table.PAGE.read_text("utf-8")
 
@@ -62,7 +64,7 @@ def test_a_row_is_what_a_new_run_gives_and_holds_on_onnx_runtime_1_20(place, tmp
 def test_an_export_that_raises_gives_a_row_and_a_reason(tmp_path):
     example = python_table.Example("no model", customers, lambda: SimpleNamespace(fit=lambda *_: 42))
     stock, ours = python_table.judge(example, tmp_path / "model.onnx")
-    assert python_table.row(example, stock, ours) == "| no model | customers | none | **refused** |  |"
+    assert python_table.row(example, stock, ours) == "| no model | customers | none | **refused** | none |  |"
     assert "int" in python_table.reasons(ours)[0]
 
 

@@ -20,9 +20,13 @@ def test_the_table_of_exports_is_what_real_pipelines_give(trained):
     index = json.loads((trained / "index.json").read_text())
     rows = [line for line in export_table.PAGE.read_text().splitlines() if line.startswith("| ")]
     rows = [row for row in rows if not row.startswith("| Pipeline")]
-    found = [export_table.row(e["api"], *export_table.validate(trained / e["name"])) for e in index]
+    found = [export_table.row(e["api"], *export_table.cells_of(trained / e["name"])) for e in index]
     assert found == rows
-    assert all(row.endswith("| agrees | agrees | agrees |  |") or not row.endswith("|  |") for row in found)
+    assert all(row.split(" | ")[1:4] == ["agrees"] * 3 or not row.endswith("|  |") for row in found)
+    managed = {entry["name"]: row.split(" | ")[4] for entry, row in zip(index, found, strict=True)}
+    refused = [name for name, cell in managed.items() if cell != "agrees"]
+    assert len(refused) <= 0.1 * len(found) and {managed[name] for name in refused} <= {"**refused**"}
+    assert [name for name in refused if name.startswith("builder_")] == []
     for entry, row in zip(index, found, strict=True):
         written = trained / entry["name"] / "model.onnx"
         assert written.exists() == (row.split(" | ")[3] == "agrees")

@@ -11,6 +11,7 @@ from bridge.managed import (  # noqa: F401  Rules.  # noqa: F401
     operations,
     reductions,
     shapes,
+    strings,
 )
 from bridge.managed.lowering import Compiler
 

@@ -26,6 +26,7 @@ internal static class Kernels
             ?? OfModels(name, reader)
             ?? OfAnyType(name, reader)
             ?? OfLongs(name, reader)
+            ?? TextEdit.Read(name, reader)
             ?? throw new InvalidDataException($"It has a step {name}, which this class lacks. Generate the class again.");
     }
 

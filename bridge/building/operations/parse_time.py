@@ -14,7 +14,7 @@ _WIDTHS = {"Y": 4, "y": 2, "m": 2, "d": 2, "H": 2, "M": 2, "S": 2}
 _ISO = r" *\d{4}-\d\d?-\d\d?([T ]\d\d?(:\d\d?(:\d\d?(\.\d{1,9})?ZONE)?)?)? *"
 _WHOLE = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?"
 _ZONE = r"(Z| ?[+-]([01]\d|2[0-3])(:[0-5]\d)?)?"
-_MISSING = "|NaT|nat|NAT|NaN|nan|NAN"
+MISSING = "|NaT|nat|NAT|NaN|nan|NAN"
 _RUN = r"((?:%.)+)"
 
 
@@ -59,8 +59,13 @@ class ParseTime:
         )
         return "".join(parts)
 
+    @property
+    def runs(self) -> list[str]:
+        """The fields of each run of digits, such as %Y%m."""
+        return re.findall(_RUN, self.format or "%Y-%m-%d %H:%M:%S")
+
     def expand(self, b: Builder, inputs: Sequence[Value]) -> Sequence[Value]:
-        [given], runs = inputs, re.findall(_RUN, self.format or "%Y-%m-%d %H:%M:%S")
+        [given], runs = inputs, self.runs
         fits = _matches(b, given, self.pattern)
         text = b("Where", fits, given, "")
         tokens = _tokens(b, text, "[0-9]+", " 0" * 9, 9)
@@ -84,7 +89,7 @@ class ParseTime:
         is_time = reduce(lambda one, other: b("And", one, other), tests)
         if self.coerces:
             return [b("Where", is_time, time, NAT)]
-        is_bad = b("Not", b("Or", is_time, _matches(b, given, _MISSING)))
+        is_bad = b("Not", b("Or", is_time, _matches(b, given, MISSING)))
         # No operator raises an error, but an index that is out of bounds does.
         return [b("Where", is_time, time, b("Gather", [NAT], b.cast(is_bad, INT64)))]
 

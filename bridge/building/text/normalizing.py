@@ -110,7 +110,7 @@ def _joined(b: Builder, pieces: Value) -> Value:
 
 
 @cache
-def _sigma_contexts() -> tuple[str, str]:
+def sigma_contexts() -> tuple[str, str]:
     """The classes of the letters that have a case, and of the marks that Python skips to find one."""
     cased, skipped = list[int](), list[int]()
     for letter in map(chr, (*range(0x20000), *range(0xE0000, 0xE1000))):  # No other plane has either.
@@ -121,7 +121,7 @@ def _sigma_contexts() -> tuple[str, str]:
 
 def _with_small_sigmas(b: Builder, texts: Value) -> Value:
     """A capital sigma takes its final form if a letter with a case stands before it, and none after it."""
-    cased, skipped = _sigma_contexts()
+    cased, skipped = sigma_contexts()
     parts, count = b.all("StringSplit", texts, delimiter=_SIGMA)
     numbers = b("Range", 1, b("Add", b("Gather", b("Shape", parts), 1), 1), 1)
     has_sigma = b("Less", numbers, b("Unsqueeze", count, axes=[1]))

@@ -122,7 +122,7 @@ def compiled(regex: Regex, group: int | None = None) -> Search:
     anchors = {detail for kind, detail, _ in program.steps if kind == "at"}
     word = regex.spans(syntax.parse(r"\w")[0]) if syntax.AT_BOUNDARY in anchors else ()
     newline = (10, 11) if syntax.AT_END in anchors else ()
-    starts, classes, members = _classes([word, newline, *(step[1][0] for step in letters.values())])
+    starts, classes, members = classes_of([word, newline, *(step[1][0] for step in letters.values())])
 
     def back(state: Any, letter: int) -> Hashable:
         if not letter:
@@ -150,7 +150,7 @@ def compiled(regex: Regex, group: int | None = None) -> Search:
     return Search(starts, classes, backward, forward, np.array([state[2] for state in states], np.int64))
 
 
-def _classes(sets: Sequence[Spans]) -> tuple[Array, Array, list[list[bool]]]:
+def classes_of(sets: Sequence[Spans]) -> tuple[Array, Array, list[list[bool]]]:
     """Parts the code points as far as the sets do, and says for each class which sets hold it."""
     starts = np.array(sorted({0}.union(*sets) - {CODES}), np.int64)
     inside = np.column_stack([np.searchsorted(spans, starts, "right") % 2 == 1 for spans in sets])

@@ -119,9 +119,15 @@ def applied(p: Program, operation: Operation, inputs: Sequence[Value]) -> Any:
     """An operation that has no kernel is lowered through its expansion."""
     if type(operation) in RULES:
         return RULES[type(operation)](p, operation, *inputs)
+    ragged = f"{type(operation).__name__} on rows whose lengths vary"
+    if any(isinstance(value, Items) for value in inputs):
+        lacks(ragged)
     b = Builder(expands=True)
     given = [Built(dtype_of(v), v.shape[1] if len(getattr(v, "shape", ())) == 2 else 0) for v in inputs]  # type: ignore[union-attr]
     b.graph.inputs.extend(given)
-    b.graph.outputs.extend([b("Identity", value) for value in operation.expand(b, given)])
+    results = operation.expand(b, given)
+    if not all(isinstance(value, ir.Value) for value in results):
+        lacks(ragged)
+    b.graph.outputs.extend([b("Identity", value) for value in results])
     b.graph.sort()
     return lowered(p, Listing.of(b.graph, {}), dict(zip(given, inputs, strict=True)))

@@ -42,7 +42,7 @@ COLD_STARTS = 5
 
 @dataclass(frozen=True)
 class Case:
-    """`train` takes a folder, and gives a model and its rows. `limits` are for one row and for all, by peer."""
+    """`train` takes a folder, and gives a model and its rows. `limits` are by peer: one row, all rows."""
 
     title: str
     train: Callable[[Path], tuple[Any, Any]]

@@ -1,4 +1,4 @@
-"""The Gregorian calendar in int64 arithmetic. A time is microseconds since 1970, and a day counts from then."""
+"""The Gregorian calendar in int64 arithmetic. Times are microseconds since 1970, and days count from then."""
 
 from bridge.building.builder import Builder
 from bridge.building.values import INT64, Value

@@ -83,8 +83,8 @@ def export(
             content = with_metadata(result, proof.source.signature, proof.rules, data_name)
             result = replace(result, export=replace(result.export, content=content))
         if compiler:
-            file = compiler.sealed(proof.program, for_program(result.export.content))
-            result = replace(result, export=replace(result.export, program=file))
+            sealed = compiler.sealed(proof.program, for_program(result.export.content))
+            result = replace(result, export=replace(result.export, program=sealed))
         if on_proven:
             comparison = proof.comparison.of(result.export.content)
             case, notes = passing_case(comparison, proof.ordinary, proof.probes)

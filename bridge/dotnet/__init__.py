@@ -17,6 +17,7 @@ from bridge.dotnet.session import InferenceSession
 from bridge.dotnet.stopping import RunOptions
 from bridge.dotnet.values import OrtValue, from_ort_value, to_ort_value
 from bridge.dotnet.wire import live_handles
+from bridge.dotnet.wrapping import wrap
 
 __all__ = [
     "ExecutionMode",
@@ -39,6 +40,7 @@ __all__ = [
     "to_numpy",
     "to_ort_value",
     "versions",
+    "wrap",
 ]
 
 

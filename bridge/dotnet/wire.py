@@ -37,6 +37,8 @@ _ERRORS: tuple[Callable[[str], BaseException] | None, ...] = (
 
 # The FFI of cffi's compiled modules. Unlike `cffi.FFI`, it imports no C parser and adds no Python call.
 _ffi = FFI()
+callback = partial(_ffi.callback, "void(int64_t)")
+address_of = partial(_ffi.cast, "intptr_t")
 pointer = partial(from_buffer, _ffi.typeof("char[]"))
 
 
@@ -60,6 +62,7 @@ class Operation(IntEnum):
     MAKE_ARRAY = 16
     VERSIONS = 17
     LOAD_MLNET = 18
+    WRAP = 19
 
 
 class Tag(IntEnum):
@@ -85,10 +88,12 @@ class _Functions:
     def __init__(self) -> None:
         self.call: Any = self._bind
         self.release: Any = None
+        self.invoke: Any = None
 
     def _bind(self, *arguments: object) -> None:
         table = _ffi.cast("void**", host.entry_points())
         self.release = _ffi.cast("void(*)(int64_t)", table[1])
+        self.invoke = _ffi.cast("double(*)(int64_t*, void**)", table[2])
         self.call = _ffi.cast("void(*)(void*, void**, void*)", table[0])
         atexit.register(self._end_runs)
         self.call(*arguments)
@@ -99,7 +104,7 @@ class _Functions:
 
     def forget(self) -> None:
         """.NET does not survive a fork: in the child nothing is released, and `host` refuses every call."""
-        self.call, self.release = self._bind, lambda number: None
+        self.call, self.invoke, self.release = self._bind, self._bind, lambda number: None
 
 
 functions = _Functions()

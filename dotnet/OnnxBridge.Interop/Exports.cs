@@ -12,7 +12,7 @@ public static unsafe class Exports
     private enum Operation
     {
         CountHandles, CreateValue, ReadValue, CopyValue, OpenSession, ReadMetadata, Run, AdoptValue, MLNet, EndProfiling,
-        Providers, RunOptions, Terminate, MarkMainThread, EndRuns, ReadArray, MakeArray, Versions, LoadMLNet,
+        Providers, RunOptions, Terminate, MarkMainThread, EndRuns, ReadArray, MakeArray, Versions, LoadMLNet, Wrap,
     }
 
     private enum Outcome { Done, RuntimeFailed, Unsupported, Invalid, Failed, Interrupted, Ending }
@@ -20,14 +20,15 @@ public static unsafe class Exports
     /// <summary>Set by OnnxBridge.MLNet, which is loaded on first use.</summary>
     internal static Action<Request, Reply>? MLNet { get; set; }
 
-    /// <summary>The address of an array that holds the addresses of Call and Release.</summary>
+    /// <summary>The address of an array that holds the addresses of Call, Release, and the Invoke of wrapped members.</summary>
     public static long Table() => (long)Functions;
 
     private static nint* MakeTable()
     {
-        var table = (nint*)NativeMemory.Alloc(2, (nuint)sizeof(nint));
+        var table = (nint*)NativeMemory.Alloc(3, (nuint)sizeof(nint));
         table[0] = (nint)(delegate* unmanaged<long*, nint*, long*, void>)&Call;
         table[1] = (nint)(delegate* unmanaged<long, void>)&Release;
+        table[2] = (nint)(delegate* unmanaged<long*, nint*, double>)&Wrapping.Calls.Invoke;
         return table;
     }
 
@@ -35,7 +36,7 @@ public static unsafe class Exports
     [UnmanagedCallersOnly]
     private static void Call(long* words, nint* buffers, long* destination)
     {
-        Reply reply = Reply.OfThisThread;
+        Reply reply = Reply.Borrow();
         try
         {
             if (!Runs.Enter())
@@ -63,6 +64,7 @@ public static unsafe class Exports
         }
         finally
         {
+            reply.GiveBack();
             Runs.Leave();
         }
     }
@@ -144,6 +146,9 @@ public static unsafe class Exports
                 break;
             case Operation.LoadMLNet:
                 reply.Text(Hosting.LoadMLNet(request.Text().Split('\0')));
+                break;
+            case Operation.Wrap:
+                Wrapping.Calls.Serve(request, reply);
                 break;
             case Operation.MLNet when MLNet is not null:
                 MLNet(request, reply);

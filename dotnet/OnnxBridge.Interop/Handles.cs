@@ -15,7 +15,7 @@ public static class Handles
 
     internal static int Count => Owned.Count;
 
-    /// <summary>The ONNX Runtime object behind a handle. Python still owns it.</summary>
+    /// <summary>The object behind a handle. Python still owns it.</summary>
     public static object Lend(long handle)
     {
         IDisposable owned = Get<IDisposable>(handle);
@@ -24,7 +24,7 @@ public static class Handles
             Lent.AddOrUpdate(value, value.IsTensor && TensorView.Of(value) is var view ? new(view.Data, view.Data + view.Bytes) : new(0, 0));
         }
 
-        return owned is Session session ? session.Lend() : owned;
+        return owned is Session session ? session.Lend() : (owned as Reference)?.Value ?? owned;
     }
 
     /// <summary>Gives a value to the caller for good. Python's later release of the handle does nothing.</summary>

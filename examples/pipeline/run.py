@@ -21,16 +21,17 @@ features (float[N,T] signals) => (float[N,2] features) {
 project = Path(__file__).parent / "csharp"
 subprocess.run(["dotnet", "build", project, "-m:1"], check=True, capture_output=True)
 dotnet.load_assembly(project / "bin/Debug/net8.0/Steps.dll")
-from Steps import Signals  # noqa: E402  (it exists only now)
+import Steps  # noqa: E402  (it exists only now)
 
+steps = dotnet.wrap(Steps.Signals)
 with tempfile.TemporaryDirectory() as folder:
-    Signals.Train(f"{folder}/model.zip")
+    steps.Train(f"{folder}/model.zip")
     classifier = mlnet.load(f"{folder}/model.zip")
 session = dotnet.InferenceSession(onnx.parser.parse_model(POWER_AND_PEAK))
 
 signals = np.float32(10 + np.outer([0.5, 3, 1], np.sin(np.arange(64) * np.pi / 8)))
-with dotnet.to_ort_value(signals) as value:  # C# reads numpy's memory
-    centred = dotnet.from_ort_value(Signals.Centre(value.clr), take=True)  # and numpy reads C#'s
-(features,) = session.run(None, {"signals": centred})
+steps.Centre(signals.reshape(-1), width=64)  # C# writes to numpy's own memory.
+(features,) = session.run(None, {"signals": signals})
 frame = classifier.transform({"Features": features}, ["PredictedLabel"]).to_pandas()
-print(frame.assign(Peak=features[:, 1].round(3)))
+alarms = steps.Alarms(frame.assign(Peak=features[:, 1]))  # A DataFrame becomes C# records.
+print(alarms.result().to_pandas())

@@ -106,4 +106,4 @@ def test_what_cannot_cross_is_named(call, message):
 def test_the_example_pipeline_tells_loud_from_quiet():
     script = Path(__file__).parents[2] / "examples/pipeline/run.py"
     rows = subprocess.check_output([sys.executable, script], text=True).splitlines()[1:]
-    assert [row.split()[1:] for row in rows] == [["False", "0.5"], ["True", "3.0"], ["False", "1.0"]]
+    assert [row.split()[1:] for row in rows] == [["1", "3.0", "True"]]

@@ -17,13 +17,20 @@ internal sealed unsafe class Reply
     private Block words = new();
     private Block bytes = new();
 
-    public static Reply OfThisThread => current ??= new();
-
     /// <summary>
     /// The elements of string tensors, each closed by a NUL. No word gives their lengths, so the words of a reply depend
     /// only on its types and shapes.
     /// </summary>
     public Block Strings { get; private set; } = new();
+
+    /// <summary>This thread's reply. A call that Python makes inside another gets one of its own.</summary>
+    public static Reply Borrow()
+    {
+        (Reply reply, current) = (current ?? new(), null);
+        return reply;
+    }
+
+    public void GiveBack() => current = this;
 
     public void Word(long word) => words.Add(word);
 

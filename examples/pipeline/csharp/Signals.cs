@@ -1,40 +1,38 @@
 using Microsoft.ML;
 using Microsoft.ML.Data;
-using Microsoft.ML.OnnxRuntime;
 
 namespace Steps;
+
+public sealed record Reading(bool PredictedLabel, float Peak);
+
+public sealed record Alarm(int Signal, double Peak, bool IsLoud);
 
 /// <summary>The C# half of a team's code.</summary>
 public static class Signals
 {
-    /// <summary>Takes each row's mean off it, reading Python's memory in place. The caller owns the result.</summary>
-    public static OrtValue Centre(OrtValue signals)
+    /// <summary>Takes each row's mean off it, in place.</summary>
+    public static void Centre(Span<float> samples, int width)
     {
-        long[] shape = signals.GetTensorTypeAndShape().Shape;
-        if (shape is not [_, > 0 and var width])
+        for (int start = 0; start < samples.Length; start += width)
         {
-            throw new ArgumentException($"expected rows of samples, got the shape [{string.Join(',', shape)}]");
-        }
-
-        ReadOnlySpan<float> samples = signals.GetTensorDataAsSpan<float>();
-        float[] centred = new float[samples.Length];
-        for (int start = 0; start < samples.Length; start += (int)width)
-        {
-            ReadOnlySpan<float> row = samples.Slice(start, (int)width);
+            Span<float> row = samples.Slice(start, width);
             float sum = 0;
             foreach (float sample in row)
             {
                 sum += sample;
             }
 
-            for (int index = 0; index < row.Length; index++)
+            foreach (ref float sample in row)
             {
-                centred[start + index] = row[index] - (sum / width);
+                sample -= sum / width;
             }
         }
-
-        return OrtValue.CreateTensorValueFromMemory(centred, shape);
     }
+
+    /// <summary>An alarm for each loud signal.</summary>
+    public static Task<List<Alarm>> Alarms(IEnumerable<Reading> readings, CancellationToken token = default) => Task.Run(
+        () => readings.Select((reading, index) => new Alarm(index, Math.Round(reading.Peak, 3), reading.PredictedLabel)).Where(alarm => alarm.IsLoud).ToList(),
+        token);
 
     /// <summary>Saves a model that tells loud signals from quiet ones, by their power and their peak.</summary>
     public static void Train(string path)

@@ -91,7 +91,8 @@ def row(api: str, own: Validation, repaired: Validation, managed: str) -> str:
     cells.append(verdict_cell(repaired.verdict))
     if repaired.exit_code and not repaired.export_failure and repaired.parts["data"].verdict == "agrees":
         cells[-1] += " on edge rows"
-    return f"| {api} | {' | '.join(cells)} | {managed} | {repaired.cause or repaired.export_failure or own.cause} |"
+    cause = repaired.cause or repaired.export_failure or own.cause
+    return f"| {api} | {' | '.join(cells)} | {managed} | {cause} |"
 
 
 def verdict_cell(verdict: Verdict) -> str:

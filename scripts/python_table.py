@@ -36,9 +36,9 @@ data sets are those that come with scikit-learn, and made-up ones where a pipeli
 "Stock" is the verdict of `validate` on the export of skl2onnx or onnxmltools, with float32 inputs, on a
 quarter of the rows. "Ours" comes from a harder test. [`export --probe`](export.md) must first prove its file
 on the remaining quarter and on far extremes, and `validate` then checks that file on the same rows as the
-stock export, which `export` never saw. The cell holds the first verdict that fails. "Managed" is the same test
-of [`--runtime managed`](managed.md). The last column names the first step at fault in the stock export or, if
-ours is not right, in ours.
+stock export, which `export` never saw. The cell holds the first verdict that fails. "Managed" is the same
+test of [`--runtime managed`](managed.md). The last column names the first step at fault in the stock export
+or, if ours is not right, in ours.
 
 The group of public pipelines follows the structure of what searches of public code turned up, in our own code
 and on made-up data. It keeps those that cannot be exported, such as code whose answer for a row depends on
@@ -105,7 +105,8 @@ def row(example: Example, stock: Outcome | None, ours: Outcome) -> str:
     managed = managed_cell(*train(example)) if is_right(ours) else "none"
     worst = stock if is_right(ours) else ours
     step = f"`{worst.stage.name}`" if isinstance(worst, Validation) and worst.stage else ""
-    return f"| {' | '.join((example.name, example.data.__name__, _cell(stock), _cell(ours), managed, step))} |"
+    cells = example.name, example.data.__name__, _cell(stock), _cell(ours), managed, step
+    return f"| {' | '.join(cells)} |"
 
 
 def reasons(outcome: Outcome) -> list[str]:

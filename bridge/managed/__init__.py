@@ -1,6 +1,6 @@
 """Compiles a model to a program for one row, which the kernels of dotnet/OnnxBridge.Managed run."""
 
-from bridge.managed import (  # noqa: F401  Rules.  # noqa: F401
+from bridge.managed import (  # noqa: F401  Importing these declares their rules.
     arithmetic,
     forests,
     indexing,
@@ -12,6 +12,7 @@ from bridge.managed import (  # noqa: F401  Rules.  # noqa: F401
     reductions,
     shapes,
     strings,
+    tokens,
 )
 from bridge.managed.lowering import Compiler
 

@@ -101,4 +101,8 @@ def _row_sums(p: Program, own: sparse.RowSums, _: Value, terms: Value, __: Value
 RULES[sparse.RowMaxima] = lambda p, _, rows, terms, count: p("Max", p("ReduceMax", terms), 0)
 RULES[sigmoid.Sigmoid] = lambda p, _, value: p("Sigmoid", value)
 RULES[ragged.Pad] = lambda p, _, items: [items, length(p, items)]
+RULES[ragged.Mask] = lambda p, _, items, __: spread(p, np.ones(1, bool), items)
+RULES[ragged.Keep] = lambda p, _, items, flags: p("Compress", items, flags)
+# A list has no padding.
+RULES[ragged.Unpad] = RULES[ragged.FromInput] = RULES[ragged.ToOutput] = lambda p, _, items, *__: items
 RULES[foreign.Network] = lambda *_: lacks("a neural network of its own")

@@ -51,7 +51,7 @@ def _terms(p: Program, own: Terms, text: Value) -> list[Value]:
     return with_rows(p, slots, items)
 
 
-def _edited(p: Program, text: Value, *fields: Any) -> list[Any]:
+def edited(p: Program, text: Value, *fields: Any) -> list[Any]:
     """The text and the number that a TextEdit gives."""
     shape = None if isinstance(text, Items) else text.shape
     return p.emit_all(*fields, p.place(text), gives=[(STRING, shape), (INT64, shape)])
@@ -64,55 +64,55 @@ def _parts(sought: str | Fields, limit: int = -1) -> Fields:
 
 @lowers(edit_text.SliceText)
 def _slice(p: Program, own: edit_text.SliceText, text: Value) -> Any:
-    return _edited(p, text, "SliceText", own.start, _FURTHEST if own.stop is None else own.stop)[0]
+    return edited(p, text, "SliceText", own.start, _FURTHEST if own.stop is None else own.stop)[0]
 
 
 @lowers(edit_text.SplitText)
 def _split(p: Program, own: edit_text.SplitText, text: Value) -> Any:
-    return _edited(p, text, "PickPart", _parts(own.separator, own.limit), own.index, True, False)
+    return edited(p, text, "PickPart", _parts(own.separator, own.limit), own.index, True, False)
 
 
 @lowers(edit_text.ReplaceText)
 def _replace(p: Program, own: edit_text.ReplaceText, text: Value) -> Any:
-    return _edited(p, text, "ReplaceParts", _parts(own.old, own.limit), own.new)[0]
+    return edited(p, text, "ReplaceParts", _parts(own.old, own.limit), own.new)[0]
 
 
 @lowers(edit_text.JoinWords)
 def _join(p: Program, own: edit_text.JoinWords, text: Value) -> Any:
     words = _parts(automata.runs((0, ord(" "), ord(" ") + 1), 1))
-    return _edited(p, text, "JoinParts", words, own.separator, texts(own.dropped))[0]
+    return edited(p, text, "JoinParts", words, own.separator, texts(own.dropped))[0]
 
 
 @lowers(edit_text.ChangeLetters)
 def _change(p: Program, own: edit_text.ChangeLetters, text: Value) -> Any:
-    return _edited(p, text, "ChangeLetters", _changes(own.changes))[0]
+    return edited(p, text, "ChangeLetters", _changes(own.changes))[0]
 
 
 @lowers(search_text.ExtractMatch)
 def _extract(p: Program, own: search_text.ExtractMatch, text: Value) -> Any:
-    group, is_found = _edited(p, text, "ExtractMatch", automata.tables(own.search))
+    group, is_found = edited(p, text, "ExtractMatch", automata.tables(own.search))
     return group, cast(p, is_found, BOOL)
 
 
 @lowers(search_text.PickMatch)
 def _pick_match(p: Program, own: search_text.PickMatch, text: Value) -> Any:
     matches = _parts(automata.tables(own.search))
-    return _edited(p, text, "PickPart", matches, own.index, own.is_between, own.takes_rest)
+    return edited(p, text, "PickPart", matches, own.index, own.is_between, own.takes_rest)
 
 
 @lowers(search_text.ReplaceMatches)
 def _replace_matches(p: Program, own: search_text.ReplaceMatches, text: Value) -> Any:
-    return _edited(p, text, "ReplaceParts", _parts(automata.tables(own.search), own.limit), own.new)[0]
+    return edited(p, text, "ReplaceParts", _parts(automata.tables(own.search), own.limit), own.new)[0]
 
 
 @lowers(search_text.KeepTokens)
 def _keep_tokens(p: Program, own: search_text.KeepTokens, text: Value) -> Any:
-    return _edited(p, text, "JoinParts", _parts(automata.finder(own.pattern)), "", texts([]))[0]
+    return edited(p, text, "JoinParts", _parts(automata.finder(own.pattern)), "", texts([]))[0]
 
 
 @lowers(search_text.PickToken)
 def _pick_token(p: Program, own: search_text.PickToken, text: Value) -> Any:
-    return _edited(p, text, "PickPart", _parts(automata.finder(own.pattern)), own.index, False, False)
+    return edited(p, text, "PickPart", _parts(automata.finder(own.pattern)), own.index, False, False)
 
 
 @lowers(parse_number.ParseInteger)

@@ -26,6 +26,7 @@ internal static class Kernels
             ?? OfModels(name, reader)
             ?? OfAnyType(name, reader)
             ?? OfLongs(name, reader)
+            ?? OfTokens(name, reader)
             ?? TextEdit.Read(name, reader)
             ?? throw new InvalidDataException($"It has a step {name}, which this class lacks. Generate the class again.");
     }
@@ -71,6 +72,21 @@ internal static class Kernels
         "EqualTexts" => new Map<Text, Text, double>(r, (a, b) => a.Span.SequenceEqual(b.Span) ? 1 : 0),
         "FindLong" => new FindNumber<long>(r, key => key),
         "FindDouble" => new FindNumber<double>(r, NumberTable.KeyOf),
+        _ => null,
+    };
+
+    private static Kernel? OfTokens(string name, Reader r) => name switch
+    {
+        "ChangeUnits" => new ChangeUnits(r),
+        "TokenizeWords" => new TokenizeWords(r),
+        "TokenizeCharacters" => new TokenizeCharacters(r),
+        "WordVectors" => new WordVectors(r),
+        "CountNgrams" => new CountNgrams(r),
+        "HashNgrams" => new HashNgrams(r),
+        "HashTexts" => new HashTexts(r),
+        "HashLongs" => new HashLongs(r),
+        "SingleBits" => new Map<double, long>(r, HashLongs.SingleBits),
+        "DoubleBits" => new Map<double, long>(r, NumberTable.KeyOf),
         _ => null,
     };
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from bridge.building.builder import Builder
 from bridge.building.operations.lookup import look_up
@@ -20,10 +21,16 @@ class DropWords:
     lists: Sequence[Sequence[str]]
     changes: Mapping[str, str]
 
-    def expand(self, b: Builder, inputs: Sequence[Value | Rows]) -> Sequence[Rows]:
-        given, bits = Rows.given(inputs[0]), dict[str, int]()
+    @cached_property
+    def bits(self) -> dict[str, int]:
+        """For each word that is removed, a bit for each of the lists that remove it."""
+        bits = dict[str, int]()
         for number, listed in enumerate(self.lists):
             bits |= {word: bits.get(word, 0) | 2**number for word in ("", *listed)}
+        return bits
+
+    def expand(self, b: Builder, inputs: Sequence[Value | Rows]) -> Sequence[Rows]:
+        given, bits = Rows.given(inputs[0]), self.bits
         words, letters = given.padded(b), set("".join(bits))
         changes = {old: new for old, new in self.changes.items() if {old, new} & letters}
         found = look_up(b, flat.translated_cells(b, words, changes), bits, 0)

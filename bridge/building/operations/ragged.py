@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bridge import ir
 from bridge.building.builder import END, Builder
-from bridge.building.values import INT64, Value
+from bridge.building.values import BOOL, INT64, Value
 
 
 def zero(dtype: ir.DataType) -> object:
@@ -40,12 +40,6 @@ class Rows:
         return cls(items, lengths)
 
     @classmethod
-    def of_input(cls, b: Builder, items: Value) -> "Rows":
-        """A graph input of unknown width. One column of padding is added, since the width may be 0."""
-        wider = b("Concat", items, b.filled(items, 1, zero(items.dtype), items.dtype), axis=1)
-        return cls(wider, b("Mul", b.filled(items, 1, 1, INT64), b.size(items, 1)))
-
-    @classmethod
     def kept(cls, b: Builder, items: Value, keep: Value) -> "Rows":
         """The items where `keep` is true, moved to the left in their order."""
         width, ones = b.size(items, 1), b.cast(keep, INT64)
@@ -65,17 +59,13 @@ class Rows:
         """True at each item, and false at the padding."""
         if self.lengths is None:
             return b("Expand", True, b("Shape", self.items))
-        return b("Less", self.places(b), self.lengths)
+        return b.apply(Mask(), [self.items, self.lengths], Value(BOOL))[0]
 
     def padded(self, b: Builder, padding: object = None) -> Value:
         """The items, with `padding` after each row's: by default zero, or the empty text."""
         if self.lengths is None:
             return self.items
         return b.where(self.mask(b), self.items, zero(self.items.dtype) if padding is None else padding)
-
-    def trimmed(self, b: Builder) -> Value:
-        """The rows, padded to the length of the longest one."""
-        return b("Slice", self.padded(b), [0], b("Reshape", b("ReduceMax", self.lengths), [1]), [1])
 
 
 @dataclass(frozen=True)
@@ -88,6 +78,39 @@ class Pad:
 class Unpad:
     def expand(self, b: Builder, inputs: Sequence[Value]) -> Sequence[Rows]:
         return [Rows(inputs[0], inputs[1])]
+
+
+@dataclass(frozen=True)
+class Mask:
+    def expand(self, b: Builder, inputs: Sequence[Value]) -> Sequence[Value]:
+        return [b("Less", Rows(inputs[0]).places(b), inputs[1])]
+
+
+@dataclass(frozen=True)
+class Keep:
+    """The ragged rows of those items of the first input where the second is true."""
+
+    def expand(self, b: Builder, inputs: Sequence[Value]) -> Sequence[Rows]:
+        return [Rows.kept(b, *inputs)]
+
+
+@dataclass(frozen=True)
+class FromInput:
+    """A graph input of unknown width, as ragged rows. It gets a column of padding, as the width may be 0."""
+
+    def expand(self, b: Builder, inputs: Sequence[Value]) -> Sequence[Rows]:
+        [items] = inputs
+        wider = b("Concat", items, b.filled(items, 1, zero(items.dtype), items.dtype), axis=1)
+        return [Rows(wider, b("Mul", b.filled(items, 1, 1, INT64), b.size(items, 1)))]
+
+
+@dataclass(frozen=True)
+class ToOutput:
+    """Ragged rows, padded to the length of the longest one."""
+
+    def expand(self, b: Builder, inputs: Sequence[Rows]) -> Sequence[Value]:
+        [rows] = inputs
+        return [b("Slice", rows.padded(b), [0], b("Reshape", b("ReduceMax", rows.lengths), [1]), [1])]
 
 
 def take_empty_batches(b: Builder) -> None:

@@ -10,7 +10,7 @@ from bridge import ir
 from bridge.building.builder import Builder
 from bridge.building.columns import Features, Ragged
 from bridge.building.finishing import finish, pruned
-from bridge.building.operations.ragged import Rows, zero
+from bridge.building.operations.ragged import FromInput, ToOutput, zero
 from bridge.building.values import Value
 from bridge.errors import UnsupportedError
 from bridge.mlnet.converters.catalog import converter_of
@@ -119,12 +119,12 @@ def _input(b: Builder, column: Column, inputs: Schema) -> Features:
         items = b("Where", b("Equal", items, NAT), YEAR_ONE, items)
     items = b.cast(items, held_type(column))
     items.width = column.size
-    return Features.of(items if column.size else Ragged(Rows.of_input(b, items).ragged(b)))
+    return Features.of(items if column.size else Ragged(b.apply(FromInput(), [items], Value(items.dtype))[0]))
 
 
 def _output(b: Builder, column: Column, features: Features) -> None:
     if isinstance(form := features.columns[0].form, Ragged):
-        items = b.cast(Rows.of(b, form.value).trimmed(b), column.dtype)
+        items = b.cast(b.apply(ToOutput(), [form.value], Value(form.value.dtype))[0], column.dtype)
     else:
         items = features.matrix(b, column.dtype)
     if len(column.shape) > 1 and column.size:

@@ -6,7 +6,7 @@ from functools import partial
 from bridge import ir
 from bridge.building.builder import Builder
 from bridge.building.columns import Features
-from bridge.building.operations.ragged import Rows
+from bridge.building.operations.ragged import Keep
 from bridge.building.values import BOOL, FLOAT, INT64, STRING, Value
 from bridge.errors import UnsupportedError
 from bridge.mlnet.converters.converter import Converter
@@ -101,7 +101,7 @@ class ColumnConcatenating(Converter):
             else:
                 parts = [step.rows(source) for source in sources]
                 items, keep = b.joined([part.items for part in parts]), b.joined([p.mask(b) for p in parts])
-                step.give(name, Rows.kept(b, items, keep))
+                step.apply(name, Keep(), items, keep)
 
     def failed_export(self, step: Evidence) -> Iterator[str]:
         if any(column.dtype is STRING or not column.size for column in step.made.values()):

@@ -13,7 +13,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     text = "A case folder, or a folder to search for them. Each case and engine is a test."
     group.addoption("--onnx-cases", action="append", metavar="FOLDER", help=text)
     parser.addini("onnx_cases", text, type="paths")
-    text = "The engines to run on, separated by commas (default: dotnet,python)."
+    text = "The engines to run on, separated by commas (default: dotnet,python). "
+    text += "Your own is package.module:Backend or MyRuntime.dll."
     group.addoption("--onnx-engines", metavar="NAMES", help=text)
     parser.addini("onnx_engines", text, type="args", default=["dotnet", "python"])
     text = "Run .NET on the ONNX Runtime in this build output folder."

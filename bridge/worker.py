@@ -89,6 +89,15 @@ class Worker(Generic[S]):
             raise
         return answers
 
+    def start(self) -> None:
+        """Start the child now, if there is none, and raise what its `setup` raises."""
+        try:
+            if not self._child:
+                self._start()
+        except BaseException:
+            self._discard()
+            raise
+
     def interrupt(self) -> None:
         """Kill the child and start no other. This is the one method that any thread may call."""
         with self._lock:

@@ -15,7 +15,11 @@ def compare(
     seed: options.Seed = 0,
     engines: Annotated[
         str | None,
-        typer.Option(metavar="A,B", help="Two of dotnet, python and reference (default: dotnet,python)."),
+        typer.Option(
+            metavar="A,B",
+            help="Two of dotnet, python, reference, package.module:Backend and MyRuntime.dll "
+            "(default: dotnet,python).",
+        ),
     ] = None,
     ort_dir: Annotated[
         list[Path] | None,
@@ -48,6 +52,7 @@ def compare(
       onnx-bridge compare model.onnx --ort-dir MyApp/bin/Release/net8.0
     """
     from bridge import tracing
+    from bridge.engines import naming
     from bridge.report.comparison_report import comparison_content
     from bridge.testdata.inputs import possible_paths
 
@@ -55,7 +60,7 @@ def compare(
     result = tracing.compare(
         model,
         inputs or (),
-        engines=None if engines is None else engines.lower().replace(",", " ").split(),
+        engines=None if engines is None else naming.split(engines),
         ort_dirs=ort_dir or (),
         shapes=shape or (),
         seed=seed,

@@ -23,7 +23,12 @@ def conform(
         ),
     ] = None,
     engines: Annotated[
-        str, typer.Option(metavar="NAMES", help="The engines to run on, separated by commas.")
+        str,
+        typer.Option(
+            metavar="NAMES",
+            help="The engines to run on, separated by commas. "
+            "Your own is package.module:Backend or MyRuntime.dll.",
+        ),
     ] = "dotnet,python",
     keyword: Annotated[
         str, typer.Option("-k", metavar="SUBSTRING", help="Run only the cases with this in their name.")
@@ -64,6 +69,7 @@ def conform(
       onnx-bridge conform my-cases --baseline results.json --junit junit.xml --html report.html
     """
     from bridge import conformance
+    from bridge.engines import naming
     from bridge.engines.executors import dask_executor
     from bridge.report.conformance_report import conformance_content
     from bridge.report.terminal import progress
@@ -79,7 +85,7 @@ def conform(
             conformance.save_cases(cases, save)
         outcome = conformance.run(
             cases,
-            engines.lower().replace(",", " ").split(),
+            naming.split(engines),
             jobs=jobs,
             timeout=timeout,
             ort_dir=ort_dir,

@@ -1,10 +1,11 @@
 """Checks one case folder on one engine. This runs in the engine's worker process."""
 
+import pickle
 from dataclasses import replace
 from pathlib import Path
 
 from bridge import compare, testdata
-from bridge.conformance.gaps import unchecked
+from bridge.conformance.prepared import PreparedCase
 from bridge.conformance.results import Result, Status
 from bridge.conformance.samples import sample
 from bridge.engines.sessions import LEVELS, Engine, Session
@@ -13,35 +14,57 @@ from bridge.errors import BridgeError, UnsupportedError
 
 def check_case(engine: Engine, folder: Path) -> Result:
     """Run every data set of a case, and return the worst result. Of equally bad ones, that is the first."""
+    return read_and_check(engine, folder, share=False)[0]
+
+
+def read_and_check(engine: Engine, folder: Path, share: bool) -> tuple[Result, bytes | None]:
+    """`check_case`. With `share`, it also gives the case for `check_shared`, unless that is large."""
     if engine.open is None:
-        return _check_in_csharp(folder)
+        return _check_in_csharp(folder), None
     try:
-        case = testdata.load_case(folder)
+        case = PreparedCase.read(folder)
+        shared = case.pickled() if share else None  # before the engine can write to the values
     except BridgeError as error:
-        return Result(Status.ERROR, str(error), unreadable=True)
+        return Result(Status.ERROR, str(error), unreadable=True), None
     except Exception as error:
-        return _failure(error)
+        return _failure(error), None
+    return _check(engine, case), shared
+
+
+def check_shared(engine: Engine, shared: bytes) -> tuple[Result, None]:
+    """`read_and_check` for a case that another engine's worker has read."""
+    return _check(engine, pickle.loads(shared)), None
+
+
+def described(result: Result, folder: Path) -> Result:
+    """Add the case's operators and dtypes to the result of a worker that was lost."""
     try:
-        assert case.model_path is not None
-        result = _check_data_sets(engine.open(case.model_path, case.model, LEVELS[-1]), case)
+        case = PreparedCase.read(folder)
+    except BridgeError:
+        return result
+    return replace(result, operators=case.operators, dtypes=case.dtypes)
+
+
+def _check(engine: Engine, case: PreparedCase) -> Result:
+    assert engine.open is not None
+    try:
+        result = _check_data_sets(engine.open(case.model_path, case.output_types, LEVELS[-1]), case)
     except Exception as error:
         result = _failure(error)
-    nodes = case.model.graph.all_nodes()
-    operators = {".".join(filter(None, (node.domain, node.op_type))) for node in nodes}
-    return replace(result, operators=tuple(sorted(operators)))
+    return replace(result, operators=case.operators, dtypes=case.dtypes)
 
 
-def _check_data_sets(session: Session, case: testdata.Case) -> Result:
+def _check_data_sets(session: Session, case: PreparedCase) -> Result:
     results = [_check_data_set(session, case, data_set) for data_set in case.data_sets]
     worst = max(results, key=lambda result: result.status.severity)
     if worst.status is Status.PASS:
-        return replace(worst, unchecked=tuple(unchecked(case)))
+        return replace(worst, unchecked=case.unchecked)
     if len(results) == 1:
         return worst
     return replace(worst, detail=f"{case.data_sets[results.index(worst)].name}: {worst.detail}")
 
 
-def _check_data_set(session: Session, case: testdata.Case, data_set: testdata.DataSet) -> Result:
+def _check_data_set(session: Session, case: PreparedCase, data_set: testdata.DataSet) -> Result:
     try:
         outputs = session.run_data(list(data_set.outputs), data_set.inputs)
     except BridgeError as error:

@@ -8,6 +8,7 @@ from typing import Any
 
 from bridge.conformance.cases import CaseFolder
 from bridge.conformance.results import Result, Status
+from bridge.engines.sessions import ENGINES
 
 
 @cache
@@ -17,8 +18,8 @@ def _entries() -> list[dict[str, Any]]:
 
 
 def reason(case: CaseFolder, result: Result, engine: str | None = None) -> str | None:
-    """Return the listed reason for exactly this failure on `engine` (by default on any), or None."""
-    if case.suite is None or result.unreadable:
+    """Return the listed reason for exactly this failure on `engine` (by default any of ours), or None."""
+    if case.suite is None or result.unreadable or engine not in (None, *ENGINES):
         return None
     parts = result.detail.split("\n") if result.status is Status.MISMATCH else [result.detail]
     for entry in _entries():

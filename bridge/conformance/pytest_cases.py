@@ -10,8 +10,10 @@ from typing import Any
 import pytest
 
 from bridge.conformance import CaseFolder, Report, Status, collect
-from bridge.conformance.runner import check_cases, choose_engines
+from bridge.conformance.runner import check_cases, choose_engines, start_users_engines
+from bridge.engines import naming
 from bridge.engines.pool import check_timeout, engine_worker
+from bridge.engines.sessions import is_library
 from bridge.errors import BridgeError, InvalidValueError, MissingFileError
 from bridge.text import printable, printable_lines
 from bridge.worker import Worker
@@ -24,7 +26,7 @@ class UncheckedOutputWarning(UserWarning):
 
 
 class Cases(pytest.Collector):
-    """All cases, and the workers that run them. A worker starts with its first test."""
+    """All cases, and the workers that run them. A worker of our own engines starts with its first test."""
 
     def __init__(self, *, folders: list[Path], **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -37,25 +39,23 @@ class Cases(pytest.Collector):
         try:
             self._timeout = _timeout(self.config)
             ort_dir = _ort_dir(self.config)
-            names = self.config.getoption("onnx_engines")
-            if names is None:
-                names = " ".join(self.config.getini("onnx_engines"))
-            engines = choose_engines(names.lower().replace(",", " ").split())
+            engines = _engines(self.config)
             cases = resources.enter_context(collect(self._folders))
+            for name in choose_engines(list(engines.values())):
+                self._workers[name] = engine_worker(name, ort_dir)
+                resources.callback(self._workers[name].close)
+            start_users_engines(self._workers)
         except BridgeError as error:
             raise self.CollectError(printable_lines(str(error))) from None
-        for name in engines:
-            self._workers[name] = engine_worker(name, ort_dir)
-            resources.callback(self._workers[name].close)
         for case in cases:
-            for name in engines:
-                label = printable(f"{case.name}[{name}]")
+            for given, name in engines.items():
+                label = printable(f"{case.name}[{given}]")
                 yield CaseTest.from_parent(self, name=label, cases=self, case=case, engine=name)
 
     def failure(self, case: CaseFolder, engine: str) -> str | None:
         """Run a case and judge it as `conform` does. Return why it fails or None, or skip the test."""
         try:
-            (result,) = check_cases([case], engine, self._workers[engine], self._timeout)
+            result = check_cases([case], {engine: self._workers[engine]}, self._timeout)[0][engine]
         except BridgeError as error:
             return str(error)
         if result.status is Status.PASS:
@@ -86,6 +86,15 @@ class CaseTest(pytest.Item):
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self._folder, 0, self.name
+
+
+def _engines(config: pytest.Config) -> dict[str, str]:
+    """The engines by their given names. A library in the configuration file is found from its folder."""
+    folder, text = config.invocation_params.dir, config.getoption("onnx_engines")
+    if text is None:
+        text = ",".join(config.getini("onnx_engines"))
+        folder = config.inipath.parent if config.inipath else folder
+    return {name: str(folder / name) if is_library(name) else name for name in naming.split(text)}
 
 
 def _timeout(config: pytest.Config) -> float:

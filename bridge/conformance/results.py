@@ -34,7 +34,9 @@ class Result:
     known: str | None = None
     """The reason, if this exact failure is listed in known_failures.toml."""
     operators: tuple[str, ...] = field(default=(), compare=False)
-    """The operators of the case's model. Empty if the worker crashed or did not read the model in Python."""
+    """The operators of the case's model. Empty if no worker has read the model in Python."""
+    dtypes: tuple[tuple[str, ...], ...] = field(default=(), compare=False)
+    """The dtypes of the case's inputs, and those of its outputs. Empty if the case was not read."""
     samples: tuple[Sample, ...] = field(default=(), compare=False)
     """For a mismatch, some elements of each output whose numbers differ."""
     unchecked: tuple[str, ...] = ()

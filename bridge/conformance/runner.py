@@ -3,7 +3,7 @@
 import os
 import platform
 import queue
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import replace
@@ -16,12 +16,13 @@ from bridge import __version__
 from bridge.conformance import known_failures
 from bridge.conformance.baseline import read_baseline
 from bridge.conformance.cases import CaseFolder
-from bridge.conformance.checks import check_case
+from bridge.conformance.checks import check_shared, described, read_and_check
 from bridge.conformance.parcels import Parcel
 from bridge.conformance.results import CaseResult, Report, Result, Status
+from bridge.engines import naming
 from bridge.engines.executors import in_order
 from bridge.engines.pool import borrowed, check_timeout, engine_worker, engines_kept
-from bridge.engines.sessions import ENGINES, Engine, Versions
+from bridge.engines.sessions import ENGINES, Versions, engine_named
 from bridge.errors import InvalidValueError
 from bridge.files import StrPath
 from bridge.worker import Lost, Worker
@@ -53,6 +54,8 @@ def run(
     on_result: Callable[[CaseResult], object] = lambda _: None,
 ) -> Report:
     """Run every case on every engine, `jobs` cases at a time, with `timeout` seconds for each.
+
+    An engine is one of ours, `package.module:Backend` or the path of a .NET library.
 
     A case that fails in any way is a result. An engine that cannot start raises. No worker process
     outlives the call. `on_result` is called from other threads, as cases end.
@@ -96,10 +99,10 @@ def _run_locally(
     def check(batch: Sequence[CaseFolder]) -> list[CaseResult]:
         team = idle.get()
         try:
-            results = {name: check_cases(batch, name, team[name], settings.timeout) for name in team}
+            results = check_cases(batch, team, settings.timeout)
         finally:
             idle.put(team)
-        rows = [CaseResult(case, {name: results[name][i] for name in team}) for i, case in enumerate(batch)]
+        rows = [CaseResult(case, row) for case, row in zip(batch, results, strict=True)]
         for row in rows:
             on_result(row)
         return rows
@@ -145,29 +148,59 @@ def _check_parcels(parcels: list[Parcel], settings: _Settings) -> tuple[list[Cas
     rows, versions = [CaseResult(parcel.case, {}) for parcel in parcels], Versions()
     with ExitStack() as stack:
         copies = [replace(parcel.case, path=stack.enter_context(parcel.opened())) for parcel in parcels]
-        for name in settings.engines:
-            with borrowed(name, settings.ort_dir) as worker:
-                results = check_cases(copies, name, worker, settings.timeout)
-                versions |= worker.setup_result or {}
-            for row, copy, result in zip(rows, copies, results, strict=True):
+        team = {name: stack.enter_context(borrowed(name, settings.ort_dir)) for name in settings.engines}
+        for row, copy, results in zip(rows, copies, check_cases(copies, team, settings.timeout), strict=True):
+            for name, result in results.items():
                 detail = result.detail.replace(str(copy.path), str(row.case.path))
                 row.results[name] = replace(result, detail=detail)
+        for worker in team.values():
+            versions |= worker.setup_result or {}
     return rows, versions
 
 
-def choose_engines(names: Sequence[str]) -> dict[str, Engine]:
-    unknown = [name for name in names if name not in ENGINES]
-    if unknown or not names:
-        problem = f"unknown engine {unknown[0]!r}" if unknown else "no engine given"
-        raise InvalidValueError(f"{problem}; choose from {', '.join(ENGINES)}")
-    return {name: ENGINES[name] for name in names}
+def choose_engines(names: Sequence[str]) -> list[str]:
+    if not names:
+        raise InvalidValueError(f"no engine given; {naming.choices()}")
+    for name in names:
+        naming.check(name)
+    return list(dict.fromkeys(names))
+
+
+def start_users_engines(team: Mapping[str, Worker[Versions]]) -> None:
+    """Only loading a user's engine shows that it is none, and that error should not wait for any case."""
+    for name, worker in team.items():
+        if name not in ENGINES:
+            worker.start()
 
 
 def check_cases(
-    batch: Sequence[CaseFolder], engine: str, worker: Worker[Versions], timeout: float
-) -> list[Result]:
-    answers = worker.call_each([partial(check_case, ENGINES[engine], case.path) for case in batch], timeout)
-    return [_result(case, engine, answer) for case, answer in zip(batch, answers, strict=True)]
+    batch: Sequence[CaseFolder], team: Mapping[str, Worker[Versions]], timeout: float
+) -> list[dict[str, Result]]:
+    """Each case's results by engine. The first worker to read a case passes it on to the others."""
+    start_users_engines(team)
+    rows: list[dict[str, Result]] = [{} for _ in batch]
+    shared: list[bytes | None] = [None] * len(batch)
+    # Ours read first, so that what they get has not been in the memory of a runtime under development.
+    order = sorted(team, key=lambda name: name not in ENGINES)
+    for name in order:
+        engine = engine_named(name)
+        calls: list[Callable[[], tuple[Result, bytes | None]]] = [
+            partial(check_shared, engine, content)
+            if content and engine.open
+            else partial(read_and_check, engine, case.path, name != order[-1])
+            for case, content in zip(batch, shared, strict=True)
+        ]
+        for index, answer in enumerate(team[name].call_each(calls, timeout)):
+            result, content = (answer, None) if isinstance(answer, Lost) else answer
+            rows[index][name] = _result(batch[index], name, result)
+            shared[index] = shared[index] or content
+    # A runtime's maintainer needs to see on which operators it crashes, even if no other engine ran.
+    if (last := order[-1]) not in ENGINES:
+        for case, row in zip(batch, rows, strict=True):
+            if all(result.status in (Status.CRASH, Status.TIMEOUT) for result in row.values()):
+                (known,) = team[last].call_each([partial(described, row[last], case.path)], timeout)
+                row[last] = row[last] if isinstance(known, Lost) else known
+    return [{name: row[name] for name in team} for row in rows]
 
 
 def _result(case: CaseFolder, engine: str, answer: Result | Lost) -> Result:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
-from bridge.engines.sessions import ENGINES, MANAGED, Versions
+from bridge.engines.sessions import MANAGED, Versions, engine_named
 from bridge.errors import InvalidValueError
 from bridge.files import StrPath
 from bridge.worker import Lost, Worker
@@ -37,7 +37,7 @@ if hasattr(os, "register_at_fork"):
 def engine_worker(name: str, ort_dir: StrPath | None) -> Worker[Versions]:
     """A process for one engine, which starts at its first call."""
     return Worker(
-        f"the {name} engine", partial(ENGINES["dotnet" if name == MANAGED else name].start, ort_dir)
+        f"the {name} engine", partial(engine_named("dotnet" if name == MANAGED else name).start, ort_dir)
     )
 
 

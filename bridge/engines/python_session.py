@@ -5,7 +5,7 @@ What the binding can pass in neither way is an UnsupportedError.
 """
 
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,16 +18,16 @@ from bridge.errors import BridgeError, InvalidValueError, UnsupportedError, runt
 
 
 class PythonSession:
-    """A model on the CPU provider. `run_data` needs the parsed `model`, for the types of its outputs."""
+    """A model on the CPU provider. `run_data` needs the declared `types` of its outputs."""
 
-    def __init__(self, file: Path | bytes, model: ir.Model | None, options: Any) -> None:
+    def __init__(self, file: Path | bytes, types: Mapping[str, ir.Type | None], options: Any) -> None:
         with _runtime_errors():
             self._session = session = onnxruntime.InferenceSession(
                 file, options, ["CPUExecutionProvider"], enable_fallback=False
             )
         self.run, self.get_inputs, self.get_outputs = session.run, session.get_inputs, session.get_outputs
         self.get_overridable_initializers = session.get_overridable_initializers
-        self._types = {value.name: value.type for value in model.graph.outputs} if model else {}
+        self._types = dict(types)
         for output in session.get_outputs():
             dtype = output.type.removeprefix("tensor(").removesuffix(")").upper()
             if self._types.get(output.name) is None and dtype in ir.DataType.__members__:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
 from bridge import ir, serde
+from bridge.engines.sessions import whole_proto
 from bridge.errors import BridgeError, InvalidValueError, RunError, UnsupportedError
 
 _NOT_UTF8 = "the reference evaluator cannot take strings that are not UTF-8"
@@ -38,14 +38,13 @@ class ZipMap(OpRun):
 class ReferenceSession:
     """A model file, as onnx itself reads it."""
 
-    def __init__(self, path: Path, model: ir.Model) -> None:
+    def __init__(self, path: Path) -> None:
+        model = serde.load(path)
         self._types = {value.name: value.type for value in model.graph.outputs}
         if any(isinstance(value.const_value, ir.SparseTensor) for value in model.graph.initializers.values()):
             raise UnsupportedError("the reference evaluator cannot take a sparse initializer")
         with _evaluator_errors():
-            # onnx refuses external data behind a link, which is how a Hugging Face cache holds it.
-            proto = serde.to_proto(model) if path.is_symlink() else onnx.load(str(path), "protobuf")
-            self._evaluator = ReferenceEvaluator(proto, new_ops=[ZipMap])
+            self._evaluator = ReferenceEvaluator(whole_proto(path), new_ops=[ZipMap])
 
     def run_data(self, names: list[str], inputs: dict[str, ir.Data]) -> list[ir.Data]:
         feeds = {name: _to_feed(data) for name, data in inputs.items()}

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast
@@ -14,6 +14,8 @@ from bridge.files import StrPath
 
 Versions = dict[str, str]
 """The version of each component, by its name."""
+OutputTypes = Mapping[str, ir.Type | None]
+"""The declared type of each output of a model, by its name."""
 
 LEVELS = ("ORT_DISABLE_ALL", "ORT_ENABLE_BASIC", "ORT_ENABLE_EXTENDED", "ORT_ENABLE_ALL")
 """ONNX Runtime's levels of graph optimisation. The last is its default."""
@@ -43,12 +45,12 @@ class Engine:
 
     Attributes:
         start: Loads the runtime, from the user's build output folder if one is given.
-        open: Opens a model file at a level of optimisation. It also gets the parsed model, where the caller
-            has it. It is None for an engine that reads whole cases itself, whose outputs never reach Python.
+        open: Opens a model file at a level of optimisation. `run_data` needs the types of its outputs.
+            It is None for an engine that reads whole cases itself, whose outputs never reach Python.
     """
 
     start: Callable[[StrPath | None], Versions]
-    open: Callable[[Path | bytes, ir.Model | None, str], Session] | None
+    open: Callable[[Path | bytes, OutputTypes, str], Session] | None
 
 
 def _options(runtime: Any, level: str) -> Any:
@@ -65,7 +67,7 @@ def _start_dotnet(ort_dir: StrPath | None) -> Versions:
     return host.versions()
 
 
-def _open_dotnet(file: Path | bytes, model: ir.Model | None, level: str) -> OrtSession:
+def _open_dotnet(file: Path | bytes, types: OutputTypes, level: str) -> OrtSession:
     from bridge import dotnet
 
     return dotnet.InferenceSession(file, _options(dotnet, level))
@@ -84,10 +86,10 @@ def _start_python(ort_dir: StrPath | None) -> Versions:
     return {"onnxruntime_python": onnxruntime.__version__}
 
 
-def _open_python(file: Path | bytes, model: ir.Model | None, level: str) -> OrtSession:
+def _open_python(file: Path | bytes, types: OutputTypes, level: str) -> OrtSession:
     from bridge.engines.python_session import PythonSession
 
-    return PythonSession(file, model, _options(import_module("onnxruntime"), level))
+    return PythonSession(file, types, _options(import_module("onnxruntime"), level))
 
 
 def _start_reference(ort_dir: StrPath | None) -> Versions:
@@ -95,11 +97,19 @@ def _start_reference(ort_dir: StrPath | None) -> Versions:
     return {"onnx": import_module("onnx").__version__}
 
 
-def _open_reference(file: Path | bytes, model: ir.Model | None, level: str) -> Session:
+def _open_reference(file: Path | bytes, types: OutputTypes, level: str) -> Session:
     from bridge.engines.reference_session import ReferenceSession
 
-    assert isinstance(file, Path) and model is not None
-    return ReferenceSession(file, model)
+    assert isinstance(file, Path)
+    return ReferenceSession(file)
+
+
+def _start_users(module: str, name: str, ort_dir: StrPath | None) -> Versions:
+    return cast(Versions, import_module(module).start(name, ort_dir))
+
+
+def _open_users(module: str, name: str, file: Path | bytes, types: OutputTypes, level: str) -> Session:
+    return cast(Session, import_module(module).Session(name, file, types))
 
 
 ENGINES = {
@@ -112,10 +122,34 @@ WITH_SESSIONS = tuple(name for name, engine in ENGINES.items() if engine.open)
 """The engines whose outputs reach Python."""
 
 
-def _open(engine: str, file: Path | bytes, model: ir.Model | None, level: str) -> Session:
-    opener = ENGINES[engine].open
+def is_library(name: str) -> bool:
+    return name.lower().endswith(".dll")
+
+
+def engine_named(name: str) -> Engine:
+    """One of ours, or else the user's .NET library or Python backend."""
+    if name in ENGINES:
+        return ENGINES[name]
+    module = "bridge.engines.library_session" if is_library(name) else "bridge.engines.backend_session"
+    return Engine(partial(_start_users, module, name), partial(_open_users, module, name))
+
+
+def output_types(model: ir.Model) -> OutputTypes:
+    return {value.name or "": value.type for value in model.graph.outputs}
+
+
+def whole_proto(path: Path) -> Any:
+    """A model's ModelProto with its external data, as onnx itself reads it."""
+    # onnx refuses external data behind a link, which is how a Hugging Face cache holds it.
+    if path.is_symlink():
+        return serde.to_proto(serde.load(path))
+    return import_module("onnx").load(str(path), "protobuf")
+
+
+def _open(engine: str, file: Path | bytes, types: OutputTypes, level: str) -> Session:
+    opener = engine_named(engine).open
     assert opener is not None
-    return opener(file, model, level)
+    return opener(file, types, level)
 
 
 @lru_cache(maxsize=2)
@@ -123,14 +157,13 @@ def kept_session(engine: str, content: bytes) -> OrtSession:
     """A session that stays open, since a worker gets the model with each chunk of rows."""
     if engine == MANAGED:
         return cast(OrtSession, import_module("bridge.dotnet.managed_session").ManagedSession(content))
-    return cast(OrtSession, _open(engine, content, None, LEVELS[-1]))
+    return cast(OrtSession, _open(engine, content, {}, LEVELS[-1]))
 
 
 def run_model(
     engine: str, path: Path, feeds: list[dict[str, ir.Data]], level: str = LEVELS[-1]
 ) -> list[dict[str, ir.Data]]:
     """Run a model on each of `feeds`, and return all its outputs by name."""
-    model = serde.load(path)
-    names = list(dict.fromkeys(value.name or "" for value in model.graph.outputs))
-    session = _open(engine, path, model, level)
+    types = output_types(serde.load(path))
+    names, session = list(types), _open(engine, path, types, level)
     return [dict(zip(names, session.run_data(names, feed), strict=True)) for feed in feeds]

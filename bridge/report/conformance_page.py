@@ -1,6 +1,7 @@
-"""The variables of `conform.html`: the totals, a table of operators by engine, and each case."""
+"""The variables of `conform.html`: the totals, tables of operators and dtypes by engine, and each case."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from markupsafe import Markup
@@ -31,11 +32,17 @@ class _Finding:
 class _Row:
     name: str
     operators: list[str]
+    dtypes: tuple[tuple[str, ...], ...]
     statuses: list[Status]
     tags: list[set[str]]
     """For each engine, the choices of the page's "Show" list that find it."""
     findings: list[_Finding]
     unchecked: list[str]
+
+    @property
+    def signature(self) -> str:
+        """Such as "float32, int64 → float32". It is one list if the inputs and outputs have the same."""
+        return " → ".join(dict.fromkeys(", ".join(side) for side in self.dtypes if side)) or _UNKNOWN
 
     @property
     def fails(self) -> bool:
@@ -52,7 +59,9 @@ def page(report: Report) -> dict[str, object]:
         "statuses": list(Status),
         "changes": Counter(report.change(row, engine) for row in report.cases for engine in report.engines),
         "kinds_of_change": list(Change),
-        "matrix": _matrix(rows),
+        "matrix": _tally(rows, lambda row: row.operators),
+        "dtypes": _tally(rows, lambda row: {dtype for side in row.dtypes for dtype in side} or [_UNKNOWN]),
+        "signatures": _signatures(rows),
         "rows": rows,
     }
 
@@ -84,18 +93,28 @@ def _row(report: Report, row: CaseResult) -> _Row:
     operators = {printable(name) for result in row.results.values() for name in result.operators}
     statuses = [row.results[engine].status for engine in report.engines]
     gaps = dict.fromkeys(printable(gap) for result in row.results.values() for gap in result.unchecked)
-    return _Row(
-        printable(row.case.name), sorted(operators) or [_UNKNOWN], statuses, tags, findings, list(gaps)
-    )
+    dtypes = max(result.dtypes for result in row.results.values())
+    name = printable(row.case.name)
+    return _Row(name, sorted(operators) or [_UNKNOWN], dtypes, statuses, tags, findings, list(gaps))
 
 
-def _matrix(rows: list[_Row]) -> dict[str, list[Counter[Status]]]:
-    """For each operator and engine, the statuses of the cases that use the operator."""
-    users: defaultdict[str, list[list[Status]]] = defaultdict(list)
-    for row in rows:
-        for operator in row.operators:
-            users[operator].append(row.statuses)
+def _signatures(rows: list[_Row]) -> dict[str, dict[str, list[Counter[Status]]]]:
+    """For each operator, the tally of its cases by their dtypes."""
+    users = _grouped(rows, lambda row: row.operators)
+    return {operator: _tally(group, lambda row: [row.signature]) for operator, group in users.items()}
+
+
+def _tally(rows: list[_Row], keys: Callable[[_Row], Iterable[str]]) -> dict[str, list[Counter[Status]]]:
+    """For each key and engine, the statuses of the cases that have the key."""
     return {
-        operator: [Counter(column) for column in zip(*users[operator], strict=True)]
-        for operator in sorted(users, key=str.casefold)
+        key: [Counter(column) for column in zip(*(row.statuses for row in group), strict=True)]
+        for key, group in _grouped(rows, keys).items()
     }
+
+
+def _grouped(rows: list[_Row], keys: Callable[[_Row], Iterable[str]]) -> dict[str, list[_Row]]:
+    groups: defaultdict[str, list[_Row]] = defaultdict(list)
+    for row in rows:
+        for key in keys(row):
+            groups[key].append(row)
+    return {key: groups[key] for key in sorted(groups, key=str.casefold)}

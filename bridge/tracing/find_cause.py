@@ -35,7 +35,8 @@ def find_cause(pair: Pair, path: Path, feeds: Values, answers: Answers) -> tuple
     def merit(at: int) -> tuple[bool, ...]:
         # The reference evaluator is loose with types, and a trace's types become those of the pieces' inputs.
         steady = survives or targets.isdisjoint(wrong((answers[at], plain[at])))
-        return not isinstance(plain[at], str), steady, pair.runners[at].optimizes == survives
+        runner = pair.runners[at]
+        return not isinstance(plain[at], str), steady, not runner.is_users, runner.optimizes == survives
 
     trusted = max((1, 0), key=merit)
     try:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from bridge import ir, serde
 from bridge.compare import Difference, Tolerance, difference
-from bridge.engines import pool
-from bridge.engines.sessions import LEVELS, WITH_SESSIONS, run_model
+from bridge.engines import naming, pool
+from bridge.engines.sessions import ENGINES, LEVELS, WITH_SESSIONS, run_model
 from bridge.errors import BridgeError, InvalidValueError, SetupError
 from bridge.files import StrPath
 from bridge.testdata.writer import MAX_EMBEDDED
@@ -30,8 +30,12 @@ class Runner:
     version: str = ""
 
     @property
+    def is_users(self) -> bool:
+        return self.engine not in ENGINES
+
+    @property
     def optimizes(self) -> bool:
-        return self.engine != "reference"
+        return self.engine in ("dotnet", "python")
 
     def run(self, model: ir.Model | Path, feeds: Values, level: str = UNOPTIMIZED) -> Answer:
         if isinstance(model, ir.Model):
@@ -43,7 +47,8 @@ class Runner:
         answer, versions = pool.call(
             self.engine, self.ort_dir, partial(_answer, self.engine, model, feeds, level), self.timeout
         )
-        self.version = next((v for k, v in versions.items() if k.endswith(("native", "python", "onnx"))), "")
+        ours = (version for part, version in versions.items() if part.endswith(("native", "python", "onnx")))
+        self.version = versions.get(self.engine, "") if self.is_users else next(ours, "")
         return answer.detail if isinstance(answer, Lost) else answer
 
 
@@ -82,10 +87,12 @@ def choose(
 ) -> tuple[Runner, Runner]:
     """Make the two runners. Given one folder and two dotnet engines, the first uses the bundled runtime."""
     names = names or ("dotnet", "dotnet" if ort_dirs else "python")
-    if len(names) != 2 or not set(WITH_SESSIONS) >= set(names):
+    if len(names) != 2 or any(name in ENGINES and name not in WITH_SESSIONS for name in names):
         raise InvalidValueError(
-            f"compare takes two engines of {', '.join(WITH_SESSIONS)}, got {', '.join(names)}"
+            f"compare takes two engines of {', '.join(WITH_SESSIONS)} and your own, got {', '.join(names)}"
         )
+    for name in names:
+        naming.check(name)
     if len(ort_dirs) > names.count("dotnet"):
         raise InvalidValueError("each --ort-dir needs a dotnet engine to run on it")
     folders = list(ort_dirs)

@@ -16,7 +16,7 @@ def test_zipmap_gives_what_onnxruntime_gives(key, labels, shape, tmp_path):
         {{ y = ai.onnx.ml.ZipMap<classlabels_{key}s = {labels}>(x) }}"""
     onnx.save(onnx.parser.parse_model(text), path := tmp_path / "model.onnx")
     x = np.random.default_rng(0).random(shape, np.float32)
-    session = ReferenceSession(path, bridge.load(path))
+    session = ReferenceSession(path)
     (result,) = session.run_data(["y"], {"x": ir.tensor(x)})
     assert [ir.to_python(result)] == onnxruntime.InferenceSession(path).run(None, {"x": x})
     with pytest.raises(bridge.BridgeError, match="2 labels"):

@@ -33,7 +33,7 @@ def test_a_cached_model_loads_and_runs(tmp_path):
     np.testing.assert_equal(model.graph.initializers["w"].const_value.numpy(), WEIGHTS)
     for source in (path, model):
         np.testing.assert_equal(dotnet.InferenceSession(source).run(None, {"x": WEIGHTS}), [2 * WEIGHTS])
-    (result,) = ReferenceSession(path, model).run_data(["y"], {"x": ir.tensor(WEIGHTS)})
+    (result,) = ReferenceSession(path).run_data(["y"], {"x": ir.tensor(WEIGHTS)})
     np.testing.assert_equal(result.numpy(), 2 * WEIGHTS)
 
 

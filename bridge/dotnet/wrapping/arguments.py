@@ -3,8 +3,11 @@
 import datetime
 import decimal
 import enum
+import os
 import struct
+import sys
 import uuid
+from array import ArrayType
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -63,10 +66,10 @@ def write(request: Request, value: Any, keeps: bool = False, depth: int = 0) -> 
         return
     if keeps:
         _refer(request, Kind.KEPT, value)
-    if isinstance(value, bytes | bytearray | memoryview):
+    if isinstance(value, bytes | bytearray | memoryview | ArrayType):
         _write_array(request, np.asarray(memoryview(value)), depth)
-    elif isinstance(value, np.ndarray) or hasattr(value, "__array__"):
-        _write_array(request, np.asanyarray(value), depth)
+    elif hasattr(value, "__array__"):
+        _write_array(request, value if isinstance(value, np.ndarray) else _as_array(value), depth)
     elif isinstance(value, Mapping):
         words += Kind.DICTIONARY, len(value)
         for item in (*value.keys(), *value.values()):
@@ -78,6 +81,25 @@ def write(request: Request, value: Any, keeps: bool = False, depth: int = 0) -> 
             write(request, item, keeps, depth + 1)
     else:
         _refer(request, Kind.OTHER, value)
+
+
+def _as_array(column: Any) -> Array:
+    """A Series or the like. Missing integers and texts become None, where NumPy would give NaN."""
+    array: Array = np.asanyarray(column)
+    if (
+        array.dtype.kind == "f"
+        and "int" in str(getattr(column, "type", getattr(column, "dtype", ""))).lower()
+    ):
+        return np.array(column.to_pylist() if hasattr(column, "to_pylist") else [*column], object)
+    if array.dtype.kind == "O" and hasattr(column, "isna"):
+        return np.where(column.isna(), np.array(None), array)
+    if (
+        array.dtype.kind != "O"
+        and array.flags.writeable
+        and not np.may_share_memory(array, np.asarray(column))
+    ):
+        return np.broadcast_to(array, array.shape)  # It is read-only, since a write to a copy would be lost.
+    return array
 
 
 def _refer(request: Request, kind: Kind, value: Any) -> None:
@@ -95,18 +117,19 @@ def _write_single(request: Request, value: Any) -> bool:
             words.append(Kind.OBJECT)
             request.handle(value._handle)
         case enum.Enum() if hasattr(value, "_clr_number"):
-            words += Kind.ENUM, value._clr_number, value.value
+            words += Kind.ENUM, value._clr_number, (value.value + 2**63) % 2**64 - 2**63
         case bool():
             words += Kind.BOOL, value
         case float():
             words += Kind.REAL, *_as_word(_as_double(value))
         case int() if -(2**63) <= value < 2**63:
             words += Kind.INTEGER, int(value)
-        case str():
+        case str() | os.PathLike():
             words.append(Kind.TEXT)
-            request.bytes(value.encode("utf-16-le", "surrogatepass"))
+            request.bytes(os.fsdecode(value).encode("utf-16-le", "surrogatepass"))
         case int() | decimal.Decimal() | uuid.UUID():
-            words.append(Kind.GUID if isinstance(value, uuid.UUID) else Kind.DECIMAL)
+            exact = Kind.DIGITS if isinstance(value, int) else Kind.DECIMAL
+            words.append(Kind.GUID if isinstance(value, uuid.UUID) else exact)
             request.text(str(value))
         case np.generic() | complex() if not isinstance(value, np.bytes_ | np.void):
             words.append(Kind.SCALAR)
@@ -118,6 +141,8 @@ def _write_single(request: Request, value: Any) -> bool:
             words += Kind.TIME, clock, offset is not None, int(offset.total_seconds()) if offset else 0
         case datetime.date():
             words += Kind.DATE, value.toordinal()
+        case datetime.time(tzinfo=None):
+            words += Kind.CLOCK, (datetime.datetime.combine(EPOCH, value) - EPOCH) // _MICROSECOND
         case datetime.timedelta():
             words += Kind.DURATION, value // _MICROSECOND
         case Encoded():
@@ -129,6 +154,8 @@ def _write_single(request: Request, value: Any) -> bool:
         case _ if isinstance(value, Owner) or is_clr(value):
             words.append(Kind.OBJECT)
             request.handle(referred(value.clr if isinstance(value, Owner) else value))
+        case _ if value is getattr(sys.modules.get("pandas"), "NA", None):
+            words.append(Kind.NONE)
         case _:
             return False
     return True

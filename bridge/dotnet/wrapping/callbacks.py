@@ -19,6 +19,7 @@ from bridge.dotnet.wrapping.results import ask, tables
 from bridge.errors import BridgeError
 
 _PATIENCE = 0.02
+_CROSSINGS = "bridge.dotnet.wrapping.members", "bridge.dotnet.wire"
 
 
 @cache
@@ -80,8 +81,8 @@ def _schedule(question: _Question, awaitable: Awaitable[Any], entry: registry.En
 
     def on_the_loop() -> None:
         if claim.acquire(blocking=False):
-            _tasks.add(task := asyncio.ensure_future(run()))
-            task.add_done_callback(_tasks.discard)
+            registry.coroutines.add(task := asyncio.ensure_future(run()))
+            task.add_done_callback(registry.coroutines.discard)
 
     def watch() -> None:
         waits = 0
@@ -97,12 +98,9 @@ def _schedule(question: _Question, awaitable: Awaitable[Any], entry: registry.En
     threading.Thread(target=watch, daemon=True).start()
 
 
-_tasks: set[Any] = set()
-
-
 def _is_in_dotnet(thread: int) -> bool:
     frame = sys._current_frames().get(thread)
-    return frame is not None and frame.f_globals["__name__"] == "bridge.dotnet.wrapping.members"
+    return frame is not None and frame.f_globals["__name__"] in _CROSSINGS
 
 
 def _takes(function: Any, count: int) -> bool | None:
@@ -135,6 +133,7 @@ def _release(_: None, numbers: Any) -> None:
 _QUESTIONS: dict[str, Callable[..., Any]] = {
     "call": lambda function, *arguments: function(*arguments),
     "takes": _takes,
+    "equals": lambda function, number: bool(function == registry.entries[number].value),
     "onnx": _as_onnx,
     "columns": lambda *given: tables().columns(*given),
     "arrow": lambda *given: tables().export_batch(*given),

@@ -3,22 +3,24 @@
 import enum
 import inspect
 import threading
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
+from functools import cache, partial
 from importlib import import_module
 from typing import Any, NoReturn
 
 from bridge.dotnet import host
-from bridge.dotnet.owner import HANDLES, Owner
-from bridge.dotnet.wire import Reply
+from bridge.dotnet.owner import Owner
+from bridge.dotnet.wire import Operation, Reply, Request
 from bridge.dotnet.wrapping import callbacks
 from bridge.dotnet.wrapping.arguments import is_clr, referred
+from bridge.dotnet.wrapping.attributes import Clr, Either, Event, Generic, Static
 from bridge.dotnet.wrapping.kinds import Kind, Step, Wrapped
-from bridge.dotnet.wrapping.members import function_of
+from bridge.dotnet.wrapping.members import Group, function_of
 from bridge.dotnet.wrapping.results import READERS, ask, read
 from bridge.dotnet.wrapping.tasks import Stream, Task
 from bridge.errors import InvalidTypeError
 
+_BUILT_INS = {bool: "Boolean", int: "Int32", float: "Double", str: "String", object: "Object"}
 _classes: dict[int, Any] = {}
 _lock = threading.RLock()
 
@@ -59,45 +61,37 @@ class _WrappedType(type):
     _target: Any
 
     def __setattr__(cls, name: str, value: Any) -> None:
-        if not isinstance(own := vars(cls).get(name), _Static):
+        if not isinstance(own := vars(cls).get(name), Static):
             raise AttributeError(f"{cls.__name__} has no static property {name!r}")
         own.__set__(None, value)
 
 
-class _Static:
-    """A static property or field, or with no setter a nested type."""
-
-    def __init__(
-        self, getter: Callable[[], Any] | None, setter: Callable[[Any], Any] | None, doc: str
-    ) -> None:
-        self._getter, self._setter, self.__doc__ = getter, setter, doc
-
-    def __get__(self, *_: Any) -> Any:
-        if self._getter is None:
-            raise AttributeError(f"{self.__doc__} cannot be read")
-        return self._getter()
-
-    def __set__(self, _: Any, value: Any) -> None:
-        if self._setter is None:
-            raise AttributeError(f"{self.__doc__} cannot be set")
-        self._setter(value)
+def _number_of(kind: Any) -> int:
+    """Python's own types mean what they do in pythonnet."""
+    own = host.clr_type(f"System.{_BUILT_INS[kind]}") if kind in _BUILT_INS else kind
+    return int((own if hasattr(own, "_clr_number") else wrap(own))._clr_number)
 
 
-class _Clr:
-    """The .NET object or type itself, as pythonnet shows it."""
+def _method(group: Group, title: str, is_static: bool) -> Any:
+    @cache
+    def close(types: tuple[Any, ...]) -> Any:
+        request = Request(Operation.WRAP, Step.CLOSE, group[0], len(types), *map(_number_of, types))
+        if (found := read(request.send())) is None:
+            raise InvalidTypeError(f"{title} does not take these type arguments.\n{function.__doc__}")
+        return function_of(found, title, is_static=is_static)
 
-    def __get__(self, instance: Any, owner: Any) -> Any:
-        return owner._target if instance is None else host.clr_type(HANDLES).Lend(instance._handle.number)
+    function = function_of(group, title, is_static=is_static)
+    return Generic(function, close, ()) if group[4] else function
 
 
-class _Either:
-    """A name that has both static and instance overloads."""
+def _event(number: int, name: str, is_static: bool) -> Any:
+    def assign(*given: Any) -> None:
+        if not isinstance(given[-1], Event):
+            raise AttributeError(f"{name} is an event: use += and -=")
 
-    def __init__(self, static: Any, own: Any) -> None:
-        self._static, self._own, self.__doc__ = static, own, f"{own.__doc__}\n{static.__doc__}"
-
-    def __get__(self, instance: Any, owner: Any = None) -> Any:
-        return self._static if instance is None else self._own.__get__(instance)
+    if is_static:
+        return Static(lambda: Event(name, class_for(number)), assign, f"event {name}")
+    return property(partial(Event, name), assign, doc=f"event {name}")
 
 
 def class_for(number: int) -> Any:
@@ -112,14 +106,18 @@ def _made(number: int, described: dict[str, Any]) -> Any:
     name = described["name"]
     if described["enum"] is not None:
         base: Any = enum.IntFlag if described["flags"] else enum.IntEnum
-        made = base(name, described["enum"], module=described["namespace"])
-        made._clr_number, made._target, made.clr = number, None, _Clr()
+        made = base(
+            name,
+            {key: _value(base, one) for key, one in described["enum"].items()},
+            module=described["namespace"],
+        )
+        made._clr_number, made._target, made.clr = number, None, Clr()
         return made
     members: dict[str, Any] = {}
     for method, is_static, group in sorted(described["methods"], key=lambda listed: listed[1]):
-        function = function_of(group, f"{name}.{method}", is_static=is_static)
+        function = _method(group, f"{name}.{method}", is_static)
         members[method] = (
-            _Either(function, members[method])
+            Either(function, members[method])
             if method in members
             else staticmethod(function)
             if is_static
@@ -130,11 +128,14 @@ def _made(number: int, described: dict[str, Any]) -> Any:
             group and function_of(group, f"{name}.{own}", is_static=is_static) for group in groups
         )
         doc = f"{groups[0][3][0][1] if groups[0] else ''} {name}.{own}".strip()
-        members[own] = _Static(getter, setter, doc) if is_static else property(getter, setter, doc=doc)
+        members[own] = Static(getter, setter, doc) if is_static else property(getter, setter, doc=doc)
     members |= {
-        inner: _Static(partial(class_for, at), None, inner) for inner, at in described["types"].items()
+        inner: Static(partial(class_for, at), None, inner) for inner, at in described["types"].items()
     }
-    members |= _protocols(members, described) | _creation(name, described["new"], members)
+    members |= {own: _event(number, own, is_static) for own, is_static in described["events"].items()}
+    members |= _protocols(members, described) | _creation(
+        name, described["new"], described["required"], members
+    )
     doc = "\n".join(
         [f"{described['namespace']}.{name}".lstrip("."), *(text for text, *_ in described["new"][3])]
         if described["new"]
@@ -145,12 +146,13 @@ def _made(number: int, described: dict[str, Any]) -> Any:
         "__doc__": doc,
         "__slots__": (),
         "_target": None,
-        "clr": _Clr(),
+        "_clr_number": number,
+        "clr": Clr(),
     }
     return _WrappedType(name, (Wrapped,), members | basics)
 
 
-def _creation(name: str, group: Any, members: dict[str, Any]) -> dict[str, Any]:
+def _creation(name: str, group: Any, required: list[str], members: dict[str, Any]) -> dict[str, Any]:
     """Keywords that no constructor has set properties, as an object initializer does."""
     construct = group and function_of(group, name, is_static=True)
     taken = {_plain(parameter[0]) for *_, listed in (group[3] if group else ()) for parameter in listed}
@@ -159,6 +161,8 @@ def _creation(name: str, group: Any, members: dict[str, Any]) -> dict[str, Any]:
     def new(cls: Any, /, *args: Any, **named: Any) -> Any:
         if construct is None:
             raise InvalidTypeError(f"{name} has no public constructor")
+        if lacking := [key for key in required if _plain(key) not in {*taken, *map(_plain, named)}]:
+            raise InvalidTypeError(f"{name} requires the keywords {', '.join(lacking)}")
         later = {key: named.pop(key) for key in [*named] if _plain(key) in settable.keys() - taken}
         made = construct(*args, **named)
         for key, value in later.items():
@@ -222,11 +226,15 @@ def _object(reply: Reply) -> Any:
     return made
 
 
+def _value(kind: Any, word: int) -> int:
+    return word % 2**64 if issubclass(kind, enum.Flag) else word
+
+
 def _member(reply: Reply) -> Any:
     """A number that the enum does not name stays a number."""
     kind, value = class_for(reply.word()), reply.word()
     try:
-        return kind(value)
+        return kind(_value(kind, value))
     except ValueError:
         return value
 

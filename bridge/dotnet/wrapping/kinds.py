@@ -40,6 +40,8 @@ class Kind(IntEnum):
     SHAPED = 28
     DIGITS = 29
     FAILURE = 30
+    CLOCK = 31
+    COMPLEX = 32
 
 
 class Step(IntEnum):
@@ -50,6 +52,7 @@ class Step(IntEnum):
     ANSWER = 4
     REFER = 5
     ITEMS = 6
+    CLOSE = 7
 
 
 DTYPES = [

@@ -14,7 +14,7 @@ from bridge.dotnet.wrapping.kinds import Kind, Step
 from bridge.dotnet.wrapping.results import ask
 from bridge.errors import InvalidTypeError
 
-Group = tuple[int, str, bool, Sequence[Any]]
+Group = tuple[int, str, bool, Sequence[Any], bool]
 """As `Members.Described` gives it."""
 
 _QUICK: dict[str, Any] = {"float": float, "int": int, "bool": bool, "None": lambda _: None, "": None}
@@ -25,7 +25,7 @@ _CONTIGUOUS_AND_ALIGNED, _WRITEABLE = 0x101, 0x400  # Among NumPy's flags.
 
 def function_of(group: Group, title: str, *, is_static: bool) -> Callable[..., Any]:
     """Unless it `is_static`, its first argument is the wrapped object."""
-    number, quick, keeps, _ = group
+    number, quick, keeps, *_ = group
     finish, skipped, ndarray = _QUICK[quick], int(not is_static), np.ndarray
 
     def call(*args: Any, **named: Any) -> Any:

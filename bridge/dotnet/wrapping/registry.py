@@ -8,7 +8,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 
-def _running_loop() -> asyncio.AbstractEventLoop | None:
+def running_loop() -> asyncio.AbstractEventLoop | None:
     try:
         return asyncio.get_running_loop()
     except RuntimeError:
@@ -21,13 +21,15 @@ class Entry:
 
     value: Any
     number: int = field(default_factory=itertools.count(1).__next__)
-    loop: asyncio.AbstractEventLoop | None = field(default_factory=_running_loop)
+    loop: asyncio.AbstractEventLoop | None = field(default_factory=running_loop)
     thread: int = field(default_factory=threading.get_ident)
 
 
 entries: WeakValueDictionary[int, Entry] = WeakValueDictionary()
 owned: dict[int, Entry] = {}
 """Those that stay until .NET has collected its side."""
+coroutines: set[asyncio.Future[None]] = set()
+"""Those that .NET waits for, and that have begun on a loop of the user's."""
 
 
 def register(value: Any, *, is_owned: bool) -> Entry:

@@ -110,6 +110,8 @@ READERS |= {
     Kind.TIME: _time,
     Kind.DATE: lambda reply: datetime.date.fromordinal(reply.word()),
     Kind.DURATION: lambda reply: datetime.timedelta(microseconds=reply.word()),
+    Kind.CLOCK: lambda reply: (EPOCH + datetime.timedelta(microseconds=reply.word())).time(),
+    Kind.COMPLEX: lambda reply: complex(read(reply, Kind.REAL), read(reply, Kind.REAL)),
     Kind.ARRAY: _array,
     Kind.SHAPED: _shaped,
     Kind.LIST: _list,

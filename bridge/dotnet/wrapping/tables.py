@@ -14,6 +14,7 @@ from bridge.names import match
 
 Property = tuple[str, int, bool, bool, int]
 """Its name, its dtype's number or -1, whether it takes null, whether it is needed, and its items' dtype."""
+_TIMES = pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.date32(), pa.duration("us"), pa.time64("us")
 
 
 class _MisfitError(Exception):
@@ -73,10 +74,11 @@ def _encoded(column: Any, number: int, takes_null: bool, items: int = -1) -> Any
 def _as_numbers(column: Any, dtype: Any) -> Any:
     """Numbers are converted only if no value changes, and never to a narrower float."""
     wanted = pa.from_numpy_dtype(dtype)
-    is_narrowed = (
-        pa.types.is_floating(column.type) and dtype.kind == "f" and wanted.bit_width < column.type.bit_width
-    )
-    if is_narrowed or dtype.kind == "b":
+    if pa.types.is_null(column.type):
+        return pa.nulls(len(column), wanted)
+    is_checked = pa.types.is_integer(column.type) and dtype != np.float16  # Arrow's cast does that.
+    is_narrowed = dtype.kind == "f" and not is_checked and wanted.bit_width <= column.type.bit_width
+    if (is_narrowed and column.type != wanted) or dtype.kind == "b":
         raise _MisfitError(
             f"it holds {column.type.to_pandas_dtype().__name__}, and the property is {dtype}. Use astype"
         )
@@ -111,6 +113,8 @@ def _values(column: Any, items: int) -> Any:
         return (column.fill_null(pa.scalar(0).cast(kind)) if column.null_count else column).to_numpy(
             zero_copy_only=False
         )
+    if types.is_map(kind):
+        return [None if pairs is None else dict(pairs) for pairs in column.to_pylist()]
     return column.to_pylist()
 
 
@@ -125,8 +129,8 @@ def _read_column(reply: Reply, read: Callable[..., Any]) -> Any:
         nulls, kind = read(reply), reply.word()
     match kind:
         case Kind.TIME:
-            zone = "UTC" if reply.word() else None
-            return pa.array(read(reply), pa.timestamp("us", zone), mask=nulls)
+            own = _TIMES[reply.word()]
+            return pa.array(read(reply), _TIMES[0] if own == pa.date32() else own, mask=nulls).cast(own)
         case Kind.TEXTS:
             offsets, content = read(reply), read(reply)
             valid = None if nulls is None else pa.array(~nulls).buffers()[1]

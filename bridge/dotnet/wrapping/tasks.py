@@ -8,7 +8,11 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
+from bridge.dotnet.wrapping import registry
+from bridge.errors import RunError
+
 _SLICE = 0.05  # So long a wait does not notice Ctrl-C.
+_STUCK = 2  # For so many seconds a wait may hold up a coroutine that .NET has called.
 
 
 class Task(Coroutine[Any, Any, Any]):
@@ -31,10 +35,13 @@ class Task(Coroutine[Any, Any, Any]):
     def result(self, timeout: float | None = None) -> Any:
         """Wait, while other threads and the task's own calls into Python go on. Ctrl-C cancels the task."""
         end = float("inf") if timeout is None else time.monotonic() + timeout
+        stuck = time.monotonic() + _STUCK if timeout is None and _holds_up_a_coroutine() else end
         try:
             while not self._running.Wait(int(1000 * max(0, min(_SLICE, end - time.monotonic())))):
                 if time.monotonic() >= end:
                     raise TimeoutError(f"the task has not ended within {timeout:g} s")
+                if time.monotonic() >= stuck and timeout is None:
+                    raise RunError("result() blocks the loop of a coroutine that .NET waits for: use await")
         except KeyboardInterrupt:
             self.cancel()
             raise
@@ -77,6 +84,14 @@ class Task(Coroutine[Any, Any, Any]):
         return self._wait()
 
 
+def _holds_up_a_coroutine() -> bool:
+    loop = registry.running_loop()
+    return loop is not None and any(
+        task.get_loop() is loop and not task.done() and task is not asyncio.current_task()
+        for task in registry.coroutines.copy()
+    )
+
+
 def _wake(loop: asyncio.AbstractEventLoop, ended: asyncio.Event) -> None:
     with suppress(RuntimeError):  # The loop has closed.
         loop.call_soon_threadsafe(ended.set)
@@ -86,24 +101,28 @@ class Stream:
     """An IAsyncEnumerable, for `async for` or `for`. Leaving the loop disposes of its enumerator."""
 
     def __init__(self, streaming: Any) -> None:
-        self._streaming = streaming
+        self._streaming, self._memory = streaming, None
+
+    def _keep(self, memory: Any) -> None:
+        self._memory = self._memory or memory
 
     async def __aiter__(self) -> AsyncIterator[Any]:
-        is_cancelled = False
+        steps, is_cancelled = self._streaming.Open(), False
         try:
-            while (step := await self._streaming.Next())[0]:
+            while (step := await steps.Next())[0]:
                 yield step[1]
         except asyncio.CancelledError:
             is_cancelled = True
             raise
         finally:
-            closing = self._streaming.Close()
+            closing = steps.Close()
             if not is_cancelled:  # A step that ignores its token must not hold up the cancellation.
                 await closing
 
     def __iter__(self) -> Iterator[Any]:
+        steps = self._streaming.Open()
         try:
-            while (step := self._streaming.Next().result())[0]:
+            while (step := steps.Next().result())[0]:
                 yield step[1]
         finally:
-            self._streaming.Close().result()
+            steps.Close().result()

@@ -16,7 +16,7 @@ internal static unsafe class Calls
     [ThreadStatic]
     private static Exception? lastFailure;
 
-    private enum Step { Connect, Describe, Fetch, Arguments, Answer, Refer, Items }
+    private enum Step { Connect, Describe, Fetch, Arguments, Answer, Refer, Items, Close }
 
     /// <summary>Reads a group, an instance, the count of the arguments and the names of the last ones, and then those.</summary>
     /// <returns>The result if the group is quick and one double holds it. With NaN, Python must fetch it.</returns>
@@ -71,6 +71,7 @@ internal static unsafe class Calls
                 Step.Arguments => request.Handle<Question>().Arguments,
                 Step.Answer => Done(() => request.Handle<Question>().Answered(request)),
                 Step.Refer => request.Handle<Handles.Reference>().Value is var own && own is Type type ? Members.NumberOf(type) : new Declared(own, null),
+                Step.Close => Members.Closed(Members.GroupOf(request.Word()), Array.ConvertAll(request.Shape(), Members.TypeOf)),
                 _ => new Declared(new Cursor((IEnumerable)request.Handle<Handles.Reference>().Value), null),
             };
             if (result is Thrown thrown)
@@ -79,7 +80,8 @@ internal static unsafe class Calls
                 return;
             }
 
-            Results.Write(result, typeof(object), reply);
+            Results.Write((result as Lazily)?.Result ?? result, typeof(object), reply);
+            (result as Lazily)?.Conversion.CopyBack();
         }
         catch (Exception error)
         {

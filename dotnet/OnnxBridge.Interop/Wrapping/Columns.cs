@@ -6,7 +6,10 @@ namespace OnnxBridge.Interop.Wrapping;
 /// <summary>Writes a collection of records as the columns of an Arrow table.</summary>
 internal static class Columns
 {
-    private static readonly Type[] ByItem = [typeof(decimal), typeof(Guid), typeof(char), typeof(DateOnly), typeof(TimeSpan)];
+    private static readonly Type[] Texts = [typeof(string), typeof(Guid), typeof(char)];
+
+    /// <summary>In the order of _TIMES in bridge/dotnet/wrapping/tables.py.</summary>
+    private static readonly Type[] Times = [typeof(DateTime), typeof(DateTimeOffset), typeof(DateOnly), typeof(TimeSpan), typeof(TimeOnly)];
 
     /// <summary>Records are a table if none is null or of a subclass, and Arrow holds each of their properties.</summary>
     public static bool TryWriteTable(Array rows, Target row, Reply reply)
@@ -29,7 +32,7 @@ internal static class Columns
 
     private static bool Fits(Type type) => !type.IsByRefLike && !type.IsByRef && (Target.Of(type) is { Form: Form.Nullable or Form.Collection or Form.Memory } or { Type.IsSZArray: true }
         ? Fits(Target.Of(type).Item.Type)
-        : IsNumber(type) || type.IsEnum || type == typeof(string) || type == typeof(DateTime) || type == typeof(DateTimeOffset) || ByItem.Contains(type));
+        : IsNumber(type) || type.IsEnum || type == typeof(decimal) || Texts.Contains(type) || Times.Contains(type));
 
     private static bool IsNumber(Type type) => Elements.NumberOf(type) >= 0 && type != typeof(System.Numerics.Complex) && type.Name != "BFloat16";
 
@@ -53,18 +56,17 @@ internal static class Columns
         {
             target.Typed.WriteNumbers(Joined(target, [cells]), reply);
         }
-        else if (target.Type == typeof(DateTime) || target.Type == typeof(DateTimeOffset))
+        else if (Times.Contains(target.Type))
         {
-            DateTime[] times = Array.ConvertAll(cells, cell => (cell as DateTimeOffset?)?.UtcDateTime ?? cell as DateTime? ?? DateTime.UnixEpoch);
-            bool isUtc = target.Type == typeof(DateTimeOffset) || (cells.Any(cell => cell is not null) && times.All(time => time.Kind == DateTimeKind.Utc));
-            Results.Words(reply, Kind.Time, isUtc ? 1 : 0);
-            Longs(Array.ConvertAll(times, Results.Microseconds), reply);
+            bool isUtc = cells.Any(cell => cell is not null) && cells.All(cell => cell is null or DateTime { Kind: DateTimeKind.Utc });
+            Results.Words(reply, Kind.Time, Array.IndexOf(Times, isUtc ? typeof(DateTimeOffset) : target.Type));
+            Longs(Array.ConvertAll(cells, Microseconds), reply);
         }
-        else if (target.Type == typeof(string) || target.Type.IsEnum || target.Type == typeof(Guid))
+        else if (Texts.Contains(target.Type) || target.Type.IsEnum)
         {
             WriteTexts(Array.ConvertAll(cells, cell => cell?.ToString() ?? ""), reply);
         }
-        else if (ByItem.Contains(target.Type))
+        else if (target.Type == typeof(decimal))
         {
             Results.Listed(Kind.List, cells, target.Type, reply, 1);
         }
@@ -76,6 +78,16 @@ internal static class Columns
             Write(Joined(target.Item, lists), target.Item, reply);
         }
     }
+
+    private static long Microseconds(object? cell) => cell switch
+    {
+        DateTime time => Results.Microseconds(time),
+        DateTimeOffset time => Results.Microseconds(time.UtcDateTime),
+        DateOnly date => Results.Microseconds(date.ToDateTime(default)),
+        TimeSpan span => span.Ticks / 10,
+        TimeOnly clock => clock.Ticks / 10,
+        _ => 0,
+    };
 
     private static void WriteTexts(string[] texts, Reply reply)
     {

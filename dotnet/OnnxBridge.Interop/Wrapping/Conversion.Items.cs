@@ -8,15 +8,14 @@ internal sealed partial class Conversion
     /// <summary>The items of one axis as an array, or a Misfit. In a trial it may be null.</summary>
     public object? Flat(Given.Rows rows, Target item)
     {
-        if (rows is Given.Numbers numbers && rows.Shape.Length == 1 && Elements.NumberOf(rows.Element) >= 0)
+        if (rows is Given.Numbers numbers && rows.Shape.Length == 1)
         {
-            Type wanted = Elements.Plain(item.Form == Form.Nullable ? item.Item.Type : item.Type);
-            if (wanted != rows.Element && !wanted.IsEnum && wanted != typeof(object))
+            if (Cast(rows, item) is { } cast)
             {
-                return new Misfit($"its items are {item}, and those of the array are {Target.Spelled(rows.Element)}. An array is never cast: use astype");
+                return cast;
             }
 
-            if (Elements.Plain(item.Type) == rows.Element)
+            if (HasBytesOf(numbers, item) && !item.Type.IsEnum)
             {
                 Array? copy = IsTrial ? null : item.Typed.New(rows.Count);
                 if (copy is not null)
@@ -50,6 +49,22 @@ internal sealed partial class Conversion
         return made;
     }
 
+    private static bool HasBytesOf(Given.Numbers numbers, Target item) => Elements.Stored(item.Type) == numbers.Element && Elements.NumberOf(numbers.Element) >= 0;
+
+    /// <summary>A Misfit if this is, or holds, an array of other numbers than the item's.</summary>
+    private Misfit? Cast(Given given, Target item)
+    {
+        Type wanted = item.Form == Form.Nullable ? item.Item.Type : item.Type;
+        return given switch
+        {
+            Given.Listed list => Enumerable.Range(0, list.Count).Select(at => Cast(list[at], item)).FirstOrDefault(misfit => misfit is not null),
+            Given.Numbers own when IsOneWay && (own.Count == 0 || wanted == typeof(decimal)) => null,
+            Given.Numbers own when Elements.NumberOf(own.Element) >= 0 && Elements.Stored(wanted) != own.Element && !wanted.IsEnum && wanted != typeof(object) =>
+                new($"its items are {item}, and those of the array are {Target.Spelled(own.Element)}. An array is never cast: use astype"),
+            _ => null,
+        };
+    }
+
     /// <summary>Nested lists of equal lengths, or an array of several axes, as one axis and their shape.</summary>
     private static Given.Rows? Flattened(Given.Rows rows, int rank, out long[] shape)
     {
@@ -80,10 +95,8 @@ internal sealed partial class Conversion
         (object? items, long[] shape) = (null, []);
         switch (given)
         {
-            case Given.Numbers { Shape: [var length] } own when target.Form == Form.Span && Elements.NumberOf(item.Type) >= 0 && Elements.Plain(item.Type) == own.Element:
-                return length > int.MaxValue ? new Misfit($"a span holds at most {int.MaxValue} items")
-                    : target.IsWritable && !own.IsWritable ? NotWritable(target)
-                    : new Borrowed(own.Data, (int)length);
+            case Given.Numbers { Shape: [var length] } own when target.Form == Form.Span && HasBytesOf(own, item) && (target.IsWritable || !item.Type.IsEnum):
+                return length > int.MaxValue ? new Misfit($"a span holds at most {int.MaxValue} items") : Written(own, target, null) ?? (object)new Borrowed(own.Data, (int)length);
             case Given.Opaque { Kind: Kind.Table, Original: { } table } when Records.Of(item.Type) is { CanCreate: true } record:
                 items = IsTrial ? null : record.From(table, item);
                 break;
@@ -103,12 +116,8 @@ internal sealed partial class Conversion
                         : $"{target} takes {(rank == 1 ? "one axis" : $"{rank} axes")}, and the array has {rows.Shape.Length}. An array is never reshaped: use reshape or ravel");
                 }
 
-                if (target.IsWritable && rows is Given.Numbers { IsWritable: false })
-                {
-                    return NotWritable(target);
-                }
-
-                items = Flat(flat, item);
+                items = (isJagged ? null : Cast(rows, item)) ?? Flat(flat, item);
+                items = rows is Given.Numbers original && items is not Misfit ? Written(original, target, items as Array) ?? items : items;
                 break;
             default:
                 return Refused(given, target);
@@ -119,17 +128,24 @@ internal sealed partial class Conversion
             return items as Misfit;
         }
 
-        if (target is { Form: Form.Memory, IsWritable: true } && given is Given.Numbers original && Elements.NumberOf(item.Type) >= 0)
-        {
-            (copies ??= []).Add((made, original.Data));
-        }
-
         return target.Form == Form.Span || target.Type.IsSZArray ? made
             : target.Form == Form.Array ? Shaped(made, shape)
             : item.Typed.Holding(made, target, shape.Length == 0 && given is not Given.Numbers ? [made.Length] : shape) ?? Refused(given, target);
     }
 
-    private static Misfit NotWritable(Target target) => new($"{target} is written to, and the array is read-only or not contiguous");
+    /// <summary>Notes an array that C# may write to, or says why the writes would not show in it.</summary>
+    private Misfit? Written(Given.Numbers array, Target target, Array? copy)
+    {
+        if (!target.IsWritable || IsOneWay)
+        {
+            return null;
+        }
+
+        (written ??= []).Add((array.Data, array.Shape[0] * Elements.SizeOf(array.Element), copy));
+        return !HasBytesOf(array, target.Item) ? new($"{target} is written to, which an array of {Target.Spelled(array.Element)} would not show. A list is copied")
+            : array.IsWritable ? null
+            : new($"{target} is written to, and the array is read-only, not contiguous or a copy");
+    }
 
     private static Array Shaped(Array flat, long[] shape)
     {

@@ -15,18 +15,38 @@ internal sealed record Borrowed(nint Data, int Length);
 /// <param name="isTrial">Whether it only adds up the cost, and copies and asks nothing.</param>
 internal sealed partial class Conversion(bool isTrial)
 {
-    private List<(Array Copy, nint Original)>? copies;
+    /// <summary>Python's memory that C# may write to, with the copy that a Memory has in its place.</summary>
+    private List<(nint Start, long Size, Array? Copy)>? written;
 
     /// <summary>The lower, the better the arguments fit.</summary>
     public int Cost { get; set; }
 
     public bool IsTrial { get; } = isTrial;
 
+    /// <summary>Whether it converts a table's column or a function's result, to which no write goes back.</summary>
+    public bool IsOneWay { get; init; }
+
+    public bool HasCopies => written?.Exists(part => part.Copy is not null) ?? false;
+
     /// <summary>Passes on what was written to a Memory. Python's arrays must still be alive.</summary>
-    public void CopyBack()
+    public void CopyBack() => written?.ForEach(part =>
     {
-        copies?.ForEach(pair => Elements.Copy(pair.Copy, pair.Original, intoArray: false));
-        copies = null;
+        if (part.Copy is not null)
+        {
+            Elements.Copy(part.Copy, part.Start, intoArray: false);
+        }
+    });
+
+    /// <summary>Whether copying a Memory back would undo a write through another argument.</summary>
+    public bool Overlaps()
+    {
+        if (written is not { Count: > 1 } || !HasCopies)
+        {
+            return false;
+        }
+
+        var sorted = written.Where(part => part.Size > 0).OrderBy(part => part.Start).ToList();
+        return sorted.Zip(sorted.Skip(1)).Any(pair => pair.First.Start + pair.First.Size > pair.Second.Start);
     }
 
     public object? Of(Given given, Target target)

@@ -1,6 +1,7 @@
 using System.Collections.Concurrent;
 using System.Linq.Expressions;
 using System.Reflection;
+using System.Runtime.CompilerServices;
 
 namespace OnnxBridge.Interop.Wrapping;
 
@@ -8,6 +9,9 @@ namespace OnnxBridge.Interop.Wrapping;
 internal static class Delegates
 {
     private static readonly ConcurrentDictionary<Type, Func<PythonObject, Delegate>?> Makers = new();
+
+    /// <summary>The Python function behind each delegate.</summary>
+    public static ConditionalWeakTable<Delegate, PythonObject> Functions { get; } = [];
 
     public static object? Of(PythonObject function, Target target, Conversion conversion)
     {
@@ -18,7 +22,9 @@ internal static class Delegates
 
         if (!conversion.IsTrial)
         {
-            return make(function);
+            Delegate made = make(function);
+            Functions.Add(made, function);
+            return made;
         }
 
         // Among overloads, a result is better kept than dropped, and a coroutine belongs with a task.
@@ -61,7 +67,7 @@ internal static class Delegates
         await function.Begin("call", arguments, Answer<T>).ConfigureAwait(false) is T answer ? answer : default!;
 
     private static object? Answer<T>(Given given) => typeof(T) == typeof(Nothing) ? null
-        : new Conversion(isTrial: false).Of(given, Target.Of(typeof(T))) is var answer && answer is Misfit misfit ? throw new MisfitException($"The Python function's result does not fit: {misfit.Reason}")
+        : new Conversion(isTrial: false) { IsOneWay = true }.Of(given, Target.Of(typeof(T))) is var answer && answer is Misfit misfit ? throw new MisfitException($"The Python function's result does not fit: {misfit.Reason}")
         : answer;
 
     private sealed class Nothing;

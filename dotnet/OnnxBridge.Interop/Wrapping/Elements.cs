@@ -18,7 +18,7 @@ internal static unsafe class Elements
 
     public static Type TypeOf(long number) => Types[number];
 
-    public static int SizeOf(Type type) => Sizes[Array.IndexOf(Types, Plain(type))];
+    public static int SizeOf(Type type) => Sizes[Array.IndexOf(Types, Stored(type))];
 
     /// <summary>The number of a type that has NumPy's own bytes, or -1.</summary>
     public static int NumberOf(Type type) => Array.IndexOf(Types, Plain(type), 0, FirstTime);
@@ -26,6 +26,9 @@ internal static unsafe class Elements
     /// <summary>The type with the same bytes that an array from Python has.</summary>
     public static Type Plain(Type type) =>
         type == typeof(Float16) ? typeof(Half) : type == typeof(nint) ? typeof(long) : type == typeof(nuint) ? typeof(ulong) : type;
+
+    /// <summary>As <see cref="Plain"/>, and also the integer that holds an enum or a char.</summary>
+    public static Type Stored(Type type) => type.IsEnum ? Enum.GetUnderlyingType(type) : type == typeof(char) ? typeof(ushort) : Plain(type);
 
     public static object? Boxed(Type type, nint address) => NumberOf(type) >= 0 ? Target.Of(type).Typed.At(address) : *(long*)address switch
     {

@@ -8,7 +8,7 @@ namespace OnnxBridge.Interop.Wrapping;
 internal enum Kind
 {
     None, Bool, Integer, Real, Text, Array, Texts, List, Tuple, Dictionary, Object, Enum, Time, Date, Duration, Decimal, Guid,
-    Function, Table, Other, Kept, Masked, Ragged, Scalar, Task, Stream, Onnx, Arrow, Shaped, Digits, Failure,
+    Function, Table, Other, Kept, Masked, Ragged, Scalar, Task, Stream, Onnx, Arrow, Shaped, Digits, Failure, Clock, Complex,
 }
 
 /// <summary>A value from Python, before it has a .NET type. Memory that it points to lasts only for the call.</summary>
@@ -76,6 +76,8 @@ internal abstract unsafe class Given
         Kind.Date => DateOnly.FromDayNumber(request.Int() - 1),
         Kind.Duration => TimeSpan.FromTicks(checked(10 * request.Word())),
         Kind.Decimal => decimal.Parse(request.Text(), NumberStyles.Float, CultureInfo.InvariantCulture),
+        Kind.Digits => System.Numerics.BigInteger.Parse(request.Text(), CultureInfo.InvariantCulture),
+        Kind.Clock => new TimeOnly(10 * request.Word()),
         Kind.Guid => System.Guid.Parse(request.Text()),
         _ => throw new InvalidOperationException("the Python package and its .NET libraries are of different builds"),
     };

@@ -47,7 +47,7 @@ internal sealed class Group
 
         Overload? closed = overload.ClosedFor((Given?[])bound);
         conversion.Cost += closed == overload ? 0 : 1;
-        return closed is null ? (overload, new Misfit("the arguments show no type that it allows")) : (closed, closed.Converted((Given?[])bound, conversion));
+        return closed is null ? (overload, new Misfit($"the arguments show no type that it allows. Name it, as in {overload.Name}[int](...)")) : (closed, closed.Converted((Given?[])bound, conversion));
     }
 
     private static string QuickKind(Overload overload) => overload.GivesMore || overload.Result is not { IsEnum: false } type ? "" : Type.GetTypeCode(type) switch

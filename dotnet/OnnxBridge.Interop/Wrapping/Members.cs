@@ -17,7 +17,15 @@ internal static class Members
 
     public static Group GroupOf(long number) => Groups[number];
 
-    public static long ValueOf(Enum member) => member.GetTypeCode() == TypeCode.UInt64 ? unchecked((long)Convert.ToUInt64(member, null)) : Convert.ToInt64(member, null);
+    /// <summary>Flags have no sign, since Python would drop the bits of a negative one that have no name.</summary>
+    public static long ValueOf(Enum member)
+    {
+        long value = member.GetTypeCode() == TypeCode.UInt64 ? unchecked((long)Convert.ToUInt64(member, null)) : Convert.ToInt64(member, null);
+        return value < 0 && member.GetType().IsDefined(typeof(FlagsAttribute)) ? value & (long)(ulong.MaxValue >> (64 - (8 * Elements.SizeOf(member.GetType())))) : value;
+    }
+
+    /// <summary>The generic overloads of a group with these type arguments, described, or null if none takes them.</summary>
+    public static object? Closed(Group group, Type[] types) => Described(group.Overloads.Select(overload => overload.ClosedWith(types)).OfType<Overload>());
 
     /// <summary>Plain lists and dictionaries, which bridge/dotnet/wrapping/classes.py reads.</summary>
     public static Dictionary<string, object?> Describe(Type type)
@@ -31,6 +39,9 @@ internal static class Members
         MemberInfo[] own = type.GetMembers(All);
         var inherited = type.GetInterfaces().Where(each => each.IsVisible).SelectMany(each => each.GetMembers(BindingFlags.Public | BindingFlags.Instance));
         var named = own.Concat(inherited.Where(member => !own.Any(other => other.Name == member.Name))).Where(member => !member.Name.Contains('<')).ToLookup(member => member.Name);
+        EventInfo[] events = [.. named.Select(group => group.First()).OfType<EventInfo>()];
+        var accessors = events.SelectMany(each => new[] { Events.Accessor(each, adds: true), Events.Accessor(each, adds: false) }).ToDictionary(accessor => accessor.Name);
+        bool setsRequired = type.GetConstructors().Any(each => each.CustomAttributes.Any(a => a.AttributeType.Name == "SetsRequiredMembersAttribute"));
         return new()
         {
             ["name"] = Target.Spelled(type),
@@ -39,8 +50,10 @@ internal static class Members
             ["flags"] = type.IsDefined(typeof(FlagsAttribute)),
             ["new"] = Described(Constructors(type)),
             ["methods"] = named.SelectMany(group => group.OfType<MethodInfo>().Where(IsCallable).GroupBy(method => method.IsStatic)
-                .Select(methods => (object)(group.Key, methods.Key, Described(methods.Select(method => new Overload(method)))))).ToList(),
+                .Select(methods => (object)(group.Key, methods.Key, Described(methods.Select(method => accessors.GetValueOrDefault(method.Name) ?? new Overload(method)))))).ToList(),
             ["properties"] = named.Select(group => Property(group.First())).OfType<object>().ToList(),
+            ["events"] = events.ToDictionary(each => each.Name, each => each.AddMethod!.IsStatic),
+            ["required"] = own.Where(member => !setsRequired && member is not Type && Records.IsRequired(member)).Select(member => member.Name).ToList(),
             ["types"] = type.GetNestedTypes().Where(inner => !inner.ContainsGenericParameters).ToDictionary(inner => inner.Name, NumberOf),
             ["enumerable"] = type.IsAssignableTo(typeof(System.Collections.IEnumerable)),
             ["delegate"] = type.IsSubclassOf(typeof(Delegate)),
@@ -66,10 +79,13 @@ internal static class Members
     {
         static IEnumerable<Overload> Accessor(MethodInfo? method) => method is { IsPublic: true } && IsUsable(method) ? [new(method)] : [];
 
+        // An override may declare only one accessor, and inherits the other.
+        static PropertyInfo First(PropertyInfo own) => own.GetAccessors()[0].GetBaseDefinition().DeclaringType!.GetProperties(All | BindingFlags.DeclaredOnly).FirstOrDefault(p => p.Name == own.Name) ?? own;
+
         return member switch
         {
             PropertyInfo own when own.GetIndexParameters().Length == 0 && Invoker.Takes(own.PropertyType) =>
-                (own.Name, (own.GetMethod ?? own.SetMethod)!.IsStatic, Described(Accessor(own.GetMethod)), Described(Accessor(own.SetMethod))),
+                (own.Name, (own.GetMethod ?? own.SetMethod)!.IsStatic, Described(Accessor(own.GetMethod ?? First(own).GetMethod)), Described(Accessor(own.SetMethod ?? First(own).SetMethod))),
             FieldInfo { IsSpecialName: false } own when Invoker.Takes(own.FieldType) => (
                 own.Name,
                 own.IsStatic,
@@ -85,7 +101,7 @@ internal static class Members
         return null;
     }
 
-    /// <summary>A new group's number, its quick kind, whether it takes ONNX values, and each overload's text, result and parameters.</summary>
+    /// <summary>A new group's number, its quick kind, whether it takes ONNX values, each overload's text, result and parameters, and whether one is generic.</summary>
     private static object? Described(IEnumerable<Overload> overloads)
     {
         var group = new Group([.. overloads]);
@@ -93,7 +109,7 @@ internal static class Members
             overload.ToString(),
             overload.Result is null ? "" : Target.Spelled(overload.Result),
             overload.Parameters.Where(p => !p.IsOut).Select(p => (object)(p.Name, p.Target.ToString(), p.TakesRest, !p.IsNeeded, p.TakesRest || p.Default is Enum ? p.Default?.ToString() : p.Default)).ToList()));
-        return group.Overloads.Length == 0 ? null : (Groups.Add(group), group.Quick, group.Overloads.Any(each => each.Parameters.Any(p => p.Target.HoldsOnnx)), listed.ToList());
+        return group.Overloads.Length == 0 ? null : (Groups.Add(group), group.Quick, group.Overloads.Any(each => each.Parameters.Any(p => p.Target.HoldsOnnx)), listed.ToList(), group.Overloads.Any(each => each.IsGeneric));
     }
 
     /// <summary>A list that only grows, and is read without a lock.</summary>

@@ -32,6 +32,8 @@ internal sealed class Overload
     /// <summary>Whether it has ref or out parameters.</summary>
     public bool GivesMore { get; }
 
+    public bool IsGeneric => closed is not null;
+
     public override string ToString() =>
         $"{(Result is null ? "new" : Target.Spelled(Result))} {Name}{(closed is null ? "" : $"<{string.Join(", ", method!.GetGenericArguments().Select(Target.Spelled))}>")}({string.Join(", ", Parameters.AsEnumerable())})";
 
@@ -46,7 +48,7 @@ internal sealed class Overload
         (var bound, int next, int count) = (new Given?[Parameters.Length], 0, given.Length - names.Length);
         for (int at = 0; at < bound.Length && next < count; at++)
         {
-            bool isRest = Parameters[at].TakesRest && (next + 1 < count || given[next] is Given.Single { Value: not Array });
+            bool isRest = Parameters[at].TakesRest && (next + 1 < count || IsOneOf(given[next], Parameters[at].Target));
             bound[at] = Parameters[at].IsOut ? null : isRest ? new Given.Listed(given[next..(next = count)], isTuple: false) : given[next++];
         }
 
@@ -74,25 +76,28 @@ internal sealed class Overload
             return this;
         }
 
+        // Arrays decide before Python's numbers, which have no width, and of those the widest does.
         var found = new Type?[method!.GetGenericArguments().Length];
-        for (int at = 0; at < bound.Length; at++)
-        {
-            Infer(Parameters[at].Type, bound[at] is Given.Opaque ? null : bound[at]?.Natural, found);
-        }
+        var given = Parameters.Zip(bound).Where(pair => !pair.First.IsOut).OrderBy(pair => pair.Second is Given.Single { IsExact: false } one ? Width(one.Value) : 0).ToList();
+        given.ForEach(pair => Infer(pair.First.Type, pair.Second is Given.Opaque ? null : pair.Second?.Natural, found));
 
-        Type[] types = Array.ConvertAll(found, type => type ?? typeof(object));
-        return closed.GetOrAdd(string.Join(' ', types.Select(Members.NumberOf)), _ =>
-        {
-            try
-            {
-                return new(((MethodInfo)method).MakeGenericMethod(types));
-            }
-            catch (ArgumentException)
-            {
-                return null;
-            }
-        });
+        // A type that no parameter names is not guessed.
+        Type[] open = method.GetGenericArguments();
+        return open.All(type => given.Exists(pair => Names(pair.First.Target, type))) ? ClosedWith(Array.ConvertAll(found, type => type ?? typeof(object))) : null;
     }
+
+    /// <summary>Null if it does not take these type arguments.</summary>
+    public Overload? ClosedWith(Type[] types) => closed?.GetOrAdd(string.Join(' ', types.Select(Members.NumberOf)), _ =>
+    {
+        try
+        {
+            return new(((MethodInfo)method!).MakeGenericMethod(types));
+        }
+        catch (ArgumentException)
+        {
+            return null;
+        }
+    });
 
     /// <summary>The converted arguments, or a Misfit.</summary>
     public object Converted(Given?[] bound, Conversion conversion)
@@ -109,7 +114,7 @@ internal sealed class Overload
             }
         }
 
-        return arguments;
+        return conversion.Overlaps() ? new Misfit("two arguments that are written to share memory. Pass a copy for one") : arguments;
     }
 
     /// <summary>With ref or out parameters, the result is a tuple of the method's own and theirs.</summary>
@@ -133,13 +138,23 @@ internal sealed class Overload
 
         if (!GivesMore)
         {
-            return Result is { IsPrimitive: true } ? value : new Declared(value, Result);
+            return Result is { IsPrimitive: true } ? value
+                : value is System.Collections.IEnumerable && conversion.HasCopies ? new Lazily(new(value, Result), conversion)
+                : new Declared(value, Result);
         }
 
         var results = Parameters.Zip(arguments).Where(pair => pair.First.ComesBack).Select(pair => new Declared(pair.Second, pair.First.Type));
         Declared[] all = [.. Result == typeof(void) ? results : results.Prepend(new(value, Result))];
         return all.Length == 1 ? all[0] : new Together(all);
     }
+
+    /// <summary>Whether the only argument for a params parameter is an item, and not the whole collection.</summary>
+    private static bool IsOneOf(Given given, Target rest) => given is Given.Single { Value: not Array }
+        || (rest.Form <= Form.Collection && !rest.Type.ContainsGenericParameters && new Conversion(isTrial: true) is var trial && trial.Of(given, rest.Item) is not Misfit && trial.Of(given, rest) is Misfit);
+
+    private static int Width(object? value) => value switch { double => 1, long => 2, null => 4, _ => 3 };
+
+    private static bool Names(Target pattern, Type type) => pattern.Type == type || pattern.Parts.Any(part => Names(part, type));
 
     private static void Infer(Type pattern, Type? natural, Type?[] found)
     {
@@ -156,6 +171,9 @@ internal sealed class Overload
         }
     }
 }
+
+/// <summary>A collection that may write to a Memory while it is read.</summary>
+internal sealed record Lazily(Declared Result, Conversion Conversion);
 
 /// <summary>Several results, which Python gets as a tuple.</summary>
 internal sealed record Together(Declared[] Parts);
@@ -184,7 +202,8 @@ internal sealed record Parameter(string Name, Type Type, string Modifier = "", b
         object? given = isRest && type is { IsArray: true, ContainsGenericParameters: false } ? Array.CreateInstance(type.GetElementType()!, 0)
             : info.HasDefaultValue ? info.DefaultValue
             : null;
-        given = given is not null && (Nullable.GetUnderlyingType(type) ?? type) is { IsEnum: true } kind ? Enum.ToObject(kind, given) : given;
+        Type own = Nullable.GetUnderlyingType(type) ?? type;
+        given = given is null ? null : own.IsEnum ? Enum.ToObject(own, given) : Scalars.Converted(given, own).Value ?? given;
         return new(info.Name ?? $"arg{info.Position}", type, modifier, info.IsOptional, given);
     }
 

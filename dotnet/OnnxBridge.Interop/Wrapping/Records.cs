@@ -47,6 +47,8 @@ internal sealed class Records
     public static Records? Of(Type type) => Known.GetOrAdd(
         type, static type => Target.IsSystems(type) || type.IsEnum || Target.Of(type).Form != Form.Other || Elements.NumberOf(type) >= 0 ? null : new(type));
 
+    public static bool IsRequired(MemberInfo member) => member.CustomAttributes.Any(a => a.AttributeType.Name == nameof(RequiredMemberAttribute));
+
     /// <summary>A typed array for each of <see cref="Columns"/>.</summary>
     public IEnumerable<Array> Read(Array rows) => readers.Value.Select(read => read(rows));
 
@@ -64,7 +66,7 @@ internal sealed class Records
             var columns = new Array?[fields.Length];
             for (int i = 0; i < fields.Length; i++)
             {
-                object? column = answer[i + 1] is Given.Rows rows ? new Conversion(isTrial: false).Flat(rows, Target.Of(fields[i].Type)) : null;
+                object? column = answer[i + 1] is Given.Rows rows ? new Conversion(isTrial: false) { IsOneWay = true }.Flat(rows, Target.Of(fields[i].Type)) : null;
                 if (column is Misfit misfit)
                 {
                     return misfit.In($"the column {fields[i].Name}");
@@ -108,8 +110,6 @@ internal sealed class Records
     private static bool IsSettable(MemberInfo member) => member is PropertyInfo { SetMethod.IsPublic: true } or FieldInfo { IsInitOnly: false };
 
     private static bool IsNullable(Type type) => !type.IsValueType || Nullable.GetUnderlyingType(type) is not null;
-
-    private static bool IsRequired(MemberInfo member) => member.CustomAttributes.Any(a => a.AttributeType.Name == nameof(RequiredMemberAttribute));
 
     /// <summary>A table may lack only a property that is declared as nullable.</summary>
     private static bool IsNeeded(MemberInfo member) => IsRequired(member) || NullabilityState.Nullable !=

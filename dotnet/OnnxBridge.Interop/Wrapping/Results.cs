@@ -112,6 +112,8 @@ internal static unsafe class Results
         DateTimeOffset time => Words(reply, Kind.Time, Microseconds(time.DateTime), 1, (long)time.Offset.TotalSeconds),
         DateOnly date => Words(reply, Kind.Date, date.DayNumber + 1),
         TimeSpan span => Words(reply, Kind.Duration, span.Ticks / 10),
+        TimeOnly clock => Words(reply, Kind.Clock, clock.Ticks / 10),
+        System.Numerics.Complex pair => Words(reply, Kind.Complex, BitConverter.DoubleToInt64Bits(pair.Real), BitConverter.DoubleToInt64Bits(pair.Imaginary)),
         Running => Handle(Kind.Task, value, reply),
         Streaming => Handle(Kind.Stream, value, reply),
         _ => false,

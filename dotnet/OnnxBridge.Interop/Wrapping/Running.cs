@@ -3,16 +3,30 @@ namespace OnnxBridge.Interop.Wrapping;
 /// <summary>A task that a call has started. Python uses it as any other wrapped object.</summary>
 public sealed class Running
 {
+    private readonly object gate = new();
     private readonly Task task;
     private readonly Type? result;
     private readonly CancellationTokenSource? source;
-    private readonly Conversion? conversion;
+    private Conversion? conversion;
 
     private Running(Task task, Type? result, CancellationTokenSource? source, Conversion? conversion) =>
         (this.task, this.result, this.source, this.conversion) = (task, result, source, conversion);
 
-    /// <summary>Whether the task has ended within so many milliseconds.</summary>
-    public bool Wait(int milliseconds) => task.IsCompleted || Task.WaitAny([task], milliseconds) == 0;
+    /// <summary>Whether the task has ended within so many milliseconds. If so, what it wrote to a Memory now shows.</summary>
+    public bool Wait(int milliseconds)
+    {
+        if (!task.IsCompleted && Task.WaitAny([task], milliseconds) != 0)
+        {
+            return false;
+        }
+
+        lock (gate)
+        {
+            conversion?.CopyBack();
+            conversion = null;
+            return true;
+        }
+    }
 
     public void WhenDone(Action action) => task.ContinueWith(_ => action(), TaskScheduler.Default);
 
@@ -26,7 +40,7 @@ public sealed class Running
     /// <summary>The task must have ended.</summary>
     public object? Result()
     {
-        conversion?.CopyBack();
+        Wait(0);
         task.GetAwaiter().GetResult();
         return result is null ? null : new Declared(typeof(Task<>).MakeGenericType(result).GetProperty(nameof(Task<int>.Result))!.GetValue(task), result);
     }
@@ -48,7 +62,7 @@ public sealed class Running
         }
 
         return value is not null && declared.IsGenericType && declared.GetGenericTypeDefinition() == typeof(IAsyncEnumerable<>)
-            ? Activator.CreateInstance(typeof(Streaming<>).MakeGenericType(declared.GenericTypeArguments), value, source ?? new())
+            ? Activator.CreateInstance(typeof(Streaming<>).MakeGenericType(declared.GenericTypeArguments), value, source, conversion)
             : null;
     }
 }
@@ -56,6 +70,9 @@ public sealed class Running
 /// <summary>An IAsyncEnumerable that a call has given.</summary>
 public abstract class Streaming
 {
+    /// <summary>Another pass over the same items.</summary>
+    public abstract object Open();
+
     /// <summary>Each task gives a tuple: whether there is an item, and the item.</summary>
     public abstract object Next();
 
@@ -63,12 +80,15 @@ public abstract class Streaming
     public abstract Task Close();
 }
 
-internal sealed class Streaming<T>(IAsyncEnumerable<T> items, CancellationTokenSource source) : Streaming
+internal sealed class Streaming<T>(IAsyncEnumerable<T> items, CancellationTokenSource? given, Conversion? conversion) : Streaming
 {
-    private readonly IAsyncEnumerator<T> enumerator = items.GetAsyncEnumerator(source.Token);
+    private readonly CancellationTokenSource source = given ?? new();
+    private IAsyncEnumerator<T>? enumerator;
     private Task last = Task.CompletedTask;
 
-    public override object Next() => Running.Of(last = Step(), typeof(Task<(bool, T)>), source, null)!;
+    public override object Open() => new Declared(new Streaming<T>(items, given, conversion), null);
+
+    public override object Next() => Running.Of(last = Step(), typeof(Task<(bool, T)>), source, conversion)!;
 
     public override async Task Close()
     {
@@ -78,8 +98,8 @@ internal sealed class Streaming<T>(IAsyncEnumerable<T> items, CancellationTokenS
             await last.ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
         }
 
-        await enumerator.DisposeAsync().ConfigureAwait(false);
+        await (enumerator?.DisposeAsync() ?? default).ConfigureAwait(false);
     }
 
-    private async Task<(bool, T)> Step() => await enumerator.MoveNextAsync().ConfigureAwait(false) ? (true, enumerator.Current) : default;
+    private async Task<(bool, T)> Step() => await (enumerator ??= items.GetAsyncEnumerator(source.Token)).MoveNextAsync().ConfigureAwait(false) ? (true, enumerator.Current) : default;
 }

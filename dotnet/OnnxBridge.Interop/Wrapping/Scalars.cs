@@ -22,6 +22,7 @@ internal static class Scalars
             {
                 sbyte or byte or short or ushort or int or uint or long or ulong => OfWhole(Convert.ToDecimal(given, CultureInfo.InvariantCulture), type),
                 decimal exact when exact.Scale == 0 && type != typeof(double) && type != typeof(float) => OfWhole(exact, type),
+                BigInteger whole => type == typeof(Int128) ? ((Int128)whole, 4) : type == typeof(UInt128) ? ((UInt128)whole, 4) : OfWhole((decimal)whole, type),
                 double real => OfReal(real, type),
                 float real => OfReal(real, type),
                 Half real => OfReal((double)real, type),
@@ -30,6 +31,7 @@ internal static class Scalars
                 string text when type == typeof(Guid) => (Guid.Parse(text), 4),
                 DateTimeOffset time when type == typeof(DateTime) => (time.UtcDateTime, 1),
                 DateOnly date when type == typeof(DateTime) => (date.ToDateTime(default), 1),
+                DateTime { TimeOfDay.Ticks: 0 } time when type == typeof(DateOnly) => (DateOnly.FromDateTime(time), 1),
                 _ => (null, 0),
             };
         }
@@ -43,7 +45,10 @@ internal static class Scalars
     {
         if (given is string name)
         {
-            return Enum.TryParse(type, name, ignoreCase: true, out object? named) && !long.TryParse(name, out _) ? named : null;
+            // Only flags have several names. Letter case may differ, unless it tells two members apart.
+            string[] names = Enum.GetNames(type), parts = type.IsDefined(typeof(FlagsAttribute)) ? name.Split(',', StringSplitOptions.TrimEntries) : [name];
+            string?[] known = Array.ConvertAll(parts, part => names.Contains(part) ? part : Array.FindAll(names, own => own.Equals(part, StringComparison.OrdinalIgnoreCase)) is [var one] ? one : null);
+            return known.Contains(null) ? null : Enum.Parse(type, string.Join(',', known));
         }
 
         object? number = given is Enum ? null : Converted(given, Enum.GetUnderlyingType(type)).Value;
@@ -55,6 +60,8 @@ internal static class Scalars
         >= TypeCode.SByte and <= TypeCode.UInt64 => (Convert.ChangeType(number, type, CultureInfo.InvariantCulture), type == typeof(long) ? 1 : 2),
         TypeCode.Decimal => (number, 6),
         _ when type == typeof(nint) => ((nint)(long)number, 3),
+        _ when type == typeof(nuint) => ((nuint)(ulong)number, 3),
+        _ when type == typeof(Int128) || type == typeof(UInt128) => Converted(new BigInteger(number), type),
         _ when type == typeof(BigInteger) => (new BigInteger(number), 6),
         _ => OfReal((double)number, type) is var (value, cost) ? (value, cost + 3) : default,
     };
@@ -67,10 +74,15 @@ internal static class Scalars
             : type == typeof(Float16) ? (Unsafe.BitCast<Half, Float16>((Half)number), (double)(Half)number)
             : type == typeof(BFloat16) ? ((BFloat16)(float)number, (float)number)
             : type == typeof(Complex) ? (new Complex(number, 0), number)
-            : type == typeof(decimal) ? ((decimal)number, number)
+            : type == typeof(decimal) ? (Digits(number), number)
             : ((object?)null, 0.0);
         return (double.IsInfinity(held) && double.IsFinite(number) ? null : value, type == typeof(double) ? 1 : type == typeof(float) ? 2 : 4);
     }
+
+    /// <summary>The decimal with the digits that Python prints, or null if it has no room for them.</summary>
+    private static decimal? Digits(double number) =>
+        decimal.Parse(number.ToString(CultureInfo.InvariantCulture), NumberStyles.Float, CultureInfo.InvariantCulture) is var exact
+        && double.Parse(exact.ToString(CultureInfo.InvariantCulture), CultureInfo.InvariantCulture) == number ? exact : null;
 
     private static bool IsDefined(this Type type, Type attribute) => type.IsDefined(attribute, inherit: false);
 }

@@ -50,6 +50,7 @@ internal sealed class Typed<T> : Typed
             _ when type.IsAssignableFrom(typeof(List<T>)) => new List<T>(own),
             _ when type.IsAssignableFrom(typeof(HashSet<T>)) => new HashSet<T>(own),
             _ when type == typeof(ImmutableArray<T>) => ImmutableCollectionsMarshal.AsImmutableArray(own),
+            _ when type.IsAssignableFrom(typeof(ImmutableList<T>)) => ImmutableList.CreateRange(own),
             _ => (type.GetConstructor([typeof(IEnumerable<T>)]) ?? type.GetConstructor([typeof(IList<T>)]))?.Invoke([own]),
         };
     }

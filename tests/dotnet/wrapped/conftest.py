@@ -1,12 +1,14 @@
 import gc
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 from bridge import dotnet
 from bridge.dotnet import locate
+from bridge.dotnet.host import clr_type
 
 
 @pytest.fixture(scope="session")
@@ -30,5 +32,10 @@ def tools(library):
     wrapped, _ = dotnet.wrap(library.Tools), gc.collect()
     before = dotnet.live_handles()
     yield wrapped
-    gc.collect()
+    for _ in range(100):  # An exception that .NET dropped holds the test's frame until .NET collects it.
+        gc.collect()
+        if dotnet.live_handles() <= before:
+            break
+        clr_type("System.GC").Collect()
+        time.sleep(0.02)
     assert dotnet.live_handles() <= before

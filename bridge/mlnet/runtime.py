@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 
 from bridge import system_libraries
-from bridge.dotnet.assemblies import load_assembly, load_mlnet
+from bridge.dotnet.assemblies import load_components, load_mlnet
 from bridge.dotnet.wire import Operation, Reply, Request
 from bridge.errors import FormatError, InvalidValueError, RunError, SetupError, UnsupportedError
 from bridge.mlnet.wire import read_column, read_schema, write_column, write_schema
@@ -53,7 +53,7 @@ class SavedModel:
         load_mlnet()
         request = Request(Operation.MLNET, _Call.LOAD, len(assemblies))
         for path in assemblies:
-            request.text(load_assembly(path).Location)
+            request.text(load_components(path))
         request.bytes(content)
         reply = request.send()
         if reason := reply.text():

@@ -9,6 +9,9 @@ public static unsafe class Hosting
 {
     private static readonly Version Oldest = new(1, 20);
 
+    /// <summary>The native library's handle, or 0 if the program that we joined has loaded it.</summary>
+    internal static nint NativeOrt { get; private set; }
+
     private static Assembly Managed => typeof(OrtValue).Assembly;
 
     /// <summary>The release of the Microsoft.ML.OnnxRuntime assembly in use, such as 1.20.1.</summary>
@@ -55,6 +58,7 @@ public static unsafe class Hosting
     {
         var library = NativeLibrary.Load(path);
         CheckVersions(ReadVersion(library));
+        NativeOrt = library;
 
         // Releases after 1.24.1 register a resolver of their own, and an assembly can have only one.
         typeof(OrtEnv).GetProperty("DisableDllImportResolver")?.SetValue(null, true);

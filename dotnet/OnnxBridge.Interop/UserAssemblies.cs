@@ -1,64 +1,53 @@
 using System.Collections.Concurrent;
 using System.Reflection;
-using System.Runtime.InteropServices;
 using System.Runtime.Loader;
+using OnnxBridge.Interop.Libraries;
 
 namespace OnnxBridge.Interop;
 
-/// <summary>Loads users' libraries into the one load context, so that they see the same ONNX Runtime types as we do.</summary>
+/// <summary>Loads users' libraries. Each output folder has a load context, and so its own dependencies.</summary>
 public static class UserAssemblies
 {
-    private static readonly ConcurrentDictionary<string, AssemblyDependencyResolver> Resolvers = new();
+    private static readonly ConcurrentDictionary<(string Folder, bool OnOurMLNet), LibraryContext> Contexts = new();
 
     static UserAssemblies()
     {
-        // Asked only for what is neither loaded nor part of .NET. A library's deps.json tells where its packages lie.
-        AssemblyLoadContext.Default.Resolving += (context, name) =>
-            Find(resolver => resolver.ResolveAssemblyToPath(name)) is { } path ? context.LoadFromAssemblyPath(path) : null;
-        AssemblyLoadContext.Default.ResolvingUnmanagedDll += (asker, name) =>
-            (Find(resolver => resolver.ResolveUnmanagedDllToPath(name)) ?? Beside(asker, name)) is { } path ? LoadNative(path) : 0;
+        // Without this, pythonnet might hand our code a library's copy of a package. And ML.NET asks here
+        // for the assemblies that a saved model names.
+        AssemblyLoadContext.Default.Resolving += (_, name) =>
+            Bundled.Satisfying(name)
+            ?? Contexts.Values.Where(context => context.SharesMLNet).Select(context => context.Own(name)).FirstOrDefault(found => found is not null);
+        AssemblyLoadContext.Default.ResolvingUnmanagedDll += (asker, name) => NativeFiles.Load(
+            Contexts.Values.Select(context => context.Folder.Native(name)).FirstOrDefault(path => path is not null) ?? NativeFiles.Beside(asker, name));
     }
 
-    /// <summary>Throws NotSupportedException for a library that needs a newer ONNX Runtime than the one that is loaded.</summary>
-    public static Assembly Load(string path)
+    /// <param name="path">A full path.</param>
+    /// <param name="forMLNet">Whether our ML.NET will use its components. If it has another ML.NET, it is then loaded once more, on ours.</param>
+    /// <exception cref="NotSupportedException">It needs a newer release of an assembly that it shares with us.</exception>
+    /// <exception cref="PlatformNotSupportedException">It needs a shared framework that is not installed.</exception>
+    public static Assembly Load(string path, bool forMLNet)
     {
-        Assembly library = Assembly.LoadFrom(path);
-        AssemblyName ours = typeof(Microsoft.ML.OnnxRuntime.OrtValue).Assembly.GetName();
-        if (library.GetReferencedAssemblies().FirstOrDefault(needed => needed.Name == ours.Name && needed.Version > ours.Version) is { } newer)
+        string folder = Path.GetDirectoryName(path)!;
+        if (folder == Bundled.Folder)
         {
-            throw new NotSupportedException(
-                $"it needs ONNX Runtime {newer.Version}, and {ours.Version} is loaded: first call dotnet.start(ort_dir=...) with its folder");
+            return Assembly.LoadFrom(path);
         }
 
-        Resolvers.GetOrAdd(path, static path => new(path));
-        return library;
-    }
-
-    // .NET has tried this file already. If it exists, what is missing is one of its dependencies.
-    private static string? Beside(Assembly asker, string name)
-    {
-        string path = Path.Join(Path.GetDirectoryName(asker.Location), name + ".dll");
-        return OperatingSystem.IsWindows() && File.Exists(path) ? path : null;
-    }
-
-    private static nint LoadNative(string path)
-    {
-        if (!OperatingSystem.IsWindows())
+        lock (Contexts)
         {
-            return NativeLibrary.Load(path);
+            LibraryContext context = Open(path, folder, onOurMLNet: false);
+            return (forMLNet && !context.SharesMLNet ? Open(path, folder, onOurMLNet: true) : context).LoadLibrary(path);
         }
-
-        // An exception from here ends the process under Wine, so the cause is printed, and .NET then throws its own.
-        if (!NativeLibrary.TryLoad(path, out nint library))
-        {
-            Console.Error.WriteLine(
-                $"{path} exists but did not load. It may need the Visual C++ runtime, as LightGBM does. "
-                + "Install the newest Microsoft Visual C++ Redistributable from https://aka.ms/vcredist.");
-        }
-
-        return library;
     }
 
-    private static string? Find(Func<AssemblyDependencyResolver, string?> resolve) =>
-        Resolvers.Values.Select(resolve).FirstOrDefault(path => path is not null);
+    /// <summary>Says which calls of a loaded library will fail, and why, or gives null.</summary>
+    public static string? Warning(Assembly library) =>
+        AssemblyLoadContext.GetLoadContext(library) is LibraryContext context ? TensorsPackage.Conflict(context.Folder) : null;
+
+    private static LibraryContext Open(string library, string folder, bool onOurMLNet)
+    {
+        LibraryContext context = Contexts.GetOrAdd((folder, onOurMLNet), static key => new(new(key.Folder), key.OnOurMLNet));
+        context.Folder.ReadManifests(library);
+        return context;
+    }
 }

@@ -68,7 +68,7 @@ internal sealed record SavedModel(ITransformer[] Stages, DataViewSchema? Schema,
         var context = new MLContext();
         for (int left = request.Int(); left > 0; left--)
         {
-            context.ComponentCatalog.RegisterAssembly(Assembly.LoadFrom(request.Text()));
+            context.ComponentCatalog.RegisterAssembly(Interop.UserAssemblies.Load(request.Text(), forMLNet: true));
         }
 
         using var zip = new MemoryStream(request.Bytes().ToArray());

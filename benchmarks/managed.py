@@ -36,7 +36,7 @@ from bridge import dotnet
 from bridge.dotnet.assemblies import load_mlnet
 from bridge.engines.pool import engines_kept
 
-PEERS = {"onnxruntime": "ONNX Runtime", "m2cgen": "m2cgen", "mlnet": "ML.NET"}
+PEERS = {"onnxruntime": "", "m2cgen": ", beside m2cgen", "mlnet": ", beside ML.NET"}
 COLD_STARTS = 5
 
 
@@ -171,9 +171,9 @@ def measure(case: Case, command: list[Any], folder: Path) -> Iterator[Ratio]:
 
     found, count = ask(*case.limits), len((folder / "rows.tsv").read_bytes().splitlines()) - 1
     for peer, limits in case.limits.items():
-        for key, work, limit in zip(("one", "many"), ("one row", "a row of a batch"), limits, strict=True):
+        for key, work, limit in zip(("one", "many"), ("one row", "batch"), limits, strict=True):
             ours, theirs = (Median.of(found[key][who]) * (1e6 / count) for who in ("managed", peer))
-            yield Ratio(f"{case.title}, beside {PEERS[peer]}: {work}", ours, theirs, limit, "µs")
+            yield Ratio(f"{case.title}{PEERS[peer]}: {work}", ours, theirs, limit, "µs")
     if case.is_started_cold:
         runs = [[ask("cold", who) for who in ("managed", "onnxruntime")] for _ in range(COLD_STARTS)]
         for key, work, limit, unit, scale in (
@@ -181,7 +181,7 @@ def measure(case: Case, command: list[Any], folder: Path) -> Iterator[Ratio]:
             ("bytes", "peak memory", 2, "MB", 1e-6),
         ):
             ours, theirs = (Median.of(run[at][key] for run in runs) * scale for at in (0, 1))
-            yield Ratio(f"{case.title}, beside ONNX Runtime: {work}", ours, theirs, limit, unit)
+            yield Ratio(f"{case.title}: {work}", ours, theirs, limit, unit)
 
 
 def main(names: list[str], folder: Path) -> int:

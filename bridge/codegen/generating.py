@@ -63,7 +63,7 @@ def generate(
     `force` is true, nothing is written if that would overwrite a file that you have changed or added.
 
     With the `runtime` "managed", the library is plain C# that needs no ONNX Runtime. It is written only if it
-    agrees with Python's ONNX Runtime on the tests' inputs, and on further rows that are made up from `seed`.
+    agrees with ONNX Runtime on the tests' inputs, and on further rows that are made up from `seed`.
     """
     is_managed = managed_class.is_wanted(runtime)
     check_given(inputs, outputs, shapes)
@@ -98,6 +98,6 @@ def generate(
         if is_managed:
             managed_class.check(api := describe(model, data_sets), ClassName.parse(name))
             program, rows = proven_program(path, case, api, seed, timeout)
-            notes.append(f"the managed runtime agrees with Python's ONNX Runtime on {rows:,} rows")
+            notes.append(f"the managed runtime agrees with ONNX Runtime on {rows:,} rows")
     notes += projects.write(case, content, program)
     return Generated(projects.library, projects.tests, tuple(notes), answers.failure)

@@ -1,4 +1,4 @@
-"""Compiles an ONNX file for the managed runtime, and holds the program to Python's ONNX Runtime."""
+"""Compiles an ONNX file for the managed runtime, and holds the program to ONNX Runtime in .NET."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -45,12 +45,8 @@ def proven_program(path: Path, case: testdata.Case, api: Api, seed: int, timeout
         for rows in further_rows(case.model, given, seed)
     ]
     for rows in (*given, *further):
-        expected = _called(
-            "python", partial(_answers, "python", content, names, rows, api.row_by_row), timeout
-        )
-        actual = _called(
-            "dotnet", partial(_answers, MANAGED, file, names, rows, is_ragged and api.row_by_row), timeout
-        )
+        expected = _called(partial(_answers, "dotnet", content, names, rows, api.row_by_row), timeout)
+        actual = _called(partial(_answers, MANAGED, file, names, rows, is_ragged and api.row_by_row), timeout)
         for index, pair in enumerate(zip(actual, expected, strict=True)):
             if fault := _fault(names, *pair, case.tolerance or Tolerance()):
                 row = ", ".join(f"{name}={_shown(column[index])}" for name, column in rows.items())
@@ -75,10 +71,10 @@ def _shown(values: Any) -> str:
     return np.array2string(np.asarray(values), separator=", ", threshold=20, max_line_width=1000)
 
 
-def _called(engine: str, function: Callable[[], list[Answer]], timeout: float) -> list[Answer]:
-    answers, _ = pool.call(engine, None, function, timeout)
+def _called(function: Callable[[], list[Answer]], timeout: float) -> list[Answer]:
+    answers, _ = pool.call("dotnet", None, function, timeout)
     if isinstance(answers, Lost):
-        raise RunError(f"the {engine} engine {answers.detail}")
+        raise RunError(f"the dotnet engine {answers.detail}")
     return answers
 
 

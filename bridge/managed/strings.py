@@ -23,11 +23,15 @@ _FURTHEST = 2**40
 
 def _changes(how: Changes) -> Fields:
     """The fields of a LetterChanges."""
-    table = {code: new for new, codes in how.table.items() for code in codes}
+    table = {code: new for new, codes in how.table.items() if new for code in codes}
+    # These may be nearly all code points, so only the edges of their runs are stored.
+    removed = np.asarray(how.table.get("", ()), np.int64)
+    edges = tuple(np.setxor1d(removed, removed + 1).tolist())
     ascii_case = (ord("A"), 32) if how.lower else (ord("a"), -32 * how.upper)
     growth = max((len(new.encode("utf-16-le", "surrogatepass")) // 2 for new in how.table), default=0)
     sigma = automata.classes(*map(automata.set_of, sigma_contexts())) if how.final_sigma else ()
-    return *ascii_case, growth, np.array([*table], np.int64), texts([*table.values()]), bool(sigma), sigma
+    replaced = np.array([*table], np.int64), texts([*table.values()])
+    return *ascii_case, growth, *replaced, automata.classes(edges), bool(sigma), sigma
 
 
 @lowers(Terms)

@@ -12,6 +12,7 @@ internal sealed class LetterChanges(Reader reader)
     private readonly NumberTable _codes = new(reader.Longs());
     private readonly string _joined = reader.Text();
     private readonly int[] _starts = reader.Ints();
+    private readonly CodeClasses _removed = new(reader);
     private readonly CodeClasses? _aroundSigma = reader.Flag() ? new(reader) : null;
 
     public ReadOnlyMemory<char> Changed(Frame frame, ReadOnlySpan<char> text)
@@ -54,6 +55,10 @@ internal sealed class LetterChanges(Reader reader)
             if (_codes.Find(code) is var place && place < _codes.Count)
             {
                 letter = _joined.AsSpan(_starts[place], _starts[place + 1] - _starts[place]);
+            }
+            else if (_removed.Of(code) != 0)
+            {
+                continue;
             }
 
             letter.CopyTo(room.Slice(used));

@@ -9,6 +9,8 @@ import onnx
 import onnx.parser
 import pandas as pd
 import pytest
+from skl2onnx import to_onnx
+from sklearn.ensemble import RandomForestClassifier
 
 import bridge
 from bridge.cli import main
@@ -70,7 +72,7 @@ def test_the_command_says_on_how_many_rows_it_compared_and_a_folder_changes_its_
     library = tmp_path / "src" / "Picks"
     with pytest.raises(SystemExit, match="0"):
         main([*arguments, "--runtime", "managed"])
-    assert "agrees with Python's ONNX Runtime on 1,5" in capsys.readouterr().out
+    assert "agrees with ONNX Runtime on 1,5" in capsys.readouterr().out
     assert [path.name for path in library.glob("model.*")] == ["model.managed"]
     bridge.generate(tmp_path / "model.onnx", tmp_path / "src", "Picks")
     assert [path.name for path in library.glob("model.*")] == ["model.onnx"]
@@ -117,3 +119,13 @@ def test_external_data_goes_into_the_program_and_the_hash_is_that_of_the_file(tm
 def test_an_unknown_runtime_is_refused(tmp_path):
     with pytest.raises(InvalidValueError, match="onnxruntime or managed"):
         bridge.generate(saved(PICKS, tmp_path), tmp_path / "src", "Model", runtime="native")
+
+
+def test_generate_takes_the_stock_file_of_a_forest_of_two_classes(tmp_path):
+    """Some releases of Python's onnxruntime miscompute it, so the program is held to .NET's."""
+    rows = np.random.default_rng(0).normal(size=(80, 2)).astype(np.float32)
+    forest = RandomForestClassifier(5, random_state=0).fit(rows, (rows[:, 0] > rows[:, 1]).astype(int))
+    onnx.save(to_onnx(forest, rows[:1]), tmp_path / "forest.onnx")
+    arguments = [str(tmp_path / "forest.onnx"), "-o", str(tmp_path / "src"), "--name", "Shop.Forest"]
+    with pytest.raises(SystemExit, match="0"):
+        main(["generate", *arguments, "--runtime", "managed"])

@@ -12,9 +12,9 @@ import pytest
 from selenium.webdriver.support.wait import WebDriverWait
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
 
 import bridge
 from bridge.engines.pool import engines_kept
@@ -49,7 +49,7 @@ def libraries(tmp_path_factory):
     rows = pd.DataFrame({"x": random.normal(size=400), "y": random.normal(size=400), "text": texts})
     target, seen, unseen = (rows.x + rows.y > rows.text.str.count("bad"))[:200], rows[:200], rows[200:]
     trees = RandomForestClassifier(20, random_state=0).fit(seen[["x", "y"]], target)
-    encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["text"]))
+    encoder = make_column_transformer((TfidfVectorizer(), "text"))
     words = make_pipeline(encoder, LogisticRegression())
     words.fit(seen[["text"]], target)
     expected, program = [], "var scores = new List<double>();\n"

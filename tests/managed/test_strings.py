@@ -12,6 +12,8 @@ from bridge.building.text import patterns, searching
 from bridge.building.text.normalizing import Changes
 from bridge.building.text.regexes import Regex
 from bridge.building.values import BOOL, DOUBLE, INT64, STRING, Value
+from bridge.managed.lowering import applied
+from bridge.managed.program import Program
 
 CHANGES = Changes(True, {"e": [0xC9], "ss": [0xDF], "": [0x301]}, True)
 LETTERS = [*"aabbA1  ,'\n\xc9\xdf\u03a3\u0301\U0001d400\U0001f600", "ab"]
@@ -77,3 +79,9 @@ def test_times(assert_same):
     ]
     cases = [(ParseTime(form, not form, True, 2**62), INT64) for form in ("", "%y%m.%d", "%Y-%d-%m %H")]
     assert_same(applying(cases), np.array(given, object))
+
+
+def test_removing_every_character_beyond_ascii_takes_no_table():
+    p, changes = Program(12), Changes(False, {"": range(128, 0x110000)}, False)
+    changed = applied(p, edit_text.ChangeLetters(changes), [p.new(STRING, [1, 1])])
+    assert len(p.finished([p.place(changed)])) < 1000

@@ -65,6 +65,8 @@ NEWER = """
     import Newer
     with one_two() as value:
         assert (Newer.Code.Sum(value.clr), Newer.Code.Tensors(), Newer.Code.Protobuf()) == (3, 11, 30)
+    assert dotnet.wrap(Newer.Code).Sum(np.float32([1, 2])) == 3
+    assert dotnet.wrap(Newer.Code).Doubled(np.float32([[1, 2], [3, 4]])).tolist() == [[2, 4], [6, 8]]
 """
 OLDER = """
     load("Older")

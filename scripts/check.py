@@ -44,6 +44,7 @@ COMMANDS["pytorch"].append("tests/frameworks/pytorch_suite.py")
 # These libraries would hold back the default environment's scikit-learn.
 COMMANDS["libraries"][1:1] = ["scripts/environments.py", "libraries"]
 COMMANDS["libraries"] += ["-o", "python_files=*_suite.py", "tests/frameworks/libraries"]
+COMMANDS["libraries"].append("tests/managed/test_library_files.py")
 # This too runs only when it is named: the frameworks' default tests, on the oldest versions that we declare.
 COMMANDS["floors"] = [sys.executable, "scripts/environments.py", "floors", *CHECKS["pytest"][1:]]
 COMMANDS["floors"].append("tests/frameworks")

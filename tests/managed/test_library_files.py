@@ -127,7 +127,7 @@ def test_a_booster_of_onnxmltools(assert_same_file, library, target):
     assert_same_file(file, {"X": np.vstack([rows, unseen]).astype(np.float32)})
 
 
-@pytest.mark.slow("libraries")
+@pytest.mark.slow(suite="libraries")
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_file_of_catboost(assert_same_file, tmp_path, target):
     import catboost

@@ -44,7 +44,7 @@ def _is_same(actual, expected):
     return actual.dtype == expected.dtype and actual.tolist() == expected.tolist()
 
 
-@pytest.mark.slow("libraries")
+@pytest.mark.slow(suite="managed")
 @pytest.mark.filterwarnings("ignore")
 def test_no_case_is_wrong():
     right, wrong = set(), set()

@@ -1,6 +1,7 @@
 """`conform` on ONNX's node cases, on both engines, beside a plain Python loop. Whole processes are timed."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -14,15 +15,18 @@ from bridge import conformance
 LIMIT = 2.5
 
 
-def python(*arguments: str | Path) -> str:
-    return subprocess.run([sys.executable, *arguments], check=True, capture_output=True, text=True).stdout
+def python(bytecode: Path, *arguments: str | Path) -> str:
+    # Both run from bytecode, as installed packages do, whatever the checkout has.
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(bytecode)}
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, check=True, capture_output=True, text=True, env=env).stdout
 
 
 def main() -> int:
     with conformance.collect(suite="node") as cases, tempfile.TemporaryDirectory() as scratch:
-        results = Path(scratch, "results.json")
-        loop = partial(python, Path(__file__).with_name("plain_loop.py"), cases[0].path.parent)
-        conform = partial(python, "-m", "bridge", "conform", "--onnx-suite", "node", "--json", results)
+        results, run = Path(scratch, "results.json"), partial(python, Path(scratch, "bytecode"))
+        loop = partial(run, Path(__file__).with_name("plain_loop.py"), cases[0].path.parent)
+        conform = partial(run, "-m", "bridge", "conform", "--onnx-suite", "node", "--json", results)
         seconds = median_seconds({"loop": loop, "conform": conform})
         report = json.loads(results.read_text())
         print(f"The plain loop passes {loop().strip()}.")

@@ -1,5 +1,6 @@
 """Spread cases over worker processes, and gather their results."""
 
+import gc
 import os
 import platform
 import queue
@@ -21,17 +22,18 @@ from bridge.conformance.parcels import Parcel
 from bridge.conformance.results import CaseResult, Report, Result, Status
 from bridge.engines import naming
 from bridge.engines.executors import in_order
-from bridge.engines.pool import borrowed, check_timeout, engine_worker, engines_kept
+from bridge.engines.pool import borrowed, check_timeout, engines_kept
 from bridge.engines.sessions import ENGINES, Versions, engine_named
 from bridge.errors import InvalidValueError
 from bridge.files import StrPath
 from bridge.worker import Lost, Worker
 
 _MAX_DEFAULT_JOBS = 8
-_BATCH_SIZE = 32
-_BATCHES_PER_JOB = 16
+_BATCH_SIZE = 96
+_BATCHES_PER_JOB = 8
 _PARCELS_PER_CALL = 8
 _CALLS_AHEAD = 32
+_RECOMPILE_AFTER_MS = 10_000
 
 
 class _Settings(NamedTuple):
@@ -90,7 +92,13 @@ def _run_locally(
 ) -> tuple[list[CaseResult], Versions]:
     # Each job has a team of one worker per engine, so that no engine can damage the memory of another.
     jobs = min(jobs, len(cases))
-    teams = [{name: engine_worker(name, settings.ort_dir) for name in settings.engines} for _ in range(jobs)]
+    teams = [
+        {
+            name: Worker(f"the {name} engine", partial(_start, name, settings.ort_dir))
+            for name in settings.engines
+        }
+        for _ in range(jobs)
+    ]
     workers = [worker for team in teams for worker in team.values()]
     idle: queue.SimpleQueue[dict[str, Worker[Versions]]] = queue.SimpleQueue()
     for team in teams:
@@ -107,11 +115,9 @@ def _run_locally(
             on_result(row)
         return rows
 
-    # Batches save switches between processes. A stride separates neighbours, which are often equally slow.
-    count = min(len(cases), max(jobs * _BATCHES_PER_JOB, len(cases) // _BATCH_SIZE))
     threads = ThreadPoolExecutor(jobs)
     try:
-        rows = _gather([threads.submit(check, cases[first::count]) for first in range(count)])
+        rows = _gather([threads.submit(check, batch) for batch in _batches(cases, jobs)])
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         for worker in workers:
@@ -121,6 +127,25 @@ def _run_locally(
             worker.close()
 
     return rows, {part: text for worker in workers for part, text in (worker.setup_result or {}).items()}
+
+
+def _start(engine: str, ort_dir: StrPath | None) -> Versions:
+    """Start an engine in a worker that serves one run of many short cases."""
+    if engine in ENGINES:
+        # Our C# is precompiled and only passes values on, so to compile it again costs more than it saves.
+        os.environ.setdefault("DOTNET_TC_CallCountingDelayMs", f"{_RECOMPILE_AFTER_MS:x}")
+    versions = engine_named(engine).start(ort_dir)
+    gc.freeze()
+    return versions
+
+
+def _batches(cases: Sequence[CaseFolder], jobs: int) -> list[Sequence[CaseFolder]]:
+    """Batches save switches between processes. The last ones are smaller, so that the jobs end together."""
+    count = min(len(cases), max(jobs * _BATCHES_PER_JOB, len(cases) // _BATCH_SIZE))
+    # A stride separates neighbours, which are often equally slow.
+    batches = [cases[first::count] for first in range(count)]
+    quarters = [batch[first::4] for batch in batches[-jobs:] for first in range(4)]
+    return [*batches[:-jobs], *filter(None, quarters)]
 
 
 def _run_on(
@@ -206,6 +231,8 @@ def check_cases(
 def _result(case: CaseFolder, engine: str, answer: Result | Lost) -> Result:
     if isinstance(answer, Lost):
         return Result(Status.TIMEOUT if answer.timed_out else Status.CRASH, answer.detail)
+    if answer.status is Status.PASS:
+        return answer
     return replace(answer, known=known_failures.reason(case, answer, engine))
 
 

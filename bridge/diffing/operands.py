@@ -68,7 +68,7 @@ def _folder(path: Path) -> Operand:
     layout = read_layout(path)
     data_sets = layout.data_sets or [path]
     if layout.data_sets:
-        refuse_strays(path)
+        refuse_strays(path, layout)
     if not layout.data_sets and layout.model is None:
         layout = read_layout(path.resolve().parent)
     model = layout.model if layout.data_sets else None

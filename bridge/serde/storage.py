@@ -24,11 +24,11 @@ def _path(path: StrPath) -> Path:
         return path
     if not isinstance(path, str | os.PathLike):
         raise InvalidTypeError(f"expected a file's path, got {type(path).__name__}")
-    return Path(path)
+    return path if isinstance(path, Path) else Path(path)
 
 
 def _read(path: Path) -> bytes:
-    with accessing(path), path.open("rb") as file:
+    with accessing(path), open(path, "rb", buffering=0) as file:
         if os.fstat(file.fileno()).st_size > MAX_BYTES:
             raise FormatError("it is over 2 GiB, which no protobuf message can be")
         content = file.read()

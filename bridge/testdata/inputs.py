@@ -105,9 +105,10 @@ def _split(side: Side, source: str) -> tuple[str | None, Path]:
 
 def _read_folder(side: Side, path: Path) -> list[dict[str, ir.Data]]:
     runs, key = [], f"{side.role}s"
-    data_sets = read_layout(path).data_sets if path.is_dir() else []
-    if data_sets:
-        refuse_strays(path)
+    data_sets = []
+    if path.is_dir() and (layout := read_layout(path)).data_sets:
+        refuse_strays(path, layout)
+        data_sets = layout.data_sets
     for data_set in data_sets or [path]:
         if is_archive(data_set):
             runs.append(unstack(side, read_npz(data_set, (key,))[key], data_set))

@@ -28,6 +28,8 @@ class Layout:
     model: Path | None
     settings: Path | None
     data_sets: list[Path]
+    names: list[str]
+    """All the visible entries of the folder."""
 
 
 def as_path(path: StrPath) -> Path:
@@ -75,17 +77,17 @@ def read_layout(folder: Path) -> Layout:
         if len(others) > 1 and data_sets:
             raise FormatError(f"{folder}: holds both {others[0]!r} and {others[1]!r}: rename one to {MODEL}")
         model = folder / others[0]
-    return Layout(model, one(SETTINGS), [folder / name for name in data_sets])
+    return Layout(model, one(SETTINGS), [folder / name for name in data_sets], names)
 
 
-def refuse_strays(folder: Path) -> None:
+def refuse_strays(folder: Path, layout: Layout) -> None:
     """Raise if a case holds, beside its data sets, what looks like a data set or a value."""
-    names = [name for name in visible_names(folder) if not _is_data_set(folder, name)]
-    model = read_layout(folder).model
-    for name in names:
+    model = layout.model
+    known = {path.name for path in (model, *layout.data_sets) if path}
+    for name in (name for name in layout.names if name not in known):
         path = folder / name
         is_folder = os.path.isdir(path)
-        is_stray = path != model and _is_unread(path, is_numbered, [model] if model else [])
+        is_stray = _is_unread(path, is_numbered, [model] if model else [])
         if is_stray and not is_folder:
             raise FormatError(f"{folder}: {name!r} would go unchecked: move it into a data set, or rename it")
         if is_folder and (is_stray or is_like_data_set(name.lower())) and not _holds_model(path):
@@ -131,18 +133,21 @@ def _numeric_order(name: str) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split("([0-9]+)", name.lower()))]
 
 
-def value_files(data_set: Path) -> tuple[dict[int, Path], dict[int, Path]]:
-    """A data set's input files and output files, each by its number and in numeric order."""
+def value_files(data_set: Path, names: list[str] | None = None) -> tuple[dict[int, Path], dict[int, Path]]:
+    """A data set's input files and output files, each by its number and in numeric order.
+
+    `names` are its visible entries, if the caller has listed them.
+    """
     found: dict[str, dict[int, Path]] = {"input": {}, "output": {}}
-    names = visible_names(data_set)
-    messages = [data_set / name for name in names if _VALUE_FILE.fullmatch(name.lower())]
+    names = visible_names(data_set) if names is None else names
+    messages = {name: data_set / name for name in names if _VALUE_FILE.fullmatch(name.lower())}
     for name in names:
         if match := _VALUE_FILE.fullmatch(name.lower()):
             files, number = found[match[1]], int(match[2])
             if number in files:
                 raise FormatError(f"{data_set}: holds both {files[number].name!r} and {name!r}: remove one")
-            files[number] = data_set / name
-        elif name.lower() != RAW and _is_unread(data_set / name, is_like_value, messages):
+            files[number] = messages[name]
+        elif name.lower() != RAW and _is_unread(data_set / name, is_like_value, [*messages.values()]):
             raise FormatError(
                 f"{data_set}: {name!r} is neither input_K.pb nor output_K.pb, so it would go unchecked: "
                 f"rename or convert it, or move it into {RAW}/"

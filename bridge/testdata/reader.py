@@ -19,9 +19,11 @@ from bridge.testdata.layout import (
     read_layout,
     refuse_strays,
     value_files,
+    visible_names,
 )
 from bridge.testdata.raw import stored_raw
 from bridge.testdata.settings import read_tolerance
+from bridge.testdata.strays import RAW
 from bridge.testdata.text import Text, read_text
 
 
@@ -31,7 +33,7 @@ def load_case(folder: StrPath) -> Case:
     layout = read_layout(root)
     if layout.model is None:
         raise MissingFileError(f"{root}: is not a case: it has no {MODEL} or other .onnx file")
-    refuse_strays(root)
+    refuse_strays(root, layout)
     if not layout.data_sets:
         raise MissingFileError(f"{root}: is not a case: it has no {DATA_SET}_N folder or test_data_N.npz")
     model = serde.load(layout.model)
@@ -45,9 +47,10 @@ def _read_data_set(inputs: Side, outputs: Side, path: Path) -> DataSet:
     if is_archive(path):
         fed, expected = read_npz(path, ("inputs", "outputs")).values()
         return DataSet(path.name, unstack(inputs, fed, path), unstack(outputs, expected, path))
-    input_files, output_files = value_files(path)
+    names = visible_names(path)
+    input_files, output_files = value_files(path, names)
     values = read_side(inputs, input_files, path), read_side(outputs, output_files, path)
-    return DataSet(path.name, *values, stored_raw(path))
+    return DataSet(path.name, *values, stored_raw(path) if RAW in map(str.lower, names) else {})
 
 
 def read_side(side: Side, files: dict[int, Path], folder: Path) -> dict[str, ir.Data]:

@@ -23,7 +23,7 @@ from bridge.conformance.results import CaseResult, Report, Result, Status
 from bridge.engines import naming
 from bridge.engines.executors import in_order
 from bridge.engines.pool import borrowed, check_timeout, engines_kept
-from bridge.engines.sessions import ENGINES, Versions, engine_named
+from bridge.engines.sessions import ENGINES, Engine, Versions, engine_named
 from bridge.errors import InvalidValueError
 from bridge.files import StrPath
 from bridge.worker import Lost, Worker
@@ -92,12 +92,12 @@ def _run_locally(
 ) -> tuple[list[CaseResult], Versions]:
     # Each job has a team of one worker per engine, so that no engine can damage the memory of another.
     jobs = min(jobs, len(cases))
+    starts = {
+        name: partial(_start, engine_named(name), name in ENGINES, settings.ort_dir)
+        for name in settings.engines
+    }
     teams = [
-        {
-            name: Worker(f"the {name} engine", partial(_start, name, settings.ort_dir))
-            for name in settings.engines
-        }
-        for _ in range(jobs)
+        {name: Worker(f"the {name} engine", start) for name, start in starts.items()} for _ in range(jobs)
     ]
     workers = [worker for team in teams for worker in team.values()]
     idle: queue.SimpleQueue[dict[str, Worker[Versions]]] = queue.SimpleQueue()
@@ -129,12 +129,12 @@ def _run_locally(
     return rows, {part: text for worker in workers for part, text in (worker.setup_result or {}).items()}
 
 
-def _start(engine: str, ort_dir: StrPath | None) -> Versions:
+def _start(engine: Engine, is_ours: bool, ort_dir: StrPath | None) -> Versions:
     """Start an engine in a worker that serves one run of many short cases."""
-    if engine in ENGINES:
+    if is_ours:
         # Our C# is precompiled and only passes values on, so to compile it again costs more than it saves.
         os.environ.setdefault("DOTNET_TC_CallCountingDelayMs", f"{_RECOMPILE_AFTER_MS:x}")
-    versions = engine_named(engine).start(ort_dir)
+    versions = engine.start(ort_dir)
     gc.freeze()
     return versions
 

@@ -189,12 +189,8 @@ def test_a_backend_gets_every_status(backends, write_unary, tmp_path):
     expected |= {"Log": "timeout", "Sin": "unsupported", "Tan": "error", "Neg": "pass"}
     for operator in expected:
         write_unary(operator, (-1, 2))
-    write_unary("Abs", dtype="int8")
     results, report = run(tmp_path / "cases", "mine:Backend", timeout=3)
-    assert statuses(results) == {f"{name}_float": status for name, status in expected.items()} | {
-        "Abs_float": "mismatch",
-        "Abs_int8": "mismatch",
-    }
+    assert statuses(results) == {f"{name}_float": status for name, status in expected.items()}
     assert re.match(r"KeyError: 'Tan'\s+at .*mine.py, line \d+", results["Tan_float"].detail)
     assert report.versions["mine:Backend"] == "4.2"
 

@@ -1,4 +1,9 @@
-"""Moves thresholds and bin edges in front of the monotone steps that come before them."""
+"""Moves thresholds and bin edges in front of the monotone steps that come before them.
+
+A monotone step on one column, such as a scaler, keeps its own function beside its nodes. Trees and bins after
+it read the original column, with thresholds that are found by bisection with that function. This is exact,
+although the last bit of a logarithm differs between libraries.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -1,4 +1,14 @@
-"""IR data into a request. Tensors of whole-byte dtypes cross as pointers to their own memory."""
+"""IR data into a request. Tensors of whole-byte dtypes cross as pointers to their own memory.
+
+A whole call crosses into .NET once:
+
+1. This module writes each array's dtype, shape and address into a flat request, and packs strings into one
+   buffer. A repeated call reuses its request (plans.py).
+2. Wire/ValueReader.cs creates an OrtValue over the same memory, which Python keeps alive.
+3. InferenceSession runs the model.
+4. Wire/ValueWriter.cs copies a small output into the reply, and gives a large one as a pointer and a handle.
+5. decode.py makes an array over that memory. The OrtValue is disposed when the last such array is freed.
+"""
 
 import numpy as np
 

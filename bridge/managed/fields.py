@@ -1,4 +1,8 @@
-"""The file of a program: its fields as Reader.cs reads them, and its envelope as Envelope.cs checks it."""
+"""The file of a program: its fields as Reader.cs reads them, and its envelope as Envelope.cs checks it.
+
+A kernel keeps its name and its fields for good, so that stored files keep loading. testdata/managed/ holds
+such files.
+"""
 
 import struct
 import zlib

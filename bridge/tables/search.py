@@ -2,6 +2,15 @@
 
 A column is settled only on evidence that would also hold if the file's fields were in another order, or if
 the file had an index or the label in place of that column. Anything weaker is only proposed.
+
+After the steps of matching.py that go by name, a field is taken for a column in these cases, in this order:
+
+1. Its name is clearly an abbreviation, extension or misspelling. For a model that was fitted on a DataFrame,
+   only punctuation may differ.
+2. It holds the categories or words that the model learned for the column.
+3. A model with no column names, or with one column, takes the fields in order, without an unnamed index and a
+   field named `target` or `label`.
+4. An ML.NET model's order is used if the file has every column, and the values allow no other order.
 """
 
 import re

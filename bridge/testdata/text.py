@@ -1,4 +1,19 @@
-"""ONNX Runtime's text tensors: a name line, then numbers. docs/cases.md has the rules."""
+"""ONNX Runtime's text tensors: a name line, then numbers.
+
+- The file is UTF-8, with or without a byte order mark, and at most 256 MiB. Lines end in LF, CRLF or CR.
+  Lines that contain only spaces, tabs, `,`, `;` and `"` are skipped.
+- The name is the first line, with those characters trimmed from both ends, and is matched like a name in a
+  .pb file. A first line that is no name in the graph is an error if it contains a number, or if nothing
+  follows it.
+- Values are separated by line ends, spaces, tabs, `,`, `;`, `"`, `[` and `]`. Brackets do not define the
+  shape. An empty cell, as in `1,,2`, is an error, and so is a possible decimal comma, as in `1,5;2,5`.
+- Numbers look like `-1`, `.5` or `2.5E-3`, with exponents of up to four digits. Floats can also be `nan`,
+  `inf`, `infinity` or `∞`, with or without a sign. Bools are `true`, `false`, 0 or 1. Letter case is ignored.
+- Floats are read as float64 and then rounded to the element type. Integers are read exactly, and may be
+  written as `3.0` or `1e3`. A value that the element type cannot represent is an error.
+- The graph's type must be a tensor, or an optional tensor, of floats, integers or bools, with a known rank.
+  One dynamic dimension can be inferred from the number of values.
+"""
 
 import math
 import re

@@ -1,4 +1,8 @@
-"""Traces users' own NumPy and pandas code into the builder."""
+"""Traces users' own NumPy and pandas code into the builder.
+
+The function sees its globals and its closure through views, and gets traced objects of three rows. The rule
+of each computing function is declared with `@function` or `@member`.
+"""
 
 from bridge.frameworks.tracing import (  # noqa: F401  They declare their rules.
     arrays,

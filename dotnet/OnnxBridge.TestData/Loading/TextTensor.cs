@@ -5,7 +5,7 @@ using static Microsoft.ML.OnnxRuntime.OnnxValueType;
 
 namespace OnnxBridge.TestData;
 
-/// <summary>ONNX Runtime's text tensor, before its type is known: a name line, then numbers. docs/cases.md has the rules.</summary>
+/// <summary>ONNX Runtime's text tensor, before its type is known: a name line, then numbers. bridge/testdata/text.py has the rules.</summary>
 /// <param name="Name">The first line.</param>
 /// <param name="Lines">Those below it, by number and in lower case.</param>
 internal sealed partial record TextTensor(string Name, List<(int Number, string Text)> Lines)

@@ -99,9 +99,12 @@ def _row(report: Report, row: CaseResult) -> _Row:
 
 
 def _signatures(rows: list[_Row]) -> dict[str, dict[str, list[Counter[Status]]]]:
-    """For each operator, the tally of its cases by their dtypes."""
-    users = _grouped(rows, lambda row: row.operators)
-    return {operator: _tally(group, lambda row: [row.signature]) for operator, group in users.items()}
+    """For each operator, its cases by their dtypes. One with other operators may fail for their sake."""
+    signatures = {}
+    for operator, users in _grouped(rows, lambda row: row.operators).items():
+        own = [row for row in users if len(row.operators) == 1]
+        signatures[operator] = _tally(own or users, lambda row: [row.signature])
+    return signatures
 
 
 def _tally(rows: list[_Row], keys: Callable[[_Row], Iterable[str]]) -> dict[str, list[Counter[Status]]]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
@@ -120,9 +120,11 @@ def _causes(report: Report) -> Iterator[Line]:
     if not counts:
         return
     causes = sorted(counts, key=lambda key: (key[0].severity, -counts[key].total()))
-    yield Text(_row("", report.engines, "cause"), "bold")
+    yield Text(_row(report.engines, "", report.engines, "cause"), "bold")
     for status, cause in causes[:_MAX_CAUSES]:
-        yield Text(_row(status, [counts[status, cause][engine] for engine in report.engines], cause))
+        yield Text(
+            _row(report.engines, status, [counts[status, cause][engine] for engine in report.engines], cause)
+        )
     if len(causes) > _MAX_CAUSES:
         yield Text(f"... and {len(causes) - _MAX_CAUSES} more causes; --json FILE lists all")
 
@@ -162,11 +164,13 @@ def _changes(report: Report) -> Iterator[Line]:
 
 def _totals(report: Report) -> Iterator[Line]:
     counts = [report.counts(engine) for engine in report.engines]
-    yield Text(_row("", report.engines), "bold")
+    yield Text(_row(report.engines, "", report.engines), "bold")
     for status in Status:
         if status is Status.PASS or any(count[status] for count in counts):
-            yield Text(_row(status, [count[status] for count in counts]))
+            yield Text(_row(report.engines, status, [count[status] for count in counts]))
 
 
-def _row(label: str, cells: Iterable[object], note: str = "") -> str:
-    return f"{label:<12}{''.join(f'{cell:>10}' for cell in cells)}  {note}".rstrip()
+def _row(engines: Sequence[str], label: str, cells: Iterable[object], tail: str = "") -> str:
+    widths = (max(10, len(engine) + 1) for engine in engines)
+    columns = "".join(f"{cell:>{width}}" for cell, width in zip(cells, widths, strict=True))
+    return printable(f"{label:<12}{columns}  {tail}".rstrip())

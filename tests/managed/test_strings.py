@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+from sklearn.feature_extraction.text import HashingVectorizer
 
 from bridge.building.operations import edit_text, parse_number, search_text
 from bridge.building.operations.parse_time import ParseTime
@@ -36,6 +37,34 @@ def test_terms(assert_same, analyzer):
     cases = [(1, 1, None, 64, True, False), (4, 5, None, 7, True, True), (1, 3, known, 6, False, False)]
     owns = [Terms(CHANGES, "word" if tokens else analyzer, *c[:2], tokens, ["aa"], *c[2:]) for c in cases]
     assert_same(lambda b, x: [own.counts(b, x).dense(b) for own in owns], texts(most=30))
+
+
+@pytest.mark.parametrize("width", [2**18, 2**18 + 1, 2**20, 2**31 - 1])
+@pytest.mark.parametrize(("signed", "binary"), [(True, False), (False, False), (True, True)])
+def test_wide_hashes_are_those_of_scikit_learn(run_managed, width, signed, binary):
+    own, given = (
+        Terms(Changes(False, {}, False), "char", 1, 2, None, [], None, width, signed, binary),
+        texts(most=60),
+    )
+    options = {
+        "n_features": width,
+        "alternate_sign": signed,
+        "binary": binary,
+        "norm": None,
+        "lowercase": False,
+    }
+    expected = HashingVectorizer(analyzer="char", ngram_range=(1, 2), **options).transform(given[:, 0])
+
+    def build(b, x):
+        found = own.counts(b, x)
+        items, slots = b.cast(found.items, DOUBLE), b.cast(found.slots, DOUBLE)
+        return [found.row_sums(b, b("Mul", items, factor)) for factor in (items, slots)]
+
+    expected = expected.tocoo()
+    for actual, factor in zip(run_managed(build, given), (expected.data, expected.col), strict=True):
+        assert (
+            actual.ravel().tolist() == np.bincount(expected.row, expected.data * factor, len(given)).tolist()
+        )
 
 
 def test_edits(assert_same):
@@ -79,6 +108,21 @@ def test_times(assert_same):
     ]
     cases = [(ParseTime(form, not form, True, 2**62), INT64) for form in ("", "%y%m.%d", "%Y-%d-%m %H")]
     assert_same(applying(cases), np.array(given, object))
+
+
+@pytest.mark.parametrize(
+    ("form", "good"),
+    [
+        ("", "2024-02-29 23:59:59.123456789 -05:30"),
+        ("%Y%m%d%H%M%S", "99991231235959"),
+        ("%d.%m.%y", "9.12.68"),
+    ],
+)
+def test_damaged_times(assert_same, form, good):
+    chance, pieces = random.Random(3), ["", *"0369-+:. TZ\n\u0663", "9" * 30]
+    places = (chance.randrange(len(good) + 1) for _ in range(1500))
+    given = [[good[:at] + chance.choice(pieces) + good[at + chance.choice([0, 1, 1, 9]) :]] for at in places]
+    assert_same(applying([(ParseTime(form, not form, True, 2**62), INT64)]), np.array(given, object))
 
 
 def test_removing_every_character_beyond_ascii_takes_no_table():

@@ -72,6 +72,11 @@ class Regex:
             items = items[0][1][2]
         return self.spans(items[0]) if len(items) == 1 and items[0][0] in _SINGLE else ()
 
+    @property
+    def word_set(self) -> Spans:
+        """The characters of a word, for `\\b`. Unlike Arrow's `\\w`, it is the same if case is ignored."""
+        return Regex(r"\w", self.items.state.flags & re.ASCII, self.is_arrow).single_set
+
     def allows_newline(self, anchor: Any) -> bool:
         """Whether this anchor also holds before a newline that ends the text."""
         return anchor is syntax.AT_END and not self.is_arrow

@@ -120,7 +120,7 @@ def compiled(regex: Regex, group: int | None = None) -> Search:
     program = _Program(regex, group or 0)
     letters = {at: step for at, step in enumerate(program.steps) if step[0] == "letter"}
     anchors = {detail for kind, detail, _ in program.steps if kind == "at"}
-    word = regex.spans(syntax.parse(r"\w")[0]) if syntax.AT_BOUNDARY in anchors else ()
+    word = regex.word_set if syntax.AT_BOUNDARY in anchors else ()
     newline = (10, 11) if syntax.AT_END in anchors else ()
     starts, classes, members = classes_of([word, newline, *(step[1][0] for step in letters.values())])
 

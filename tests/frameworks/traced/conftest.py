@@ -1,4 +1,4 @@
-"""Rows with gaps, and the export of a function of them, run by plain onnxruntime."""
+"""Rows with gaps, and the export of a function of them, run by plain onnxruntime and as a managed program."""
 
 import numpy as np
 import onnxruntime
@@ -6,8 +6,10 @@ import pandas as pd
 import pytest
 from sklearn.preprocessing import FunctionTransformer
 
+from bridge.dotnet.managed_session import ManagedSession
 from bridge.frameworks import answers
 from bridge.frameworks.converters.assembly import repaired_export
+from bridge.managed import Compiler
 from bridge.tables.columns import Column
 
 _RANDOM = np.random.default_rng(0)
@@ -29,17 +31,32 @@ def exported(function, rows, real=None):
     return repaired_export(FunctionTransformer(function), inputs, rows[:1], [output], None), feeds, expected
 
 
+def _runners(export):
+    assert not export.failure, export.failure
+    program = Compiler().compiled(export)
+    assert isinstance(program, bytes), program.failure
+    sessions = onnxruntime.InferenceSession(export.content), ManagedSession(Compiler().sealed(program, {}))
+    return [
+        lambda feeds, own=own: own.run(None, {given.name: feeds[given.name] for given in own.get_inputs()})[0]
+        for own in sessions
+    ]
+
+
 def _assert_traced(function, rows=ROWS, real=None):
     export, feeds, expected = exported(function, rows, real)
-    assert not export.failure, export.failure
-    session = onnxruntime.InferenceSession(export.content)
-    [actual] = session.run(None, {given.name: feeds[given.name] for given in session.get_inputs()})
-    if expected.dtype.kind == "f":
-        np.testing.assert_allclose(
-            actual, expected, rtol=1e-6 if expected.dtype == np.float32 else 1e-12, atol=1e-14
-        )
-    else:
-        assert actual.tolist() == expected.tolist()
+    for run in _runners(export):
+        if expected.dtype.kind == "f":
+            np.testing.assert_allclose(
+                run(feeds), expected, rtol=1e-6 if expected.dtype == np.float32 else 1e-12, atol=1e-14
+            )
+        else:
+            assert run(feeds).tolist() == expected.tolist()
+
+
+@pytest.fixture
+def runners():
+    """Takes an export. Gives for each runtime a function from the feeds to the first output."""
+    return _runners
 
 
 @pytest.fixture

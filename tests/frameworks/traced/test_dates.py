@@ -3,12 +3,12 @@
 import datetime
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 from sklearn.preprocessing import FunctionTransformer
 
 from bridge import ir
+from bridge.errors import RunError
 from bridge.frameworks import answers
 from bridge.frameworks.converters.assembly import repaired_export
 from bridge.tables.columns import Column
@@ -32,19 +32,21 @@ def _export(function, rows):
     return repaired_export(FunctionTransformer(function), inputs, rows[:1], [output], None)
 
 
-def _run(export, rows):
-    assert not export.failure, export.failure
-    session = onnxruntime.InferenceSession(export.content)
-    feeds = {
-        name: own.dt.as_unit("us").array.asi8 if own.dtype.kind == "M" else own.to_numpy(object)
+def _feeds(rows):
+    return {
+        name: (own.dt.as_unit("us").array.asi8 if own.dtype.kind == "M" else own.to_numpy(object))[:, None]
         for name, own in rows.items()
     }
-    return session.run(None, {given.name: feeds[given.name][:, None] for given in session.get_inputs()})[0]
 
 
-def _check(function, rows=ROWS):
-    expected = pd.DataFrame(function(rows.copy())).astype(float).to_numpy()
-    np.testing.assert_allclose(_run(_export(function, rows), rows), expected, rtol=1e-15)
+@pytest.fixture
+def check(runners):
+    def both(function, rows=ROWS):
+        expected = pd.DataFrame(function(rows.copy())).astype(float).to_numpy()
+        for run in runners(_export(function, rows)):
+            np.testing.assert_allclose(run(_feeds(rows)), expected, rtol=1e-15)
+
+    return both
 
 
 def fields(X):
@@ -56,8 +58,8 @@ def fields(X):
 
 
 @pytest.mark.parametrize("zone", [None, "UTC", "Europe/Berlin", "America/New_York"])
-def test_fields_are_those_of_pandas(zone):
-    _check(fields, ROWS.assign(a=WHEN.dt.tz_localize("UTC").dt.tz_convert(zone)))
+def test_fields_are_those_of_pandas(check, zone):
+    check(fields, ROWS.assign(a=WHEN.dt.tz_localize("UTC").dt.tz_convert(zone)))
 
 
 @pytest.mark.parametrize(
@@ -75,13 +77,13 @@ def test_fields_are_those_of_pandas(zone):
         lambda X: X.a.dt.tz_localize("UTC").dt.tz_convert("Asia/Kolkata").dt.minute,
     ],
 )
-def test_arithmetic_is_that_of_pandas(function):
-    _check(function)
+def test_arithmetic_is_that_of_pandas(check, function):
+    check(function)
 
 
 @pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
-def test_a_time_as_an_integer_counts_its_own_unit(unit):
-    _check(lambda X: X.a.astype("int64"), ROWS.assign(a=WHEN.dt.as_unit(unit)))
+def test_a_time_as_an_integer_counts_its_own_unit(check, unit):
+    check(lambda X: X.a.astype("int64"), ROWS.assign(a=WHEN.dt.as_unit(unit)))
 
 
 ODD = ["", "NaT", "2023-02-29", "2023-13-01", "2023-00-10", "2023-04-31", "soon", "31/04/2020", "٢٠٢٠-01-01"]
@@ -99,27 +101,32 @@ ODD = ["", "NaT", "2023-02-29", "2023-13-01", "2023-00-10", "2023-04-31", "soon"
         ("%Y%m%d", {"format": "%Y%m%d"}),
     ],
 )
-def test_text_is_parsed_as_pandas_parses_it(written, options):
+def test_text_is_parsed_as_pandas_parses_it(check, written, options):
     start = pd.Timestamp("2020", tz="UTC" if options.get("utc") else None)
     rows = pd.DataFrame({"a": [*WHEN.dropna().dt.strftime(written), *ODD[:-1]]}, dtype=object)
-    _check(lambda X: (pd.to_datetime(X.a, errors="coerce", **options) - start).dt.total_seconds(), rows)
+    check(lambda X: (pd.to_datetime(X.a, errors="coerce", **options) - start).dt.total_seconds(), rows)
 
 
-def test_text_that_is_no_date_makes_the_run_fail():
+def test_text_that_is_no_date_makes_the_run_fail(runners):
     rows = pd.DataFrame({"a": ["2020-03-04", *ODD]}, dtype=object)
     export = _export(lambda X: pd.to_datetime(X.a).dt.day, rows)
-    np.testing.assert_array_equal(_run(export, rows[:3]), [[4], [np.nan], [np.nan]])
-    assert _run(export, rows[:0]).shape == (0, 1)
-    for at in range(3, len(rows)):
-        with pytest.raises(Exception, match="out of data bounds"):
-            _run(export, rows[at : at + 1])
+    errors = (Exception, "out of data bounds"), (RunError, "not a time in the expected format")
+    for run, (kind, words) in zip(runners(export), errors, strict=True):
+        assert run(_feeds(rows[:0])).shape == (0, 1)
+        for at in range(3, len(rows)):
+            with pytest.raises(kind, match=words):
+                run(_feeds(rows.iloc[[0] * 70 + [at] + [0] * 70]))
+            np.testing.assert_array_equal(
+                run(_feeds(rows.iloc[[0, 1, 2] * 50])), [[4], [np.nan], [np.nan]] * 50
+            )
 
 
 @pytest.mark.parametrize("written", ["%A", "on %d %b %y", "%Y-%m-%dT%H:%M:%S", "%a, %B"])
-def test_times_are_written_as_pandas_writes_them(written):
+def test_times_are_written_as_pandas_writes_them(runners, written):
     rows = ROWS.dropna()
     export = _export(lambda X: X.a.dt.strftime(written), rows)
-    assert _run(export, rows).ravel().tolist() == rows.a.dt.strftime(written).tolist()
+    for run in runners(export):
+        assert run(_feeds(rows)).ravel().tolist() == rows.a.dt.strftime(written).tolist()
 
 
 @pytest.mark.parametrize(
@@ -131,18 +138,18 @@ def test_times_are_written_as_pandas_writes_them(written):
         lambda X: X.a.dt.strftime("%d.%m.%Y").apply(lambda s: datetime.datetime.strptime(s, "%d.%m.%Y").day),
     ],
 )
-def test_single_times_are_those_of_python(function):
-    _check(function, ROWS.dropna())
+def test_single_times_are_those_of_python(check, function):
+    check(function, ROWS.dropna())
 
 
-def test_times_may_be_the_index():
+def test_times_may_be_the_index(check):
     def local(X):
         X = X.set_index("a")
         X.index = X.index.tz_localize("UTC").tz_convert("Asia/Tokyo")
         X["hour"], X["b"] = X.index.hour, X["b"].dt.day
         return X.reset_index(drop=True)
 
-    _check(local)
+    check(local)
 
 
 def test_a_guessed_format_is_refused():

@@ -148,6 +148,13 @@ def test_common_idioms_give_what_pandas_gives(assert_traced, function, dtype):
     assert_traced(function, rows(dtype=dtype))
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_ignoring_case_moves_no_word_boundary(assert_traced, dtype):
+    frame = rows(["\u017f", "\u212a", "a\u017f", "\u017fa", "\u0345", "k"], dtype)
+    assert_traced(lambda X: X.t.str.contains(r"\b\w", case=False).astype(int), frame)
+    assert_traced(lambda X: X.t.str.contains(r"a\b", case=False).astype(int), frame)
+
+
 def test_a_split_is_as_wide_as_the_columns_to_which_it_is_assigned(assert_traced):
     assert_traced(spread, rows(["B/0/P", np.nan, "F//S", "G"], DTYPES[-1]))
 

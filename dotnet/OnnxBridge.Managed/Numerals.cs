@@ -146,7 +146,7 @@ internal sealed class ParseTime(Reader reader) : Kernel
             ReadOnlySpan<char> text = given[i].Span;
             result[i] = _pattern.Matches(text) && TimeOf(text) is long time && Math.Abs(time) < _limit ? time
                 : _coerces || _missing.Matches(text) ? long.MinValue
-                : throw Refusal("a text is not a time in the expected format");
+                : throw Refusal($"\"{(text.Length > 60 ? text.Slice(0, 60).ToString() + "..." : text.ToString())}\" is not a time in the expected format");
         }
     }
 

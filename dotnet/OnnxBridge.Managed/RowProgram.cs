@@ -8,11 +8,15 @@ namespace OnnxBridge.Managed;
 /// <summary>A model as a list of kernels for one row. It runs on one row, or on a block of rows in step.</summary>
 internal sealed class RowProgram : IDisposable
 {
+    private const int LongText = 1 << 18;
     private readonly Layout<double> _doubles;
     private readonly Layout<long> _longs;
     private readonly Layout<ReadOnlyMemory<char>> _texts;
     private readonly Kernel[] _kernels;
     private readonly ThreadLocal<Frame?> _single = new(), _block = new();
+
+    // The inputs with whose length a frame's memory grows.
+    private readonly Port[] _growingInputs;
 
     /// <param name="stream">The whole of a file. It must be able to seek.</param>
     /// <exception cref="InvalidDataException">The file is damaged, or of another kind or format.</exception>
@@ -28,6 +32,8 @@ internal sealed class RowProgram : IDisposable
             _kernels[i].Number = i;
         }
 
+        bool grows = Array.Exists(_kernels, kernel => kernel is TextEdit or ConcatTexts or Terms or TokenizeWords or TokenizeCharacters);
+        _growingInputs = grows ? Array.FindAll(Inputs, port => port.Type == "string") : [];
         (string[] keys, string[] values) = (reader.Texts(), reader.Texts());
         for (int i = 0; i < keys.Length; i++)
         {
@@ -54,6 +60,11 @@ internal sealed class RowProgram : IDisposable
     /// <exception cref="ArgumentException">The model has no answer for a row, as ONNX Runtime has none.</exception>
     public void Run(Frame frame)
     {
+        if (_growingInputs.Length > 0)
+        {
+            ForgetIfLong(frame);
+        }
+
         frame.Begin();
         foreach (Kernel kernel in _kernels)
         {
@@ -66,6 +77,21 @@ internal sealed class RowProgram : IDisposable
     {
         _single.Dispose();
         _block.Dispose();
+    }
+
+    /// <summary>A frame grows to many times the size of a text. After a very long one, the thread gets a new frame.</summary>
+    private void ForgetIfLong(Frame frame)
+    {
+        foreach (Port port in _growingInputs)
+        {
+            foreach (ReadOnlyMemory<char> text in frame.Texts[port.Cells])
+            {
+                if (text.Length > LongText)
+                {
+                    (frame.Rows == 1 ? _single : _block).Value = null;
+                }
+            }
+        }
     }
 
     private Frame NewFrame(int rows) => new(rows, _doubles, _longs, _texts, _kernels.Length);

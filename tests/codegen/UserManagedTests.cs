@@ -3,6 +3,7 @@ using System.Globalization;
 using System.IO;
 using System.IO.Compression;
 using System.Linq;
+using System.Text;
 using System.Threading.Tasks;
 using Shop;
 using Xunit;
@@ -119,6 +120,18 @@ public sealed class UserManagedTests : IDisposable
     }
 
     [Fact]
+    public void AVeryLongTextLeavesNoMemoryBehind()
+    {
+        using var notes = new Notes();
+        double[] expected = notes.Predict(new Notes.Input { Text = "good dog" }).Probabilities;
+        string text = new StringBuilder().Insert(0, "Bad cat ", 500_000).ToString();
+        long before = GC.GetTotalMemory(true);
+        Assert.Equal(0, notes.Predict(new Notes.Input { Text = text }).Label);
+        Assert.Equal(expected, notes.Predict(new Notes.Input { Text = "good dog" }).Probabilities);
+        Assert.InRange(GC.GetTotalMemory(true) - before, long.MinValue, text.Length);
+    }
+
+    [Fact]
     public void TheLibraryNeedsOnlyDotNet() =>
         Assert.All(typeof(Loans).Assembly.GetReferencedAssemblies(), assembly => Assert.StartsWith("System.", assembly.Name));
 
@@ -126,7 +139,8 @@ public sealed class UserManagedTests : IDisposable
     public void ADisposedModelThrows()
     {
         _model.Dispose();
-        Assert.Throws<ObjectDisposedException>(() => _model.Predict(_rows[0]));
+        Assert.Equal("Shop.Loans", Assert.Throws<ObjectDisposedException>(() => _model.Predict(_rows[0])).ObjectName);
+        Assert.Equal("Shop.Loans", Assert.Throws<ObjectDisposedException>(() => _model.Predict(_rows)).ObjectName);
     }
 
     public void Dispose() => _model.Dispose();

@@ -10,7 +10,11 @@ import onnx.parser
 import pandas as pd
 import pytest
 from skl2onnx import to_onnx
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 import bridge
 from bridge.cli import main
@@ -38,6 +42,10 @@ def test_a_library_serves_an_application_in_a_strict_solution(loans_model, stric
     result = bridge.export(*loans_model(), src / "m.onnx", csharp=src, name="Shop.Loans", runtime="managed")
     assert (src / "Loans" / "model.managed").read_bytes() == result.export.program
     assert not bridge.generate(saved(PICKS, src), src, "Shop.Picks", runtime="managed").exit_code
+    notes = pd.DataFrame({"text": ["bad cat", "good dog", "good"] * 4})
+    reader = make_pipeline(make_column_transformer((TfidfVectorizer(), "text")), LogisticRegression())
+    reader.fit(notes, [0, 1, 1] * 4)
+    bridge.export(reader, notes, src / "n.onnx", csharp=src, name="Shop.Notes", runtime="managed")
     (files := tests / "files").mkdir()
     shutil.copy(src / "Picks" / "model.managed", files / "unrelated.managed")
     retrained, rows = loans_model(["Oslo", "Town 1"])
@@ -53,10 +61,10 @@ def test_a_library_serves_an_application_in_a_strict_solution(loans_model, stric
     (files / "score.txt").write_text(str(retrained.predict_proba(row)[0, 0]))
     shutil.copy(Path(__file__).with_name("UserManagedTests.cs"), tests)
     (tests / "Directory.Build.targets").write_text(
-        '<Project><ItemGroup><ProjectReference Include="../Picks/Picks.csproj" />'
+        '<Project><ItemGroup><ProjectReference Include="../Picks/Picks.csproj;../Notes/Notes.csproj" />'
         '<None Update="files/*" CopyToOutputDirectory="PreserveNewest" /></ItemGroup></Project>'
     )
-    assert "Failed:     0, Passed:    19," in sdk("test", cwd=tests)
+    assert "Failed:     0, Passed:    20," in sdk("test", cwd=tests)
     sdk("build", "--no-restore", "-f", "netstandard2.0", cwd=src / "Loans")
 
 

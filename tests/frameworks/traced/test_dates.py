@@ -110,11 +110,11 @@ def test_text_is_parsed_as_pandas_parses_it(check, written, options):
 def test_text_that_is_no_date_makes_the_run_fail(runners):
     rows = pd.DataFrame({"a": ["2020-03-04", *ODD]}, dtype=object)
     export = _export(lambda X: pd.to_datetime(X.a).dt.day, rows)
-    errors = (Exception, "out of data bounds"), (RunError, "not a time in the expected format")
+    errors = (Exception, "out of data bounds"), (RunError, '"{}" is not a time in the expected format')
     for run, (kind, words) in zip(runners(export), errors, strict=True):
         assert run(_feeds(rows[:0])).shape == (0, 1)
         for at in range(3, len(rows)):
-            with pytest.raises(kind, match=words):
+            with pytest.raises(kind, match=words.format(rows.a[at])):
                 run(_feeds(rows.iloc[[0] * 70 + [at] + [0] * 70]))
             np.testing.assert_array_equal(
                 run(_feeds(rows.iloc[[0, 1, 2] * 50])), [[4], [np.nan], [np.nan]] * 50

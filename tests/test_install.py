@@ -107,10 +107,12 @@ def assert_holds_only_its_own(wheel):
     assert PurePosixPath("bridge/py.typed") in files
 
     # Only an assembly has .NET's metadata, which begins with BSJB.
-    data_files = (".json", ".nupkg", ".sha256")
+    data_files = (".json", ".nupkg", ".sha256", ".cs")
     natives = {
         name: data for name, data in library.items() if b"BSJB" not in data and not name.endswith(data_files)
     }
+    kernels = {f"OnnxBridge.Managed.{path.name}" for path in ROOT.glob("dotnet/OnnxBridge.Managed/*.cs")}
+    assert {name for name in library if name.endswith(".cs")} == kernels
     names, machine = WHEELS[tag]
     assert set(natives) == set(names.split())
     assert [name for name, data in natives.items() if not re.search(machine, data[:1024], re.DOTALL)] == []

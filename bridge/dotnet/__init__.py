@@ -1,5 +1,8 @@
 """ONNX Runtime on .NET: OrtValues, protos and sessions. .NET starts at the first call that needs it."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from bridge.dotnet import capi
 from bridge.dotnet.arrays import to_clr_array, to_numpy
 from bridge.dotnet.assemblies import load_assembly
@@ -17,7 +20,9 @@ from bridge.dotnet.session import InferenceSession
 from bridge.dotnet.stopping import RunOptions
 from bridge.dotnet.values import OrtValue, from_ort_value, to_ort_value
 from bridge.dotnet.wire import live_handles
-from bridge.dotnet.wrapping import wrap
+
+if TYPE_CHECKING:
+    from bridge.dotnet.wrapping import wrap
 
 __all__ = [
     "ExecutionMode",
@@ -44,8 +49,10 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> str:
+def __getattr__(name: str) -> Any:
     """`__version__` is the release of ONNX Runtime that .NET has loaded, so reading it starts .NET."""
     if name == "__version__":
         return versions()["onnxruntime_native"]
+    if name == "wrap":  # Its imports would slow the start of every program that only runs a session.
+        return import_module("bridge.dotnet.wrapping").wrap
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -89,13 +89,31 @@ class Session:
     def _output(self, name: str, results: Mapping[str, Any]) -> ir.Data:
         if name not in results:
             raise RunError(f"the backend gave no output {name!r}")
-        result, declared = results[name], self._types[name]
         try:
-            if hasattr(result, "__array__"):
-                result = np.asarray(result)
-            return ir.to_data(result, None if isinstance(declared, ir.TensorType) else declared)
+            return _from_result(results[name], self._types[name])
         except Exception as error:  # An array of another library converts itself, and may raise anything.
             raise RunError(f"output {name!r}: {error}") from None
+
+
+def _from_result(result: Any, declared: ir.Type | None) -> ir.Data:
+    """The result in the dtypes that the backend gave it, since a cast to the declared ones hides a fault."""
+    if np.ma.is_masked(result):
+        raise InvalidValueError("a tensor cannot have masked elements")
+    match declared, result:
+        case ir.OptionalType(elem_type=inner), _ if result is not None:
+            result = _from_result(result, inner)
+        case ir.SequenceType(elem_type=inner), list() | tuple():
+            result = [_from_result(element, inner) for element in result]
+        case ir.MapType(key_type=key), Mapping() if _holds_numpy_numbers(result):
+            result = ir.Map(ir.tensor(list(result), key), ir.tensor(np.array([*result.values()])))
+        case _ if hasattr(result, "__array__"):
+            result = np.asarray(result)
+    return ir.to_data(result, None if isinstance(declared, ir.TensorType) else declared)
+
+
+def _holds_numpy_numbers(items: Mapping[Any, Any]) -> bool:
+    """Python's own numbers have no dtype to judge, and are how onnxruntime gives a map's values."""
+    return bool(items) and all(isinstance(value, np.number) for value in items.values())
 
 
 def _to_feed(data: ir.Data) -> object:

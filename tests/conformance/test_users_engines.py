@@ -13,12 +13,14 @@ import onnx
 import pytest
 from onnx import external_data_helper, numpy_helper
 
-from bridge import conformance, tracing
+from bridge import conformance, ir, tracing
 from bridge.dotnet import locate
-from bridge.engines import naming
-from bridge.errors import InvalidValueError, MissingFileError, SetupError
+from bridge.engines import backend_session, naming
+from bridge.errors import InvalidValueError, MissingFileError, RunError, SetupError
 
 ROOT = Path(__file__).parents[2]
+FLOATS = ir.TensorType(ir.DataType.FLOAT)
+SCORES = ir.MapType(ir.DataType.INT64, FLOATS)
 FAULTY = """
 using Google.Protobuf;
 using OnnxBridge.Protos;
@@ -215,6 +217,28 @@ def test_every_engine_gets_the_case_as_it_is_stored(backends, write_case, tmp_pa
     (folder / "test_data_set_0/x.bin").write_bytes(x.tobytes())
     _, report = run(tmp_path / "cases", "mine:Backend", "mine", "python", executor=executor)
     assert [report.counts(engine) for engine in report.engines] == [{"pass": 3}] * 3
+
+
+@pytest.mark.parametrize(
+    ("declared", "right", "wrong"),
+    [
+        (FLOATS, "np.float32([1])", "np.ma.array(np.float32([1]), mask=True)"),
+        (ir.SequenceType(FLOATS), "[np.float32([1])]", "[[1.0]]"),
+        (ir.SequenceType(FLOATS), "[np.float32(1)]", "[1]"),
+        (ir.OptionalType(FLOATS), "np.float32([1])", "[1.0]"),
+        (ir.OptionalType(ir.SequenceType(FLOATS)), "[np.float32([1])]", "[[1.0]]"),
+        (ir.SequenceType(SCORES), "[{1: np.float32(1)}, {1: 1.0}, {}]", "[{1: np.float64(1)}]"),
+    ],
+)
+def test_a_backends_output_is_not_cast_to_the_declared_type(tmp_path, monkeypatch, declared, right, wrong):
+    source = f"import numpy as np\nleft = [{wrong}, {right}]\nrun_model = lambda *_: [left.pop()]"
+    (tmp_path / f"{tmp_path.name}.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    onnx.save(onnx.parser.parse_model("g () => (y) {}"), tmp_path / "model.onnx")
+    session = backend_session.Session(tmp_path.name, tmp_path / "model.onnx", {"y": declared})
+    assert ir.conforms(session.run_data(["y"], {})[0].type, declared)
+    with pytest.raises(RunError, match="output 'y'"):
+        session.run_data(["y"], {})
 
 
 def test_onnx_runtimes_known_failures_excuse_no_other_runtime():

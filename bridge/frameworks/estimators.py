@@ -72,7 +72,7 @@ class EstimatorSource(Source):
         own, estimator = estimator, structure.unwrapped(subclasses.as_bases(estimator))
         last = structure.last_step(estimator)
         # scikit-learn cannot tell of the user's own code, nor before 1.6 of a step that has nothing to learn.
-        if not structure.is_own(last) and type(last).__name__ != "HashingVectorizer":
+        if not structure.is_own(last) and type(last).__name__ not in ("HashingVectorizer", "FeatureHasher"):
             try:
                 check_is_fitted(last if _has_own_code(estimator) and hasattr(last, "fit") else estimator)
             except NotFittedError:

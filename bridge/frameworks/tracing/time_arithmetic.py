@@ -84,7 +84,10 @@ def _summed(op_type: str, real: Any, trace: Trace, *operands: Operand) -> list[T
 def _divided(floors: bool, trace: Trace, first: Operand, second: Operand) -> list[Term]:
     b, terms, (x, y) = trace.b, terms_in(first, second), (_value(trace, one) for one in (first, second))
     if not floors:
-        ratio = b("Div", b.cast(x, DOUBLE), b.cast(y, DOUBLE))
+        x, y = b.cast(x, DOUBLE), b.cast(y, DOUBLE)
+        if (_shown(first) * 0 + _shown(second) * 0).dt.unit == "ns":  # pandas rounds those to doubles.
+            x, y = b("Mul", x, 1000), b("Mul", y, 1000)
+        ratio = b("Div", x, y)
     elif isinstance(second, list) or microseconds(trace, second) <= 0:
         trace.refuse("`//` of durations needs a positive constant. Use `/`")
     else:

@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 import bridge
 
+pytestmark = pytest.mark.slow(suite="libraries")
 SMALL = {"iterations": 8, "depth": 3, "verbose": 0, "thread_count": 1, "allow_writing_files": False}
 
 

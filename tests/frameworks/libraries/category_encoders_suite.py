@@ -8,6 +8,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import bridge
 
+pytestmark = pytest.mark.slow(suite="libraries")
 NAMES = """
     BackwardDifference BaseN Binary CatBoost Count GLMM Gray Helmert JamesStein LeaveOneOut MEstimate OneHot
     Ordinal Polynomial Quantile RankHot Sum Target WOE

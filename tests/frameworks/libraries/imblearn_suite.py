@@ -10,6 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import OneHotEncoder
 
+pytestmark = pytest.mark.slow(suite="libraries")
+
 
 def resampling():
     columns = make_column_transformer(

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bridge import ir
+from bridge.building.builder import Builder
+from bridge.building.floats import is_infinite
 from bridge.building.operations.edit_text import ChangeLetters, ReplaceText
 from bridge.building.operations.parse_number import ParseDouble, ParseInteger
 from bridge.building.values import BOOL, DOUBLE, INT64, STRING, Value
@@ -38,8 +40,17 @@ def coerced(trace: Trace, terms: list[Term]) -> list[Term]:
     # pandas allows no white space around an infinity.
     is_padded = b("RegexFullMatch", text.value, pattern=r"(?is)[ \t-\r].*inf.*|.*inf.*[ \t-\r]")
     value = b("Where", is_padded, np.nan, text.applied(ParseDouble(), DOUBLE)[0])
+    if pd.isna(pd.to_numeric("1e999", errors="coerce")):  # pandas 2 reads no number that overflows.
+        value = b("Where", _overflows(b, text.value, value), np.nan, value)
     shown = pd.to_numeric(pd.Series([terms[0].example], dtype=object), errors="coerce").astype(float)
     return trace.made(value, np.dtype(np.float64), shown, sources=terms)
+
+
+def _overflows(b: Builder, text: Value, number: Value) -> Value:
+    """Whether digits give an infinity, or 0 has an exponent above 308."""
+    is_huge = b("RegexFullMatch", text, pattern=r"(?s).*[eE]\+?0*(309|3[1-9]\d|[4-9]\d\d|[1-9]\d{3}).*")
+    has_digits = b("RegexFullMatch", text, pattern=r"(?s).*\d.*")
+    return b("Or", b("And", has_digits, is_infinite(b, number)), b("And", is_huge, b("Equal", number, 0)))
 
 
 def spelling(trace: Trace, term: Term) -> Value:

@@ -29,7 +29,7 @@ from bridge.frameworks.open_inputs import from_data, is_no_matrix
 from bridge.frameworks.probe_texts import with_texts
 from bridge.frameworks.records import on_frames
 from bridge.frameworks.survey import with_constants
-from bridge.frameworks.timestamps import with_needed_times
+from bridge.frameworks.timestamps import with_advice, with_needed_times
 from bridge.frameworks.users_files import converter_option
 from bridge.tables.arrays import assemble, item_type
 from bridge.tables.columns import Column, Schema
@@ -235,15 +235,19 @@ class EstimatorSource(Source):
                 with suppress(RefusedRowsError):  # The trace then names the code that needs the other rows.
                     source.answers_for(rows, self._methods)
                     return replace(source, sample=rows)._surveyed()._bound_to(table)
+        reason = with_advice(reasons[0], table)
         doubt = f" ({self.remark}: install that version, or train again)" if self.remark else ""
-        raise InvalidValueError(f"the model refuses the first rows of {table.name}: {reasons[0]}{doubt}")
+        raise InvalidValueError(f"the model refuses the first rows of {table.name}: {reason}{doubt}")
 
     def _takes_a_row(self, table: Table, inputs: Inputs) -> bool:
-        rows = table.head(inputs.schema.columns, _SAMPLE_ROWS)
-        for row in range(rows.num_rows):
-            with suppress(RefusedRowsError):
-                replace(self, inputs=inputs).answers_for(rows[row : row + 1], self._methods)
-                return True
+        """With timestamps, a made-up row will do, so that a fault in another column is reported as such."""
+        batches = [table.head(inputs.schema.columns, _SAMPLE_ROWS)]
+        batches += [probe_rows(inputs.schema)[:1]] if any(column.clock for column in inputs.columns) else []
+        for rows in filter(None, batches):
+            for row in range(rows.num_rows):
+                with suppress(RefusedRowsError):
+                    replace(self, inputs=inputs).answers_for(rows[row : row + 1], self._methods)
+                    return True
         return False
 
     def _surveyed(self) -> "EstimatorSource":

@@ -11,7 +11,7 @@ from bridge import ir
 from bridge.errors import InvalidValueError
 from bridge.frameworks.inputs import MATRIX, TEXT, Form, Inputs
 from bridge.frameworks.structure import first_steps, is_own
-from bridge.frameworks.timestamps import as_times, written_times
+from bridge.frameworks.timestamps import as_times, with_advice, written_times
 from bridge.tables.columns import Column, Schema
 from bridge.tables.reading import Table
 from bridge.validation.source import RefusedRowsError
@@ -45,8 +45,9 @@ def from_data(inputs: Inputs, names: list[str], open_table: Callable[[Schema], T
     if len(texts) == 1 and not _refusal(ask, rows[texts[0].name].dropna()):
         return _with(inputs, Form.SERIES, texts[0])
     raise InvalidValueError(
-        f"the model refuses the first rows of {table.name}: {reason:.300}. Its first step does not list its "
-        f"columns, so give the data as you give it to the model. The data has {', '.join(listed):.300}"
+        f"the model refuses the first rows of {table.name}: {with_advice(reason[:300], table)}. Its first "
+        "step does not list its columns, so give the data as you give it to the model. "
+        f"The data has {', '.join(listed):.300}"
     )
 
 

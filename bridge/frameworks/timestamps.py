@@ -22,6 +22,16 @@ def written_times(inputs: Inputs, table: Table) -> dict[str, Clock]:
     }
 
 
+def with_advice(reason: str, table: Table) -> str:
+    """The model's reason for refusing rows, and what to do if that is pandas' complaint about text."""
+    if not table.is_text or ".dt accessor" not in reason:
+        return reason
+    return (
+        f"{reason}. A column of a text file holds timestamps only if all its cells are written as in "
+        "ISO 8601, such as 2024-02-29 13:45:00. Write them so, or give Parquet"
+    )
+
+
 def as_times(inputs: Inputs, clocks: Mapping[str, Clock]) -> Inputs:
     columns = (
         replace(c, dtype=ir.DataType.INT64, clock=clocks[c.name]) if c.name in clocks else c

@@ -146,6 +146,18 @@ def test_an_offset_in_a_text_file_is_not_taken_for_a_zone(tmp_path):
         bridge.export(fitted(fields, when), saved(table(when), "csv", tmp_path), tmp_path / "model.onnx")
 
 
+def test_times_that_are_written_in_another_way_are_refused_with_advice(tmp_path):
+    data = saved(table(WHEN.dt.strftime("%d/%m/%Y")), "csv", tmp_path)
+    with pytest.raises(bridge.BridgeError, match="written as in ISO 8601"):
+        bridge.export(fitted(fields, WHEN), data, tmp_path / "model.onnx")
+
+
+def test_a_fault_in_another_column_is_not_laid_to_the_times(tmp_path):
+    data = saved(table(WHEN).assign(size=np.nan), "csv", tmp_path)
+    with pytest.raises(bridge.BridgeError, match="contains NaN"):
+        bridge.export(fitted(fields, WHEN), data, tmp_path / "model.onnx")
+
+
 def test_the_generated_class_takes_a_date_time(tmp_path):
     check(fitted(fields, WHEN), table(WHEN), UNSEEN, tmp_path)
     files = codegen.sources(bridge.load(tmp_path / "model.onnx"), "Shop.Fare")

@@ -176,8 +176,10 @@ class Features:
     def dense(self, b: Builder, dtype: ir.DataType) -> Dense:
         """All the slots as one dense column of this type."""
         if any(column.dtype.is_string() != dtype.is_string() for column in self.columns):
+            texts = ", ".join(c.name for c in self.columns if c.name and c.dtype.is_string())
             raise UnsupportedError(
                 "It takes text and numbers as one array. Use a ColumnTransformer to part them"
+                + f", or correct the data if these columns should not hold text: {texts:.200}" * bool(texts)
             )
         parts = [column.dense(b) for column in self.columns]
         runs = groupby((part.value for part in parts), lambda value: value.dtype)

@@ -235,7 +235,7 @@ class EstimatorSource(Source):
                 with suppress(RefusedRowsError):  # The trace then names the code that needs the other rows.
                     source.answers_for(rows, self._methods)
                     return replace(source, sample=rows)._surveyed()._bound_to(table)
-        reason = with_advice(reasons[0], table)
+        reason = with_advice(reasons[0], source.inputs, table)
         doubt = f" ({self.remark}: install that version, or train again)" if self.remark else ""
         raise InvalidValueError(f"the model refuses the first rows of {table.name}: {reason}{doubt}")
 

@@ -44,10 +44,10 @@ def from_data(inputs: Inputs, names: list[str], open_table: Callable[[Schema], T
     texts = [column for column in whole.columns if column.dtype.is_string()]
     if len(texts) == 1 and not _refusal(ask, rows[texts[0].name].dropna()):
         return _with(inputs, Form.SERIES, texts[0])
+    reason = with_advice(reason[:300], whole, table)
     raise InvalidValueError(
-        f"the model refuses the first rows of {table.name}: {with_advice(reason[:300], table)}. Its first "
-        "step does not list its columns, so give the data as you give it to the model. "
-        f"The data has {', '.join(listed):.300}"
+        f"the model refuses the first rows of {table.name}: {reason}. Its first step does not list its "
+        f"columns, so give the data as you give it to the model. The data has {', '.join(listed):.300}"
     )
 
 

@@ -22,10 +22,14 @@ def written_times(inputs: Inputs, table: Table) -> dict[str, Clock]:
     }
 
 
-def with_advice(reason: str, table: Table) -> str:
+def with_advice(reason: str, inputs: Inputs, table: Table) -> str:
     """The model's reason for refusing rows, and what to do if that is pandas' complaint about text."""
     if not table.is_text or ".dt accessor" not in reason:
         return reason
+    texts = [column.name for column in inputs.columns if column.dtype.is_string()]
+    if clocks := written_times(inputs, table):
+        others = ", ".join(name for name in texts if name not in clocks) or "none"
+        reason += f". It also refuses {', '.join(clocks)} as timestamps. Other columns of text: {others:.200}"
     return (
         f"{reason}. A column of a text file holds timestamps only if all its cells are written as in "
         "ISO 8601, such as 2024-02-29 13:45:00. Write them so, or give Parquet"

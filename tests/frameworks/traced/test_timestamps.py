@@ -158,6 +158,12 @@ def test_a_fault_in_another_column_is_not_laid_to_the_times(tmp_path):
         bridge.export(fitted(fields, WHEN), data, tmp_path / "model.onnx")
 
 
+def test_a_column_of_numbers_that_holds_words_is_named(tmp_path):
+    data = saved(table(WHEN).assign(size="3 kg"), "csv", tmp_path)
+    with pytest.raises(bridge.BridgeError, match="Other columns of text: size"):
+        bridge.export(fitted(fields, WHEN), data, tmp_path / "model.onnx")
+
+
 def test_the_generated_class_takes_a_date_time(tmp_path):
     check(fitted(fields, WHEN), table(WHEN), UNSEEN, tmp_path)
     files = codegen.sources(bridge.load(tmp_path / "model.onnx"), "Shop.Fare")

@@ -159,9 +159,13 @@ def test_a_fault_in_another_column_is_not_laid_to_the_times(tmp_path):
 
 
 def test_a_column_of_numbers_that_holds_words_is_named(tmp_path):
-    data = saved(table(WHEN).assign(size="3 kg"), "csv", tmp_path)
+    months = FunctionTransformer(lambda X: X.assign(when=X["when"].dt.month))
+    model, rows = make_pipeline(months, LinearRegression()).fit(table(WHEN), Y), table(WHEN)
     with pytest.raises(bridge.BridgeError, match="Other columns of text: size"):
-        bridge.export(fitted(fields, WHEN), data, tmp_path / "model.onnx")
+        bridge.export(model, saved(rows.assign(size="3 kg"), "csv", tmp_path), tmp_path / "model.onnx")
+    rows["size"] = ["#DIV/0!", *rows["size"][1:]]
+    result = bridge.export(model, saved(rows, "csv", tmp_path), tmp_path / "model.onnx")
+    assert "should not hold text: size" in result.export.failure
 
 
 def test_the_generated_class_takes_a_date_time(tmp_path):

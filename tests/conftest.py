@@ -78,3 +78,12 @@ def browser():
 
     with firefox.start() as started:
         yield started
+
+
+@pytest.fixture(scope="module")
+def bare_runtime(tmp_path_factory):
+    """An installation with only the runtime. A link would not do, because .NET follows it."""
+    root = tmp_path_factory.mktemp("dotnet")
+    for part in ("host", "shared/Microsoft.NETCore.App"):
+        shutil.copytree(locate.dotnet_root() / part, root / part)
+    return root

@@ -18,7 +18,6 @@ from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
 
 import bridge
-from bridge.dotnet import locate
 
 ROOT = Path(__file__).parents[1]
 PIP = [sys.executable, "-m", "pip"]
@@ -45,14 +44,6 @@ def run(*command, expect=0, **options):
     result = subprocess.run(command, capture_output=True, text=True, timeout=1800, **options)
     assert result.returncode == expect, result.stdout + result.stderr
     return result.stdout + result.stderr
-
-
-@pytest.fixture(scope="module")
-def bare_runtime(tmp_path_factory):
-    root = tmp_path_factory.mktemp("runtime")
-    for part in ("host", "shared/Microsoft.NETCore.App"):
-        shutil.copytree(locate.dotnet_root() / part, root / part)
-    return root
 
 
 def install(requirement, folder, runtime):

@@ -161,7 +161,7 @@ def cast(p: Program, value: Any, to: Any, saturate: int = 1) -> Any:
     if old is new:
         return value
     if STRING in (old, new):
-        return p("CastText", value, to=new) if "CastText" in RULES else lacks(f"a Cast from {old} to {new}")
+        return p("CastText", value, to=new)
     if isinstance(value, np.ndarray):
         with np.errstate(all="ignore"):
             return known(value, "a constant").astype(new.numpy())

@@ -51,15 +51,6 @@ def built(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def bare_dotnet(tmp_path_factory):
-    """An installation with only the runtime. A link would not do, because .NET follows it."""
-    root = tmp_path_factory.mktemp("dotnet")
-    for part in ("host", "shared/Microsoft.NETCore.App"):
-        shutil.copytree(locate.dotnet_root() / part, root / part)
-    return root
-
-
 NEWER = """
     load("Newer")
     import Newer
@@ -148,7 +139,7 @@ def test_a_library_trains_on_its_own_mlnet_and_its_custom_mapping_runs_on_ours(b
 
 
 @pytest.mark.parametrize("files", ["Web.*", "Web.dll"], ids=["declared", "only referred to"])
-def test_a_shared_framework_is_used_or_else_asked_for(built, bare_dotnet, files, tmp_path):
+def test_a_shared_framework_is_used_or_else_asked_for(built, bare_runtime, files, tmp_path):
     for path in (built / "Web" / "out").glob(files):
         shutil.copy(path, tmp_path)
     script = """
@@ -160,12 +151,12 @@ def test_a_shared_framework_is_used_or_else_asked_for(built, bare_dotnet, files,
             from Web import Code
             Code.Log("all is well")
     """
-    framework = bare_dotnet / "shared" / "Microsoft.AspNetCore.App"
+    framework = bare_runtime / "shared" / "Microsoft.AspNetCore.App"
     shutil.rmtree(framework, ignore_errors=True)
-    said = run(tmp_path, script, DOTNET_ROOT=str(bare_dotnet))
+    said = run(tmp_path, script, DOTNET_ROOT=str(bare_runtime))
     assert said.startswith("SetupError") and "Install the ASP.NET Core Runtime" in said
     shutil.copytree(built / "framework", framework)
-    assert run(tmp_path, script, DOTNET_ROOT=str(bare_dotnet)) == "info: Web[0] all is well"
+    assert run(tmp_path, script, DOTNET_ROOT=str(bare_runtime)) == "info: Web[0] all is well"
 
 
 @pytest.mark.parametrize("runtime", ["onnxruntime", "managed"])
